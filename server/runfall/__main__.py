@@ -1,0 +1,3 @@
+from runfall.cli import main
+
+main()

@@ -1,0 +1,181 @@
+"""What any agent can say. Decoders turn their agent's records into these; the timeline folds them into rows.
+
+Saying a thing twice is harmless, and so is saying it in another order or from another feed: events with
+the same `session` and `key` describe one thing, and the better time and the fuller body win. So a key
+must come from the record itself, and a record that a fork copied must get the key it had before.
+
+Where a thing stands in its session is its `place`. It decides the order of the transcript and the run that
+a thing belongs to: the one whose turn began last before it. By default that follows from its time.
+"""
+
+from enum import IntEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+PLACES_PER_MS = 1000
+
+Outcome = Literal["ok", "error", "interrupted"]
+
+
+def place_at(ts: int, nth: int = 0) -> int:
+    """The place of the `nth` thing that happened in the millisecond `ts`."""
+    return ts * PLACES_PER_MS + min(nth, PLACES_PER_MS - 1)
+
+
+class Timing(IntEnum):
+    """How far a time can be trusted. The higher one wins; among equals, the earlier time."""
+
+    INFERRED = 1  # shown as approximate
+    STORED = 2  # stamped when the record was written
+    MEASURED = 3  # stamped as it happened
+
+
+class About(Struct, kw_only=True):
+    session: str  # unique among this agent's sessions: its own id wherever that is
+
+
+class SessionSeen(About, kw_only=True):
+    """Facts about a session. `None` says nothing; otherwise the latest word wins."""
+
+    native_id: str | None = None  # where it is not `session`
+    key: str | None = None
+    title: str | None = None  # without one, the launching call or the first prompt names the session
+    cwd: str | None = None
+    git_branch: str | None = None
+    model: str | None = None
+    created_ts: int | None = None  # the earliest wins; of two sessions, the older owns what they share
+    updated_ts: int | None = None  # last activity, for a session whose records have not been read
+    cost_usd: float | None = None  # a running total, for agents that record no cost per request
+    parent: str | None = None  # holds until a call is linked to this session
+    token: str | None = None  # matches a `Spawned.token`
+    copied_from: str | None = None  # a session that this one's records name as their origin
+    listed: bool = False  # show it though it has no run yet
+
+
+class Placed(About, kw_only=True):
+    key: str
+    ts: int
+    place: int | None = None
+
+
+class Prompted(Placed, kw_only=True):
+    """A person or a parent agent began a run. `text` is what they typed, without wrappers."""
+
+    text: str
+
+
+class Woke(Placed, kw_only=True):
+    """A turn began with no prompt. If the end of a subagent's `task` caused it, it continues that run."""
+
+    task: str | None = None
+
+
+class Said(Placed, kw_only=True):
+    """Text that begins no run: a reply, a thought, something typed mid-run or injected (`system`)."""
+
+    role: Literal["user", "assistant", "thinking", "system"]
+    text: str
+
+
+class TurnEnded(Placed, kw_only=True):
+    """The agent stopped working. Work with a later place reopens the turn."""
+
+    status: Outcome = "ok"
+    certain: bool = True  # if not, it only counts once silence has followed
+
+
+class Spent(Placed, kw_only=True):
+    """The tokens of one model request. Of several with one key, the largest output counts."""
+
+    input_tokens: int = 0  # without the cache
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+
+
+class CallBegan(Placed, kw_only=True):
+    """The model asked for a tool. A given `place` beats one that follows from a time."""
+
+    name: str
+    input: Any = None
+    native_id: str | None = None  # where it is not `key`
+    timing: Timing = Timing.STORED
+    exec_ts: int | None = None
+    reply_place: int | None = None  # the text of the reply that holds this call
+    parent_key: str | None = None  # the script that made this call
+    mcp_server: str | None = None  # where the name does not tell
+    summary: str | None = None  # where the input does not tell
+    asks_person: bool = False  # a question: the whole call is a wait
+
+
+class CallEnded(Placed, kw_only=True):
+    """A call's result. Where feeds disagree on the status, the graver one wins."""
+
+    status: Literal["ok", "error", "denied", "interrupted"]
+    result: str | None = None
+    exit_code: int | None = None
+    timing: Timing = Timing.STORED
+    name: str | None = None  # shown if the call itself never turns up
+    native_id: str | None = None
+    waited: bool = False  # the person was asked to approve it, until `exec_ts` or else its end
+    task: str | None = None  # names work that goes on in the background
+
+
+class CallAbandoned(About, kw_only=True):
+    """Evidence that a call will get no result, such as a placeholder. A real result overrides it."""
+
+    key: str
+
+
+class TaskEnded(About, kw_only=True):
+    """Background work of this session or of one below it ended. A linked subagent's own end also tells."""
+
+    task: str
+    ts: int
+    status: Outcome = "ok"
+
+
+class Spawned(About, kw_only=True):
+    """The call `key` started a subagent: exactly `child`, or else the session that shows the same `token`.
+
+    Tokens are compared across all of the agent's sessions. Equal ones pair up by nearness in time.
+    """
+
+    key: str
+    child: str | None = None
+    token: str | None = None
+
+
+class Undone(About, kw_only=True):
+    """The person reverted the run that the prompt `key` began, or took that back."""
+
+    key: str
+    undone: bool = True
+
+
+class Presence(About, kw_only=True):
+    """What the agent's process says of itself since `ts`. `gone` ends all that began before."""
+
+    ts: int
+    state: Literal["busy", "waiting", "idle", "gone", "unknown"]
+    waiting_for: str | None = None
+    alive: bool = False  # we can see the process; this is forgotten at a restart, so say it again then
+
+
+Event = (
+    SessionSeen
+    | Prompted
+    | Woke
+    | Said
+    | TurnEnded
+    | Spent
+    | CallBegan
+    | CallEnded
+    | CallAbandoned
+    | TaskEnded
+    | Spawned
+    | Undone
+    | Presence
+)

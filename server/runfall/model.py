@@ -1,0 +1,167 @@
+"""The rows that runfall stores and serves. They are the public contract: fields may be added, never changed.
+
+Times are epoch milliseconds. `rev` orders the versions of a row: the higher one wins.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+Kind = Literal["sessions", "runs", "calls", "messages", "alerts"]
+Family = Literal["shell", "read", "write", "search", "web", "mcp", "subagent", "other"]
+SessionState = Literal["working", "waiting", "idle", "stale"]
+RunStatus = Literal["open", "ok", "error", "interrupted"]
+CallStatus = Literal["open", "ok", "error", "denied", "interrupted"]
+Role = Literal["user", "assistant", "thinking", "system", "tool_call", "tool_result"]
+AlertKind = Literal["waiting", "stuck", "loop"]
+
+KINDS: tuple[Kind, ...] = ("sessions", "runs", "calls", "messages", "alerts")
+PROMPT_CHARS = 200
+PREVIEW_CHARS = 2000
+
+
+class Usage(Struct, kw_only=True):
+    """A session's own tokens, without its subagents'. `input_tokens` leaves out the cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+
+
+class Session(Struct, kw_only=True):
+    """One conversation with an agent. A subagent is a session with a `parent_session_id`."""
+
+    id: str
+    native_id: str
+    agent: str
+    key: str | None = None
+    host: str | None = None
+    parent_session_id: str | None = None
+    parent_call_id: str | None = None
+    title: str | None = None
+    cwd: str | None = None
+    git_branch: str | None = None
+    model: str | None = None
+    state: SessionState
+    state_ts: int
+    waiting_for: str | None = None
+    start_ts: int
+    last_ts: int
+    run_count: int = 0
+    last_run_status: RunStatus | None = None
+    usage: Usage = field(default_factory=Usage)
+    rev: int = 0
+
+
+class Wait(Struct, kw_only=True):
+    """A stretch in which the agent waited for the person."""
+
+    start_ts: int
+    end_ts: int | None
+    call_id: str | None
+
+
+class TimeSpent(Struct, kw_only=True):
+    """A run's span, split so that no moment counts twice."""
+
+    model_ms: int = 0
+    waiting_ms: int = 0
+    tools_ms: dict[Family, int] = {}
+
+
+class Run(Struct, kw_only=True):
+    """The work that follows one prompt. `end_ts` is its last activity, also while it is open."""
+
+    id: str
+    session_id: str
+    idx: int
+    trigger: Literal["prompt", "wake"]
+    user_prompt: str
+    start_ts: int
+    end_ts: int
+    status: RunStatus
+    undone: bool = False
+    call_count: int = 0
+    waits: list[Wait] = []
+    time: TimeSpent = field(default_factory=TimeSpent)
+    rev: int = 0
+
+
+class Background(Struct, kw_only=True):
+    """Work that goes on after a call's result."""
+
+    status: RunStatus
+    end_ts: int | None
+
+
+class Call(Struct, kw_only=True):
+    """One use of a tool, from when the model asked to when the result came."""
+
+    id: str
+    native_id: str
+    session_id: str
+    run_id: str
+    index: int
+    name: str
+    family: Family
+    mcp_server: str | None = None
+    summary: str
+    status: CallStatus
+    exit_code: int | None = None
+    start_ts: int
+    exec_ts: int | None = None
+    end_ts: int | None = None
+    approximate: bool = False
+    background: Background | None = None
+    parent_call_id: str | None = None
+    child_session_id: str | None = None
+    usual_ms: int | None = None
+    rev: int = 0
+
+
+class FullCall(Call, kw_only=True):
+    """A call with its bodies."""
+
+    input: Any
+    result: str | None
+
+
+class Message(Struct, kw_only=True):
+    """One row of a transcript: a reply with text and N calls is N+1 of them."""
+
+    id: str
+    session_id: str
+    run_id: str | None
+    index: int
+    role: Role
+    ts: int
+    text: str | None = None
+    call_id: str | None = None
+    tool_name: str | None = None
+    tool_input: str | None = None
+    parent_message_index: int | None = None
+    truncated: bool = False
+    rev: int = 0
+
+
+class Alert(Struct, kw_only=True):
+    """Something that wants the person's attention. It is in force until it has an `end_ts`."""
+
+    id: str
+    session_id: str
+    call_id: str | None
+    kind: AlertKind
+    text: str
+    start_ts: int
+    end_ts: int | None = None
+    rev: int = 0
+
+
+class Removal(Struct, kw_only=True):
+    """A row that is gone. Removing a session removes its rows."""
+
+    kind: Kind
+    id: str
+    rev: int = 0

@@ -1,0 +1,119 @@
+"""What the monitor asks of anything that it reads: a folder, a database, a gateway, a broker."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol, runtime_checkable
+
+from msgspec import Struct
+
+from runfall.events import Event
+
+# Raise this when a decoder or the fold reads the same bytes better: what is still on disk is read again.
+READER_VERSION = 1
+
+SourceState = Literal["ok", "indexing", "connecting", "missing", "warning", "error"]
+
+
+class Problem(Struct, kw_only=True):
+    """Something that was skipped or cannot be read."""
+
+    where: str
+    cause: str
+    fix: str
+    count: int = 1
+
+
+class SourceStatus(Struct, kw_only=True):
+    """How a source is doing, in words for the person who runs it. It never holds a secret."""
+
+    name: str
+    agent: str | None = None
+    location: str
+    state: SourceState
+    detail: str = ""
+    fix: str | None = None
+    formats: list[str] = []
+    skipped: int = 0
+    problems: list[Problem] = []
+    bytes_read: int = 0
+    bytes_total: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class Batch:
+    """One short slice of a source. Its rows and its checkpoints commit together or not at all."""
+
+    agent: str
+    events: Sequence[Event] = ()
+    checkpoints: Mapping[str, bytes | None] = field(default_factory=dict)  # None drops one
+    stream: str = ""  # the file or session that was read
+    caught_up: bool = True  # false while `stream` has more, so what looks open may have ended
+    reread: bool = False  # read before, so it is not news
+    committed: Callable[[], None] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Context:
+    """What a source is given to start with."""
+
+    checkpoints: Mapping[str, bytes]  # its own, as last committed
+    reread: bool  # it was read before by an older `READER_VERSION`; those checkpoints are withheld
+    wake: Callable[[], None]  # asks for a `poll` soon; any thread may call it
+    follow: bool  # false for a single pass, which needs no watching
+
+
+class Source(Protocol):
+    """All methods are called from the monitor's one thread, and none may block for long."""
+
+    @property
+    def name(self) -> str:
+        """Unique, and the same after a restart: its checkpoints are kept under it."""
+
+    def start(self, context: Context) -> None: ...
+
+    def poll(self, now: int) -> int:
+        """Look for changes, cheaply if none is due. Returns when it wants to look again."""
+
+    def pending(self) -> int | None:
+        """When its most urgent unread data was written, or `None`. The newest is read first."""
+
+    def read(self) -> Batch:
+        """The next slice of that data: about 20 ms of work at most."""
+
+    def indexing(self) -> bool:
+        """Whether some of what was there at the start is still unread."""
+
+    def status(self) -> SourceStatus: ...
+
+    def close(self) -> None: ...
+
+
+class HistoryError(Exception):
+    """A session's history could not be fetched. The message names the cause and the fix."""
+
+
+@runtime_checkable
+class HistorySource(Protocol):
+    """A source that fetches a session's past on request. Any thread may call it."""
+
+    @property
+    def server_name(self) -> str: ...
+
+    def fetch_history(self, key: str, native_id: str | None) -> Future[None]:
+        """Fill what is missing of the session `key`, if it is this server's.
+
+        With a `native_id`, only if the key still names that session. The future is done once the rows
+        are committed, at once if nothing is missing, and fails with `HistoryError`.
+        """
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Agent:
+    """An agent's entry in the registry."""
+
+    name: str  # also its command-line option
+    label: str
+    default_homes: Callable[[Mapping[str, str], Path], Sequence[Path]]  # from the environment and HOME
+    open_home: Callable[[Path], Source]
