@@ -1,0 +1,231 @@
+"""Reads another program's SQLite database without that program noticing.
+
+Three facts about WAL mode shape this module:
+
+- A read-only open of a closed database creates `-wal` and `-shm`, or fails on a read-only mount. So a
+  database without a log is opened as immutable, and what was read is dropped if the file moved meanwhile.
+- Only the last connection to close folds the log in and removes it, and a read-only one cannot. So we are
+  connected only while there is something to read. `data_version` tells of commits then, and the files'
+  sizes and times otherwise.
+- A commit becomes visible some time after its last write to the log, and that leaves no mark on the
+  files. So each change of the files is followed by a few more looks.
+"""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from runfall.source import Problem
+
+LINGER_S = 0.05
+LATER_LOOKS_S = (0.03, 0.25, 2.0, 15.0)
+BUSY_TIMEOUT_S = 0.01
+
+_SUFFIXES = ("", "-wal", "-shm", "-journal")
+_ALWAYS_READABLE = frozenset({"sqlite_master", "sqlite_schema"})
+_PRAGMAS = frozenset({"data_version", "table_info", "user_version"})
+_HARMLESS = frozenset({sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRANSACTION})
+_PASSING = frozenset({sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL})
+
+
+class DatabaseError(Exception):
+    """The database could not be read this time. `problem` names the cause and the fix."""
+
+    def __init__(self, path: Path, cause: str, fix: str) -> None:
+        super().__init__(f"{path}: {cause}")
+        self.problem = Problem(where=str(path), cause=cause, fix=fix)
+
+
+class DatabaseBusyError(DatabaseError):
+    """Its owner holds a lock or was changing it. The next `changed()` says to try again."""
+
+
+class _Stamp(NamedTuple):
+    inode: int
+    size: int
+    mtime_ns: int
+    mode: int
+
+
+class _Files(NamedTuple):
+    """The state of a database's files. One that is not there is `None`."""
+
+    main: _Stamp | None
+    log: _Stamp | None  # -wal
+    index_inode: int | None  # -shm
+    journal: bool  # a transaction is under way in rollback mode
+
+    @property
+    def at_rest(self) -> bool:
+        logged = self.log is not None and (self.log.size > 0 or self.index_inode is not None)
+        return not logged and not self.journal
+
+    @property
+    def identity(self) -> object:
+        """A connection is good for as long as this stays the same."""
+        if self.at_rest:
+            return self.main
+        return (self.main and self.main.inode, self.log and self.log.inode, self.index_inode)
+
+
+class ForeignDatabase:
+    """A database of which only `tables` can be read, so that credentials beside them are out of reach."""
+
+    def __init__(
+        self, path: Path, tables: Collection[str], clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.path = path
+        target = os.path.realpath(path)  # the log lies beside a link's target
+        self._paths = [Path(target + suffix) for suffix in _SUFFIXES]
+        self._tables = frozenset(tables)
+        self._clock = clock
+        self._files: _Files | None = None
+        self._looks: list[float] = []
+        self._connection: sqlite3.Connection | None = None
+        self._identity: object = None
+        self._version: int | None = None
+        self._used = 0.0
+
+    def changed(self) -> bool:
+        """Whether something may have been committed since the last call. It costs four `stat`s."""
+        now = self._clock()
+        files = self._look()
+        if files != self._files:
+            self._files = files
+            self._looks = [now + delay for delay in LATER_LOOKS_S]
+            return True
+        due = bool(self._looks) and self._looks[0] <= now
+        self._looks = [look for look in self._looks if look > now]
+        moved = self._connection is not None and self._version_moved(self._connection)
+        if now - self._used >= LINGER_S or (due and files.at_rest):
+            self.close()
+        return moved or due
+
+    def next_look_ms(self) -> int | None:
+        """How soon `changed()` should be called again though the files stay as they are."""
+        times = self._looks[:1] + ([self._used + LINGER_S] if self._connection else [])
+        return max(0, int((min(times) - self._clock()) * 1000)) + 1 if times else None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        """One read transaction. Keep it short: the owner cannot recycle its log meanwhile.
+
+        Use what was read only once the block has ended without a `DatabaseError`.
+        """
+        files = self._look()
+        try:
+            connection = self._connect(files)
+            connection.execute("BEGIN")
+            try:
+                yield connection
+            finally:
+                connection.rollback()
+                self._used = self._clock()
+        except sqlite3.Error as error:
+            self.close()
+            raise self._explain(error, files) from error
+        if files.at_rest and self._look().main != files.main:
+            raise self._busy("it changed while it was read")
+
+    def columns(self) -> dict[str, frozenset[str]]:
+        """Every table, with its columns if it is one of `tables`. Empty while the database is brand new."""
+        with self.snapshot() as db:
+            names = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+            return {
+                name: frozenset(row[1] for row in db.execute(f'PRAGMA table_info("{name}")'))
+                if name in self._tables
+                else frozenset()
+                for name in names
+            }
+
+    def close(self) -> None:
+        """Let go of the files. The next `snapshot()` connects again."""
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _look(self) -> _Files:
+        main, log, index, journal = map(_stamp, self._paths)
+        return _Files(main, log, index.inode if index else None, bool(journal and journal.size))
+
+    def _connect(self, files: _Files) -> sqlite3.Connection:
+        if self._connection is None or self._identity != files.identity:
+            self.close()
+            options = "immutable=1" if files.at_rest else "readonly_shm=1"
+            self._connection = sqlite3.connect(
+                f"{_uri(self._paths[0])}?mode=ro&{options}",
+                uri=True,
+                timeout=BUSY_TIMEOUT_S,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            self._connection.text_factory = lambda text: text.decode(errors="replace")
+            self._connection.set_authorizer(self._authorize)
+            self._identity = files.identity
+            self._version = _data_version(self._connection)
+        return self._connection
+
+    def _version_moved(self, connection: sqlite3.Connection) -> bool:
+        known = self._version
+        try:
+            self._version = _data_version(connection)
+        except sqlite3.Error:
+            self.close()
+            return True  # the snapshot that follows will say what is wrong
+        return self._version != known
+
+    def _authorize(self, action: int, subject: str | None, *_: str | None) -> int:
+        if action == sqlite3.SQLITE_READ:
+            allowed = subject in self._tables or subject in _ALWAYS_READABLE
+        elif action == sqlite3.SQLITE_PRAGMA:
+            allowed = subject in _PRAGMAS
+        else:
+            allowed = action in _HARMLESS
+        return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+    def _busy(self, cause: str) -> DatabaseBusyError:
+        self.close()
+        self._files = None
+        return DatabaseBusyError(self.path, cause, "Nothing: it is tried again.")
+
+    def _explain(self, error: sqlite3.Error, before: _Files) -> DatabaseError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        files = self._look()
+        if code in _PASSING or files.identity != before.identity:
+            return self._busy("another program has locked it")
+        if files.main is None:
+            cause, fix = "it is gone, or its folder cannot be read", "Check the path and its permissions."
+        elif files.log and files.log.size and files.index_inode is None:
+            cause = "its -wal file has no -shm file beside it, and runfall creates none"
+            fix = "Copy all three files, or open and close the database once with its own program."
+        elif code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY):
+            cause = f"it cannot be opened ({error})"
+            fix = "Run runfall as the user who owns it. In a container, mount its folder, not the file."
+        elif code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            cause, fix = f"it is damaged ({error})", "Restore it, or recover it with sqlite3's .recover."
+        else:
+            cause, fix = f"it cannot be read ({error})", "Update runfall, or report this message."
+        return DatabaseError(self.path, cause, fix)
+
+
+def _stamp(path: Path) -> _Stamp | None:
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return _Stamp(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_mode)
+
+
+def _uri(path: Path) -> str:
+    # SQLite refuses a host in a URI, so a network path must be spelled file:////host/share.
+    uri = path.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
+
+
+def _data_version(connection: sqlite3.Connection) -> int:
+    version: int = connection.execute("PRAGMA data_version").fetchone()[0]
+    return version
