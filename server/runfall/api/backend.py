@@ -1,0 +1,45 @@
+"""What the routes draw on, and the threads that keep their work off the event loop."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+from starlette.responses import Response
+
+if TYPE_CHECKING:
+    from runfall.monitor import Monitor
+    from runfall.store import Reader
+
+READ_THREADS = 6
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    reader: "Reader"
+    monitor: "Monitor"
+    _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(READ_THREADS, "api"))
+
+    async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `query` on a thread, in one snapshot of the store."""
+
+        def run() -> T:
+            with self.reader.transaction() as db:
+                return query(db)
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, run)
+
+    async def answer(self, query: Callable[[sqlite3.Connection], object]) -> Response:
+        """As `read`, with the result encoded on that thread too."""
+        return await self.read(lambda db: as_response(query(db)))
+
+
+def as_response(body: object) -> Response:
+    if isinstance(body, Response):
+        return body
+    return Response(msgspec.json.encode(body), media_type="application/json")

@@ -1,0 +1,37 @@
+"""The page's static files."""
+
+from pathlib import Path
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
+
+PACKAGE = Path(__file__).parent.parent
+
+# Not left to `mimetypes`: on Windows it follows the registry, which often calls a module text/plain.
+MEDIA_TYPES = {
+    ".css": "text/css; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+    ".ico": "image/x-icon",
+    ".js": "text/javascript; charset=utf-8",
+    ".png": "image/png",
+    ".svg": "image/svg+xml",
+    ".webmanifest": "application/manifest+json",
+    ".woff2": "font/woff2",
+}
+
+
+class Page(StaticFiles):
+    def __init__(self) -> None:
+        in_wheel, in_checkout = PACKAGE / "web", PACKAGE.parent.parent / "web"
+        super().__init__(directory=in_wheel if in_wheel.is_dir() else in_checkout, check_dir=False)
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        path = "index.html" if path == "." else path
+        media_type = MEDIA_TYPES.get(Path(path).suffix)
+        if media_type is None:
+            raise HTTPException(404)
+        response = await super().get_response(path, scope)
+        response.headers.update({"Content-Type": media_type, "Cache-Control": "no-cache"})
+        return response
