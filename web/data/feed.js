@@ -1,0 +1,99 @@
+import { Listeners } from "../lib/listeners.js";
+import { correctClock } from "./clock.js";
+import { urlOf } from "./http.js";
+
+/** @import { Query } from "./http.js" */
+/** @import { Rows } from "./rows.js" */
+/** @import { Frame } from "./types.js" */
+
+const FIRST_RETRY_MS = 250;
+const LAST_RETRY_MS = 5000;
+/** The server sends a frame at least every 15 s, so a socket this quiet is dead. */
+const SILENCE_MS = 40_000;
+
+/** A subscription that keeps `Rows` current, and after a break catches up from its cursor. */
+export class Feed {
+  /** @type {"connecting" | "live" | "disconnected"} */
+  state = "connecting";
+  /** Whether the last snapshot has arrived whole. */
+  loaded = false;
+  /** @type {Listeners<void>} */
+  stateChanges = new Listeners();
+  /** @type {WebSocket | undefined} */
+  #socket;
+  /** @type {string | undefined} */
+  #cursor;
+  #retryMs = FIRST_RETRY_MS;
+  #timer = 0;
+  #rows;
+  #filter;
+
+  /**
+   * @param {Rows} rows
+   * @param {Query} filter
+   */
+  constructor(rows, filter) {
+    this.#rows = rows;
+    this.#filter = filter;
+  }
+
+  connect() {
+    this.close();
+    const url = urlOf("ws", { ...this.#filter, since: this.#cursor });
+    url.protocol = url.protocol.replace("http", "ws");
+    this.#socket = new WebSocket(url);
+    this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+    this.#socket.onclose = () => this.#retry();
+    this.#expectFrame();
+  }
+
+  /** Starts again from a snapshot. */
+  restart() {
+    this.#cursor = undefined;
+    this.connect();
+  }
+
+  close() {
+    clearTimeout(this.#timer);
+    const socket = this.#socket;
+    this.#socket = undefined;
+    if (!socket) return;
+    socket.onmessage = null;
+    socket.onclose = null;
+    // Browsers log an error for a socket that is closed before it has opened.
+    if (socket.readyState === WebSocket.CONNECTING) socket.onopen = () => socket.close();
+    else socket.close();
+  }
+
+  /** @param {Frame} frame */
+  #receive(frame) {
+    const reset = frame.type === "snapshot";
+    this.loaded = !frame.more || (this.loaded && !reset);
+    // Half a snapshot cannot be resumed.
+    this.#cursor = this.loaded ? frame.cursor : undefined;
+    if (this.loaded) this.#retryMs = FIRST_RETRY_MS;
+    this.#expectFrame();
+    correctClock(frame.now);
+    this.#rows.apply(frame, reset);
+    this.#enter("live");
+  }
+
+  #expectFrame() {
+    clearTimeout(this.#timer);
+    this.#timer = window.setTimeout(() => this.#retry(), SILENCE_MS);
+  }
+
+  #retry() {
+    this.close();
+    this.#timer = window.setTimeout(() => this.connect(), this.#retryMs * (0.5 + Math.random() / 2));
+    this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
+    this.#enter("disconnected");
+  }
+
+  /** @param {Feed["state"]} state */
+  #enter(state) {
+    if (state === this.state) return;
+    this.state = state;
+    this.stateChanges.tell();
+  }
+}

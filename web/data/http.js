@@ -1,0 +1,50 @@
+export class HttpError extends Error {
+  /**
+   * @param {number} status 0 if the server was not reached.
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
+
+/**
+ * A URL relative to the page, which may sit under a path prefix.
+ * @param {string} path
+ * @param {Query} query Empty values are left out.
+ */
+export function urlOf(path, query = {}) {
+  const url = new URL(path, document.baseURI);
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== null && value !== undefined) url.searchParams.set(name, String(value));
+  }
+  return url;
+}
+
+/**
+ * The API's answer, or an `HttpError` whose message can be shown as it is.
+ * @template Answer
+ * @param {string} path Such as "api/status".
+ * @param {Query} [query]
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Answer>}
+ */
+export async function get(path, query, signal) {
+  const response = await fetch(urlOf(path, query), { signal }).catch((error) => {
+    throw signal?.aborted ? error : new HttpError(0, "runfall cannot be reached. Is it still running?");
+  });
+  if (response.ok) return response.json();
+  const body = await response.json().catch(() => null);
+  throw new HttpError(response.status, body?.error?.message ?? `The server answered ${response.status}.`);
+}
+
+/**
+ * What to tell the person about something that was thrown.
+ * @param {unknown} error
+ */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}

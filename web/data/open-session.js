@@ -1,0 +1,146 @@
+import { Feed } from "./feed.js";
+import { get, messageOf } from "./http.js";
+import { Rows } from "./rows.js";
+
+/** @import { Query } from "./http.js" */
+/** @import { Batch, FullCall, RunWithCalls, Session } from "./types.js" */
+
+/** Past this many new rows, a session in a hidden tab starts again from a snapshot. */
+const GROWTH_LIMIT = 50_000;
+
+/** The rows of the session on screen, with its subagents'. They are let go when it is left. */
+export class OpenSession {
+  rows = new Rows();
+  /** @type {string | undefined} Why the last of the `need...` requests failed. */
+  failure;
+  #closing = new AbortController();
+  /** Aborted when the session is left: pass it to listeners, painters and requests. */
+  signal = this.#closing.signal;
+  /** @type {Map<string, "pending" | "settled">} */
+  #requests = new Map();
+  #sizeLimit = Number.POSITIVE_INFINITY;
+
+  /** @param {string} id */
+  constructor(id) {
+    this.id = id;
+    this.feed = new Feed(this.rows, { session: id });
+    this.rows.changes.add(({ reset }) => this.#changed(reset));
+    this.feed.stateChanges.add(() => {
+      if (this.failure && this.feed.state === "live") this.retry();
+    });
+    this.feed.connect();
+  }
+
+  /** The session's own row, once it has arrived. */
+  get row() {
+    return this.rows.sessions.get(this.id);
+  }
+
+  close() {
+    this.feed.close();
+    this.#closing.abort();
+  }
+
+  /** Lets the requests that failed be made again. */
+  retry() {
+    this.failure = undefined;
+    this.#requests = new Map();
+    this.rows.apply({});
+  }
+
+  // Each `need...` can be called on every draw. It asks the server once, puts the answer in `rows`,
+  // which tells of a change, and returns whether the request is over.
+
+  /** @param {string} id */
+  needSession(id) {
+    return this.#need(`api/sessions/${id}`, {}, (/** @type {Session} */ row) => ({ sessions: [row] }));
+  }
+
+  /** @param {string} id A run, to be held with all its calls. */
+  needRun(id) {
+    const run = this.rows.runs.get(id);
+    if (run && this.rows.calls.of(id).length >= run.call_count) return true;
+    return this.#need(`api/runs/${encodeURIComponent(id)}`, {}, (run) => flatten([run]));
+  }
+
+  /** @param {string} id */
+  needCall(id) {
+    if (this.rows.calls.get(id)) return true;
+    return this.#need(
+      `api/calls/${encodeURIComponent(id)}`,
+      {},
+      (/** @type {FullCall} */ { input: _input, result: _result, ...call }) => ({ calls: [call] }),
+    );
+  }
+
+  /**
+   * @param {string} id This session or one of its subagents, to be held with all its runs.
+   * @param {{ calls: boolean }} options Whether with their calls.
+   */
+  needRuns(id, { calls }) {
+    return this.#need(`api/sessions/${id}/runs`, { limit: 1000, calls }, (page) => flatten(page.runs));
+  }
+
+  /**
+   * @param {string} path
+   * @param {Query} query
+   * @param {(answer: any) => Batch} rowsOf
+   */
+  #need(path, query, rowsOf) {
+    const key = path + JSON.stringify(query);
+    // A snapshot would drop what arrived before it.
+    if (this.feed.loaded && !this.#requests.has(key)) this.#request(key, path, query, rowsOf);
+    return this.#requests.get(key) === "settled";
+  }
+
+  /**
+   * @param {string} key
+   * @param {string} path
+   * @param {Query} query
+   * @param {(answer: any) => Batch} rowsOf
+   */
+  async #request(key, path, query, rowsOf) {
+    const requests = this.#requests.set(key, "pending");
+    try {
+      /** @type {string | null | undefined} */
+      let after;
+      do {
+        /** @type {{ next?: string | null }} */
+        const answer = await get(path, { ...query, after }, this.signal);
+        if (requests !== this.#requests) return;
+        this.rows.apply(rowsOf(answer));
+        after = answer.next;
+      } while (after);
+    } catch (error) {
+      if (this.signal.aborted) return;
+      this.failure = messageOf(error);
+    }
+    requests.set(key, "settled");
+    this.rows.apply({});
+  }
+
+  /** @param {boolean} reset */
+  #changed(reset) {
+    if (reset) {
+      this.#requests = new Map();
+      this.failure = undefined;
+    }
+    if (reset || !this.feed.loaded) {
+      this.#sizeLimit = this.rows.size + GROWTH_LIMIT;
+    } else if (this.rows.size > this.#sizeLimit + (document.hidden ? 0 : 3 * GROWTH_LIMIT)) {
+      this.#sizeLimit = Number.POSITIVE_INFINITY;
+      this.feed.restart();
+    }
+  }
+}
+
+/**
+ * @param {RunWithCalls[]} runs
+ * @returns {Batch}
+ */
+export function flatten(runs) {
+  return {
+    runs: runs.map(({ tool_calls: _calls, ...run }) => run),
+    calls: runs.flatMap((run) => run.tool_calls ?? []),
+  };
+}

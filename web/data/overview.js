@@ -1,0 +1,73 @@
+/** Every session, and the last few minutes of their work: what the list and the Now board show. */
+
+import { MINUTE } from "../lib/format.js";
+import { holdClock, now } from "./clock.js";
+import { Feed } from "./feed.js";
+import { get } from "./http.js";
+import { Rows } from "./rows.js";
+import { isActive } from "./timing.js";
+
+/** @import { Session } from "./types.js" */
+
+const KEEP_RUNS_MS = 10 * MINUTE;
+const KEEP_SESSIONS = 2000;
+const PAGE = 1000;
+
+class Overview {
+  rows = new Rows();
+  feed = new Feed(this.rows, { kinds: "sessions,runs,calls,alerts" });
+  /** @type {string | null | undefined} Where the next older page starts, or null after the last. */
+  #next;
+  #pages = 0;
+  #prunedAt = 0;
+
+  start() {
+    this.rows.changes.add(({ reset }) => {
+      if (reset) this.#forgetPages();
+      if (Math.abs(now() - this.#prunedAt) > MINUTE) this.#prune();
+    });
+    this.feed.stateChanges.add(() => {
+      if (this.feed.state === "disconnected") holdClock();
+    });
+    this.feed.connect();
+  }
+
+  /** Whether the server may have older sessions than those held. */
+  get hasOlder() {
+    return this.#next !== null;
+  }
+
+  async loadOlder() {
+    /** @type {{ sessions: Session[], next?: string | null }} */
+    const page = await get("api/sessions", { limit: PAGE, after: this.#next });
+    this.#next = page.next ?? null;
+    this.#pages += 1;
+    this.rows.apply({ sessions: page.sessions });
+  }
+
+  #forgetPages() {
+    this.#next = undefined;
+    this.#pages = 0;
+  }
+
+  /** The page stays open for weeks, so it lets go of what it no longer shows. */
+  #prune() {
+    const { sessions, runs, calls, alerts } = this.rows;
+    this.#prunedAt = now();
+    const horizon = this.#prunedAt - KEEP_RUNS_MS;
+    const alerted = new Set(alerts.all().map((alert) => calls.get(alert.call_id)?.run_id));
+    for (const run of runs.all()) {
+      const live = run.status === "open" && isActive(sessions.get(run.session_id));
+      if (!live && !alerted.has(run.id) && run.end_ts < horizon) this.rows.dropRun(run.id);
+    }
+    for (const call of calls.all()) {
+      if (!runs.get(call.run_id) && call.start_ts < horizon && call.end_ts !== null) calls.drop(call.id);
+    }
+    const resting = sessions.all().filter((session) => !isActive(session));
+    const surplus = resting.sort((a, b) => b.last_ts - a.last_ts).slice(KEEP_SESSIONS + this.#pages * PAGE);
+    for (const session of surplus) this.rows.dropSession(session.id);
+    if (surplus.length) this.#next = undefined;
+  }
+}
+
+export const overview = new Overview();

@@ -1,0 +1,98 @@
+import { Listeners } from "../lib/listeners.js";
+import { Table } from "./table.js";
+
+/** @import { Alert, Batch, Call, Message, Run, Session } from "./types.js" */
+
+/** @typedef {Required<Batch> & { reset: boolean }} Change What was news. `reset`: all else was dropped. */
+
+/** What the page holds of the server's rows, from the feed and from HTTP alike. */
+export class Rows {
+  /** @type {Table<Session>} Grouped by parent session, oldest first. */
+  sessions = new Table(
+    (session) => session.parent_session_id,
+    (a, b) => a.start_ts - b.start_ts,
+  );
+  /** @type {Table<Run>} Grouped by session, oldest first. */
+  runs = new Table(
+    (run) => run.session_id,
+    (a, b) => a.idx - b.idx,
+  );
+  /** @type {Table<Call>} Grouped by run, in the order asked for. */
+  calls = new Table(
+    (call) => call.run_id,
+    (a, b) => a.index - b.index,
+  );
+  /** @type {Table<Message>} Grouped by session, oldest first. */
+  messages = new Table(
+    (message) => message.session_id,
+    (a, b) => a.index - b.index,
+  );
+  /** @type {Table<Alert>} Grouped by session, oldest first. Only those in force are held. */
+  alerts = new Table(
+    (alert) => alert.session_id,
+    (a, b) => a.start_ts - b.start_ts,
+  );
+  /** @type {Listeners<Change>} */
+  changes = new Listeners();
+
+  get #tables() {
+    return [this.sessions, this.runs, this.calls, this.messages, this.alerts];
+  }
+
+  get size() {
+    return this.#tables.reduce((sum, table) => sum + table.size, 0);
+  }
+
+  /**
+   * @param {Batch} batch
+   * @param {boolean} reset Whether it replaces all that is held.
+   */
+  apply(batch, reset = false) {
+    if (reset) for (const table of this.#tables) table.clear();
+    const change = {
+      reset,
+      sessions: (batch.sessions ?? []).filter((row) => this.sessions.put(row)),
+      runs: (batch.runs ?? []).filter((row) => this.runs.put(row)),
+      calls: (batch.calls ?? []).filter((row) => this.calls.put(row)),
+      messages: (batch.messages ?? []).filter((row) => this.messages.put(row)),
+      alerts: (batch.alerts ?? []).filter((row) => this.alerts.put(row)),
+      removed: (batch.removed ?? []).filter(({ kind, id, rev }) => this[kind]?.remove(id, rev)),
+    };
+    for (const { id, rev, end_ts } of change.alerts) if (end_ts !== null) this.alerts.remove(id, rev);
+    for (const { kind, id } of change.removed) if (kind === "sessions") this.dropSession(id);
+    this.changes.tell(change);
+  }
+
+  /** @param {string} id */
+  dropRun(id) {
+    for (const call of this.calls.of(id)) this.calls.drop(call.id);
+    this.runs.drop(id);
+  }
+
+  /** @param {string} id */
+  dropSession(id) {
+    for (const run of this.runs.of(id)) this.dropRun(run.id);
+    for (const table of [this.messages, this.alerts]) for (const row of table.of(id)) table.drop(row.id);
+    this.sessions.drop(id);
+  }
+
+  /**
+   * A session and its subagents at any depth, parents first.
+   * @param {Session} session
+   */
+  family(session) {
+    const members = new Set([session]);
+    for (const member of members) for (const child of this.sessions.of(member.id)) members.add(child);
+    return [...members];
+  }
+
+  /**
+   * The furthest ancestor that is held.
+   * @param {Session} session
+   */
+  rootOf(session) {
+    const line = new Set([session]);
+    for (const member of line) line.add(this.sessions.get(member.parent_session_id) ?? member);
+    return [...line].at(-1) ?? session;
+  }
+}

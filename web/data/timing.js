@@ -1,0 +1,49 @@
+/** What is still running, and until when a call or run is drawn. */
+
+/** @import { Rows } from "./rows.js" */
+/** @import { Call, Run, Session } from "./types.js" */
+
+/** @param {Session | undefined} session */
+export function isActive(session) {
+  return session?.state === "working" || session?.state === "waiting";
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Run | undefined} run
+ */
+export function isLive(rows, run) {
+  return run?.status === "open" && isActive(rows.sessions.get(run.session_id));
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Run} run
+ * @param {number} now
+ */
+export function runEnd(rows, run, now) {
+  return isLive(rows, run) ? Math.max(run.end_ts, now) : run.end_ts;
+}
+
+/**
+ * Whether a call's bar and timer grow: it, or the work that it left running, is open in a live session.
+ * @param {Rows} rows
+ * @param {Call} call
+ */
+export function isGrowing(rows, call) {
+  if (call.status !== "open" && call.background?.status !== "open") return false;
+  const run = rows.runs.get(call.run_id);
+  return run ? isLive(rows, run) : isActive(rows.sessions.get(call.session_id));
+}
+
+/**
+ * When a call's work ended, background included. With no end, that is now if it grows, else its run's end.
+ * @param {Rows} rows
+ * @param {Call} call
+ * @param {number} now
+ */
+export function callEnd(rows, call, now) {
+  const known = call.background ? call.background.end_ts : call.end_ts;
+  const end = known ?? (isGrowing(rows, call) ? now : rows.runs.get(call.run_id)?.end_ts);
+  return Math.max(end ?? 0, call.end_ts ?? call.start_ts);
+}

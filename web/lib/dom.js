@@ -1,0 +1,90 @@
+/** Building and updating elements. Strings only ever become text nodes. */
+
+/** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {string | number | boolean | null | undefined} Attribute */
+/** @typedef {Record<string, Attribute | ((event: never) => unknown)>} Attributes */
+
+/**
+ * An element: `h("a", { class: "button", href, onclick }, "Open")`.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Attributes} attributes Functions under `on...` names become listeners.
+ * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function h(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") {
+      element.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
+    } else {
+      setAttribute(element, name, value);
+    }
+  }
+  fill(element, ...children);
+  return element;
+}
+
+/**
+ * Replaces an element's children, leaving out the empty ones.
+ * @param {Element} element
+ * @param {Child[]} children
+ */
+export function fill(element, ...children) {
+  element.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
+}
+
+/**
+ * Sets or removes an attribute, if that changes it. ARIA states are spelled out as "true" and "false".
+ * @param {Element} element
+ * @param {string} name
+ * @param {Attribute} value
+ */
+export function setAttribute(element, name, value) {
+  const flag = typeof value === "boolean" && !name.startsWith("aria-");
+  if (value === null || value === undefined) element.removeAttribute(name);
+  else if (flag) element.toggleAttribute(name, value);
+  else if (element.getAttribute(name) !== String(value)) element.setAttribute(name, String(value));
+}
+
+/**
+ * @param {Node} node
+ * @param {string} text
+ */
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {Record<string, string | number>} properties CSS names, custom properties included.
+ */
+export function setStyle(element, properties) {
+  for (const [name, value] of Object.entries(properties)) element.style.setProperty(name, String(value));
+}
+
+/**
+ * Keeps a parent's children in step with a list. An item's element lasts as long as its key is listed,
+ * so focus, hover and a click in progress survive a redraw.
+ * @template Item
+ * @template {{ element: HTMLElement }} Part
+ * @param {HTMLElement} parent
+ * @param {(item: Item) => string} keyOf
+ * @param {(item: Item) => Part} create
+ * @returns {(items: Item[]) => Part[]} Gives the items' parts, in order.
+ */
+export function keyedList(parent, keyOf, create) {
+  /** @type {Map<string, Part>} */
+  let held = new Map();
+  return (items) => {
+    const wanted = new Map(items.map((item) => [keyOf(item), held.get(keyOf(item)) ?? create(item)]));
+    for (const [key, part] of held) if (!wanted.has(key)) part.element.remove();
+    held = wanted;
+    let next = parent.firstElementChild;
+    for (const { element } of wanted.values()) {
+      if (element === next) next = element.nextElementSibling;
+      else parent.insertBefore(element, next);
+    }
+    return [...wanted.values()];
+  };
+}

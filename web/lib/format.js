@@ -1,0 +1,95 @@
+/** Numbers and times as people read them. */
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+/**
+ * "86ms", "2.3s", "1m 40s", "22h 5m".
+ * @param {number} ms
+ */
+export function duration(ms) {
+  const whole = Math.max(0, Math.round(ms));
+  if (whole < SECOND) return `${whole}ms`;
+  const tenths = Math.round(whole / 100);
+  return tenths < 600 ? `${(tenths / 10).toFixed(1)}s` : elapsed(tenths * 100);
+}
+
+/**
+ * In whole seconds, for timers that tick: "19s", "2m 10s", "5m", "3d 4h".
+ * @param {number} ms
+ */
+export function elapsed(ms) {
+  const total = Math.max(0, ms);
+  if (total < MINUTE) return `${Math.floor(total / SECOND)}s`;
+  if (total < HOUR) return pair(total, MINUTE, "m", SECOND, "s");
+  return total < DAY ? pair(total, HOUR, "h", MINUTE, "m") : pair(total, DAY, "d", HOUR, "h");
+}
+
+/**
+ * @param {number} ms
+ * @param {number} large
+ * @param {string} largeUnit
+ * @param {number} small
+ * @param {string} smallUnit
+ */
+function pair(ms, large, largeUnit, small, smallUnit) {
+  const rest = Math.floor((ms % large) / small);
+  return `${Math.floor(ms / large)}${largeUnit}${rest ? ` ${rest}${smallUnit}` : ""}`;
+}
+
+/**
+ * "just now", "41m ago", "3d ago".
+ * @param {number} ms
+ */
+export function ago(ms) {
+  return ms < MINUTE ? "just now" : `${elapsed(ms).split(" ")[0]} ago`;
+}
+
+/**
+ * Local time: "14:02", "14:02:19" or "14:02:19.204".
+ * @param {number} ts
+ * @param {"minutes" | "seconds" | "ms"} precision
+ */
+export function timeOfDay(ts, precision = "seconds") {
+  const date = new Date(ts);
+  const time = date.toTimeString().slice(0, precision === "minutes" ? 5 : 8);
+  return precision === "ms" ? `${time}.${String(date.getMilliseconds()).padStart(3, "0")}` : time;
+}
+
+/**
+ * "Dec 24, 14:02", in the browser's language.
+ * @param {number} ts
+ */
+export function dateAndTime(ts) {
+  const day = new Date(ts).toLocaleDateString(undefined, { month: "short", day: "numeric" });
+  return `${day}, ${timeOfDay(ts, "minutes")}`;
+}
+
+/**
+ * "1 call", "5 calls".
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
+
+/**
+ * "184k", "1.2M".
+ * @param {number} count
+ */
+export function compact(count) {
+  return COMPACT.format(count).replace("K", "k");
+}
+
+/**
+ * The parts that there are, with a dot between them.
+ * @param {(string | false | null | undefined)[]} parts
+ */
+export function dotted(...parts) {
+  return parts.filter(Boolean).join(" · ");
+}

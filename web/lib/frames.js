@@ -1,0 +1,51 @@
+/**
+ * The page's one frame scheduler. Nothing draws unless it was asked to, or asked to go on;
+ * a hidden tab gets no animation frames, so it draws nothing and catches up when it is shown.
+ */
+
+import { now } from "../data/clock.js";
+
+/** What a drawing returns to be drawn again in the next frame. */
+export const NEXT_FRAME = 0;
+
+/** @type {Set<(now: number) => void>} */
+const due = new Set();
+
+/** @param {(now: number) => void} job */
+function schedule(job) {
+  if (due.size === 0) requestAnimationFrame(runFrame);
+  due.add(job);
+}
+
+function runFrame() {
+  const jobs = [...due];
+  due.clear();
+  const time = now();
+  for (const job of jobs) {
+    try {
+      job(time);
+    } catch (error) {
+      reportError(error);
+    }
+  }
+}
+
+/**
+ * @param {(now: number) => number | undefined | void} draw Gets the server's time. It may return the
+ *   milliseconds after which it wants to be drawn again.
+ * @param {AbortSignal} [signal] Ends the drawing for good.
+ * @returns {() => void} Asks for a draw. Any number of requests make one, in the next frame.
+ */
+export function painter(draw, signal) {
+  let timer = 0;
+  const request = () => schedule(job);
+  /** @param {number} time */
+  function job(time) {
+    clearTimeout(timer);
+    if (signal?.aborted) return;
+    const delay = draw(time);
+    if (delay === NEXT_FRAME) request();
+    else if (typeof delay === "number") timer = window.setTimeout(request, delay);
+  }
+  return request;
+}

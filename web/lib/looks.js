@@ -1,0 +1,75 @@
+/** How a call is named and marked, wherever it is shown. */
+
+import { setAttribute } from "./dom.js";
+
+/** @import { Call, Family, Tone } from "../data/types.js" */
+
+/** @type {Record<Family, { emoji: string, label: string }>} */
+export const FAMILIES = {
+  shell: { emoji: "⚡", label: "Shell" },
+  read: { emoji: "📄", label: "Read" },
+  write: { emoji: "✏️", label: "Write" },
+  search: { emoji: "🔍", label: "Search" },
+  web: { emoji: "🌐", label: "Web" },
+  mcp: { emoji: "🔌", label: "MCP" },
+  subagent: { emoji: "🔀", label: "Subagents" },
+  other: { emoji: "🔧", label: "Other" },
+};
+
+/** Each status has a mark of its own, so that none depends on colour. */
+export const STATUSES = /** @satisfies {Record<string, { mark: string, label: string, tone: Tone }>} */ ({
+  open: { mark: "", label: "running", tone: "ok" },
+  ok: { mark: "", label: "ok", tone: "ok" },
+  error: { mark: "✕", label: "failed", tone: "bad" },
+  denied: { mark: "⊘", label: "denied", tone: "warn" },
+  interrupted: { mark: "■", label: "interrupted", tone: "muted" },
+  background: { mark: "⇢", label: "background", tone: "accent" },
+});
+
+/** @param {Family} family */
+export function familyLook(family) {
+  return FAMILIES[family] ?? FAMILIES.other;
+}
+
+/**
+ * A call's status, counting the work that it left running.
+ * @param {Call} call
+ * @returns {keyof typeof STATUSES}
+ */
+export function statusOf({ status, background }) {
+  if (status !== "ok" || !background) return status;
+  return background.status === "open" ? "background" : background.status;
+}
+
+/** @param {Call} call */
+export function statusLook(call) {
+  return STATUSES[statusOf(call)] ?? STATUSES.ok;
+}
+
+/**
+ * "Bash", "Subagent", "tracker: get_issue".
+ * @param {Pick<Call, "name" | "family" | "mcp_server">} call
+ */
+export function toolName({ name, family, mcp_server: server }) {
+  if (family === "subagent") return "Subagent";
+  if (!server) return name;
+  const at = name.indexOf(`${server}_`);
+  return `${server}: ${at < 0 ? name : name.slice(at + server.length).replace(/^_+/, "")}`;
+}
+
+/**
+ * Sets `--tint` on an element to the colour of a call's family, or of its MCP server.
+ * @param {HTMLElement} element
+ * @param {{ family: string, mcp_server?: string | null }} call
+ */
+export function tint(element, { family, mcp_server: server }) {
+  setAttribute(element, "data-family", family);
+  element.style.setProperty("--hue", server ? String(hueOf(server)) : null);
+}
+
+/** @param {string} name */
+function hueOf(name) {
+  let hash = 0;
+  for (const character of name) hash = (hash * 31 + (character.codePointAt(0) ?? 0)) % 1_000_003;
+  return hash % 360;
+}

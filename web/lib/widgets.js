@@ -1,0 +1,44 @@
+/** Small pieces that several views share. */
+
+import { h, setStyle } from "./dom.js";
+
+/** @import { Child } from "./dom.js" */
+
+const EDGE = 8;
+
+/**
+ * What a view shows in place of its content.
+ * @param {string} heading
+ * @param {Child[]} children
+ */
+export function notice(heading, ...children) {
+  return h("div", { class: "notice", role: "status" }, h("strong", {}, heading), ...children);
+}
+
+/** @param {string} text */
+export function spinner(text) {
+  return h("div", { class: "notice", role: "status" }, h("span", { class: "spinner" }), text);
+}
+
+/**
+ * A panel that opens under a button, and closes on Esc, a click outside or a click on one of its links.
+ * @param {HTMLButtonElement} button
+ * @param {string} className
+ * @param {() => void} [onOpen]
+ */
+export function popover(button, className, onOpen) {
+  const panel = h("div", { class: `popover ${className}`, popover: "auto" });
+  button.popoverTargetElement = panel;
+  panel.addEventListener("beforetoggle", (event) => {
+    if (/** @type {ToggleEvent} */ (event).newState !== "open") return;
+    onOpen?.();
+    const { bottom, right } = button.getBoundingClientRect();
+    const width = Number.parseFloat(getComputedStyle(panel).width) || 0;
+    const gap = Math.max(EDGE, Math.min(innerWidth - right, innerWidth - width - EDGE));
+    setStyle(panel, { "--top": `${bottom + 6}px`, "--right": `${gap}px` });
+  });
+  panel.addEventListener("click", ({ target }) => {
+    if (target instanceof Element && target.closest("a")) panel.hidePopover();
+  });
+  return panel;
+}

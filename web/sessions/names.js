@@ -1,0 +1,53 @@
+/** What a session is called. */
+
+import { dotted } from "../lib/format.js";
+
+/** @import { Session } from "../data/types.js" */
+
+/** Channels whose names are not just capitalised. */
+const SPELLINGS = new Map([
+  ["whatsapp", "WhatsApp"],
+  ["imessage", "iMessage"],
+  ["irc", "IRC"],
+  ["msteams", "Teams"],
+  ["googlechat", "Google Chat"],
+]);
+
+/**
+ * The parts of a key of the shape `agent:{owner}:{channel}:{rest}`.
+ * @param {Session} session
+ */
+export function keyParts({ key }) {
+  const [, owner, channel, rest] = /^agent:([^:]+):([^:]+)(?::(.*))?$/.exec(key ?? "") ?? [];
+  if (!owner || !channel) return undefined;
+  return { owner, channel, rest, main: channel === "main" && !rest };
+}
+
+/**
+ * "Main", or the channel and who is on it: "WhatsApp · +15550100".
+ * @param {Session} session
+ */
+export function channelName(session) {
+  const parts = keyParts(session);
+  if (!parts) return undefined;
+  const { channel, rest } = parts;
+  const name = SPELLINGS.get(channel) ?? channel.charAt(0).toUpperCase() + channel.slice(1);
+  return dotted(name, rest?.replace(/^(direct|dm):/, "").replaceAll(":", " "));
+}
+
+/** @param {Session} session */
+export function sessionName(session) {
+  const parts = session.parent_session_id ? undefined : keyParts(session);
+  if (parts) return dotted(parts.owner, channelName(session));
+  return session.title || (session.parent_session_id ? "Subagent" : "Untitled session");
+}
+
+/** @param {Session} session */
+export function projectName({ cwd }) {
+  return cwd?.split(/[\\/]/).findLast(Boolean);
+}
+
+/** @param {Session} session */
+export function shortPath({ cwd }) {
+  return cwd?.replace(/^(\/home\/[^/]+|\/Users\/[^/]+|[A-Z]:\\Users\\[^\\]+)/, "~");
+}
