@@ -9,6 +9,7 @@ from typing import Literal, Protocol, runtime_checkable
 from msgspec import Struct
 
 from runfall.events import Event
+from runfall.scribe import Scribe
 
 # Raise this when a decoder or the fold reads the same bytes better: what is still on disk is read again.
 READER_VERSION = 1
@@ -117,3 +118,4 @@ class Agent:
     label: str
     default_homes: Callable[[Mapping[str, str], Path], Sequence[Path]]  # from the environment and HOME
     open_home: Callable[[Path], Source]
+    scribe: type[Scribe] | None = None  # with one, the agent has a part in the demo
