@@ -1,0 +1,156 @@
+"""Scripted stand-ins for the model providers' streaming APIs.
+
+A script maps a prompt to its steps, one for each request: a final answer, or a list of `Call`s.
+"""
+
+import json
+import threading
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    name: str
+    input: dict | str  # text makes a freeform call
+    namespace: str | None = None
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    """Answers a request with the next step of the newest scripted prompt in it."""
+
+    def __init__(self, script):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.steps = {prompt: list(steps) for prompt, steps in script.items()}
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+    def next_step(self, request):
+        for message in reversed(self.user_messages(request)):
+            text = json.dumps(message)
+            if prompts := [prompt for prompt in self.steps if prompt in text]:
+                steps = self.steps[max(prompts, key=text.rfind)]
+                return steps.pop(0) if steps else "Noted."
+        return "Noted."
+
+    def user_messages(self, request):
+        """Side requests, such as for a title, offer no tools and must not use up a step."""
+        messages = request["messages"] if request.get("tools") else []
+        return [message for message in messages if message["role"] == "user"]
+
+    def stream(self, step, request):
+        """The data of the server-sent events that play `step`."""
+        raise NotImplementedError
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if not request.get("stream"):
+            self.send_error(404)
+            return
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.end_headers()
+        with suppress(ConnectionError):  # an interrupted agent hangs up
+            for data in self.server.stream(self.server.next_step(request), request):
+                self.wfile.write(server_sent_event(data).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def server_sent_event(data):
+    if isinstance(data, str):
+        return f"data: {data}\n\n"
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {json.dumps(data)}\n\n"
+
+
+def new_id(prefix):
+    return f"{prefix}_{uuid.uuid4().hex}"
+
+
+class ResponsesModel(ScriptedModel):
+    """The OpenAI Responses API."""
+
+    def user_messages(self, request):
+        items = request["input"]
+        return [item for item in items if item.get("role") == "user" or item.get("type") == "agent_message"]
+
+    def stream(self, step, request):
+        response = {"id": new_id("resp")}
+        yield {"type": "response.created", "response": response}
+        for item in [self.answer(step)] if isinstance(step, str) else map(self.call, step):
+            yield {"type": "response.output_item.added", "item": item}
+            yield {"type": "response.output_item.done", "item": item}
+        usage = {"input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050}
+        yield {"type": "response.completed", "response": {**response, "usage": usage}}
+
+    @staticmethod
+    def answer(text):
+        content = [{"type": "output_text", "text": text}]
+        return {"type": "message", "id": new_id("msg"), "role": "assistant", "content": content}
+
+    @staticmethod
+    def call(call):
+        item = {"call_id": call.id, "name": call.name, "namespace": call.namespace}
+        if isinstance(call.input, str):
+            return {**item, "type": "custom_tool_call", "id": new_id("ctc"), "input": call.input}
+        return {**item, "type": "function_call", "id": new_id("fc"), "arguments": json.dumps(call.input)}
+
+
+class MessagesModel(ScriptedModel):
+    """The Anthropic Messages API."""
+
+    def stream(self, step, request):
+        message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": request["model"]}
+        usage = {"input_tokens": 1000, "output_tokens": 1}
+        yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
+        is_answer = isinstance(step, str)
+        for index, (block, delta) in enumerate([self.answer(step)] if is_answer else map(self.call, step)):
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        stop = {"stop_reason": "end_turn" if is_answer else "tool_use"}
+        yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 50}}
+        yield {"type": "message_stop"}
+
+    @staticmethod
+    def answer(text):
+        return {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+
+    @staticmethod
+    def call(call):
+        block = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
+        return block, {"type": "input_json_delta", "partial_json": json.dumps(call.input)}
+
+
+class ChatModel(ScriptedModel):
+    """The OpenAI Chat Completions API."""
+
+    def stream(self, step, request):
+        chunk = {"id": new_id("chatcmpl"), "object": "chat.completion.chunk", "model": request["model"]}
+        if isinstance(step, str):
+            delta, reason = {"content": step}, "stop"
+        else:
+            delta, reason = (
+                {"tool_calls": [self.call(*numbered) for numbered in enumerate(step)]},
+                "tool_calls",
+            )
+        yield {**chunk, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
+        usage = {"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050}
+        yield {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": usage}
+        yield "[DONE]"
+
+    @staticmethod
+    def call(index, call):
+        function = {"name": call.name, "arguments": json.dumps(call.input)}
+        return {"index": index, "id": call.id, "type": "function", "function": function}

@@ -1,0 +1,111 @@
+"""Where a real agent performs: a scratch home and project, with runfall and a browser watching."""
+
+import os
+import shlex
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+from playwright.sync_api import expect
+
+from tests.live.installs import cache_folder
+from tests.support.server import Server
+
+PATIENCE_S = 120  # some agents take a minute to start on a busy machine
+
+
+def wait_for(find, what):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := find()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return found
+
+
+class Stage:
+    """All that it starts is stopped through `cleanup`, an `ExitStack`."""
+
+    def __init__(self, folder, page, cleanup):
+        self.folder = folder
+        self.page = page
+        self.cleanup = cleanup
+        self.home = folder / "home"
+        self.project = self.home / "shop"
+        self.project.mkdir(parents=True)
+        (self.home / "tmp").mkdir()
+        self.server = None
+
+    def write(self, path, text):
+        """Put a file below the home folder."""
+        (self.home / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.home / path).write_text(text)
+
+    def serve_model(self, model):
+        self.cleanup.callback(model.close)
+        return model.url
+
+    def start_runfall(self, *sources):
+        self.server = self.cleanup.enter_context(Server(self.folder, *map(str, sources)))
+
+    def start_agent(self, *command, **variables):
+        """Its output goes to the test's own, so a failure shows it."""
+        environment = {
+            "HOME": self.home,
+            "TMPDIR": self.home / "tmp",
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+        }
+        process = subprocess.Popen(
+            command,
+            cwd=self.project,
+            env={**environment, "PATH": os.environ["PATH"], **variables},
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self.cleanup.callback(kill_group, process)
+        return process
+
+    def held(self, call_id):
+        """A shell command that runs until the test releases it, so that no test depends on timing."""
+        return f"until test -e {shlex.quote(call_id)}.go; do sleep 0.1; done"
+
+    def release(self, call_id):
+        (self.project / f"{call_id}.go").touch()
+
+    def calls(self):
+        return [
+            call
+            for session in self.server.get("/api/sessions")["sessions"]
+            for run in self.server.get(f"/api/sessions/{session['id']}/runs")["runs"]
+            for call in run["tool_calls"]
+        ]
+
+    def call(self, call_id):
+        """The row of the call that the model gave this id, once runfall has it."""
+        rows = wait_for(lambda: [row for row in self.calls() if row["native_id"] == call_id], call_id)
+        assert len(rows) == 1, f"{call_id} is shown {len(rows)} times"
+        return rows[0]
+
+    def watch_bar(self, call_id, ends="ok"):
+        """See the bar of a `held` call open and grow, release it, and see it close. Returns its last row."""
+        call = self.call(call_id)
+        self.page.goto(f"{self.server.url}/#/session/{call['session_id']}")
+        bar = self.page.locator(f'[data-call-id="{call["id"]}"]').first
+        expect(bar).to_have_attribute("data-status", "open", timeout=PATIENCE_S * 1000)
+        first_width = bar.bounding_box()["width"]
+        wait_for(lambda: bar.bounding_box()["width"] > first_width + 5, f"the bar of {call_id} to grow")
+        self.screenshot(f"{call_id}-open")
+        self.release(call_id)
+        expect(bar).to_have_attribute("data-status", ends, timeout=PATIENCE_S * 1000)
+        self.screenshot(f"{call_id}-closed")
+        return self.call(call_id)
+
+    def screenshot(self, name):
+        self.page.screenshot(path=cache_folder() / "screenshots" / f"{self.folder.name}-{name}.png")
+
+
+def kill_group(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
