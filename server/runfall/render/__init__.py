@@ -1,0 +1,1 @@
+"""Bodies to token trees, which the page turns into elements and text nodes without parsing anything."""

@@ -1,0 +1,67 @@
+"""Rendering within limits of size and time, with a cache. What exceeds them comes back as plain text."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import msgspec
+
+from runfall.render.process import GAVE_UP, Worker
+from runfall.render.terminal import without_escapes
+from runfall.render.tree import Body, Element, with_placeholders
+
+MAX_CHARS = 200_000
+CACHE_BYTES = 4_000_000
+REQUEST_SECONDS = 5.0
+
+_ENTRY_BYTES = 200  # what the cache itself needs for each tree
+
+
+class Renderer:
+    """Any thread but the event loop's may call it."""
+
+    def __init__(self, *, request_seconds: float = REQUEST_SECONDS) -> None:
+        self._request_seconds = request_seconds
+        self._worker = Worker()
+        self._lock = threading.Lock()
+        self._cache: OrderedDict[bytes, bytes] = OrderedDict()
+        self._cached_bytes = 0
+
+    def render(self, bodies: Iterable[Body]) -> list[msgspec.Raw]:
+        """The tree of each body, as JSON."""
+        deadline = time.monotonic() + self._request_seconds
+        return [msgspec.Raw(self._tree(body, deadline) or _plain(body)) for body in bodies]
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    def _tree(self, body: Body, deadline: float) -> bytes | None:
+        if len(body.text) + len(body.before) > MAX_CHARS:
+            return None
+        request = msgspec.json.encode(body)
+        key = blake2b(request, digest_size=16).digest()
+        tree = self._recall(key)
+        if tree is None and time.monotonic() < deadline and (tree := self._worker.ask(request)):
+            self._remember(key, tree)
+        return None if tree == GAVE_UP else tree
+
+    def _recall(self, key: bytes) -> bytes | None:
+        with self._lock:
+            if key in self._cache:
+                self._cache.move_to_end(key)
+            return self._cache.get(key)
+
+    def _remember(self, key: bytes, tree: bytes) -> None:
+        with self._lock:
+            if key not in self._cache:
+                self._cache[key] = tree
+                self._cached_bytes += len(tree) + _ENTRY_BYTES
+            while self._cached_bytes > CACHE_BYTES:
+                self._cached_bytes -= len(self._cache.popitem(last=False)[1]) + _ENTRY_BYTES
+
+
+def _plain(body: Body) -> bytes:
+    text = f"Before:\n{body.before}\n\nAfter:\n{body.text}" if body.style == "edit" else body.text
+    return msgspec.json.encode([Element("plain", with_placeholders(without_escapes(text)))])

@@ -1,0 +1,84 @@
+import pytest
+
+from runfall.model import FullCall
+from runfall.render.sections import sections_of
+from runfall.render.tree import Body
+
+PATCH = "*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch"
+
+
+def shown(family, tool_input, result=None, status="ok"):
+    ids = dict.fromkeys(("id", "native_id", "session_id", "run_id", "name", "summary"), "x")
+    call = FullCall(**ids, index=0, start_ts=0, family=family, status=status, input=tool_input, result=result)
+    return {section.title: section.body for section in sections_of(call)}
+
+
+@pytest.mark.parametrize(
+    "tool_input",
+    [
+        {"command": "ls 'a b'"},
+        {"cmd": "ls 'a b'"},
+        {"command": ["bash", "-lc", "ls 'a b'"]},
+        {"command": ["ls", "a b"]},
+    ],
+)
+def test_a_shell_call_shows_its_command_and_output(tool_input):
+    sections = shown("shell", tool_input, "a")
+    assert list(sections) == ["Command", "Output", "Raw input"]
+    assert sections["Command"] == Body("code", "ls 'a b'", "bash")
+    assert sections["Output"] == Body("terminal", "a")
+
+
+@pytest.mark.parametrize(
+    "tool_input",
+    [
+        {"file_path": "a.py", "old_string": "a", "new_string": ""},
+        {"filePath": "a.py", "oldString": "a", "newString": ""},
+        {"path": "a.py", "oldText": "a", "newText": ""},
+        {"path": "a.py", "edits": [{"oldText": "a", "newText": ""}]},
+        {"path": "a.py", "command": "str_replace", "old_str": "a", "new_str": ""},
+    ],
+)
+def test_an_edit_is_known_by_its_shape(tool_input):
+    sections = shown("write", tool_input)
+    assert sections["File"].text == "a.py"
+    assert sections["Change"] == Body("edit", "", "a.py", "a")
+
+
+def test_several_edits_are_numbered():
+    edit = {"old_string": "a", "new_string": "b"}
+    titles = list(shown("write", {"edits": [edit, {**edit, "replace_all": True}]}))
+    assert titles == ["Change 1 of 2", "Change 2 of 2, everywhere", "Raw input"]
+
+
+@pytest.mark.parametrize("tool_input", [PATCH, {"input": PATCH}, {"patchText": PATCH}])
+def test_a_patch_is_known_by_its_text(tool_input):
+    assert shown("write", tool_input)["Patch"] == Body("patch", PATCH)
+
+
+def test_what_is_read_or_written_is_highlighted_by_its_path():
+    assert shown("write", {"path": "a.py", "content": "x"})["Content"] == Body("code", "x", "a.py")
+    assert shown("read", {"filePath": "a.py"}, "x")["Content"] == Body("listing", "x", "a.py")
+
+
+def test_a_failure_or_an_image_is_not_taken_for_the_files_content():
+    assert shown("read", {"path": "a.py"}, "No such file", "error")["Result"].style == "terminal"
+    assert shown("read", {"path": "a.png"}, "[image: image/png, 5 bytes]")["Result"].style == "terminal"
+
+
+@pytest.mark.parametrize("key", ["prompt", "task", "message"])
+def test_a_subagent_shows_its_prompt_and_its_answer_as_markdown(key):
+    sections = shown("subagent", {key: "Look"}, "Found")
+    assert (sections["Prompt"], sections["Result"]) == (Body("markdown", "Look"), Body("markdown", "Found"))
+
+
+@pytest.mark.parametrize("family", ["shell", "read", "write", "search", "web", "mcp", "subagent", "other"])
+@pytest.mark.parametrize("tool_input", [[1], {"path": 3, "command": 4, "edits": [5]}, {"oldText": "half"}])
+def test_any_other_shape_is_shown_as_json(family, tool_input):
+    sections = shown(family, tool_input)
+    assert list(sections) == ["Input", "Raw input"]
+    assert sections["Input"].style == "json"
+
+
+def test_a_call_without_bodies_has_no_sections():
+    assert shown("shell", None) == {}
