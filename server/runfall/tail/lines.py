@@ -1,0 +1,184 @@
+"""Reads the new lines of a growing JSON Lines file, plain or compressed."""
+
+import os
+import zlib
+from collections.abc import Callable
+from io import BufferedReader
+from pathlib import Path
+
+import msgspec
+
+from runfall.events import Event
+from runfall.tail import skips
+from runfall.tail.reader import Decoder, Reader, Slice
+from runfall.tail.records import MAX_RECORD_BYTES, LimitError, parse_all
+
+SLICE_BYTES = 128 * 1024
+_SKIP_BYTES = 4 * 2**20  # of a refused line, in one slice
+_EDGE_BYTES = 4096  # of each end of a refused line, and of what was read
+_ABANDONED_MS = 60_000  # a half-written line this old is reported
+
+
+class _Position(msgspec.Struct, omit_defaults=True):
+    offset: int = 0
+    line: int = 0  # how many lines end before `offset`
+    fingerprint: tuple[int, ...] = ()
+    refused: tuple[bytes, bytes] | None = None  # both ends so far, while `offset` is inside such a line
+    skipped: skips.Skips = {}
+
+
+class LineReader(Reader):
+    """Goes on from the last whole record, or from the start if what came before it has changed."""
+
+    def __init__(self, path: Path, new_decoder: Callable[[], Decoder], format: str = "JSON Lines") -> None:
+        self.format = format
+        self._path = path
+        self._new_decoder = new_decoder
+        self._written_ts = 0
+        self._at = _Position()
+        self._decoder = new_decoder()
+
+    def restore(self, saved: bytes) -> None:
+        self._at, state = msgspec.json.decode(saved, type=tuple[_Position, msgspec.Raw])
+        self._decoder = msgspec.json.decode(state, type=type(self._decoder))
+
+    def read(self, now: int) -> Slice:
+        with self._path.open("rb") as file:
+            stat = os.fstat(file.fileno())
+            if self._at.offset and self._at.fingerprint != _fingerprint(file, stat, self._at.offset):
+                self._start_over()
+            file.seek(self._at.offset)
+            events, more, unfinished = self._read_from(file)
+            self._at.fingerprint = _fingerprint(file, stat, self._at.offset)
+        unread = max(stat.st_size - self._at.offset, 0) if more else 0
+        self._written_ts = int(stat.st_mtime * 1000)
+        abandoned = unfinished and self.poll(now)
+        self.interval_ms = _ABANDONED_MS if unfinished and not abandoned else None
+        return self._slice(events, more, unread, "unfinished" if abandoned else None)
+
+    def poll(self, now: int) -> bool:
+        return abs(now - self._written_ts) >= _ABANDONED_MS
+
+    def _start_over(self) -> None:
+        self._at = _Position()
+        self._decoder = self._new_decoder()
+
+    def _slice(self, events: list[Event], more: bool, unread: int, flaw: skips.Reason | None) -> Slice:
+        problems = skips.problems(self._path, self._at.skipped)
+        if flaw:
+            problems.append(skips.problem(self._path, flaw, self._at.line + 1))
+        saved = msgspec.json.encode((self._at, self._decoder))
+        return Slice(events=events, saved=saved, more=more, unread_bytes=unread, problems=problems)
+
+    def _read_from(self, file: BufferedReader) -> tuple[list[Event], bool, bool]:
+        """The next events, whether more can be read now, and whether the file ends inside a record."""
+        events: list[Event] = []
+        if self._at.refused:
+            self._pass_refused(file.readline(_SKIP_BYTES), events)
+            more = bool(file.peek(1))
+            return events, more, not more and self._at.refused is not None
+        stop = self._at.offset + SLICE_BYTES
+        while self._at.offset < stop:
+            line = file.readline(MAX_RECORD_BYTES + 1)
+            if len(line) > MAX_RECORD_BYTES:
+                skips.count(self._at.skipped, "limit", self._at.line + 1)
+                self._at.refused = (line[:_EDGE_BYTES], b"")
+                self._pass_refused(line, events)
+                break
+            if line.endswith(b"\n"):
+                self._take_line(line, events)
+            else:
+                return events, False, not self._take_unterminated(line, events)
+        return events, bool(file.peek(1)), False
+
+    def _take_line(self, line: bytes, events: list[Event]) -> None:
+        at = self._at
+        at.offset += len(line)
+        at.line += 1
+        try:
+            records, damaged = parse_all(line, self._decoder.record_type)
+        except LimitError:
+            skips.count(at.skipped, "limit", at.line)
+            events += self._decoder.refused(line[:_EDGE_BYTES], line[-_EDGE_BYTES:])
+            return
+        if damaged:
+            skips.count(at.skipped, "damaged", at.line)
+        for record in records:
+            events += skips.decode(self._decoder, record, at.skipped, at.line)
+
+    def _take_unterminated(self, rest: bytes, events: list[Event]) -> bool:
+        """Takes the end of the file if it is all whole records. Otherwise it is still being written."""
+        end = rest.rstrip(b"\0 \t\r")
+        if not end.endswith(b"}"):
+            return not end.removeprefix(b"\xef\xbb\xbf")
+        try:
+            records, damaged = parse_all(end, self._decoder.record_type)
+        except LimitError:
+            return False
+        if damaged:
+            return False
+        self._at.offset += len(end)
+        for record in records:
+            events += skips.decode(self._decoder, record, self._at.skipped, self._at.line + 1)
+        return True
+
+    def _pass_refused(self, piece: bytes, events: list[Event]) -> None:
+        head, tail = self._at.refused or (b"", b"")
+        tail = (tail + piece[-_EDGE_BYTES:])[-_EDGE_BYTES:]
+        self._at.offset += len(piece)
+        self._at.refused = (head, tail)
+        if piece.endswith(b"\n"):
+            self._at.refused = None
+            self._at.line += 1
+            events += self._decoder.refused(head, tail)
+
+
+class CompressedLineReader(LineReader):
+    """The same for a Zstandard file, which is read again from its start whenever it changes."""
+
+    _file: BufferedReader | None = None
+
+    def read(self, now: int) -> Slice:
+        from runfall.tail.unpack import Unpacked
+
+        stat = self._path.stat()
+        fingerprint = (stat.st_ino, stat.st_size, stat.st_mtime_ns)
+        if self._at.fingerprint != fingerprint:
+            self.close()
+            self._start_over()
+            self._at.fingerprint = fingerprint
+        if self._file is None:
+            self._unpacked = Unpacked(self._path)
+            self._file = BufferedReader(self._unpacked)
+            self._behind = self._at.offset
+        if self._behind:  # it cannot seek, so after a restart it catches up in slices
+            passed = len(self._file.read(min(self._behind, _SKIP_BYTES)))
+            self._behind = self._behind - passed if passed else 0
+            return self._slice([], True, stat.st_size, None)
+        events, more, unfinished = self._read_from(self._file)
+        if more:
+            return self._slice(events, True, stat.st_size - self._unpacked.packed_offset(), None)
+        damaged = self._unpacked.damaged
+        self.close()
+        return self._slice(
+            events, False, 0, "compression" if damaged else "unfinished" if unfinished else None
+        )
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+
+
+def line_reader(path: Path, new_decoder: Callable[[], Decoder], format: str = "JSON Lines") -> LineReader:
+    """The reader that suits the file's name."""
+    return (CompressedLineReader if path.name.endswith(".zst") else LineReader)(path, new_decoder, format)
+
+
+def _fingerprint(file: BufferedReader, stat: os.stat_result, offset: int) -> tuple[int, ...]:
+    """Changes if the file was replaced, or if either end of its first `offset` bytes was rewritten."""
+    length = min(offset, _EDGE_BYTES)
+    file.seek(0)
+    head = file.read(length)
+    file.seek(offset - length)
+    return stat.st_ino, zlib.crc32(head), zlib.crc32(file.read(length))

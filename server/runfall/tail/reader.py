@@ -1,0 +1,87 @@
+"""What an agent gives to `FolderSource`: a layout, readers for its files and decoders for their records."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+from msgspec import Struct
+
+from runfall.events import Event
+from runfall.source import Problem
+
+
+@dataclass(slots=True, kw_only=True)
+class Slice:
+    """About 20 ms of reading."""
+
+    events: Sequence[Event] = ()
+    saved: bytes = b""  # commits with the events, and comes back through `Reader.restore`
+    more: bool = False  # call `read` again
+    more_ts: int | None = None  # when the rest was written, if the file's own time does not tell
+    unread_bytes: int = 0
+    stream: str | None = None  # what was read, if it is only a part of the file
+    caught_up: bool | None = None  # whether that part is finished, if `more` does not tell
+    problems: Sequence[Problem] = ()  # all of this file's: they replace those of the slice before
+
+
+class Reader(ABC):
+    """Reads one file. Making one must be cheap and touch no disk.
+
+    It is made when its file has changed, and dropped once there is no `more`, so whatever it must remember
+    belongs in `Slice.saved`. One that has an `interval_ms` is kept instead, and is read once at every start.
+    """
+
+    format = ""  # names this kind of file in the source's status
+    interval_ms: int | None = None  # how often to `poll`; it may change
+
+    @abstractmethod
+    def restore(self, saved: bytes) -> None:
+        """Go on from an earlier slice. If this raises, a new reader starts from nothing."""
+
+    @abstractmethod
+    def read(self, now: int) -> Slice:
+        """What is new, if anything. An exception is reported, and a new reader tries again later."""
+
+    def poll(self, now: int) -> bool:
+        """Whether to `read` though the file looks the same. Also asked when a file beside it changes."""
+        return False
+
+    def gone(self, now: int) -> Sequence[Event]:
+        """What it means that the file was removed, perhaps while runfall was not running."""
+        return ()
+
+    def close(self) -> None:  # noqa: B027 - most readers hold nothing
+        """Let go of what is open."""
+
+
+class Layout(Protocol):
+    """Which of an agent's files matter. `depth` is 0 for the source itself and 1 for what lies in it.
+
+    The source may be the agent's home, any folder below it or a single file, so judge by names.
+    """
+
+    def enters(self, folder: Path, depth: int) -> bool: ...
+
+    def reader(self, file: Path, depth: int) -> Reader | None: ...
+
+
+class Decoder(Struct, kw_only=True, omit_defaults=True):
+    """Turns one file's records into events, with no I/O. Its fields are its state, saved as JSON."""
+
+    record_type: ClassVar[Any] = dict  # or a Struct: the fields that it leaves out are skipped quickly
+
+    def decode(self, record: Any) -> Iterable[Event]:
+        """If this raises, the record is counted as skipped and the next one is read."""
+        raise NotImplementedError
+
+    def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
+        """What can be told from the two ends of a line that is past the limits."""
+        return ()
+
+
+def printable(path: str | Path) -> str:
+    """A file's name as text that can be stored and shown, even if it is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")

@@ -1,0 +1,79 @@
+"""Counts the records of a file that could not be used, and words the cause and the fix."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from runfall.events import CallBegan, Event
+from runfall.source import Problem
+from runfall.tail.reader import Decoder, printable
+from runfall.tail.records import MAX_DEPTH, MAX_RECORD_BYTES, MAX_VALUES, LimitError, check_depth
+
+log = logging.getLogger(__name__)
+
+Reason = Literal["damaged", "limit", "unexpected", "unfinished", "compression"]
+
+_WORDS: dict[Reason, tuple[str, str]] = {
+    "damaged": (
+        "A record is damaged or is not what this agent writes, as after a crash or a full disk.",
+        "The rest was read. If you have an intact copy of the file, put it back.",
+    ),
+    "limit": (
+        f"A record is larger than {MAX_RECORD_BYTES // 2**20} MB, holds over {MAX_VALUES:,} values"
+        f" or nests deeper than {MAX_DEPTH} levels.",
+        "The rest was read. Open the file itself to see that record.",
+    ),
+    "unexpected": (
+        "A record has a shape that runfall does not understand.",
+        "The rest was read. Upgrade runfall, and report the record if that does not help.",
+    ),
+    "unfinished": (
+        "The file ends in the middle of a record.",
+        "The rest was read. If this is a copy, copy the file again.",
+    ),
+    "compression": (
+        "The compressed data is cut off or damaged, or unpacks to more than runfall reads.",
+        "What came before was read. Check the file with `zstd --test`, or unpack it.",
+    ),
+}
+
+
+class Skipped(Struct, array_like=True):
+    first_line: int
+    count: int = 0
+
+
+Skips = dict[Reason, Skipped]
+
+
+def count(skips: Skips, reason: Reason, line: int = 0) -> None:
+    skips.setdefault(reason, Skipped(line)).count += 1
+
+
+def problem(path: Path, reason: Reason, line: int = 0, times: int = 1) -> Problem:
+    cause, fix = _WORDS[reason]
+    return Problem(where=printable(path) + (f":{line}" if line else ""), cause=cause, fix=fix, count=times)
+
+
+def problems(path: Path, skips: Skips) -> list[Problem]:
+    return [problem(path, reason, each.first_line, each.count) for reason, each in skips.items()]
+
+
+def decode(decoder: Decoder, record: Any, skips: Skips, line: int = 0) -> Iterable[Event]:
+    """A record's events: all of them, or none and a count."""
+    try:
+        events = list(decoder.decode(record))
+        for event in events:
+            if type(event) is CallBegan:
+                check_depth(event.input)
+    except (LimitError, RecursionError):
+        count(skips, "limit", line)
+    except Exception:
+        log.debug("cannot decode line %d", line, exc_info=True)
+        count(skips, "unexpected", line)
+    else:
+        return events
+    return ()
