@@ -1,6 +1,6 @@
 """Writing a made-up session the way an agent would, for the demo, the tests and the benchmarks.
 
-Each step is on disk when its method returns. It is stamped `at` (epoch milliseconds), or else now.
+A step is stamped `at` (epoch milliseconds), or else now, and is written when the agent would write it.
 """
 
 import json

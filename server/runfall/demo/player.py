@@ -1,0 +1,131 @@
+"""Acts stories out: each step is written by an agent's scribe when its time has come."""
+
+import heapq
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from textwrap import dedent
+
+from runfall.demo.script import (
+    Call,
+    Finish,
+    Prompt,
+    Say,
+    Step,
+    Story,
+    Subagent,
+    Think,
+    Together,
+    model_time,
+    own_time,
+)
+from runfall.scribe import PairScribe, Scribe
+from runfall.source import Agent
+
+# Something that happens over time. It yields how many seconds to wait before it goes on.
+Activity = Iterator[float]
+
+_SECONDS_BEFORE_LEAVING = 20
+_LONGEST_CATCH_UP_MS = 600_000
+
+
+class Player:
+    """It has no clock of its own: `advance` says what time it is."""
+
+    def __init__(self, folder: Path, agents: Iterable[Agent], start: int) -> None:
+        self.homes = {agent: folder / agent.name for agent in agents if agent.scribe}
+        for home in self.homes.values():
+            home.mkdir(parents=True)
+        self._cast = {
+            agent.scribe.role: (agent.scribe, home) for agent, home in self.homes.items() if agent.scribe
+        }
+        self._start = self._now = self._clock = start
+        self._due: list[tuple[int, int, Activity]] = []
+        self._order = itertools.count()
+
+    def schedule(self, seconds: float, stories: Iterable[Story]) -> None:
+        """Play `stories` one after another, from this long after the start (before it, if negative)."""
+        self._resume_at(self._start + round(seconds * 1000), self._series(stories))
+
+    def advance(self, now: int) -> int | None:
+        """Write all that is due by `now`. Returns when more will be, if ever."""
+        self._clock = now
+        while self._due and self._due[0][0] <= now:
+            self._now, _, activity = heapq.heappop(self._due)
+            if (seconds := next(activity, None)) is not None:
+                self._resume_at(self._now + round(seconds * 1000), activity)
+        return self._due[0][0] if self._due else None
+
+    def _resume_at(self, ts: int, activity: Activity) -> None:
+        heapq.heappush(self._due, (ts, next(self._order), activity))
+
+    def _series(self, stories: Iterable[Story]) -> Activity:
+        for story in stories:
+            kind, home = self._cast.get(story.role) or self._cast["pair"]
+            scribe = kind(home, cwd=f"/home/dev/{story.project}", title=story.title, branch=story.branch)
+            yield from self._steps(scribe, story.steps)
+            yield _SECONDS_BEFORE_LEAVING
+            if isinstance(scribe, PairScribe):
+                scribe.leave(at=self._now)
+            # A laptop that slept through the night should not wake to a night's work.
+            yield max(0, self._clock - self._now - _LONGEST_CATCH_UP_MS) / 1000
+
+    def _steps(self, scribe: Scribe, steps: Sequence[Step]) -> Activity:
+        for step in steps:
+            yield model_time(step)
+            match step:
+                case Prompt(text):
+                    scribe.prompt(_unindent(text), at=self._now)
+                case Think(text):
+                    scribe.think(_unindent(text), at=self._now)
+                case Say(text):
+                    scribe.say(_unindent(text), at=self._now)
+                case Finish(text):
+                    scribe.finish(_unindent(text), at=self._now)
+                case Call() | Subagent():
+                    self._launch(scribe, [step])
+                case Together(calls):
+                    self._launch(scribe, calls)
+            yield own_time(step)
+
+    def _launch(self, scribe: Scribe, calls: Sequence[Call | Subagent]) -> None:
+        for call in calls:
+            activity = self._call(scribe, call) if isinstance(call, Call) else self._subagent(scribe, call)
+            self._resume_at(self._now, activity)
+
+    def _subagent(self, scribe: Scribe, subagent: Subagent) -> Activity:
+        child = _pair(scribe).delegate(subagent.title, _unindent(subagent.prompt), at=self._now)
+        yield from self._steps(child, subagent.steps)
+
+    def _call(self, scribe: Scribe, step: Call) -> Activity:
+        if step.approval:
+            call = _pair(scribe).ask(step.tool, at=self._now)
+            yield step.approval
+            if step.ending == "denied":
+                _pair(scribe).deny(call, at=self._now)
+                return
+            _pair(scribe).approve(call, at=self._now)
+        else:
+            call = scribe.call(step.tool, at=self._now)
+
+        if step.ending == "background":
+            yield own_time(step)
+            _pair(scribe).background(call, at=self._now)
+        yield step.seconds
+        match step.ending:
+            case "background":
+                _pair(scribe).background_ended(call, at=self._now)
+            case "interrupted":
+                _pair(scribe).interrupt(at=self._now)
+            case _:
+                scribe.result(call, _unindent(step.output), exit_code=step.exit_code, at=self._now)
+
+
+def _pair(scribe: Scribe) -> PairScribe:
+    if not isinstance(scribe, PairScribe):
+        raise TypeError(f'This step cannot be recorded in the role "{scribe.role}". Give its story "pair".')
+    return scribe
+
+
+def _unindent(text: str) -> str:
+    return dedent(text).strip("\n")

@@ -1,0 +1,1 @@
+"""What happens in the day. All of it is invented."""
