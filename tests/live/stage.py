@@ -4,23 +4,12 @@ import os
 import shlex
 import signal
 import subprocess
-import time
 from contextlib import suppress
 
 from playwright.sync_api import expect
 
 from tests.live.installs import cache_folder
-from tests.support.server import Server
-
-PATIENCE_S = 120  # some agents take a minute to start on a busy machine
-
-
-def wait_for(find, what):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (found := find()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return found
+from tests.support.server import DEADLINE, Server, wait_for
 
 
 class Stage:
@@ -46,7 +35,7 @@ class Stage:
         return model.url
 
     def start_runfall(self, *sources):
-        self.server = self.cleanup.enter_context(Server(self.folder, *map(str, sources)))
+        self.server = self.cleanup.enter_context(Server(self.folder, *sources))
 
     def start_agent(self, *command, **variables):
         """Its output goes to the test's own, so a failure shows it."""
@@ -90,14 +79,14 @@ class Stage:
     def watch_bar(self, call_id, ends="ok"):
         """See the bar of a `held` call open and grow, release it, and see it close. Returns its last row."""
         call = self.call(call_id)
-        self.page.goto(f"{self.server.url}/#/session/{call['session_id']}")
+        self.page.goto(f"{self.server.url}/#/sessions/{call['session_id']}/monitor")
         bar = self.page.locator(f'[data-call-id="{call["id"]}"]').first
-        expect(bar).to_have_attribute("data-status", "open", timeout=PATIENCE_S * 1000)
+        expect(bar).to_have_attribute("data-status", "open", timeout=DEADLINE * 1000)
         first_width = bar.bounding_box()["width"]
         wait_for(lambda: bar.bounding_box()["width"] > first_width + 5, f"the bar of {call_id} to grow")
         self.screenshot(f"{call_id}-open")
         self.release(call_id)
-        expect(bar).to_have_attribute("data-status", ends, timeout=PATIENCE_S * 1000)
+        expect(bar).to_have_attribute("data-status", ends, timeout=DEADLINE * 1000)
         self.screenshot(f"{call_id}-closed")
         return self.call(call_id)
 

@@ -2,7 +2,7 @@ import json
 
 from tests.live.installs import Install
 from tests.live.models import Call, ResponsesModel
-from tests.live.stage import wait_for
+from tests.support.server import wait_for
 
 CODEX = Install("@openai/codex@0.177.3")
 INSTALLS = [CODEX]

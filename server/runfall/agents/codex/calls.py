@@ -1,0 +1,234 @@
+"""Joins the up to three records of a call: the model's request, the tool's item and the model's output."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from runfall.agents.codex import items, subagents
+from runfall.agents.codex.outputs import PLACEHOLDER, Output, Status, polled_handle, read_output
+from runfall.agents.codex.records import Completion, LegacyEnd, Request
+from runfall.agents.codex.scripts import SCRIPT_TOOL, Script, script_label, script_that_ran
+from runfall.agents.codex.texts import json_object
+from runfall.agents.codex.thread import Spot, Thread
+from runfall.events import (
+    CallAbandoned,
+    CallBegan,
+    CallEnded,
+    Event,
+    Outcome,
+    Spawned,
+    TaskEnded,
+    Timing,
+    place_at,
+)
+
+_NESTED_ID = "exec-"
+_RANDOM_ID_CHARS = 24  # some providers number their calls instead, and begin again in each reply
+_KEPT_PROCESSES = 64  # Codex itself keeps no more
+_KEPT_SCRIPTS = 8
+_HELD_BACK_MS = 1000
+_UNCOUNTED_MS = 150  # a command's wall time leaves out its first moments
+
+
+class OpenCall(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    key: str
+    name: str
+    ts: int
+    place: int
+    queued: bool = False  # its output will be written after that of an earlier call
+    completed: bool = False  # its item has come
+    polls: str | None = None
+    handle: str | None = None
+
+
+class Calls(Struct, kw_only=True, omit_defaults=True):
+    written_late: bool = False  # early releases wrote a request only once its tool had ended
+    unanswered: list[OpenCall] = []
+    yielded: list[OpenCall] = []  # answered, while their process or script goes on
+    scripts: list[Script] = []
+
+    def requested(self, thread: Thread, request: Request, ts: int) -> Iterator[Event]:
+        name = request.name or request.type.removesuffix("_call")
+        arguments = _arguments(request)
+        is_random = len(request.call_id or "") >= _RANDOM_ID_CHARS
+        key = thread.key(request.call_id or name) if is_random else thread.next_key(request.call_id or name)
+        spot = thread.next_spot(key, ts)
+        label = None
+        if name == SCRIPT_TOOL and isinstance(arguments, str):
+            label = script_label(arguments)
+            self.scripts = [*self.scripts, Script(key=key, label=label, start_ts=ts)][-_KEPT_SCRIPTS:]
+        yield CallBegan(
+            **spot,
+            name=name,
+            input=arguments,
+            native_id=request.call_id,
+            timing=Timing.INFERRED if self.written_late or not request.call_id else Timing.STORED,
+            mcp_server=_mcp_server(request.namespace),
+            summary=label,
+            asks_person=name == "request_user_input",
+        )
+        if request.call_id:
+            call = OpenCall(id=request.call_id, key=key, name=name, ts=ts, place=spot["place"])
+            call.queued, call.polls = bool(self.unanswered), polled_handle(arguments)
+            self.unanswered.append(call)
+        else:  # the provider ran it, and it is written once it is over
+            yield CallEnded(**spot, status="error" if request.status == "failed" else "ok")
+
+    def answered(self, thread: Thread, call_id: str, content: Any, ts: int) -> Iterator[Event]:
+        call = _find(self.unanswered, call_id)
+        if call:
+            self.unanswered.remove(call)
+        key = call.key if call else thread.key(call_id)
+        if content == PLACEHOLDER:
+            yield CallAbandoned(session=thread.id, key=key)
+            return
+        output = read_output(content)
+        ended = CallEnded(
+            **thread.next_spot(key, ts),
+            status=output.status,
+            result=output.text,
+            exit_code=output.exit_code,
+            native_id=call_id,
+            waited=output.status == "denied" and "user" in output.text,
+        )
+        if call:
+            yield from _true_times(thread, call, output, ended, self.written_late)
+            yield from self._follow_background(thread, call, output, ended)
+        yield ended
+
+    def completed(self, thread: Thread, completion: Completion, ts: int) -> Iterator[Event]:
+        """An item may come long after its turn. That of an interrupted call is left out."""
+        item = completion.item
+        end_ts = completion.completed_at_ms or ts
+        if call := _find(self.unanswered, item.id):
+            call.completed = True
+            exec_ts = items.approved_ts(completion) or completion.started_at_ms
+            if item.type == "CommandExecution" and item.duration and exec_ts:
+                yield CallBegan(**_spot(thread, call), name=call.name, native_id=call.id, exec_ts=exec_ts)
+            yield from _item_ended(thread.next_spot(call.key, end_ts), completion, items.status_of(item))
+        elif call := _find(self.yielded, item.id):
+            killed = item.exit_code == items.KILLED
+            yield self._background_ended(
+                thread, call, end_ts, "interrupted" if killed else items.status_of(item)
+            )
+        elif item.id.startswith(_NESTED_ID):
+            yield from self._nested(thread, completion, end_ts)
+
+    def ended_in_legacy(self, thread: Thread, end: LegacyEnd, ts: int) -> Iterator[Event]:
+        if call := _find(self.unanswered, end.call_id):
+            call.completed = True
+            spot = thread.next_spot(call.key, ts)
+            yield CallEnded(**spot, status=items.legacy_status(end), timing=Timing.MEASURED)
+
+    def abandon(self, thread: Thread, ts: int) -> Iterator[Event]:
+        """The turn is over, so no more outputs will come."""
+        calls, self.unanswered = self.unanswered, []
+        for call in calls:
+            self._close_script(call.key, ts)
+            yield CallAbandoned(session=thread.id, key=call.key)
+
+    def _follow_background(
+        self, thread: Thread, call: OpenCall, output: Output, ended: CallEnded
+    ) -> list[Event]:
+        if call.name == subagents.SPAWN_TOOL:
+            return subagents.launched(ended, linked=call.completed)
+        if call.name == subagents.WAIT_TOOL:
+            return [*subagents.reported_ends(thread.id, output.text, ended.ts)]
+        if output.handle and not call.polls and not call.completed:
+            call.handle, ended.task = output.handle, call.key
+            self.yielded = [*self.yielded, call][-_KEPT_PROCESSES:]
+            return []
+        self._close_script(call.key, ended.ts)
+        polled = next((each for each in reversed(self.yielded) if each.handle == call.polls), None)
+        if polled and output.has_header and not output.handle:
+            return [self._background_ended(thread, polled, ended.ts, output.status)]
+        return []
+
+    def _background_ended(self, thread: Thread, call: OpenCall, ts: int, status: Status) -> TaskEnded:
+        self.yielded.remove(call)
+        self._close_script(call.key, ts)
+        outcome: Outcome = "error" if status == "denied" else status
+        return TaskEnded(session=thread.id, task=call.key, ts=ts, status=outcome)
+
+    def _close_script(self, key: str, ts: int) -> None:
+        for script in self.scripts:
+            if script.key == key:
+                script.end_ts = ts
+
+    def _nested(self, thread: Thread, completion: Completion, end_ts: int) -> Iterator[Event]:
+        item = completion.item
+        start_ts = completion.started_at_ms or end_ts - (item.duration.ms if item.duration else 0)
+        script = script_that_ran(self.scripts, start_ts, items.command_of(item))
+        if script:
+            script.nested += 1
+        place = place_at(start_ts, script.nested if script else 0)
+        name, arguments = items.request_of(item)
+        yield CallBegan(
+            session=thread.id,
+            key=item.id,
+            ts=start_ts,
+            place=place,
+            name=name,
+            input=arguments,
+            timing=Timing.MEASURED,
+            exec_ts=items.approved_ts(completion),
+            parent_key=script.key if script else None,
+            mcp_server=item.server,
+        )
+        outlived_script = script is None or script.end_ts is not None
+        killed = item.exit_code == items.KILLED and outlived_script
+        spot = Spot(session=thread.id, key=item.id, ts=end_ts, place=max(place, place_at(end_ts)))
+        yield from _item_ended(spot, completion, "interrupted" if killed else items.status_of(item))
+
+
+def _item_ended(spot: Spot, completion: Completion, status: Status) -> Iterator[Event]:
+    item = completion.item
+    child = items.child_of(item)
+    if child:
+        yield Spawned(session=spot["session"], key=spot["key"], child=child)
+    yield CallEnded(
+        **spot,
+        status=status,
+        result=items.result_of(item),
+        exit_code=None if status == "interrupted" else item.exit_code,
+        timing=Timing.MEASURED,
+        waited=items.approved_ts(completion) is not None,
+        task=child and (item.agent_path or child),
+    )
+
+
+def _true_times(
+    thread: Thread, call: OpenCall, output: Output, ended: CallEnded, written_late: bool
+) -> Iterator[Event]:
+    """Without an item, the wall time is all that tells when a tool really began or ended."""
+    if output.wall_ms is None or call.completed:
+        return
+    if written_late:
+        spot = _spot(thread, call)
+        spot["ts"] = max(ended.ts - output.wall_ms, thread.turn_ts)
+        yield CallBegan(**spot, name=call.name, native_id=call.id, timing=Timing.INFERRED)
+    elif call.queued and call.name == "exec_command" and call.ts + output.wall_ms + _HELD_BACK_MS < ended.ts:
+        ended.ts, ended.timing = call.ts + _UNCOUNTED_MS + output.wall_ms, Timing.INFERRED
+
+
+def _find(calls: list[OpenCall], call_id: str) -> OpenCall | None:
+    return next((call for call in calls if call.id == call_id), None)
+
+
+def _spot(thread: Thread, call: OpenCall) -> Spot:
+    return Spot(session=thread.id, key=call.key, ts=call.ts, place=call.place)
+
+
+def _arguments(request: Request) -> Any:
+    if isinstance(request.arguments, str):
+        text = request.arguments
+        return json_object(text) or ({} if text.strip() in ("", "{}") else text)
+    return request.arguments or request.input or request.action or request.revised_prompt
+
+
+def _mcp_server(namespace: str | None) -> str | None:
+    if namespace and namespace.startswith("mcp__"):
+        return namespace.removeprefix("mcp__").removesuffix("__")
+    return None

@@ -1,0 +1,136 @@
+"""Turns the lines of one rollout into events.
+
+Legacy and paginated rollouts differ in their event lines, but hold the same lines for what the model was
+sent and what it said. So replies, thoughts and calls are taken from those, and prompts and times from events.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+from msgspec import convert, field
+
+from runfall.agents.codex import records, subagents, texts
+from runfall.agents.codex.calls import Calls
+from runfall.agents.codex.history import History
+from runfall.agents.codex.thread import Thread
+from runfall.agents.codex.turns import Turns
+from runfall.agents.codex.usage import Usage
+from runfall.events import Event, SessionSeen, TaskEnded
+from runfall.tail.reader import Decoder
+
+_LINE_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "compacted")
+_ITEMS_SAID_ELSEWHERE = ("AgentMessage", "Reasoning", "ContextCompaction")
+_WRITES_CALLS_AT_ONCE = (0, 98)  # the earliest release that is known to
+_TOO_LARGE = "[runfall: this result is too large to read]"
+_OUTPUT_LINE = re.compile(rb'"timestamp": ?"([^"]+)".*?"type": ?"\w+_output".*?"call_id": ?"([\w.:-]+)"')
+
+
+class RolloutDecoder(Decoder, kw_only=True):
+    record_type: ClassVar[Any] = records.Line
+
+    thread: Thread
+    history: History = field(default_factory=History)
+    turns: Turns = field(default_factory=Turns)
+    calls: Calls = field(default_factory=Calls)
+    usage: Usage = field(default_factory=Usage)
+
+    def format(self) -> str:
+        return self.history.format
+
+    def decode(self, record: records.Line) -> Iterable[Event]:
+        if record.type == "session_meta":
+            return self._header(convert(record.payload, records.Header), record)
+        if not self.thread.id or not (self.history.format or record.type in _LINE_TYPES):
+            raise ValueError("not a line of a rollout")
+        if record.type not in _LINE_TYPES:
+            return ()
+        payload, ts = record.payload, record.ts
+        if self.history.is_inherited(record):
+            self.usage.inherit(payload)
+            return ()
+        if record.type == "event_msg":
+            return self._event(payload, ts)
+        if record.type == "response_item":
+            return self._model_item(payload, ts)
+        if record.type == "compacted":
+            return self.turns.say(self.thread, "system", "The context was compacted.", ts)
+        context = convert(payload, records.TurnContext)
+        return [SessionSeen(session=self.thread.id, model=context.model, cwd=context.cwd)]
+
+    def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
+        """An output that cannot be read still ends its call."""
+        found = _OUTPUT_LINE.search(head)
+        if not found or not self.thread.id or self.history.skipping:
+            return ()
+        try:
+            line = convert({"timestamp": found[1].decode(), "type": ""}, records.Line)
+        except ValueError:
+            return ()
+        return self.calls.answered(self.thread, found[2].decode(), _TOO_LARGE, line.ts)
+
+    def _header(self, header: records.Header, line: records.Line) -> Iterator[Event]:
+        """Only the first describes the file. Any other opens the history that was copied into it."""
+        self.turns.origin = header.id
+        if self.history.format:
+            self.history.note_copy(header)
+            return
+        self.thread.id = header.id
+        self.history.begin(header, line)
+        self.calls.written_late = (header.release or _WRITES_CALLS_AT_ONCE) < _WRITES_CALLS_AT_ONCE
+        self.usage.continues = bool(header.forked_from_id or header.history_base or header.parent)
+        path = header.spawn_fact("agent_path")
+        yield SessionSeen(
+            session=header.id,
+            cwd=header.cwd,
+            git_branch=header.git.branch if header.git else None,
+            created_ts=line.ts,
+            parent=header.parent,
+            token=subagents.spawn_token(header.parent, path) if header.parent and path else None,
+            copied_from=None if header.parent else header.forked_from_id,
+        )
+
+    def _event(self, payload: dict[str, Any], ts: int) -> Iterator[Event]:
+        thread = self.thread
+        match payload["type"]:
+            case "token_count":
+                yield from self.usage.counted(thread, payload, ts, self.turns.answered, self.history.migrated)
+            case "item_completed":
+                yield from self._item(payload, ts)
+            case "task_started" | "turn_started":
+                yield from self.calls.abandon(thread, ts)
+                yield from self.turns.started(thread, convert(payload, records.TurnMarker), ts)
+            case "task_complete" | "turn_complete" | "turn_aborted":
+                yield from self.calls.abandon(thread, ts)
+                yield from self.turns.ended(thread, convert(payload, records.TurnMarker), ts)
+            case "user_message":
+                yield from self.turns.prompt(thread, texts.typed_text(payload["message"]), ts)
+            case "patch_apply_end" | "mcp_tool_call_end":
+                yield from self.calls.ended_in_legacy(thread, convert(payload, records.LegacyEnd), ts)
+            case "thread_rolled_back":
+                yield from self.turns.roll_back(thread, convert(payload, records.Rollback).num_turns)
+            case "thread_name_updated":
+                yield SessionSeen(session=thread.id, title=texts.text_of(payload.get("thread_name")) or None)
+
+    def _item(self, payload: dict[str, Any], ts: int) -> Iterable[Event]:
+        match payload["item"]:
+            case {"type": "UserMessage", "content": content}:
+                return self.turns.prompt(self.thread, texts.prompt_of(content), ts)
+            case {"type": "SubAgentActivity", "kind": "completed", "agent_path": str(path)}:
+                return [TaskEnded(session=self.thread.id, task=path, ts=ts)]
+            case {"type": kind} if kind in _ITEMS_SAID_ELSEWHERE:
+                return ()
+        return self.calls.completed(self.thread, convert(payload, records.Completion), ts)
+
+    def _model_item(self, payload: dict[str, Any], ts: int) -> Iterable[Event]:
+        kind: str = payload["type"]
+        if kind.endswith("_call"):
+            self.turns.answered = True
+            return self.calls.requested(self.thread, convert(payload, records.Request), ts)
+        if kind.endswith("_output"):
+            answer = convert(payload, records.Response)
+            output = answer.tools if answer.output is None else answer.output
+            return self.calls.answered(self.thread, answer.call_id, output, ts) if answer.call_id else ()
+        if kind in ("message", "reasoning", "agent_message"):
+            return self.turns.message(self.thread, convert(payload, records.Message), ts)
+        return ()

@@ -1,0 +1,87 @@
+"""Reads a completed item: a tool's own account of what it did, and the only trace of a nested call."""
+
+import shlex
+from typing import Any
+
+from runfall.agents.codex.outputs import Status
+from runfall.agents.codex.records import Completion, Item, LegacyEnd
+from runfall.agents.codex.texts import error_text, text_of
+
+KILLED = -1  # the exit code of a process that Codex ended
+
+_STATUSES: dict[str | None, Status] = {"failed": "error", "declined": "denied", "interrupted": "interrupted"}
+_APPROVAL_MS = 1000  # starting a command takes a few milliseconds: this much means that the person was asked
+
+
+def status_of(item: Item) -> Status:
+    return "error" if item.exit_code else _STATUSES.get(item.status, "ok")
+
+
+def legacy_status(end: LegacyEnd) -> Status:
+    match end.result:
+        case {"Err": _} | {"Ok": {"isError": True}}:
+            return "error"
+    return _STATUSES.get(end.status, "ok" if end.success else "error")
+
+
+def result_of(item: Item) -> str | None:
+    if item.error:
+        return error_text(item.error)
+    if isinstance(item.result, dict):
+        return text_of(item.result.get("content"))
+    return item.aggregated_output if item.type == "CommandExecution" else item.stdout or item.stderr
+
+
+def approved_ts(completion: Completion) -> int | None:
+    """When a command began, if it waited for approval: that is in an item's span, not in its duration."""
+    item, start, end = completion.item, completion.started_at_ms, completion.completed_at_ms
+    if item.type != "CommandExecution" or item.duration is None or start is None or end is None:
+        return None
+    return end - item.duration.ms if end - item.duration.ms - start > _APPROVAL_MS else None
+
+
+def request_of(item: Item) -> tuple[str, Any]:
+    """The name and the input that the model would have written to call this tool directly."""
+    match item.type:
+        case "CommandExecution":
+            return "exec_command", {"cmd": command_of(item)}
+        case "FileChange":
+            return "apply_patch", _patch(item.changes or {})
+        case "WebSearch":
+            return "web_search", {"query": item.query}
+        case "ImageView":
+            return "view_image", {"path": item.path}
+        case "CollabAgentToolCall":
+            name = "wait_agent" if item.tool == "wait" else item.tool or item.type
+            return name, {"message": item.prompt, "targets": item.receiver_thread_ids}
+        case "SubAgentActivity" if item.kind == "started":
+            return "spawn_agent", {"task_name": item.agent_path}
+    return item.tool or item.type, item.arguments
+
+
+def command_of(item: Item) -> str:
+    match item.command:
+        case [_, "-c" | "-lc" | "-Command", str(script)] | [_, "-NoProfile", "-Command", str(script)]:
+            return script
+        case list(words):
+            return shlex.join(words)
+    return item.command or ""
+
+
+def child_of(item: Item) -> str | None:
+    """The thread that the item's call spawned."""
+    if item.tool == "spawn_agent":
+        return next(iter(item.receiver_thread_ids), None)
+    return item.agent_thread_id if item.kind == "started" else None
+
+
+def _patch(changes: dict[str, dict[str, Any]]) -> str:
+    lines = ["*** Begin Patch"]
+    for path, change in changes.items():
+        kind = text_of(change.get("type"))
+        lines.append(f"*** {kind.capitalize()} File: {path}")
+        if kind == "add":
+            lines += (f"+{line}" for line in text_of(change.get("content")).removesuffix("\n").split("\n"))
+        elif kind == "update":
+            lines.append(text_of(change.get("unified_diff")).removesuffix("\n"))
+    return "\n".join([*lines, "*** End Patch\n"])

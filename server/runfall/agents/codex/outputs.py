@@ -1,0 +1,95 @@
+"""Reads the outcome of a call from the text that the model was given. It carries no error flag."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from runfall.agents.codex.texts import json_object, text_of
+from runfall.tail.records import parse
+
+Status = Literal["ok", "error", "denied", "interrupted"]
+
+PLACEHOLDER = "aborted"  # what Codex fills in for a call that never got a result
+
+_HEADER = re.compile(
+    r"(?:(?:Chunk ID|Wall time|Process|Exit code|Script|Original token|Total output|Warning)\b.*\n)+"
+    r"Output:(?:\n|\Z)"
+)
+_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.MULTILINE)
+_STILL_RUNNING = re.compile(r"^(?:Process|Script) running with (session|cell) ID (\S+)", re.MULTILINE)
+_WALL_TIME = re.compile(r"^Wall time:? (\d{1,9}(?:\.\d+)?) seconds", re.MULTILINE)
+_SCRIPT_ENDS: dict[str, Status] = {"Script failed": "error", "Script terminated": "interrupted"}
+
+# These are matched only at the start of an output that has no header, so never in what a command printed.
+_ABORT = re.compile(r"(?:Wall time: .*\n)?aborted by user")
+_REFUSAL = re.compile(
+    r"(?:exec command|patch) rejected|\w+ failed\b.*Rejected\(|user (?:rejected|cancelled) MCP"
+)
+_FAILURE = re.compile(
+    r"\w+ (?:verification )?failed\b|unsupported (?:custom tool )?call|failed (?:to parse|in sandbox)"
+    r"|execution error|tool call error"
+)
+
+
+@dataclass(slots=True)
+class Output:
+    text: str
+    status: Status = "ok"
+    exit_code: int | None = None
+    wall_ms: int | None = None
+    has_header: bool = False  # so it is the tool that speaks, not Codex
+    handle: str | None = None  # by which the model can poll a process or a script that still runs
+
+
+def read_output(output: Any) -> Output:
+    text = text_of(output)
+    if header := _HEADER.match(text):
+        return _with_header(header[0], _without_block_list(text[header.end() :]))
+    if text.startswith('{"output"') and (wrapped := _from_json(text)):
+        return wrapped
+    if _ABORT.match(text):
+        return Output(text, "interrupted")
+    if _REFUSAL.match(text):
+        return Output(text, "denied")
+    return Output(text, "error" if _FAILURE.match(text) else "ok")
+
+
+def polled_handle(arguments: Any) -> str | None:
+    """The `Output.handle` that a call asks after."""
+    match arguments:
+        case {"session_id": int() | str() as number}:
+            return f"session {number}"
+        case {"cell_id": int() | str() as number}:
+            return f"cell {number}"
+    return None
+
+
+def _with_header(header: str, body: str) -> Output:
+    output = Output(body, _SCRIPT_ENDS.get(header.partition("\n")[0], "ok"), has_header=True)
+    if code := _EXIT_CODE.search(header):
+        output.exit_code = int(code[1])
+        output.status = "error" if output.exit_code else "ok"
+    if seconds := _WALL_TIME.search(header):
+        output.wall_ms = round(float(seconds[1]) * 1000)
+    if running := _STILL_RUNNING.search(header):
+        output.handle = f"{running[1]} {running[2]}"
+    return output
+
+
+def _from_json(text: str) -> Output | None:
+    match json_object(text):
+        case {"output": str(body), "metadata": {"exit_code": int(code)} as facts}:
+            seconds = facts.get("duration_seconds")
+            wall_ms = round(seconds * 1000) if isinstance(seconds, int | float) else None
+            return Output(body, "error" if code else "ok", code, wall_ms)
+    return None
+
+
+def _without_block_list(body: str) -> str:
+    """Older releases spell an MCP tool's content blocks as JSON."""
+    if not body.startswith('[{"type":"text"'):
+        return body
+    try:
+        return text_of(parse(body.encode(), list))
+    except ValueError:
+        return body

@@ -1,0 +1,164 @@
+"""The parts of a rollout's records that runfall reads."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from runfall.events import Count, ExitCode, Ts
+
+
+class Line(Struct):
+    timestamp: datetime  # when it was written
+    type: str
+    payload: Any = None
+    ordinal: Count | None = None  # only in paginated rollouts
+
+    @property
+    def ts(self) -> int:
+        moment = self.timestamp if self.timestamp.tzinfo else self.timestamp.replace(tzinfo=UTC)
+        return round(moment.timestamp() * 1000)
+
+
+class Git(Struct):
+    branch: str | None = None
+
+
+class Header(Struct):
+    id: Annotated[str, Meta(min_length=1)]
+    cwd: str | None = None
+    git: Git | None = None
+    cli_version: str = ""
+    source: Any = None
+    parent_thread_id: str | None = None
+    forked_from_id: str | None = None
+    history_base: Any = None
+    subagent_history_start_ordinal: int | None = None
+
+    @property
+    def release(self) -> tuple[int, int] | None:
+        match = re.match(r"(\d{1,4})\.(\d{1,4})", self.cli_version)
+        return (int(match[1]), int(match[2])) if match else None
+
+    @property
+    def parent(self) -> str | None:
+        """Only a subagent has one. A person's fork has not."""
+        return self.spawn_fact("parent_thread_id") or self.parent_thread_id
+
+    def spawn_fact(self, name: str) -> str | None:
+        """What a subagent's header says of how it was spawned."""
+        value = self.source
+        for step in ("subagent", "thread_spawn", name):
+            value = value.get(step) if isinstance(value, dict) else None
+        return value if isinstance(value, str) else None
+
+
+class TurnContext(Struct):
+    model: str | None = None
+    cwd: str | None = None
+
+
+class TurnMarker(Struct):
+    type: str
+    turn_id: str | None = None
+    error: Any = None
+
+
+class Rollback(Struct):
+    num_turns: Count
+
+
+class Message(Struct):
+    """A message, a thought, or a note from one agent to another."""
+
+    type: str
+    role: str | None = None
+    author: str | None = None
+    content: Any = None
+    summary: Any = None
+
+
+class Request(Struct):
+    """The model asks for a tool."""
+
+    type: str
+    call_id: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    arguments: Any = None
+    input: Any = None
+    action: Any = None
+    status: str | None = None
+    revised_prompt: str | None = None
+
+
+class Response(Struct):
+    """What the model is told of a tool's work."""
+
+    call_id: str | None = None
+    output: Any = None
+    tools: Any = None
+
+
+class Duration(Struct):
+    secs: Count
+    nanos: Count
+
+    @property
+    def ms(self) -> int:
+        return self.secs * 1000 + self.nanos // 1_000_000
+
+
+class Item(Struct):
+    """A tool's own account of its work. Which fields it has depends on its `type`."""
+
+    type: str
+    id: str
+    status: str | None = None
+    duration: Duration | None = None
+    command: list[str] | str | None = None
+    exit_code: ExitCode | None = None
+    aggregated_output: str | None = None
+    changes: dict[str, dict[str, Any]] | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    server: str | None = None
+    tool: str | None = None
+    arguments: Any = None
+    result: Any = None
+    error: Any = None
+    prompt: str | None = None
+    query: str | None = None
+    path: str | None = None
+    kind: str | None = None
+    agent_path: str | None = None
+    agent_thread_id: str | None = None
+    receiver_thread_ids: list[str] = []
+
+
+class Completion(Struct):
+    item: Item
+    started_at_ms: Ts | None = None
+    completed_at_ms: Ts | None = None
+
+
+class LegacyEnd(Struct):
+    """The end of a patch or of an MCP call, in a legacy rollout."""
+
+    call_id: str
+    status: str | None = None
+    success: bool = True
+    result: dict[str, Any] = {}
+
+
+class Tokens(Struct, omit_defaults=True):
+    input_tokens: Count = 0  # with the cache
+    cached_input_tokens: Count = 0
+    cache_write_input_tokens: Count = 0
+    output_tokens: Count = 0
+
+
+class TokenInfo(Struct):
+    total_token_usage: Tokens
+    last_token_usage: Tokens | None = None

@@ -1,0 +1,62 @@
+"""Code mode: the model writes JavaScript that calls tools, and these nested calls name no script."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from runfall.agents.codex.texts import json_object
+
+SCRIPT_TOOL = "exec"
+
+_LABEL_CHARS = 200
+_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
+_STEP = re.compile(
+    rf"""\bcmd["']?\s*:\s*(?P<command>{_STRING})"""
+    r"|\*\*\* (?:Add|Update|Delete) File: (?P<file>[^\n\\\"`]+)"
+    r"|\btools\.(?:mcp__)?(?P<tool>\w+)\s*\(",
+    re.DOTALL,
+)
+_TOLD_BY_INPUT = ("exec_command", "apply_patch")
+
+
+class Script(Struct, kw_only=True, omit_defaults=True):
+    key: str
+    label: str
+    start_ts: int
+    end_ts: int | None = None
+    nested: int = 0
+
+
+def script_label(source: str) -> str:
+    """What a script runs, edits and calls, or else its first line of code."""
+    steps = " · ".join(dict.fromkeys(_steps(source)))
+    code = (line.strip() for line in source.splitlines())
+    return (steps or next((line for line in code if line and not line.startswith("//")), ""))[:_LABEL_CHARS]
+
+
+def script_that_ran(scripts: list[Script], start_ts: int, command: str) -> Script | None:
+    """Of the scripts that were running then, the one that names the command, or else the newest."""
+    begun = [script for script in reversed(scripts) if script.start_ts <= start_ts]
+    running = [script for script in begun if script.end_ts is None or start_ts <= script.end_ts]
+    naming = [script for script in running if command and _one_line(command)[:60] in script.label]
+    return next(iter(naming or running or begun), None)
+
+
+def _steps(source: str) -> Iterator[str]:
+    for step in _STEP.finditer(source):
+        if step["command"]:
+            yield _one_line(_string_value(step["command"]))
+        elif step["file"]:
+            yield f"patch {step['file']}"
+        elif step["tool"] not in _TOLD_BY_INPUT:
+            yield step["tool"].replace("__", " ")
+
+
+def _string_value(literal: str) -> str:
+    value: str | None = json_object(f'{{"value": {literal}}}').get("value") if literal[0] == '"' else None
+    return value or re.sub(r"\\(.)", lambda escape: escape[1].replace("n", "\n"), literal[1:-1])
+
+
+def _one_line(command: str) -> str:
+    return " ".join(command.split())

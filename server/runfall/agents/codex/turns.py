@@ -1,0 +1,97 @@
+"""Turns, and all that is said in them."""
+
+import zlib
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from runfall.agents.codex import subagents, texts
+from runfall.agents.codex.records import Message, TurnMarker
+from runfall.agents.codex.thread import Thread
+from runfall.events import Event, Outcome, Prompted, Said, TurnEnded, Undone, Woke
+
+_MADE_UP_TURN = "rollout-"  # a migration adds markers to rollouts that had none, and ends turns too late
+_UNDOABLE_TURNS = 50
+
+
+class Turns(Struct, kw_only=True, omit_defaults=True):
+    marked: bool = False  # a marker began this turn, and none has ended it; early releases write none
+    prompted: bool = False
+    answered: bool = False  # the model has spoken or called in this turn
+    origin: str = ""  # the thread that the history began in
+    unmarked: int = 0
+    undoable: list[str] = []
+
+    def started(self, thread: Thread, marker: TurnMarker, ts: int) -> Iterator[Event]:
+        if marker.turn_id and not marker.turn_id.startswith(_MADE_UP_TURN):
+            self._begin(thread, marker.turn_id, ts)
+            self.marked = True
+            yield Woke(**thread.turn_spot())
+
+    def ended(self, thread: Thread, marker: TurnMarker, ts: int) -> Iterator[Event]:
+        aborted = marker.type == "turn_aborted"
+        if not aborted and (marker.turn_id or "").startswith(_MADE_UP_TURN):
+            return
+        self.marked = False
+        status: Outcome = "interrupted" if aborted else "ok"
+        if marker.error:
+            status = "error"
+            yield from self.say(thread, "system", texts.error_text(marker.error), ts)
+        yield TurnEnded(**thread.next_spot(thread.key("end"), ts), status=status)
+
+    def prompt(self, thread: Thread, text: str, ts: int) -> Iterator[Event]:
+        if self.marked and self.prompted:
+            yield from self.say(thread, "user", text, ts)
+            return
+        if not self.marked:
+            self.unmarked += 1
+            self._begin(thread, f"{self.origin}/{self.unmarked}/{zlib.crc32(text.encode())}", ts)
+        self.prompted = True
+        self.undoable = [*self.undoable, thread.turn][-_UNDOABLE_TURNS:]
+        yield Prompted(**thread.turn_spot(), text=text)
+
+    def roll_back(self, thread: Thread, count: int) -> Iterator[Event]:
+        for _ in range(min(count, len(self.undoable))):
+            yield Undone(session=thread.id, key=self.undoable.pop())
+
+    def message(self, thread: Thread, message: Message, ts: int) -> Iterator[Event]:
+        if message.type == "agent_message":
+            yield from self._agent_note(thread, message, ts)
+        elif message.type == "reasoning":
+            self.answered = True
+            thought = texts.text_of(message.summary or message.content, "\n\n")
+            yield from self.say(thread, "thinking", thought, ts)
+        elif message.role == "assistant":
+            self.answered = True
+            yield from self.say(thread, "assistant", texts.text_of(message.content), ts)
+            if not self.marked:
+                yield TurnEnded(**thread.next_spot(thread.key("end"), ts), certain=False)
+        elif message.role == "user" and texts.is_notice(text := texts.text_of(message.content)):
+            for end in subagents.reported_ends(thread.id, text, ts):
+                yield end
+                yield from self._woken_by(thread, end.task)
+            yield from self.say(thread, "system", text, ts)
+
+    def say(
+        self, thread: Thread, role: Literal["user", "assistant", "thinking", "system"], text: str, ts: int
+    ) -> Iterator[Event]:
+        if text.strip():
+            yield Said(**thread.next_spot(thread.next_key(role), ts), role=role, text=text)
+
+    def _agent_note(self, thread: Thread, note: Message, ts: int) -> Iterator[Event]:
+        kind, text = texts.agent_note(note.content)
+        if kind == "NEW_TASK":
+            yield from self.prompt(thread, text, ts)
+            return
+        if kind == "FINAL_ANSWER" and note.author:
+            yield from self._woken_by(thread, note.author)
+        yield from self.say(thread, "system", f"{note.author}: {text}" if note.author else text, ts)
+
+    def _woken_by(self, thread: Thread, task: str) -> Iterator[Event]:
+        if self.marked and not self.prompted and not self.answered:
+            yield Woke(**thread.turn_spot(), task=task)
+
+    def _begin(self, thread: Thread, turn: str, ts: int) -> None:
+        thread.begin_turn(turn, ts)
+        self.prompted = self.answered = False

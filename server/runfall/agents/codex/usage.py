@@ -1,0 +1,52 @@
+"""Turns a thread's running total of tokens, which is written again and again, into what each request used."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct, convert
+from msgspec.structs import astuple
+
+from runfall.agents.codex.records import TokenInfo, Tokens
+from runfall.agents.codex.thread import Thread
+from runfall.events import Event, Spent
+
+
+class Usage(Struct, kw_only=True, omit_defaults=True):
+    continues: bool = False  # the total may go on from that of another file
+    total: Tokens | None = None
+
+    def inherit(self, payload: Any) -> None:
+        """Takes note of a line that was copied from the parent."""
+        match payload:
+            case {"type": "token_count", "info": dict(info)}:
+                self.total = convert(info, TokenInfo).total_token_usage
+
+    def counted(
+        self, thread: Thread, payload: dict[str, Any], ts: int, answered: bool, migrated: bool
+    ) -> Iterator[Event]:
+        """`answered` says whether the model has been heard in this turn."""
+        info = convert(payload.get("info"), TokenInfo | None)
+        if info is None or info.total_token_usage == self.total:
+            return
+        before, self.total = self.total, info.total_token_usage
+        if before is None and self.continues:
+            used = info.last_token_usage if answered else None
+        else:
+            used = _growth(before or Tokens(), info)
+        # A migration drops undone turns, and their tokens then show as a leap at the start of the next one.
+        if used is None or (migrated and not answered and used != info.last_token_usage):
+            return
+        yield Spent(
+            **thread.next_spot(thread.next_key("usage"), ts),
+            input_tokens=max(used.input_tokens - used.cached_input_tokens - used.cache_write_input_tokens, 0),
+            output_tokens=used.output_tokens,
+            cache_read_tokens=used.cached_input_tokens,
+            cache_write_tokens=used.cache_write_input_tokens,
+        )
+
+
+def _growth(before: Tokens, now: TokenInfo) -> Tokens:
+    """A total that shrank, or that is just its last request, was begun again from zero."""
+    total = now.total_token_usage
+    differences = [new - old for new, old in zip(astuple(total), astuple(before), strict=True)]
+    return total if total == now.last_token_usage or min(differences) < 0 else Tokens(*differences)
