@@ -9,12 +9,17 @@ a thing belongs to: the one whose turn began last before it. By default that fol
 """
 
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 PLACES_PER_MS = 1000
 
+# The timeline refuses, and counts, an event whose fields are not of these types and sizes.
+Ts = Annotated[int, Meta(ge=0, lt=2**53 // PLACES_PER_MS)]  # epoch milliseconds
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+Dollars = Annotated[float, Meta(ge=0, lt=1e9)]
+ExitCode = Annotated[int, Meta(gt=-(2**53), lt=2**53)]
 Outcome = Literal["ok", "error", "interrupted"]
 
 
@@ -44,9 +49,9 @@ class SessionSeen(About, kw_only=True):
     cwd: str | None = None
     git_branch: str | None = None
     model: str | None = None
-    created_ts: int | None = None  # the earliest wins; of two sessions, the older owns what they share
-    updated_ts: int | None = None  # last activity, for a session whose records have not been read
-    cost_usd: float | None = None  # a running total, for agents that record no cost per request
+    created_ts: Ts | None = None  # the earliest wins; of two sessions, the older owns what they share
+    updated_ts: Ts | None = None  # last activity, for a session whose records have not been read
+    cost_usd: Dollars | None = None  # a running total, for agents that record no cost per request
     parent: str | None = None  # holds until a call is linked to this session
     token: str | None = None  # matches a `Spawned.token`
     copied_from: str | None = None  # a session that this one's records name as their origin
@@ -55,14 +60,20 @@ class SessionSeen(About, kw_only=True):
 
 class Placed(About, kw_only=True):
     key: str
-    ts: int
-    place: int | None = None
+    ts: Ts
+    place: Count | None = None
+
+    @property
+    def position(self) -> int:
+        """The place that was given, or else the one that follows from the time."""
+        return place_at(self.ts) if self.place is None else self.place
 
 
 class Prompted(Placed, kw_only=True):
     """A person or a parent agent began a run. `text` is what they typed, without wrappers."""
 
     text: str
+    ordinal: Count | None = None  # the agent's own number for its record, which `Rewound` refers to
 
 
 class Woke(Placed, kw_only=True):
@@ -88,11 +99,11 @@ class TurnEnded(Placed, kw_only=True):
 class Spent(Placed, kw_only=True):
     """The tokens of one model request. Of several with one key, the largest output counts."""
 
-    input_tokens: int = 0  # without the cache
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    cost_usd: float | None = None
+    input_tokens: Count = 0  # without the cache
+    output_tokens: Count = 0
+    cache_read_tokens: Count = 0
+    cache_write_tokens: Count = 0
+    cost_usd: Dollars | None = None
 
 
 class CallBegan(Placed, kw_only=True):
@@ -102,8 +113,8 @@ class CallBegan(Placed, kw_only=True):
     input: Any = None
     native_id: str | None = None  # where it is not `key`
     timing: Timing = Timing.STORED
-    exec_ts: int | None = None
-    reply_place: int | None = None  # the text of the reply that holds this call
+    exec_ts: Ts | None = None
+    reply_place: Count | None = None  # the text of the reply that holds this call
     parent_key: str | None = None  # the script that made this call
     mcp_server: str | None = None  # where the name does not tell
     summary: str | None = None  # where the input does not tell
@@ -115,11 +126,11 @@ class CallEnded(Placed, kw_only=True):
 
     status: Literal["ok", "error", "denied", "interrupted"]
     result: str | None = None
-    exit_code: int | None = None
+    exit_code: ExitCode | None = None
     timing: Timing = Timing.STORED
     name: str | None = None  # shown if the call itself never turns up
     native_id: str | None = None
-    waited: bool = False  # the person was asked to approve it, until `exec_ts` or else its end
+    waited: bool = False  # the person was asked to approve it, until `exec_ts` or until they denied it
     task: str | None = None  # names work that goes on in the background
 
 
@@ -133,7 +144,7 @@ class TaskEnded(About, kw_only=True):
     """Background work of this session or of one below it ended. A linked subagent's own end also tells."""
 
     task: str
-    ts: int
+    ts: Ts
     status: Outcome = "ok"
 
 
@@ -155,10 +166,17 @@ class Undone(About, kw_only=True):
     undone: bool = True
 
 
+class Rewound(About, kw_only=True):
+    """At `ts` the person reverted every earlier run whose prompt has this `ordinal` or a higher one."""
+
+    ordinal: Count
+    ts: Ts
+
+
 class Presence(About, kw_only=True):
     """What the agent's process says of itself since `ts`. `gone` ends all that began before."""
 
-    ts: int
+    ts: Ts
     state: Literal["busy", "waiting", "idle", "gone", "unknown"]
     waiting_for: str | None = None
     alive: bool = False  # we can see the process; this is forgotten at a restart, so say it again then
@@ -177,5 +195,6 @@ Event = (
     | TaskEnded
     | Spawned
     | Undone
+    | Rewound
     | Presence
 )

@@ -102,11 +102,12 @@ class HistorySource(Protocol):
     @property
     def server_name(self) -> str: ...
 
-    def fetch_history(self, key: str, native_id: str | None) -> Future[None]:
+    def fetch_history(self, key: str, native_id: str | None) -> Future[str | None]:
         """Fill what is missing of the session `key`, if it is this server's.
 
         With a `native_id`, only if the key still names that session. The future is done once the rows
-        are committed, at once if nothing is missing, and fails with `HistoryError`.
+        are committed, at once if nothing is missing. It gives the native id that the key names on this
+        server, if any, or fails with `HistoryError`.
         """
 
 
@@ -118,4 +119,7 @@ class Agent:
     label: str
     default_homes: Callable[[Mapping[str, str], Path], Sequence[Path]]  # from the environment and HOME
     open_home: Callable[[Path], Source]
+    records_waiting: bool = False  # a wait for approval can be told from a running call
+    records_liveness: bool = False  # a dead process can be told from a slow one
+    subagents_inline: bool = False  # people think of its subagents as steps of the parent, not as sessions
     scribe: type[Scribe] | None = None  # with one, the agent has a part in the demo

@@ -1,0 +1,45 @@
+"""Inputs, results and other long texts, packed together into zstd frames."""
+
+import sqlite3
+import sys
+from typing import NamedTuple
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+FRAMES_KEPT = 4
+
+
+class Slice(NamedTuple):
+    frame_id: int
+    start: int
+    end: int
+
+
+def pack(db: sqlite3.Connection, session_id: str, contents: dict[str, bytes]) -> dict[str, Slice]:
+    frame = zstd.compress(b"".join(contents.values()), level=1)
+    frame_id = db.execute("INSERT INTO bodies (session_id, frame) VALUES (?, ?)", (session_id, frame)).lastrowid
+    assert frame_id is not None
+    slices, start = {}, 0
+    for message_id, content in contents.items():
+        slices[message_id] = Slice(frame_id, start, start + len(content))
+        start += len(content)
+    return slices
+
+
+class Unpacker:
+    """Reads bodies during one transaction. Neighbours share a frame, so the last few are kept."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._frames: dict[int, bytes] = {}
+
+    def read(self, frame_id: int, start: int, end: int) -> bytes:
+        if frame_id not in self._frames:
+            if len(self._frames) >= FRAMES_KEPT:
+                del self._frames[next(iter(self._frames))]
+            (frame,) = self._db.execute("SELECT frame FROM bodies WHERE id = ?", (frame_id,)).fetchone()
+            self._frames[frame_id] = zstd.decompress(frame)
+        return self._frames[frame_id][start:end]

@@ -1,0 +1,79 @@
+"""From the tables' columns to the public rows."""
+
+import sqlite3
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+from runfall.model import PREVIEW_CHARS, Alert, Call, FullCall, Message, Run, Session
+from runfall.store.bodies import Unpacker
+from runfall.timeline import ids
+
+Row = TypeVar("Row", Session, Run, Call, Alert)
+
+MESSAGE_COLUMNS = (
+    "rev, id, session_id, run_id, position, role, ts, call_id, tool_name, parent_position, "
+    "body_id, body_start, body_end, words"
+)
+_LONGEST_CHAR = 4
+
+
+def decode(kind: type[Row], rev: int, text: str) -> Row:
+    row = msgspec.json.decode(text, type=kind)
+    row.rev = rev
+    return row
+
+
+def decode_all(kind: type[Row], found: Iterable[tuple[int, str]]) -> list[Row]:
+    """For the result of `SELECT rev, row`."""
+    return [decode(kind, rev, text) for rev, text in found]
+
+
+def id_range(session_id: str) -> tuple[str, str]:
+    """For `id BETWEEN ? AND ?`: all rows of one session."""
+    return session_id, session_id + "~"
+
+
+def message(columns: tuple[Any, ...], bodies: Unpacker, *, full: bool = False) -> Message:
+    """For one result of `SELECT MESSAGE_COLUMNS`. Unless `full`, its body is cut to a preview."""
+    rev, row_id, session_id, run_id, index, role, ts, call_id, tool, parent, frame, start, end, text = columns
+    if frame is not None:
+        limit = end if full else min(end, start + (PREVIEW_CHARS + 1) * _LONGEST_CHAR)
+        text = bodies.read(frame, start, limit).decode(errors="ignore")
+    elif role == "tool_call":
+        text = None  # the words are only its subject
+    truncated = not full and text is not None and len(text) > PREVIEW_CHARS
+    if truncated:
+        text = text[:PREVIEW_CHARS]
+    return Message(
+        id=row_id,
+        session_id=session_id,
+        run_id=run_id,
+        index=index,
+        role=role,
+        ts=ts,
+        text=None if role == "tool_call" else text,
+        call_id=call_id,
+        tool_name=tool,
+        tool_input=text if role == "tool_call" else None,
+        parent_message_index=parent,
+        truncated=truncated,
+        rev=rev,
+    )
+
+
+def full_message(db: sqlite3.Connection, message_id: str, bodies: Unpacker | None = None) -> Message | None:
+    found = db.execute(f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE id = ?", (message_id,)).fetchone()
+    return message(found, bodies or Unpacker(db), full=True) if found else None
+
+
+def full_call(db: sqlite3.Connection, call: Call, bodies: Unpacker | None = None) -> FullCall:
+    bodies = bodies or Unpacker(db)
+    asked = full_message(db, ids.input_id(call.id), bodies)
+    answered = full_message(db, ids.result_id(call.id), bodies)
+    return FullCall(
+        **msgspec.structs.asdict(call),
+        input=msgspec.json.decode(asked.tool_input) if asked and asked.tool_input else None,
+        result=answered.text if answered else None,
+    )

@@ -1,0 +1,54 @@
+"""Taking things out of the store: sessions that are too old or unwanted, and old tombstones."""
+
+from runfall.store.rows import id_range
+from runfall.store.writer import Writer
+from runfall.timeline.records import FOR_GOOD, Gone
+
+DAY_MS = 86_400_000
+TOMBSTONE_MS = 7 * DAY_MS
+
+
+def forget(writer: Writer, session_id: str, *, for_good: bool) -> None:
+    """Remove a session and its subagents. Unless `for_good`, later activity starts it afresh."""
+    db = writer.db
+    for member in reversed(writer.family(session_id)):
+        found = db.execute("SELECT agent, last_ts FROM sessions WHERE id = ?", (member,)).fetchone()
+        if found is None:
+            continue
+        writer.remove(Gone("sessions", member, found[0], _lineage(writer, member)))
+        for table in ("runs", "calls", "messages", "alerts"):
+            db.execute(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", id_range(member))
+        for table in ("turns", "tokens", "bodies"):
+            db.execute(f"DELETE FROM {table} WHERE session_id = ?", (member,))
+        db.execute("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (member, FOR_GOOD if for_good else found[1]))
+
+
+def expired_session(writer: Writer, before_ts: int) -> str | None:
+    """A top-level session in which nothing has happened since `before_ts`, nor in its subagents."""
+    db = writer.db
+    sql = """
+        SELECT id FROM sessions
+        WHERE last_ts BETWEEN 1 AND ? AND state IN ('idle', 'stale')
+            AND NOT EXISTS (SELECT 1 FROM sessions AS up WHERE up.id = sessions.parent_id AND up.row IS NOT NULL)
+    """
+    is_recent = "SELECT 1 FROM sessions WHERE id = ? AND last_ts > ?"
+    for (session_id,) in db.execute(sql, (before_ts,)):
+        if not any(db.execute(is_recent, (each, before_ts)).fetchone() for each in writer.family(session_id)):
+            return str(session_id)
+    return None
+
+
+def drop_old_tombstones(writer: Writer) -> None:
+    db = writer.db
+    (horizon,) = db.execute("SELECT max(rev) FROM removals WHERE ts < ?", (writer.now - TOMBSTONE_MS,)).fetchone()
+    if horizon is not None:
+        db.execute("DELETE FROM removals WHERE rev <= ?", (horizon,))
+        db.execute("UPDATE meta SET value = ? WHERE name = 'horizon'", (horizon,))
+
+
+def _lineage(writer: Writer, session_id: str) -> list[str]:
+    sql = """
+        WITH RECURSIVE up (id) AS (VALUES (?) UNION SELECT parent_id FROM sessions JOIN up USING (id))
+        SELECT id FROM up WHERE id IS NOT NULL
+    """
+    return [member for (member,) in writer.db.execute(sql, (session_id,))]

@@ -1,0 +1,54 @@
+"""Texts and inputs as they are kept: whole, or past the limit their head and tail around a visible mark."""
+
+from typing import Any
+from zlib import crc32
+
+import msgspec
+
+from runfall.timeline.facts import Fingerprint
+
+BODY_LIMIT = 1_000_000
+_SHORTEST_STRING = 2_000
+
+
+def text_body(text: str, limit: int = BODY_LIMIT) -> bytes:
+    content = text.encode(errors="replace")
+    if len(content) <= limit:
+        return content
+    head, tail = (part.decode(errors="ignore") for part in (content[: limit // 2], content[-limit // 2 :]))
+    return f"{head}\n[… {len(content) - limit:,} bytes cut by runfall …]\n{tail}".encode()
+
+
+def input_body(value: Any) -> bytes:
+    """JSON. A huge input has its long strings cut, so that it keeps its shape."""
+    content = shortened = msgspec.json.encode(value)
+    limit = BODY_LIMIT
+    while len(shortened) > BODY_LIMIT:
+        limit //= 2
+        if limit < _SHORTEST_STRING:
+            return msgspec.json.encode(text_body(content.decode(), BODY_LIMIT // 2).decode())
+        shortened = msgspec.json.encode(_with_strings_cut(value, limit))
+    return shortened
+
+
+def _with_strings_cut(value: Any, limit: int) -> Any:
+    if isinstance(value, str):
+        return text_body(value, limit).decode()
+    if isinstance(value, dict):
+        return {key: _with_strings_cut(item, limit) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_strings_cut(item, limit) for item in value]
+    return value
+
+
+def fingerprint(content: bytes) -> Fingerprint:
+    return Fingerprint(len(content), crc32(content))
+
+
+def is_fuller(new: Fingerprint | None, old: Fingerprint | None) -> bool:
+    return new is not None and (old is None or new.size > old.size)
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"

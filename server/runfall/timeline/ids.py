@@ -1,0 +1,35 @@
+"""Row ids. A row's id is its session's id and a suffix, so the copy of a row in a fork is easy to name."""
+
+from hashlib import blake2b
+
+SESSION_ID_CHARS = 16
+
+
+def digest(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=SESSION_ID_CHARS // 2).hexdigest()
+
+
+def session_id(agent: str, session: str) -> str:
+    return digest(f"{agent}\n{session}")
+
+
+def suffix(kind: str, key: str) -> str:
+    return digest(f"{kind}\n{key}")
+
+
+def session_of(row_id: str) -> str:
+    return row_id[:SESSION_ID_CHARS]
+
+
+def suffix_of(row_id: str) -> str:
+    return row_id[SESSION_ID_CHARS:]
+
+
+def input_id(call_id: str) -> str:
+    """The id of the message that holds a call's input."""
+    return call_id + "i"
+
+
+def result_id(call_id: str) -> str:
+    """The id of the message that holds a call's result."""
+    return call_id + "r"

@@ -1,0 +1,52 @@
+"""When a run waited for the person: by what its calls record, else by what its process said at the time."""
+
+from collections.abc import Iterable, Sequence
+
+from runfall.model import Call, Wait
+from runfall.timeline.facts import Pause
+from runfall.timeline.records import RunRecord
+
+CLOCK_SLACK_MS = 500  # between the agent's status and its transcript
+
+
+def waits_of(run: RunRecord, calls: Sequence[Call], closed_at: int | None) -> list[Wait]:
+    waits = [wait for call in calls if (wait := _recorded_wait(run, call, calls))]
+    recorded = {wait.call_id for wait in waits}
+    for mark in run.facts.marks.values():
+        if isinstance(mark, Pause):
+            call = awaited_call(calls, mark.ts)
+            if call is None or call.id not in recorded:
+                ends = [ts for ts in (mark.end_ts, call and (call.exec_ts or call.end_ts)) if ts]
+                waits.append(Wait(start_ts=mark.ts, end_ts=min(ends, default=None), call_id=call and call.id))
+    if closed_at is not None:
+        for wait in waits:
+            wait.end_ts = min(wait.end_ts or closed_at, closed_at)
+    lasting = (wait for wait in waits if wait.end_ts is None or wait.end_ts > wait.start_ts)
+    return sorted(lasting, key=lambda wait: wait.start_ts)
+
+
+def awaited_call(calls: Iterable[Call], ts: int) -> Call | None:
+    """The call that the person is most likely being asked about at `ts`: the process never names it."""
+    unstarted = (
+        call
+        for call in calls
+        if call.start_ts <= ts + CLOCK_SLACK_MS
+        and (call.status == "open" or (call.end_ts or 0) >= ts)
+        and (call.exec_ts or ts) >= ts
+    )
+    rarely_asked = ("read", "search", "subagent")
+    return min(unstarted, key=lambda call: (call.family in rarely_asked, call.index), default=None)
+
+
+def _recorded_wait(run: RunRecord, call: Call, calls: Sequence[Call]) -> Wait | None:
+    facts = run.calls[call.id].facts
+    if facts.ask and facts.ask.asks_person:
+        return Wait(start_ts=call.start_ts, end_ts=call.end_ts, call_id=call.id)
+    if not (facts.answer and facts.answer.waited):
+        return None
+    end_ts = call.exec_ts or (call.end_ts if call.status == "denied" else None)
+    if end_ts is None:
+        return None
+    # Calls that change things run in turn, so the question came only when those before it were done.
+    before = (each.end_ts for each in calls if each.index < call.index and each.end_ts and each.end_ts < end_ts)
+    return Wait(start_ts=max(call.start_ts, *before, 0), end_ts=end_ts, call_id=call.id)
