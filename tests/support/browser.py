@@ -1,5 +1,6 @@
 """A real Chromium for the page's tests. Any console error, uncaught exception or CSP violation fails the test."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,8 @@ addEventListener("securitypolicyviolation", (event) =>
 
 
 def find_chromium(playwright):
+    if named := os.environ.get("RUNFALL_TEST_BROWSER"):
+        return named
     own = playwright.chromium.executable_path
     if Path(own).exists():
         return own

@@ -1,6 +1,7 @@
 import { Listeners } from "../lib/listeners.js";
 import { correctClock } from "./clock.js";
 import { urlOf } from "./http.js";
+import { status } from "./status.js";
 
 /** @import { Query } from "./http.js" */
 /** @import { Rows } from "./rows.js" */
@@ -19,6 +20,8 @@ export class Feed {
   loaded = false;
   /** @type {Listeners<void>} */
   stateChanges = new Listeners();
+  /** @type {Listeners<void>} Told of each attempt to connect again that fails. */
+  refusals = new Listeners();
   /** @type {WebSocket | undefined} */
   #socket;
   /** @type {string | undefined} */
@@ -76,6 +79,7 @@ export class Feed {
     correctClock(frame.now);
     this.#rows.apply(frame, reset);
     this.#enter("live");
+    if (frame.status) status.update(frame.status);
   }
 
   #expectFrame() {
@@ -87,6 +91,7 @@ export class Feed {
     this.close();
     this.#timer = window.setTimeout(() => this.connect(), this.#retryMs * (0.5 + Math.random() / 2));
     this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
+    if (this.state === "disconnected") this.refusals.tell();
     this.#enter("disconnected");
   }
 

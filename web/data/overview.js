@@ -5,6 +5,7 @@ import { holdClock, now } from "./clock.js";
 import { Feed } from "./feed.js";
 import { get } from "./http.js";
 import { Rows } from "./rows.js";
+import { status } from "./status.js";
 import { isActive } from "./timing.js";
 
 /** @import { Session } from "./types.js" */
@@ -15,11 +16,12 @@ const PAGE = 1000;
 
 class Overview {
   rows = new Rows();
-  feed = new Feed(this.rows, { kinds: "sessions,runs,calls,alerts" });
+  feed = new Feed(this.rows, { kinds: "sessions,runs,calls,alerts", status: 1 });
   /** @type {string | null | undefined} Where the next older page starts, or null after the last. */
   #next;
   #pages = 0;
   #prunedAt = 0;
+  #indexing = false;
 
   start() {
     this.rows.changes.add(({ reset }) => {
@@ -28,6 +30,11 @@ class Overview {
     });
     this.feed.stateChanges.add(() => {
       if (this.feed.state === "disconnected") holdClock();
+    });
+    status.changes.add(() => {
+      // History is not news, so only a snapshot brings the recent runs that indexing has found.
+      if (this.#indexing && !status.latest?.indexing) this.feed.restart();
+      this.#indexing = status.latest?.indexing ?? false;
     });
     this.feed.connect();
   }

@@ -87,12 +87,17 @@ export class Rows {
   }
 
   /**
-   * The furthest ancestor that is held.
+   * A session's parent, that one's parent and so on, as far as they are held.
    * @param {Session} session
    */
-  rootOf(session) {
+  ancestors(session) {
     const line = new Set([session]);
     for (const member of line) line.add(this.sessions.get(member.parent_session_id) ?? member);
-    return [...line].at(-1) ?? session;
+    return [...line].slice(1);
+  }
+
+  /** @param {Session} session */
+  rootOf(session) {
+    return this.ancestors(session).at(-1) ?? session;
   }
 }

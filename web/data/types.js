@@ -123,7 +123,16 @@
  * @property {{ kind: Kind, id: string, rev: number }[]} [removed]
  */
 
-/** @typedef {Batch & { type: "snapshot" | "delta", cursor: string, more: boolean, now: number }} Frame */
+/**
+ * @typedef {object} FrameHead
+ * @property {"snapshot" | "delta"} type
+ * @property {string} cursor
+ * @property {boolean} more
+ * @property {number} now
+ * @property {Status | null} [status]
+ */
+
+/** @typedef {FrameHead & Batch} Frame */
 
 /**
  * @typedef {object} Source
@@ -139,7 +148,15 @@
  * @property {number} bytes_total
  */
 
-/** @typedef {{ name: string, label: string, records_waiting: boolean, records_liveness: boolean }} Agent */
-/** @typedef {{ indexing: boolean, sources: Source[], agents: Agent[] }} Status */
+/**
+ * @typedef {object} Agent
+ * @property {string} name
+ * @property {string} label
+ * @property {boolean} records_waiting
+ * @property {boolean} records_liveness
+ * @property {boolean} subagents_inline
+ */
+
+/** @typedef {{ indexing: boolean, sources: Source[], agents: Agent[], export_formats: string[] }} Status */
 
 export {};

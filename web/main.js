@@ -1,0 +1,34 @@
+import { overview } from "./data/overview.js";
+import { fill, h } from "./lib/dom.js";
+import { currentRoute, routeChanges } from "./lib/router.js";
+import { createNowBoard } from "./now/board.js";
+import { createSidebar } from "./sessions/sidebar.js";
+import { watchAttention } from "./shell/attention.js";
+import { createBanner } from "./shell/banner.js";
+import { SessionPage } from "./shell/session-page.js";
+import { createTopBar } from "./shell/top-bar.js";
+
+/** @import { Route } from "./lib/router.js" */
+
+const main = h("main");
+const board = createNowBoard();
+const sidebar = createSidebar();
+/** @type {SessionPage | undefined} */
+let page;
+
+/** @param {Route} route */
+function show(route) {
+  if (page?.session.id !== route.session || !main.firstChild) {
+    page?.close();
+    page = route.session ? new SessionPage(route.session) : undefined;
+    fill(main, page?.element ?? board.element);
+  }
+  if (page) page.show(route);
+  else board.show();
+}
+
+overview.start();
+watchAttention();
+document.body.append(createTopBar(sidebar, []), createBanner(), sidebar, main);
+routeChanges.add(show);
+show(currentRoute());

@@ -1,0 +1,96 @@
+/** The scrolling part of the waterfall. Only the rows in sight exist. */
+
+import { h, keyedList, setStyle } from "../lib/dom.js";
+import { clamp } from "../lib/time-scale.js";
+import { createRow, ROW_PX } from "./row.js";
+
+/** @import { Line } from "./lines.js" */
+/** @import { Scene } from "./row.js" */
+
+const SPARE_ROWS = 6;
+
+export class RowList {
+  #rows = h("div", { class: "rows", role: "rowgroup" });
+  #sync = keyedList(
+    this.#rows,
+    (/** @type {Line} */ { call }) => call.id,
+    ({ call }) => createRow(call.id),
+  );
+  /** @type {Line[]} */
+  #lines = [];
+  #top = 0;
+  #height = 0;
+
+  /**
+   * @param {() => void} redraw
+   * @param {() => void} scrolledByUser
+   */
+  constructor(redraw, scrolledByUser) {
+    this.element = h("div", { class: "row-scroller", tabindex: -1 }, this.#rows);
+    this.element.addEventListener("scroll", () => {
+      const { scrollTop, scrollHeight, clientHeight } = this.element;
+      // A window that grows pulls the end of the list down, which is not the user's doing.
+      const pulled = scrollTop < this.#top && scrollTop >= scrollHeight - clientHeight - 1;
+      if (Math.abs(scrollTop - this.#top) > 1 && !pulled) scrolledByUser();
+      this.#top = scrollTop;
+      redraw();
+    });
+    new ResizeObserver(() => {
+      this.#height = this.element.clientHeight;
+      redraw();
+    }).observe(this.element);
+  }
+
+  get lines() {
+    return this.#lines;
+  }
+
+  set lines(lines) {
+    const resized = lines.length !== this.#lines.length;
+    this.#lines = lines;
+    if (!resized) return;
+    setStyle(this.#rows, { height: `${lines.length * ROW_PX}px` });
+    this.#top = this.element.scrollTop;
+    this.#height = this.element.clientHeight;
+  }
+
+  get rowsInSight() {
+    return Math.max(1, Math.floor(this.#height / ROW_PX));
+  }
+
+  /** @param {number} y A place in the window. */
+  lineAt(y) {
+    return /** @type {Line | undefined} */ (
+      this.#lines[Math.floor((y - this.#rows.getBoundingClientRect().top) / ROW_PX)]
+    );
+  }
+
+  /** @param {number} top */
+  scrollTo(top) {
+    const target = clamp(top, 0, Math.max(0, this.#lines.length * ROW_PX - this.#height));
+    if (Math.abs(target - this.#top) < 1) return;
+    this.element.scrollTop = target;
+    this.#top = this.element.scrollTop;
+  }
+
+  /** @param {number} at Brings this line into sight: just so if it is near, else to the middle. */
+  reveal(at) {
+    const y = at * ROW_PX;
+    const nearest = clamp(this.#top, y + ROW_PX - this.#height, y);
+    this.scrollTo(Math.abs(nearest - this.#top) > this.#height ? y - this.#height / 2 : nearest);
+  }
+
+  /**
+   * @param {Scene} scene
+   * @param {{ selected?: string, cursor?: string, collapsed: Set<string> }} marks
+   */
+  draw(scene, { selected, cursor, collapsed }) {
+    const first = Math.max(0, Math.floor(this.#top / ROW_PX) - SPARE_ROWS);
+    const lines = this.#lines.slice(first, first + this.rowsInSight + 2 * SPARE_ROWS);
+    this.#sync(lines).forEach((row, offset) => {
+      const { id } = lines[offset].call;
+      const state = { selected: id === selected, cursor: id === cursor, collapsed: collapsed.has(id) };
+      row.draw(lines[offset], { at: first + offset, ...state }, scene);
+    });
+  }
+}

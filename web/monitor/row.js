@@ -1,0 +1,161 @@
+/** One call in the waterfall: its name, its bar with a summary beside it, and its duration. */
+
+import { callEnd, isGrowing } from "../data/timing.js";
+import { fill, h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
+import { dotted, duration, elapsed } from "../lib/format.js";
+import { familyLook, statusLook, statusOf, tint, toolName } from "../lib/looks.js";
+import { percent, placeBar } from "../lib/track.js";
+import { KINDS } from "../sessions/activity.js";
+import { waitSpans } from "./run-time.js";
+
+/** @import { Rows } from "../data/rows.js" */
+/** @import { Call } from "../data/types.js" */
+/** @import { Span, TimeScale } from "../lib/time-scale.js" */
+/** @import { Line } from "./lines.js" */
+
+export const ROW_PX = 26;
+const CHARACTER_PX = 6.7;
+const LABEL_GAP_PX = 8;
+
+/** @typedef {{ rows: Rows, scale: TimeScale, widthPx: number, now: number }} Scene */
+
+/** @param {string} id */
+export function createRow(id) {
+  const emoji = h("span", { class: "emoji", "aria-hidden": true });
+  const name = h("span", { class: "cut" });
+  const twisty = h("span", { class: "twisty", "aria-hidden": true });
+  const bar = h("span", { class: "bar", "data-call-id": id });
+  const queued = h("span", { class: "bar-queued" });
+  const tail = h("span", { class: "bar-tail" });
+  const waits = h("span");
+  const label = h("span", { class: "bar-label cut" });
+  const time = h("span", { class: "row-time", role: "gridcell" });
+  const element = h(
+    "div",
+    { class: "row", role: "row", id: `row-${id}`, "data-row-id": id },
+    h("span", { class: "row-name", role: "gridcell" }, emoji, name, twisty),
+    h("span", { class: "track", role: "gridcell" }, tail, bar, queued, waits, label),
+    time,
+  );
+  const syncWaits = keyedList(
+    waits,
+    (/** @type {Span} */ { start }) => String(start),
+    () => ({ element: h("span", { class: "bar-wait" }) }),
+  );
+  let described = "";
+  let labelPx = 0;
+
+  /**
+   * What changes only when the call does.
+   * @param {Call} call
+   * @param {Rows} rows
+   */
+  function describe(call, rows) {
+    const growing = isGrowing(rows, call);
+    const alert = rows.alerts.of(call.session_id).find(({ call_id }) => call_id === id);
+    const version = `${call.rev} ${growing} ${alert?.rev}`;
+    if (version === described) return;
+    described = version;
+    tint(element, call);
+    setText(emoji, familyLook(call.family).emoji);
+    setText(name, toolName(call));
+    setAttribute(element, "data-status", statusOf(call));
+    setAttribute(bar, "data-status", call.status);
+    setAttribute(bar, "data-growing", growing && call.status === "open");
+    setAttribute(bar, "data-approximate", call.approximate);
+    const look = alert && KINDS[alert.kind];
+    const note = noteOn(call, growing);
+    fill(
+      label,
+      look && h("span", { class: "pill", "data-tone": look.tone }, `⚠ ${look.label}`),
+      note && h("span", { class: "toned", "data-tone": statusLook(call).tone }, `${note} `),
+      dotted(call.summary, growing && call.usual_ms !== null && `usually ${usual(call.usual_ms)}`),
+    );
+    labelPx = (label.textContent?.length ?? 0) * CHARACTER_PX + (look ? 24 : 0);
+  }
+
+  /**
+   * @param {Line} line
+   * @param {{ at: number, selected: boolean, cursor: boolean, collapsed: boolean }} state
+   * @param {Scene} scene
+   */
+  function draw({ call, depth, hasChildren }, { at, selected, cursor, collapsed }, scene) {
+    const { rows, scale, now } = scene;
+    describe(call, rows);
+    setStyle(element, { top: `${at * ROW_PX}px`, "--depth": Math.min(depth, 5) });
+    setAttribute(element, "aria-rowindex", at + 3);
+    setAttribute(element, "aria-level", depth + 1);
+    setAttribute(element, "aria-selected", selected);
+    setAttribute(element, "aria-expanded", hasChildren ? !collapsed : null);
+    setAttribute(element, "data-cursor", cursor);
+
+    const end = callEnd(rows, call, now);
+    const answered = call.end_ts ?? end;
+    const whole = scale.bar(call.start_ts, end);
+    placeBar(bar, scale.bar(call.start_ts, answered));
+    placeBar(tail, call.background ? whole : undefined);
+    placeBar(queued, visiblePart(scene, call.start_ts, Math.min(call.exec_ts ?? call.start_ts, answered)));
+    const run = rows.runs.get(call.run_id);
+    const waited = run ? waitSpans(rows, run, id) : [];
+    syncWaits(waited).forEach((part, index) => {
+      placeBar(part.element, visiblePart(scene, waited[index].start, Math.min(waited[index].end, end)));
+    });
+    placeLabel(label, labelPx, whole ?? { left: scale.place(end) < 0 ? 0 : 1, width: 0 }, scene.widthPx);
+    setText(time, `${call.approximate ? "~" : ""}${duration(end - call.start_ts)}`);
+  }
+  return { element, draw };
+}
+
+/** @param {number} ms */
+export function usual(ms) {
+  return ms < 10_000 ? duration(ms) : elapsed(ms);
+}
+
+/**
+ * A mark and a word for whatever is neither running nor plainly done.
+ * @param {Call} call
+ * @param {boolean} growing
+ */
+function noteOn(call, growing) {
+  if (call.status === "open") return growing ? "" : "… no result";
+  const { mark, label } = statusLook(call);
+  if (statusOf(call) === "error")
+    return call.exit_code ? `${mark} exit ${call.exit_code}` : `${mark} ${label}`;
+  if (mark) return `${mark} ${label}`;
+  return call.background ? "⇢ background" : "";
+}
+
+/**
+ * A part of a bar, which unlike a bar has no least width.
+ * @param {Scene} scene
+ * @param {number} start
+ * @param {number} end
+ */
+function visiblePart({ scale, widthPx }, start, end) {
+  return (scale.place(end) - scale.place(start)) * widthPx < 2 ? undefined : scale.bar(start, end);
+}
+
+/**
+ * After the bar if it fits there, else wherever there is most room: after, before or on it.
+ * @param {HTMLElement} label
+ * @param {number} labelPx
+ * @param {{ left: number, width: number }} bar
+ * @param {number} widthPx
+ */
+function placeLabel(label, labelPx, { left, width }, widthPx) {
+  const needed = (labelPx + LABEL_GAP_PX) / widthPx;
+  const places = [
+    { side: "after", left: left + width, room: 1 - left - width },
+    { side: "before", left: 0, room: left },
+    { side: "inside", left, room: width },
+  ];
+  const best =
+    places.find(({ room }) => room >= needed) ?? places.reduce((a, b) => (b.room > a.room ? b : a));
+  const before = best.side === "before";
+  setAttribute(label, "data-side", best.side);
+  setStyle(label, {
+    left: before ? "auto" : percent(best.left),
+    right: before ? percent(1 - left) : "auto",
+    "--room": percent(best.room),
+  });
+}

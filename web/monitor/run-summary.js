@@ -1,0 +1,62 @@
+/** A run's heading, and where its time went. */
+
+import { runEnd } from "../data/timing.js";
+import { h, setAttribute, setText } from "../lib/dom.js";
+import { counted, dateAndTime, dotted, duration } from "../lib/format.js";
+import { STATUSES } from "../lib/looks.js";
+import { promptOf } from "./run-tabs.js";
+import { createTimeStrip } from "./time-strip.js";
+
+/** @import { Run } from "../data/types.js" */
+/** @import { Scene } from "./row.js" */
+
+/** @param {() => void} showFailures */
+export function createRunSummary(showFailures) {
+  const heading = h("h2");
+  const outcome = h("span", { class: "pill" });
+  const prompt = h("span", { class: "muted cut" });
+  const started = h("span", { class: "run-started muted" });
+  const folded = h("span");
+  const failed = h("button", {
+    class: "toned",
+    "data-tone": "bad",
+    title: "Show only these",
+    onclick: showFailures,
+  });
+  const strip = createTimeStrip(folded, failed);
+  const element = h(
+    "div",
+    { class: "run-summary" },
+    h("div", { class: "run-heading" }, heading, outcome, prompt, started),
+    strip.element,
+  );
+
+  /**
+   * @param {Run} run
+   * @param {number} failures
+   */
+  function load(run, failures) {
+    const ended = run.status === "error" || run.status === "interrupted" ? STATUSES[run.status] : undefined;
+    setText(outcome, dotted(ended?.label, run.undone && "undone"));
+    setAttribute(outcome, "data-tone", ended?.tone);
+    setText(prompt, promptOf(run));
+    setAttribute(prompt, "title", promptOf(run));
+    setText(started, dateAndTime(run.start_ts));
+    setText(failed, `${failures} failed`);
+    failed.hidden = failures === 0;
+  }
+
+  /**
+   * @param {Run} run
+   * @param {Run["time"]} time
+   * @param {Scene} scene
+   */
+  function draw(run, time, { rows, scale, now }) {
+    const length = duration(runEnd(rows, run, now) - run.start_ts);
+    const hidden = scale.folds.reduce((sum, { start, end }) => sum + end - start, 0);
+    setText(heading, `Run #${run.idx} • ${length} • ${counted(run.call_count, "call")}`);
+    setText(folded, hidden ? `${duration(hidden)} in ${counted(scale.folds.length, "fold")}` : "");
+    strip.draw(time);
+  }
+  return { element, load, draw };
+}

@@ -1,0 +1,92 @@
+/** Where a run's time went. Spans that are still growing end at infinity; the scale cuts them to now. */
+
+import { callEnd, isLive } from "../data/timing.js";
+import { gapsBetween } from "../lib/time-scale.js";
+
+/** @import { Rows } from "../data/rows.js" */
+/** @import { Call, Run } from "../data/types.js" */
+/** @import { Span } from "../lib/time-scale.js" */
+/** @import { Line } from "./lines.js" */
+
+const OPEN = Number.POSITIVE_INFINITY;
+
+/**
+ * The run's `time`, which stops at its last activity, with the open tail added by the same rules.
+ * @param {Rows} rows
+ * @param {Run} run
+ * @param {number} now
+ * @returns {Run["time"]}
+ */
+export function timeSpent(rows, run, now) {
+  const { time } = run;
+  const tail = isLive(rows, run) ? Math.max(0, now - run.end_ts) : 0;
+  if (tail === 0) return time;
+  if (run.waits.some((wait) => wait.end_ts === null)) return { ...time, waiting_ms: time.waiting_ms + tail };
+  const calls = rows.calls.of(run.id);
+  const holder =
+    calls.find((call) => call.status === "open") ??
+    calls.find((call) => call.family === "subagent" && call.background?.status === "open");
+  if (!holder) return { ...time, model_ms: time.model_ms + tail };
+  return {
+    ...time,
+    tools_ms: { ...time.tools_ms, [holder.family]: (time.tools_ms[holder.family] ?? 0) + tail },
+  };
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Run} run
+ * @param {string} [callId] Only the waits for this call.
+ * @returns {Span[]}
+ */
+export function waitSpans(rows, run, callId) {
+  return run.waits
+    .filter((wait) => !callId || wait.call_id === callId)
+    .map((wait) => ({ start: wait.start_ts, end: wait.end_ts ?? (isLive(rows, run) ? OPEN : run.end_ts) }));
+}
+
+/**
+ * From when the model asked to when the result came, without what went on in the background.
+ * @param {Rows} rows
+ * @param {Call} call
+ * @returns {Span}
+ */
+export function ownSpan(rows, call) {
+  return { start: call.start_ts, end: call.end_ts ?? callEnd(rows, call, OPEN) };
+}
+
+/**
+ * When the model was at work: whenever the run waited for neither the person, a tool nor a subagent.
+ * @param {Rows} rows
+ * @param {Run} run
+ */
+export function modelSpans(rows, run) {
+  const calls = rows.calls.of(run.id);
+  const own = calls.map((call) => ownSpan(rows, call));
+  const delegated = calls
+    .filter((call) => call.family === "subagent" && call.background)
+    .map((call) => {
+      // The model goes on beside a background subagent, at least until its own last call.
+      const end = callEnd(rows, call, OPEN);
+      return { start: own.findLast((span) => span.start < end)?.end ?? end, end };
+    })
+    .filter(({ start, end }) => start < end);
+  return gapsBetween({ start: run.start_ts, end: OPEN }, [...own, ...delegated, ...waitSpans(rows, run)]);
+}
+
+/**
+ * When no tool was at work, at any depth. A call that waits for approval is not at work.
+ * @param {Rows} rows
+ * @param {Run} run
+ * @param {Line[]} lines
+ */
+export function idleSpans(rows, run, lines) {
+  const busy = lines
+    .filter((line) => !line.hasChildren)
+    .flatMap(({ call }) => {
+      const span = ownSpan(rows, call);
+      const waits = waitSpans(rows, rows.runs.get(call.run_id) ?? run, call.id);
+      return waits.length ? gapsBetween(span, waits) : [span];
+    });
+  return gapsBetween({ start: run.start_ts, end: OPEN }, busy);
+}

@@ -1,0 +1,42 @@
+/** Where the time went, as a strip and as figures. */
+
+import { h, keyedList, setStyle, setText } from "../lib/dom.js";
+import { duration } from "../lib/format.js";
+import { familyLook } from "../lib/looks.js";
+
+/** @import { Family, Run } from "../data/types.js" */
+
+/** @typedef {{ family: string, label: string, ms: number }} Share */
+
+/** @param {HTMLElement[]} extras They follow the figures. */
+export function createTimeStrip(...extras) {
+  const strip = h("div", { class: "strip", "aria-hidden": true });
+  const figures = h("ul", { "aria-label": "Where the time went" });
+  /** @param {Share} share */
+  const keyOf = ({ family }) => family;
+  const syncStrip = keyedList(strip, keyOf, ({ family }) => ({
+    element: h("span", { "data-family": family }),
+  }));
+  const syncFigures = keyedList(figures, keyOf, ({ family }) => {
+    const text = h("span");
+    return { element: h("li", { "data-family": family }, h("span", { class: "dot" }), text), text };
+  });
+
+  /** @param {Run["time"]} time */
+  function draw({ model_ms, waiting_ms, tools_ms }) {
+    const tools = /** @type {[Family, number][]} */ (Object.entries(tools_ms));
+    const shares = [
+      { family: "model", label: "Model", ms: model_ms },
+      { family: "waiting", label: "Waiting for you", ms: waiting_ms },
+      ...tools
+        .map(([family, ms]) => ({ family, label: familyLook(family).label, ms }))
+        .sort((a, b) => b.ms - a.ms),
+    ].filter(({ ms }) => ms > 0);
+    const [pieces, labels] = [syncStrip(shares), syncFigures(shares)];
+    shares.forEach(({ label, ms }, at) => {
+      setStyle(pieces[at].element, { "flex-grow": ms });
+      setText(labels[at].text, `${label} ${duration(ms)}`);
+    });
+  }
+  return { element: h("div", {}, strip, h("div", { class: "figures" }, figures, ...extras)), draw };
+}

@@ -1,0 +1,81 @@
+/** A call's exact times, beside the pointer. */
+
+import { callEnd, isGrowing } from "../data/timing.js";
+import { fill, h, setStyle } from "../lib/dom.js";
+import { dotted, duration, timeOfDay } from "../lib/format.js";
+import { statusLook } from "../lib/looks.js";
+import { clamp } from "../lib/time-scale.js";
+import { usual } from "./row.js";
+import { waitSpans } from "./run-time.js";
+
+/** @import { Call } from "../data/types.js" */
+/** @import { Scene } from "./row.js" */
+
+const GAP_PX = 14;
+
+export function createTooltip() {
+  const element = h("div", { class: "tooltip", role: "tooltip", hidden: true });
+
+  /**
+   * @param {Call | undefined} call Without one, it is hidden.
+   * @param {{ x: number, y: number }} pointer
+   * @param {Scene} scene
+   */
+  function draw(call, { x, y }, scene) {
+    element.hidden = !call;
+    if (!call) return;
+    const alerts = scene.rows.alerts.of(call.session_id).filter(({ call_id }) => call_id === call.id);
+    fill(
+      element,
+      h(
+        "b",
+        {},
+        dotted(call.name, statusLook(call).label, call.exit_code !== null && `exit ${call.exit_code}`),
+      ),
+      call.summary && h("code", {}, call.summary),
+      h(
+        "dl",
+        {},
+        ...facts(call, scene).flatMap(([term, value]) =>
+          value ? [h("dt", {}, term), h("dd", {}, value)] : [],
+        ),
+      ),
+      call.approximate && h("p", { class: "muted" }, "Approximate: the agent did not record these times."),
+      ...alerts.map(({ text }) => h("p", { class: "toned", "data-tone": "warn" }, text)),
+    );
+    const { offsetWidth: width, offsetHeight: height } = element;
+    setStyle(element, {
+      left: `${clamp(x + GAP_PX, 0, innerWidth - width - GAP_PX)}px`,
+      top: `${y + GAP_PX + height > innerHeight ? y - GAP_PX - height : y + GAP_PX}px`,
+    });
+  }
+  return { element, draw };
+}
+
+/**
+ * @param {Call} call
+ * @param {Scene} scene
+ * @returns {[string, string | false][]}
+ */
+function facts(call, { rows, scale, now }) {
+  /** @param {number | null | undefined} ts */
+  const moment = (ts) =>
+    typeof ts === "number" && `${timeOfDay(ts, "ms")}  +${duration(ts - scale.whole.start)}`;
+  const run = rows.runs.get(call.run_id);
+  const end = callEnd(rows, call, now);
+  const answered = call.end_ts ?? end;
+  const waits = run ? waitSpans(rows, run, call.id) : [];
+  const waited = waits.reduce((sum, wait) => sum + Math.max(0, Math.min(wait.end, answered) - wait.start), 0);
+  const unanswered = isGrowing(rows, call) ? "not yet" : "none; drawn to the end of its run";
+  return [
+    ["Asked", moment(call.start_ts)],
+    ["Began", moment(call.exec_ts)],
+    ["Result", moment(call.end_ts) || unanswered],
+    ["Finished", moment(call.background?.end_ts)],
+    ["Duration", duration(answered - call.start_ts)],
+    ["Waiting for you", waited > 0 && duration(waited)],
+    ["The tool itself", waited > 0 && duration(answered - call.start_ts - waited)],
+    ["In the background", call.background !== null && duration(end - answered)],
+    ["Usually", call.usual_ms !== null && usual(call.usual_ms)],
+  ];
+}

@@ -1,0 +1,217 @@
+/** The Monitor view: which run is shown, and whether the page follows the agent. */
+
+import { status } from "../data/status.js";
+import { isLive } from "../data/timing.js";
+import { fill, h, setText } from "../lib/dom.js";
+import { dotted } from "../lib/format.js";
+import { NEXT_FRAME, painter } from "../lib/frames.js";
+import { statusOf } from "../lib/looks.js";
+import { navigate } from "../lib/router.js";
+import { notice, spinner } from "../lib/widgets.js";
+import { createControls } from "./controls.js";
+import { findRun } from "./find-run.js";
+import { createRunSummary } from "./run-summary.js";
+import { createRunTabs, promptOf, runsWithCalls } from "./run-tabs.js";
+import { timeSpent } from "./run-time.js";
+import { Waterfall } from "./waterfall.js";
+
+/** @import { OpenSession } from "../data/open-session.js" */
+/** @import { Run } from "../data/types.js" */
+/** @import { Route } from "../lib/router.js" */
+
+/** When bars move by less than a pixel in this time, only the timers' tenths set the pace. */
+const SLOW_MS = 100;
+
+/** @param {OpenSession} session */
+export function createMonitor(session) {
+  return new Monitor(session);
+}
+
+class Monitor {
+  /** @type {Route} */
+  #route = {};
+  /** @type {Run | undefined} */
+  #run;
+  /** @type {string | undefined} The run that the user stays on. Without one, the newest is followed. */
+  #held;
+  /** @type {string | undefined} A call that the route names and that is not in sight yet. */
+  #sought;
+  #shown = false;
+  #outdated = true;
+  #noticeKey = "";
+  #started = h("p", { class: "run-news cut", role: "status" });
+  #notice = h("div", { class: "monitor-notice" });
+  #session;
+  #request;
+  #waterfall;
+  #controls;
+  #tabs;
+  #summary;
+  #body;
+
+  /** @param {OpenSession} session */
+  constructor(session) {
+    const reload = () => this.#reload();
+    this.#session = session;
+    this.#request = painter((now) => this.#draw(now), session.signal);
+    this.#waterfall = new Waterfall(session, {
+      redraw: this.#request,
+      hold: () => this.#hold(),
+      select: (call, replace) => navigate({ session: session.id, run: this.#run?.id, call }, { replace }),
+    });
+    this.#controls = createControls(this.#waterfall.zoom, reload, () => this.#toggleFollowing());
+    this.#tabs = createRunTabs(session, reload);
+    this.#summary = createRunSummary(this.#controls.toggleFailures);
+    this.#body = h(
+      "div",
+      { class: "monitor-body", hidden: true },
+      h("div", { class: "run-bar" }, this.#tabs.element, this.#controls.follow),
+      this.#summary.element,
+      this.#controls.element,
+      this.#waterfall.element,
+    );
+    this.element = h("section", { class: "monitor" }, this.#started, this.#body, this.#notice);
+    session.rows.changes.add(reload);
+    session.feed.stateChanges.add(reload);
+    status.changes.add(reload, session.signal);
+  }
+
+  /**
+   * @param {Route} route
+   * @param {boolean} resumed
+   */
+  show(route, resumed) {
+    this.#shown = true;
+    this.#route = route;
+    this.#waterfall.selected = route.call;
+    if (!resumed) {
+      this.#held = route.run;
+      this.#sought = route.call;
+    }
+    this.#reload();
+  }
+
+  hide() {
+    this.#shown = false;
+  }
+
+  calls() {
+    return this.#run ? this.#waterfall.list.lines.map(({ call }) => call) : [];
+  }
+
+  #reload() {
+    this.#outdated = true;
+    this.#request();
+  }
+
+  #hold() {
+    this.#held ??= this.#run?.id;
+  }
+
+  #toggleFollowing() {
+    if (this.#held) this.#waterfall.zoom.window = undefined;
+    navigate({ session: this.#session.id, run: this.#held ? undefined : this.#run?.id });
+  }
+
+  /** @param {number} now */
+  #draw(now) {
+    if (!this.#shown) return undefined;
+    if (this.#outdated) this.#load();
+    const { rows, feed } = this.#session;
+    const run = this.#run;
+    if (!run) return undefined;
+    const live = isLive(rows, run);
+    if (live && !this.#held) this.#waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
+    const time = timeSpent(rows, run, now);
+    const scene = this.#waterfall.draw(now, time.model_ms);
+    this.#summary.draw(run, time, scene);
+    this.#controls.draw(!this.#held);
+    if (!live || feed.state !== "live") return undefined;
+    return scene.scale.visibleMs / scene.widthPx > 2 * SLOW_MS ? SLOW_MS : NEXT_FRAME;
+  }
+
+  #load() {
+    this.#outdated = false;
+    const session = this.#session;
+    // While a new snapshot arrives, what is on screen stays.
+    if (!session.feed.loaded && this.#run) return;
+    const previous = this.#run;
+    const count = this.#waterfall.list.lines.length;
+    const { run, pending } = session.feed.loaded ? this.#chooseRun() : { run: undefined, pending: true };
+    if (pending && previous) return;
+    this.#run = run;
+    this.#body.hidden = !run;
+    this.#drawStarted();
+    if (run) {
+      const waterfall = this.#waterfall;
+      waterfall.load(run, this.#controls.filter, this.#controls.folding);
+      this.#tabs.draw(run);
+      this.#summary.load(run, waterfall.lines.filter(({ call }) => statusOf(call) === "error").length);
+      const grew = run.id === previous?.id && waterfall.list.lines.length > count;
+      if (grew && !this.#held) waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
+      if (this.#sought && waterfall.reveal(this.#sought)) this.#found(run);
+    }
+    this.#drawNotice(pending);
+  }
+
+  /** @returns {{ run: Run | undefined, pending: boolean }} */
+  #chooseRun() {
+    const session = this.#session;
+    if (!session.row) return { run: undefined, pending: false };
+    if (this.#sought) {
+      const home = findRun(session, this.#sought);
+      if (home === undefined) return { run: undefined, pending: true };
+      if (home === null) this.#sought = undefined;
+      else this.#held = home;
+    }
+    if (!this.#held) return { run: runsWithCalls(session)[0], pending: false };
+    const settled = session.needRun(this.#held);
+    const run = session.rows.runs.get(this.#held);
+    return { run, pending: !run && !settled };
+  }
+
+  /** @param {Run} run Goes into the URL, so that closing the call's panel stays on it. */
+  #found(run) {
+    if (this.#route.run !== run.id) navigate({ ...this.#route, run: run.id }, { replace: true });
+    this.#sought = undefined;
+  }
+
+  #drawStarted() {
+    const { rows, id } = this.#session;
+    const newest = rows.runs.of(id).at(-1);
+    const fresh = newest?.call_count === 0 && isLive(rows, newest);
+    setText(this.#started, fresh ? dotted(`Run #${newest.idx} has started`, promptOf(newest)) : "");
+  }
+
+  /** @param {boolean} pending */
+  #drawNotice(pending) {
+    const content = this.#explain(pending);
+    if ((content?.textContent ?? "") === this.#noticeKey) return;
+    this.#noticeKey = content?.textContent ?? "";
+    fill(this.#notice, content);
+  }
+
+  /** @param {boolean} pending */
+  #explain(pending) {
+    const session = this.#session;
+    /** @type {(text: string, onclick: () => void) => HTMLElement} */
+    const action = (text, onclick) => h("button", { class: "button", onclick }, text);
+    if (pending) return spinner("Loading…");
+    if (session.failure) {
+      return notice(
+        "Something could not be loaded",
+        session.failure,
+        action("Try again", () => session.retry()),
+      );
+    }
+    if (this.#run) {
+      if (this.#waterfall.list.lines.length) return undefined;
+      if (this.#run.call_count === 0) return notice("No tool calls in this run");
+      if (this.#waterfall.lines.length === 0) return spinner("Loading…");
+      return notice("No call matches the filter", action("Clear the filter", this.#controls.clearFilter));
+    }
+    if (status.latest?.indexing) return spinner("Indexing history…");
+    if (session.row) return notice("No tool calls in this session");
+    return notice("No such session", "It may have been pruned or forgotten. Select a session from the list.");
+  }
+}

@@ -1,0 +1,251 @@
+/** One run as a grid: the ruler, the Model lane, and a row for each call. */
+
+import { now } from "../data/clock.js";
+import { runEnd } from "../data/timing.js";
+import { h, setAttribute, setText } from "../lib/dom.js";
+import { duration } from "../lib/format.js";
+import { clamp, TimeScale } from "../lib/time-scale.js";
+import { createBands } from "../lib/track.js";
+import { linesAbove, linesOf, shownLines } from "./lines.js";
+import { RowList } from "./row-list.js";
+import { createRuler } from "./ruler.js";
+import { idleSpans, modelSpans, waitSpans } from "./run-time.js";
+import { createTooltip } from "./tooltip.js";
+import { Zoom } from "./zoom.js";
+
+/** @import { OpenSession } from "../data/open-session.js" */
+/** @import { Run } from "../data/types.js" */
+/** @import { Span } from "../lib/time-scale.js" */
+/** @import { Filter, Line } from "./lines.js" */
+
+/**
+ * @typedef {object} Host What the waterfall tells the view around it.
+ * @property {() => void} redraw
+ * @property {() => void} hold The user is looking at something, so nothing should move.
+ * @property {(callId: string, replace: boolean) => void} select
+ */
+
+export class Waterfall {
+  /** @type {Line[]} All of the run's lines, shown or not. */
+  lines = [];
+  /** @type {string | undefined} */
+  selected;
+  /** @type {string | undefined} The line that the keys act on. */
+  #cursor;
+  /** @type {Set<string>} */
+  #collapsed = new Set();
+  /** @type {Filter} */
+  #filter = { text: "", family: "", status: "" };
+  /** @type {Run | undefined} */
+  #run;
+  /** @type {Record<"model" | "idle", Span[]>} */
+  #spans = { model: [], idle: [] };
+  /** @type {{ x: number, y: number } | undefined} */
+  #pointer;
+  #widthPx = 1;
+  #ruler = createRuler();
+  #model = createBands("model");
+  #waits = createBands("waiting");
+  #modelTime = h("span", { class: "row-time", role: "gridcell" });
+  #tooltip = createTooltip();
+  #session;
+  #host;
+
+  /**
+   * @param {OpenSession} session
+   * @param {Host} host
+   */
+  constructor(session, host) {
+    this.#session = session;
+    this.#host = host;
+    this.list = new RowList(host.redraw, host.hold);
+    this.zoom = new Zoom(
+      (window) => this.#scale(now(), window),
+      () => this.#touched(),
+    );
+    this.element = h(
+      "div",
+      { class: "waterfall", role: "treegrid", "aria-label": "Tool calls", tabindex: 0 },
+      this.#ruler.backdrop,
+      this.#createHead(),
+      this.list.element,
+      this.#tooltip.element,
+    );
+    this.#listen();
+  }
+
+  /**
+   * Works out all that does not change from frame to frame.
+   * @param {Run} run
+   * @param {Filter} filter
+   * @param {boolean} folding
+   */
+  load(run, filter, folding) {
+    const { rows } = this.#session;
+    if (run.id !== this.#run?.id) {
+      this.zoom.window = undefined;
+      this.#cursor = undefined;
+      this.list.scrollTo(0);
+    }
+    this.#run = run;
+    this.#filter = filter;
+    this.lines = linesOf(this.#session, run);
+    this.#spans = { model: modelSpans(rows, run), idle: folding ? idleSpans(rows, run, this.lines) : [] };
+    this.#showLines();
+  }
+
+  /**
+   * @param {string} id
+   * @returns {boolean} Whether that call is one of this run's lines.
+   */
+  reveal(id) {
+    const line = this.lines.find(({ call }) => call.id === id);
+    if (!line) return false;
+    for (const { call } of linesAbove(line)) this.#collapsed.delete(call.id);
+    this.#showLines();
+    this.#cursor = id;
+    if (this.list.lines.includes(line)) this.list.reveal(this.list.lines.indexOf(line));
+    return true;
+  }
+
+  /**
+   * @param {number} now
+   * @param {number} modelMs
+   */
+  draw(now, modelMs) {
+    const { rows } = this.#session;
+    const scale = this.#scale(now, this.zoom.window);
+    const scene = { rows, scale, now, widthPx: this.#widthPx };
+    const pointed = this.#pointer && this.list.lineAt(this.#pointer.y);
+    this.#ruler.draw(scale, this.#widthPx);
+    this.#model.draw(this.#spans.model, scale, this.#widthPx);
+    this.#waits.draw(this.#run ? waitSpans(rows, this.#run) : [], scale, this.#widthPx);
+    setText(this.#modelTime, duration(modelMs));
+    this.list.draw(scene, { selected: this.selected, cursor: this.#cursor, collapsed: this.#collapsed });
+    this.#tooltip.draw(pointed?.call, this.#pointer ?? { x: 0, y: 0 }, scene);
+    setAttribute(this.element, "aria-activedescendant", this.#cursor ? `row-${this.#cursor}` : null);
+    setAttribute(this.element, "data-zoomed", Boolean(this.zoom.window));
+    return scene;
+  }
+
+  /**
+   * @param {number} now
+   * @param {Span | undefined} window
+   */
+  #scale(now, window) {
+    const run = this.#run;
+    const whole = run
+      ? { start: run.start_ts, end: runEnd(this.#session.rows, run, now) }
+      : { start: now, end: now };
+    return new TimeScale(whole, { window, idle: this.#spans.idle });
+  }
+
+  #showLines() {
+    this.list.lines = shownLines(this.lines, this.#filter, this.#collapsed);
+    setAttribute(this.element, "aria-rowcount", this.list.lines.length + 2);
+  }
+
+  #touched() {
+    this.#host.hold();
+    this.#host.redraw();
+  }
+
+  #createHead() {
+    return h(
+      "div",
+      { class: "waterfall-head", role: "rowgroup" },
+      h(
+        "div",
+        { class: "row headings", role: "row" },
+        h("span", { role: "columnheader" }, "Tool"),
+        this.#ruler.element,
+        h("span", { class: "row-time", role: "columnheader" }, "Time"),
+      ),
+      h(
+        "div",
+        { class: "row model-lane", role: "row" },
+        h("span", { role: "gridcell" }, "Model"),
+        h("span", { class: "track", role: "gridcell" }, this.#model.element, this.#waits.element),
+        this.#modelTime,
+      ),
+    );
+  }
+
+  #listen() {
+    const scroller = this.list.element;
+    this.zoom.listen(this.element, this.#ruler.element);
+    new ResizeObserver(() => {
+      this.#widthPx = this.#ruler.element.clientWidth || 1;
+      this.#host.redraw();
+    }).observe(this.#ruler.element);
+    scroller.addEventListener("click", (event) => this.#clicked(event));
+    scroller.addEventListener("focus", () => this.element.focus({ preventScroll: true }));
+    for (const type of /** @type {const} */ (["pointermove", "pointerleave", "pointerdown"])) {
+      scroller.addEventListener(type, ({ pointerType, buttons, clientX: x, clientY: y }) => {
+        this.#pointer = type === "pointermove" && pointerType === "mouse" && !buttons ? { x, y } : undefined;
+        this.#host.redraw();
+      });
+    }
+    this.element.addEventListener("keydown", (event) => {
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
+      const at = this.list.lines.findIndex(({ call }) => call.id === this.#cursor);
+      const handled =
+        this.zoom.pressed(event, this.list.lines[at]?.call.start_ts) || this.#pressed(event.key, at);
+      if (handled) event.preventDefault();
+    });
+  }
+
+  /** @param {MouseEvent} event */
+  #clicked({ target }) {
+    if (!(target instanceof HTMLElement)) return;
+    const id = target.closest("[data-row-id]")?.getAttribute("data-row-id");
+    if (!id) return;
+    if (target.matches(".twisty")) this.#collapse(id, !this.#collapsed.has(id));
+    else this.#host.select(id, false);
+  }
+
+  /**
+   * @param {string} key
+   * @param {number} at The cursor's line, or -1.
+   */
+  #pressed(key, at) {
+    const { lines, rowsInSight: page } = this.list;
+    const moves = {
+      ArrowDown: at + 1,
+      ArrowUp: at - 1,
+      PageDown: at + page,
+      PageUp: at - page,
+      Home: 0,
+      End: lines.length,
+    };
+    const line = lines[at];
+    if (key in moves)
+      this.#moveTo(lines[clamp(moves[/** @type {keyof typeof moves} */ (key)], 0, lines.length - 1)]);
+    else if (!line) return false;
+    else if (key === "Enter" || key === " ") this.#host.select(line.call.id, false);
+    else if (key === "ArrowRight") this.#collapse(line.call.id, false);
+    else if (key !== "ArrowLeft") return false;
+    else if (line.hasChildren && !this.#collapsed.has(line.call.id)) this.#collapse(line.call.id, true);
+    else this.#moveTo(line.parent);
+    return true;
+  }
+
+  /** @param {Line | undefined} line */
+  #moveTo(line) {
+    if (!line) return;
+    this.reveal(line.call.id);
+    if (this.selected) this.#host.select(line.call.id, true);
+    this.#touched();
+  }
+
+  /**
+   * @param {string} id
+   * @param {boolean} collapsed
+   */
+  #collapse(id, collapsed) {
+    if (collapsed) this.#collapsed.add(id);
+    else this.#collapsed.delete(id);
+    this.#showLines();
+    this.#host.redraw();
+  }
+}

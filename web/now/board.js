@@ -1,0 +1,121 @@
+/** The home page: a lane for each active session, on one moving five-minute axis. */
+
+import { overview } from "../data/overview.js";
+import { status } from "../data/status.js";
+import { fill, h, keyedList, setStyle, setText } from "../lib/dom.js";
+import { dotted, MINUTE, SECOND } from "../lib/format.js";
+import { painter } from "../lib/frames.js";
+import { TimeScale } from "../lib/time-scale.js";
+import { percent } from "../lib/track.js";
+import { notice, spinner } from "../lib/widgets.js";
+import { activities } from "../sessions/activity.js";
+import { sourceList } from "../shell/sources.js";
+import { createLane } from "./lane.js";
+
+/** @import { Activity } from "../sessions/activity.js" */
+/** @import { Subject } from "./lane.js" */
+
+const MINUTES = 5;
+const FINISHED_SHOWN = 5;
+/** The axis moves by about a pixel in this time. */
+const PACE_MS = SECOND / 2;
+
+const { rows, feed } = overview;
+
+export function createNowBoard() {
+  const tally = h("p", { class: "muted" });
+  const activeLanes = h("ul", { "aria-label": "Active sessions" });
+  const finishedLanes = h("ul", { "aria-label": "Finished last" });
+  const finished = h("section", {}, h("h2", { class: "label" }, "Finished last"), finishedLanes);
+  const caveats = h("p", { class: "caveat" });
+  const hint = h("p", { class: "muted" }, "Select a session to see its waterfall and its chat.");
+  const lanes = h(
+    "div",
+    { hidden: true },
+    createAxis(),
+    activeLanes,
+    finished,
+    h("footer", {}, hint, caveats),
+  );
+  const empty = h("div");
+  const header = h("header", { class: "page-header" }, h("div", {}, h("h1", {}, "Now"), tally));
+  const element = h("div", { class: "now" }, header, lanes, empty);
+  /** @param {Subject} subject */
+  const keyOf = ({ session }) => session.id;
+  const syncActive = keyedList(activeLanes, keyOf, createLane);
+  const syncFinished = keyedList(finishedLanes, keyOf, createLane);
+
+  const request = painter((now) => {
+    if (!element.isConnected) return undefined;
+    const sessions = rows.sessions.all();
+    lanes.hidden = sessions.length === 0;
+    fill(empty, lanes.hidden && explainEmpty());
+    const active = activities(rows);
+    const busy = new Set(active.map(keyOf));
+    const resting = sessions
+      .filter((session) => !session.parent_session_id && !busy.has(session.id))
+      .sort((a, b) => b.last_ts - a.last_ts)
+      .slice(0, FINISHED_SHOWN);
+    const scale = new TimeScale({ start: now - MINUTES * MINUTE, end: now });
+    const scene = { rows, scale, now, manyHosts: new Set(sessions.map(({ host }) => host)).size > 1 };
+    syncActive(active).forEach((lane, at) => {
+      lane.draw({ session: active[at].session, activity: active[at] }, scene);
+    });
+    syncFinished(resting.map((session) => ({ session }))).forEach((lane, at) => {
+      lane.draw({ session: resting[at] }, scene);
+    });
+    finished.hidden = resting.length === 0;
+    setText(tally, lanes.hidden ? "" : tallyOf(active));
+    setText(
+      caveats,
+      [...new Set(active.map(({ session }) => status.blindSpot(session.agent) ?? ""))].join(" "),
+    );
+    if (lanes.hidden || feed.state !== "live") return undefined;
+    if (active.length) return PACE_MS;
+    return resting[0]?.last_ts > scale.whole.start ? 2 * SECOND : MINUTE / 2;
+  });
+  rows.changes.add(request);
+  status.changes.add(request);
+  return { element, show: request };
+}
+
+function createAxis() {
+  const ticks = Array.from({ length: MINUTES }, (_, at) => {
+    const tick = h("span", { class: "tick" }, `−${MINUTES - at}m`);
+    setStyle(tick, { left: percent(at / MINUTES) });
+    return tick;
+  });
+  return h(
+    "div",
+    { class: "lane headings", "aria-hidden": true },
+    h("span", {}, "Session"),
+    h("span", { class: "track" }, ...ticks),
+    h("span", {}, "Doing"),
+  );
+}
+
+/** @param {Activity[]} active */
+function tallyOf(active) {
+  /** @type {(kinds: Activity["kind"][], one: string, many: string) => string | false} */
+  const part = (kinds, one, many) => {
+    const count = active.filter(({ kind }) => kinds.includes(kind)).length;
+    return count > 0 && `${count} ${count === 1 ? one : many}`;
+  };
+  const text = dotted(
+    part(["waiting"], "needs you", "need you"),
+    part(["stuck", "loop"], "looks stuck", "look stuck"),
+    part(["working"], "working", "working"),
+  );
+  return text || "All quiet. Nothing is running.";
+}
+
+function explainEmpty() {
+  if (!feed.loaded || !status.latest) return spinner("Loading…");
+  if (status.latest.indexing) return spinner("Looking for sessions…");
+  return notice(
+    "No sessions found yet",
+    h("p", {}, "Start an agent and it shows up here. runfall is watching:"),
+    sourceList(status.latest.sources),
+    h("p", {}, "To look around first, run ", h("code", { class: "command" }, "runfall demo")),
+  );
+}

@@ -1,0 +1,97 @@
+/** What each active session is doing, reaching into its subagents. */
+
+import { isActive } from "../data/timing.js";
+
+/** @import { Rows } from "../data/rows.js" */
+/** @import { Alert, Call, Session, Tone } from "../data/types.js" */
+
+/**
+ * @typedef {object} Activity
+ * @property {Session} session The top session.
+ * @property {Session} actor That session, or the subagent in which this happens.
+ * @property {"waiting" | "stuck" | "loop" | "working"} kind
+ * @property {number} since
+ * @property {Call} [call] Without one, the model is at work.
+ * @property {Alert} [alert]
+ */
+
+/** @type {Record<Activity["kind"], { rank: number, label: string, tone: Tone }>} */
+export const KINDS = {
+  waiting: { rank: 0, label: "needs you", tone: "warn" },
+  stuck: { rank: 1, label: "looks stuck", tone: "bad" },
+  loop: { rank: 2, label: "keeps failing", tone: "bad" },
+  working: { rank: 3, label: "working", tone: "ok" },
+};
+
+/**
+ * One for each active top session. Those that need the person come first, and the order is steady.
+ * @param {Rows} rows
+ */
+export function activities(rows) {
+  /** @type {Map<string, Activity>} */
+  const found = new Map();
+  for (const actor of rows.sessions.all().filter(isActive)) {
+    const activity = activityOf(rows, actor);
+    const rival = found.get(activity.session.id);
+    if (!rival || moreTelling(rows, activity, rival) < 0) found.set(activity.session.id, activity);
+  }
+  return [...found.values()].sort(
+    (a, b) => KINDS[a.kind].rank - KINDS[b.kind].rank || b.session.start_ts - a.session.start_ts,
+  );
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Activity} a
+ * @param {Activity} b
+ */
+function moreTelling(rows, a, b) {
+  /** @param {Activity} activity A tool at work, then a model at work, then one that waits for a subagent. */
+  const vagueness = ({ call, actor }) => (call ? 0 : rows.sessions.of(actor.id).some(isActive) ? 2 : 1);
+  return KINDS[a.kind].rank - KINDS[b.kind].rank || vagueness(a) - vagueness(b) || a.since - b.since;
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Session} actor
+ * @returns {Activity}
+ */
+function activityOf(rows, actor) {
+  const session = rows.rootOf(actor);
+  const [alert] = rows.alerts
+    .of(actor.id)
+    .filter(({ kind }) => kind in KINDS)
+    .sort((a, b) => KINDS[a.kind].rank - KINDS[b.kind].rank);
+  if (alert) {
+    const call = rows.calls.get(alert.call_id);
+    const since = alert.kind === "stuck" && call ? call.start_ts : alert.start_ts;
+    return { session, actor, kind: alert.kind, since, call, alert };
+  }
+  const call = innermostOpenCall(rows, actor);
+  if (actor.state === "waiting") return { session, actor, kind: "waiting", since: actor.state_ts, call };
+  return { session, actor, kind: "working", since: call?.start_ts ?? actor.last_ts, call };
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Session} actor
+ */
+function innermostOpenCall(rows, actor) {
+  const open = rows.runs
+    .of(actor.id)
+    .filter((run) => run.status === "open")
+    .flatMap((run) => rows.calls.of(run.id).filter((call) => call.status === "open"));
+  const wrappers = new Set(open.map((call) => call.parent_call_id));
+  return open.find((call) => !wrappers.has(call.id) && !isActive(rows.sessions.get(call.child_session_id)));
+}
+
+/**
+ * How a session that is not active was left.
+ * @param {Session} session
+ * @returns {{ label: string, tone: Tone }}
+ */
+export function restingLook({ state, last_run_status: last }) {
+  if (state !== "idle") return { label: state, tone: "muted" };
+  if (last === "error") return { label: "failed", tone: "bad" };
+  return last === "interrupted" ? { label: "interrupted", tone: "bad" } : { label: "", tone: "muted" };
+}

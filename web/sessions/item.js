@@ -1,0 +1,85 @@
+/** One session in the list. */
+
+import { status } from "../data/status.js";
+import { isActive } from "../data/timing.js";
+import { h, setAttribute, setStyle, setText } from "../lib/dom.js";
+import { ago, counted, dotted, elapsed } from "../lib/format.js";
+import { familyLook, toolName } from "../lib/looks.js";
+import { href } from "../lib/router.js";
+import { KINDS, restingLook } from "./activity.js";
+import { channelName, projectName, sessionName } from "./names.js";
+
+/** @import { Session } from "../data/types.js" */
+/** @import { Activity } from "./activity.js" */
+
+/**
+ * @typedef {object} Entry
+ * @property {Session} session
+ * @property {Activity | undefined} activity
+ * @property {number} depth
+ * @property {boolean} keyed Whether it stands under its agent's heading.
+ * @property {number} subagents
+ * @property {boolean} unfolded
+ */
+
+/**
+ * @param {string} id
+ * @param {(id: string) => void} toggle Shows or hides its subagents.
+ */
+export function createItem(id, toggle) {
+  const dot = h("span", { class: "dot" });
+  const name = h("span", { class: "session-name cut" });
+  const doing = h("span", { class: "cut" });
+  const when = h("span", { class: "session-when" });
+  const link = h("a", { href: href({ session: id }) }, dot, name, h("small", {}, doing, when));
+  const fold = h("button", { class: "session-fold", onclick: () => toggle(id) });
+  const element = h("li", { class: "session-item", "data-session-id": id }, link, fold);
+
+  /**
+   * @param {Entry} entry
+   * @param {string | undefined} selected
+   * @param {number} now
+   */
+  function draw({ session, activity, depth, keyed, subagents, unfolded }, selected, now) {
+    const label = (keyed && channelName(session)) || sessionName(session);
+    const place = depth
+      ? ""
+      : keyed
+        ? session.title
+        : (projectName(session) ?? status.agentLabel(session.agent));
+    setText(name, label);
+    setText(doing, dotted(place, activity ? describe(activity) : describeResting(session)));
+    setText(when, activity ? elapsed(now - activity.since) : ago(now - session.last_ts));
+    setAttribute(dot, "data-tone", toneOf(session, activity));
+    setAttribute(link, "title", dotted(label, status.agentLabel(session.agent), session.host));
+    setAttribute(link, "aria-current", id === selected ? "page" : null);
+    setStyle(element, { "--depth": Math.min(depth, 4) });
+    fold.hidden = subagents === 0;
+    setText(fold, `${subagents} ${unfolded ? "▾" : "▸"}`);
+    setAttribute(fold, "aria-expanded", unfolded);
+    setAttribute(fold, "aria-label", counted(subagents, "subagent"));
+  }
+  return { element, draw };
+}
+
+/**
+ * @param {Session} session
+ * @param {Activity | undefined} activity
+ */
+function toneOf(session, activity) {
+  if (activity) return KINDS[activity.kind].tone;
+  if (isActive(session)) return KINDS[session.state === "waiting" ? "waiting" : "working"].tone;
+  return restingLook(session).tone;
+}
+
+/** @param {Activity} activity */
+function describe({ kind, call, actor }) {
+  if (kind === "waiting") return dotted(actor.waiting_for || "waiting", call && toolName(call));
+  const work = call ? `${familyLook(call.family).emoji} ${call.summary || toolName(call)}` : "model thinking";
+  return dotted(kind !== "working" && KINDS[kind].label, work);
+}
+
+/** @param {Session} session */
+function describeResting(session) {
+  return restingLook(session).label || counted(session.run_count, "run");
+}

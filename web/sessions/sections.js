@@ -1,0 +1,60 @@
+/** The session list's headings, and what goes under each. */
+
+import { DAY } from "../lib/format.js";
+import { keyParts } from "./names.js";
+
+/** @import { Session } from "../data/types.js" */
+/** @import { Activity } from "./activity.js" */
+
+/** @typedef {{ heading: string, sessions: Session[], keyed: boolean }} Section */
+
+/**
+ * Those that need the person, those at work, and then the rest by their last activity. Sessions with a key
+ * stay together under their agent; one that needs the person is listed at the top as well.
+ * @param {Session[]} sessions Top sessions.
+ * @param {Map<string, Activity>} active By session id, most urgent first.
+ * @param {number} now
+ */
+export function sections(sessions, active, now) {
+  /** @type {Map<string, Section>} */
+  const found = new Map();
+  /** @type {(heading: string, session: Session, keyed?: boolean) => void} */
+  const add = (heading, session, keyed = false) => {
+    const section = found.get(heading) ?? { heading, sessions: [], keyed };
+    found.set(heading, section);
+    section.sessions.push(session);
+  };
+
+  const listed = new Set(sessions);
+  for (const { session, kind } of active.values()) {
+    if (!listed.has(session)) continue;
+    if (kind === "waiting") add("Needs you", session);
+    else if (!keyParts(session)) add("Working", session);
+  }
+  const midnight = new Date(now).setHours(0, 0, 0, 0);
+  /** @param {Session} session */
+  const recency = (session) => (active.has(session.id) ? now : session.last_ts);
+  for (const session of sessions.toSorted((a, b) => recency(b) - recency(a) || b.start_ts - a.start_ts)) {
+    const owner = keyParts(session)?.owner;
+    if (owner) add(`Agent ${owner}`, session, true);
+    else if (!active.has(session.id)) add(period(session.last_ts, midnight), session);
+  }
+  for (const section of found.values()) if (section.keyed) putMainFirst(section.sessions);
+  return [...found.values()];
+}
+
+/**
+ * @param {number} ts
+ * @param {number} midnight
+ */
+function period(ts, midnight) {
+  if (ts >= midnight) return "Today";
+  if (ts >= midnight - DAY) return "Yesterday";
+  return ts >= midnight - 6 * DAY ? "This week" : "Earlier";
+}
+
+/** @param {Session[]} sessions Newest first. Older sessions under the main key stay where they are. */
+function putMainFirst(sessions) {
+  const at = sessions.findIndex((session) => keyParts(session)?.main);
+  if (at > 0) sessions.unshift(...sessions.splice(at, 1));
+}

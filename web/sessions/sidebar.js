@@ -1,0 +1,177 @@
+/** The session list: by activity, with a filter, and subagents folded under their parents. */
+
+import { messageOf } from "../data/http.js";
+import { overview } from "../data/overview.js";
+import { status } from "../data/status.js";
+import { fill, h, keyedList, setAttribute, setText } from "../lib/dom.js";
+import { MINUTE, SECOND } from "../lib/format.js";
+import { painter } from "../lib/frames.js";
+import { currentRoute, routeChanges } from "../lib/router.js";
+import { activities } from "./activity.js";
+import { createItem } from "./item.js";
+import { sessionName } from "./names.js";
+import { sections } from "./sections.js";
+
+/** @import { Session } from "../data/types.js" */
+/** @import { Activity } from "./activity.js" */
+/** @import { Entry } from "./item.js" */
+/** @import { Section } from "./sections.js" */
+
+const FIRST_SHOWN = 25;
+const FIRST_SHOWN_KEYED = 8;
+const MORE_SHOWN = 100;
+
+const { rows } = overview;
+
+export function createSidebar() {
+  /** @type {Set<string>} */
+  const unfolded = new Set();
+  const request = painter(draw);
+  const needs = h("span", { class: "pill" });
+  const home = h("a", { class: "now-link", href: "#/" }, "Now", needs);
+  const filter = h("input", {
+    class: "field",
+    type: "search",
+    placeholder: "Filter sessions",
+    "aria-label": "Filter sessions",
+    oninput: request,
+  });
+  const hosts = h("select", { class: "field", "aria-label": "Host", hidden: true, onchange: request });
+  const groups = h("div");
+  const note = h("p", { class: "list-note muted", role: "status" });
+  const older = h("button", { class: "list-more", onclick: loadOlder }, "Load older sessions");
+  const list = h("div", { class: "session-list" }, groups, note, older);
+  const syncSections = keyedList(groups, (/** @type {Section} */ { heading }) => heading, createSection);
+  let failure = "";
+
+  /** @param {number} now */
+  function draw(now) {
+    const active = new Map(activities(rows).map((activity) => [activity.session.id, activity]));
+    const tops = rows.sessions.all().filter((session) => !rows.sessions.get(session.parent_session_id));
+    drawHosts(hosts, tops);
+    const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const listed = tops.filter((top) => (!hosts.value || top.host === hosts.value) && matches(top, words));
+    const found = sections(listed, active, now);
+    syncSections(found).forEach((part, at) => {
+      part.draw(found[at], active, now);
+    });
+    drawNeeds(needs, [...active.values()]);
+    setAttribute(home, "aria-current", currentRoute().session ? null : "page");
+    setText(note, failure || (tops.length && !listed.length ? "No session matches." : ""));
+    older.hidden = !overview.hasOlder;
+    return active.size ? SECOND : MINUTE / 2;
+  }
+
+  /** @param {Section} section */
+  function createSection({ heading, keyed }) {
+    let limit = keyed ? FIRST_SHOWN_KEYED : FIRST_SHOWN;
+    const items = h("ul");
+    const showMore = () => {
+      limit += MORE_SHOWN;
+      request();
+    };
+    const more = h("button", { class: "list-more", onclick: showMore });
+    const syncItems = keyedList(
+      items,
+      (/** @type {Entry} */ { session }) => session.id,
+      ({ session }) => createItem(session.id, toggle),
+    );
+    return {
+      element: h("section", { "aria-label": heading }, h("h2", { class: "label cut" }, heading), items, more),
+      /** @type {(section: Section, active: Map<string, Activity>, now: number) => void} */
+      draw({ sessions }, active, now) {
+        const entries = sessions.slice(0, limit).flatMap((top) => entriesOf(top, 0, keyed, active));
+        const selected = currentRoute().session;
+        syncItems(entries).forEach((item, at) => {
+          item.draw(entries[at], selected, now);
+        });
+        more.hidden = sessions.length <= limit;
+        setText(more, `Show ${Math.min(sessions.length - limit, MORE_SHOWN)} more`);
+      },
+    };
+  }
+
+  /** @type {(session: Session, depth: number, keyed: boolean, active: Map<string, Activity>) => Entry[]} */
+  function entriesOf(session, depth, keyed, active) {
+    const children = rows.sessions.of(session.id);
+    const open = unfolded.has(session.id);
+    return [
+      { session, depth, keyed, activity: active.get(session.id), subagents: children.length, unfolded: open },
+      ...(open ? children.flatMap((child) => entriesOf(child, depth + 1, false, active)) : []),
+    ];
+  }
+
+  /** @param {string} id */
+  function toggle(id) {
+    if (!unfolded.delete(id)) unfolded.add(id);
+    request();
+  }
+
+  function revealSelected() {
+    const selected = rows.sessions.get(currentRoute().session);
+    for (const ancestor of selected ? rows.ancestors(selected) : []) unfolded.add(ancestor.id);
+    request();
+  }
+
+  async function loadOlder() {
+    failure = await overview.loadOlder().then(() => "", messageOf);
+    request();
+  }
+
+  rows.changes.add(({ reset }) => {
+    if (reset) loadOlder().then(revealSelected);
+    request();
+  });
+  status.changes.add(request);
+  routeChanges.add(revealSelected);
+  const controls = h("div", { class: "list-controls" }, filter, hosts);
+  return h("nav", { class: "sidebar", id: "sidebar", "aria-label": "Sessions" }, home, controls, list);
+}
+
+/**
+ * @param {Session} top
+ * @param {string[]} words All must be found, in the session or in one of its subagents.
+ */
+function matches(top, words) {
+  if (words.length === 0) return true;
+  return rows.family(top).some((session) => {
+    const { title, cwd, git_branch, key, host, native_id, agent } = session;
+    const fields = [
+      sessionName(session),
+      title,
+      cwd,
+      git_branch,
+      key,
+      host,
+      native_id,
+      status.agentLabel(agent),
+    ];
+    const text = fields.join("\n").toLowerCase();
+    return words.every((word) => text.includes(word));
+  });
+}
+
+/**
+ * @param {HTMLSelectElement} select
+ * @param {Session[]} sessions
+ */
+function drawHosts(select, sessions) {
+  const chosen = select.value;
+  const names = [...new Set([...sessions.map(({ host }) => host ?? ""), chosen])].filter(Boolean).sort();
+  select.hidden = names.length < 2 && !chosen;
+  if (["", ...names].join() === [...select.options].map(({ value }) => value).join()) return;
+  fill(select, new Option("All hosts", ""), ...names.map((name) => new Option(name, name)));
+  select.value = chosen;
+}
+
+/**
+ * @param {HTMLElement} pill
+ * @param {Activity[]} active
+ */
+function drawNeeds(pill, active) {
+  const waiting = active.filter(({ kind }) => kind === "waiting").length;
+  const troubled = active.filter(({ kind }) => kind === "stuck" || kind === "loop").length;
+  if (waiting) setText(pill, `${waiting} ${waiting === 1 ? "needs" : "need"} you`);
+  else setText(pill, troubled ? `${troubled} stuck` : "");
+  setAttribute(pill, "data-tone", waiting ? "warn" : "bad");
+}

@@ -1,0 +1,42 @@
+/** The tab's title and icon, which count the sessions that need attention. They are kept up in a hidden tab. */
+
+import { overview } from "../data/overview.js";
+import { setAttribute } from "../lib/dom.js";
+import { dotted } from "../lib/format.js";
+import { currentRoute, routeChanges } from "../lib/router.js";
+import { sessionName } from "../sessions/names.js";
+
+const { rows, feed } = overview;
+
+export function watchAttention() {
+  const icon = /** @type {HTMLLinkElement} */ (document.querySelector("link[rel=icon]"));
+  const calmIcon = icon.getAttribute("href");
+
+  function update() {
+    const alerted = rows.alerts.all().flatMap((alert) => rows.sessions.get(alert.session_id) ?? []);
+    const count = new Set(alerted.map((session) => rows.rootOf(session).id)).size;
+    const open = rows.sessions.get(currentRoute().session);
+    const name = dotted(
+      feed.state === "disconnected" && "Disconnected",
+      open && sessionName(open),
+      "runfall",
+    );
+    const title = count ? `(${count}) ${name}` : name;
+    if (document.title === title) return;
+    document.title = title;
+    setAttribute(icon, "href", count ? countIcon(count) : calmIcon);
+  }
+
+  rows.changes.add(update);
+  feed.stateChanges.add(update);
+  routeChanges.add(update);
+}
+
+/** @param {number} count */
+function countIcon(count) {
+  const svg = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">
+    <circle cx="16" cy="16" r="16" fill="#ffc933"/>
+    <text x="16" y="24" font-family="sans-serif" font-size="22" font-weight="700" text-anchor="middle"
+      >${count > 9 ? "9+" : count}</text></svg>`;
+  return `data:image/svg+xml,${encodeURIComponent(svg)}`;
+}

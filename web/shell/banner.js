@@ -1,0 +1,54 @@
+/** The line under the top bar that says when the page is behind: disconnected, or history still unread. */
+
+import { now } from "../data/clock.js";
+import { get, HttpError } from "../data/http.js";
+import { overview } from "../data/overview.js";
+import { status } from "../data/status.js";
+import { h, setAttribute, setText } from "../lib/dom.js";
+import { timeOfDay } from "../lib/format.js";
+import { painter } from "../lib/frames.js";
+
+export function createBanner() {
+  const text = h("span");
+  const progress = h("progress", { "aria-label": "History read" });
+  const element = h("div", { class: "banner", role: "status", hidden: true }, text, progress);
+  let refused = false;
+
+  const request = painter(() => {
+    const disconnected = overview.feed.state === "disconnected";
+    element.hidden = !disconnected && !status.latest?.indexing;
+    progress.hidden = disconnected;
+    setAttribute(element, "data-tone", disconnected ? "bad" : "accent");
+    if (!disconnected) drawIndexing(text, progress);
+    else if (refused)
+      setText(text, "The token was refused. Open the URL that runfall printed when it started.");
+    else
+      setText(
+        text,
+        `Disconnected at ${timeOfDay(now())}. The page catches up by itself when runfall is back.`,
+      );
+  });
+
+  status.changes.add(request);
+  overview.feed.stateChanges.add(request);
+  overview.feed.refusals.add(async () => {
+    // A socket does not say why it was refused; HTTP does.
+    const answer = await get("api/status").catch((error) => error);
+    refused = answer instanceof HttpError && answer.status === 401;
+    request();
+  });
+  return element;
+}
+
+/**
+ * @param {HTMLElement} text
+ * @param {HTMLProgressElement} progress
+ */
+function drawIndexing(text, progress) {
+  const sources = status.latest?.sources ?? [];
+  const total = sources.reduce((sum, source) => sum + source.bytes_total, 0);
+  const read = sources.reduce((sum, source) => sum + source.bytes_read, 0);
+  const share = total ? Math.min(read / total, 1) : 0;
+  setText(text, `Indexing history, newest first: ${Math.floor(share * 100)}%`);
+  progress.value = share;
+}

@@ -1,0 +1,82 @@
+/** How the sources are doing, each trouble with its cause and fix. */
+
+import { status } from "../data/status.js";
+import { fill, h, setAttribute, setText } from "../lib/dom.js";
+import { counted, dotted } from "../lib/format.js";
+import { painter } from "../lib/frames.js";
+import { popover } from "../lib/widgets.js";
+
+/** @import { Source, Tone } from "../data/types.js" */
+
+/** @type {Record<Source["state"], { label: string, tone: Tone }>} */
+const STATES = {
+  ok: { label: "ok", tone: "ok" },
+  indexing: { label: "indexing", tone: "accent" },
+  connecting: { label: "connecting", tone: "warn" },
+  missing: { label: "not found", tone: "muted" },
+  warning: { label: "warning", tone: "warn" },
+  error: { label: "error", tone: "bad" },
+};
+
+export function createSourceIndicator() {
+  const text = h("span", { class: "top-label" });
+  const button = h("button", { class: "top-item", hidden: true }, h("span", { class: "dot" }), text);
+  const panel = popover(button, "sources");
+  const request = painter(() => {
+    const sources = status.latest?.sources ?? [];
+    const found = sources.filter(({ state }) => state !== "missing");
+    const troubled = found.filter(({ state, skipped }) => skipped || !["ok", "indexing"].includes(state));
+    const failing = troubled.some(({ state }) => state === "error");
+    const calm = found.length ? "ok" : "muted";
+    button.hidden = false;
+    setText(
+      text,
+      dotted(counted(found.length, "source"), troubled.length > 0 && `${troubled.length} to check`),
+    );
+    setAttribute(button, "data-tone", failing ? "bad" : troubled.length ? "warn" : calm);
+    fill(panel, sourceList(sources));
+  });
+  status.changes.add(request);
+  return [button, panel];
+}
+
+/** @param {Source[]} sources */
+export function sourceList(sources) {
+  return h("ul", { class: "source-list" }, ...sources.map(sourceItem));
+}
+
+/** @param {Source} source */
+function sourceItem({ name, agent, location, state, detail, fix, skipped, problems }) {
+  const { label, tone } = STATES[state] ?? { label: state, tone: "muted" };
+  const blindSpot = agent && state !== "missing" && status.blindSpot(agent);
+  return h(
+    "li",
+    {},
+    h(
+      "div",
+      { class: "source-head" },
+      h("b", {}, agent ? status.agentLabel(agent) : name),
+      h("span", { class: "pill", "data-tone": tone }, label),
+      skipped > 0 && h("span", { class: "pill", "data-tone": "warn" }, `${skipped} skipped`),
+    ),
+    h("code", { class: "muted" }, location),
+    detail && h("p", {}, detail),
+    fix && state !== "missing" && advice(fix),
+    ...problems.map(({ where, cause, fix, count }) =>
+      h(
+        "div",
+        { class: "source-problem" },
+        h("p", {}, count > 1 ? `${cause} (${count} times)` : cause),
+        h("code", { class: "muted" }, where),
+        advice(fix),
+      ),
+    ),
+    blindSpot && h("p", { class: "muted" }, blindSpot),
+  );
+}
+
+/** @param {string} text What stands between backticks is a command. */
+function advice(text) {
+  const parts = text.split("`").map((part, at) => (at % 2 ? h("code", { class: "command" }, part) : part));
+  return h("p", {}, h("b", {}, "Fix: "), ...parts);
+}

@@ -1,0 +1,67 @@
+import { overview } from "../data/overview.js";
+import { h, setAttribute, setText } from "../lib/dom.js";
+import { createNotifyButton } from "./notifications.js";
+import { createSourceIndicator } from "./sources.js";
+
+const CONNECTION = {
+  connecting: { label: "Connecting", tone: "muted" },
+  live: { label: "Live", tone: "ok" },
+  disconnected: { label: "Disconnected", tone: "bad" },
+};
+
+/**
+ * @param {HTMLElement} sidebar On a narrow screen it is a drawer, opened from here.
+ * @param {HTMLElement[]} tools They go in the middle.
+ */
+export function createTopBar(sidebar, tools) {
+  const logo = h("img", { src: "icons/runfall.svg", alt: "", width: 20, height: 20 });
+  return h(
+    "header",
+    { class: "top-bar" },
+    createDrawerButton(sidebar),
+    h("a", { class: "brand", href: "#/", "aria-label": "runfall" }, logo, h("span", {}, "runfall")),
+    h("div", { class: "top-tools" }, ...tools),
+    createNotifyButton(),
+    ...createSourceIndicator(),
+    createConnectionMark(),
+  );
+}
+
+/** @param {HTMLElement} sidebar */
+function createDrawerButton(sidebar) {
+  const button = h(
+    "button",
+    { class: "drawer-button", "aria-label": "Sessions", "aria-controls": sidebar.id },
+    "☰",
+  );
+  /** @param {boolean} open */
+  const setOpen = (open) => {
+    sidebar.classList.toggle("open", open);
+    setAttribute(button, "aria-expanded", open);
+  };
+  document.addEventListener("click", ({ target }) => {
+    if (!(target instanceof Element)) return;
+    if (target === button) setOpen(!sidebar.classList.contains("open"));
+    else if (target.closest("a") || !sidebar.contains(target)) setOpen(false);
+  });
+  setOpen(false);
+  return button;
+}
+
+function createConnectionMark() {
+  const text = h("span", { class: "top-label" });
+  const element = h(
+    "span",
+    { class: "top-item connection", role: "status" },
+    h("span", { class: "dot" }),
+    text,
+  );
+  const draw = () => {
+    const { label, tone } = CONNECTION[overview.feed.state];
+    setText(text, label);
+    setAttribute(element, "data-tone", tone);
+  };
+  overview.feed.stateChanges.add(draw);
+  draw();
+  return element;
+}
