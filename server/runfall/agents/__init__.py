@@ -1,6 +1,9 @@
 """The registry: the one place outside its folder that names an agent."""
 
-from runfall.agents import codex
+from runfall.agents import claude_code, codex, opencode
+from runfall.agents.openclaw import GATEWAY_TOKEN_VARIABLE, open_gateway
 from runfall.source import Agent
 
-AGENTS: tuple[Agent, ...] = (codex.AGENT,)
+__all__ = ["AGENTS", "GATEWAY_TOKEN_VARIABLE", "open_gateway"]
+
+AGENTS: tuple[Agent, ...] = (claude_code.AGENT, opencode.AGENT, codex.AGENT)

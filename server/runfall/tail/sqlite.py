@@ -20,9 +20,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runfall.source import Problem
+from runfall.tail.reader import printable
 
 LINGER_S = 0.05
 LATER_LOOKS_S = (0.03, 0.25, 2.0, 15.0)
+RETRY_S = 5.0
 BUSY_TIMEOUT_S = 0.01
 
 _SUFFIXES = ("", "-wal", "-shm", "-journal")
@@ -37,7 +39,7 @@ class DatabaseError(Exception):
 
     def __init__(self, path: Path, cause: str, fix: str) -> None:
         super().__init__(f"{path}: {cause}")
-        self.problem = Problem(where=str(path), cause=cause, fix=fix)
+        self.problem = Problem(where=printable(path), cause=cause, fix=fix)
 
 
 class DatabaseBusyError(DatabaseError):
@@ -89,6 +91,8 @@ class ForeignDatabase:
         self._identity: object = None
         self._version: int | None = None
         self._used = 0.0
+        self._schema: list[object] = []
+        self._columns: dict[str, frozenset[str]] = {}
 
     def changed(self) -> bool:
         """Whether something may have been committed since the last call. It costs four `stat`s."""
@@ -127,26 +131,34 @@ class ForeignDatabase:
                 self._used = self._clock()
         except sqlite3.Error as error:
             self.close()
+            self._looks = sorted([*self._looks[:1], self._clock() + RETRY_S])
             raise self._explain(error, files) from error
         if files.at_rest and self._look().main != files.main:
-            raise self._busy("it changed while it was read")
+            raise self._busy("It changed while it was read.")
 
-    def columns(self) -> dict[str, frozenset[str]]:
-        """Every table, with its columns if it is one of `tables`. Empty while the database is brand new."""
-        with self.snapshot() as db:
-            names = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-            return {
-                name: frozenset(row[1] for row in db.execute(f'PRAGMA table_info("{name}")'))
-                if name in self._tables
-                else frozenset()
-                for name in names
-            }
+    def columns(self, db: sqlite3.Connection | None = None) -> dict[str, frozenset[str]]:
+        """Every table, with its columns if it is one of `tables`. Empty while the database is brand new.
+
+        Inside a snapshot, pass its connection.
+        """
+        if db is None:
+            with self.snapshot() as own:
+                return self.columns(own)
+        schema = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'").fetchall()
+        if schema != self._schema:
+            self._columns = {name: self._columns_of(db, name) for name, _ in schema}
+            self._schema = schema
+        return self._columns
 
     def close(self) -> None:
         """Let go of the files. The next `snapshot()` connects again."""
         if self._connection is not None:
             self._connection.close()
             self._connection = None
+
+    def _columns_of(self, db: sqlite3.Connection, table: str) -> frozenset[str]:
+        rows = db.execute(f'PRAGMA table_info("{table}")') if table in self._tables else ()
+        return frozenset(row[1] for row in rows)
 
     def _look(self) -> _Files:
         main, log, index, journal = map(_stamp, self._paths)
@@ -190,25 +202,25 @@ class ForeignDatabase:
     def _busy(self, cause: str) -> DatabaseBusyError:
         self.close()
         self._files = None
-        return DatabaseBusyError(self.path, cause, "Nothing: it is tried again.")
+        return DatabaseBusyError(self.path, cause, "Close that program if this lasts. runfall keeps trying.")
 
     def _explain(self, error: sqlite3.Error, before: _Files) -> DatabaseError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         files = self._look()
         if code in _PASSING or files.identity != before.identity:
-            return self._busy("another program has locked it")
+            return self._busy("Another program has locked it.")
         if files.main is None:
-            cause, fix = "it is gone, or its folder cannot be read", "Check the path and its permissions."
+            cause, fix = "It is gone, or its folder is closed to runfall.", "Check the path."
         elif files.log and files.log.size and files.index_inode is None:
-            cause = "its -wal file has no -shm file beside it, and runfall creates none"
+            cause = "Its -wal file has no -shm file beside it, and runfall creates none."
             fix = "Copy all three files, or open and close the database once with its own program."
         elif code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY):
-            cause = f"it cannot be opened ({error})"
+            cause = f"It cannot be opened ({error})."
             fix = "Run runfall as the user who owns it. In a container, mount its folder, not the file."
         elif code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-            cause, fix = f"it is damaged ({error})", "Restore it, or recover it with sqlite3's .recover."
+            cause, fix = f"It is damaged or no database ({error}).", "Restore it, or try sqlite3's .recover."
         else:
-            cause, fix = f"it cannot be read ({error})", "Update runfall, or report this message."
+            cause, fix = f"It cannot be read ({error}).", "Upgrade runfall, or report this message."
         return DatabaseError(self.path, cause, fix)
 
 

@@ -1,0 +1,32 @@
+"""OpenCode, in all four generations of its storage.
+
+`discovery` finds the storages of a home. `database` and `tree` notice their changes and fetch records,
+`v1` and `v2` bring those into one shape, `decoder` turns that into events, and `cursor` knows where to go on.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from runfall.agents.opencode.discovery import DATABASE_PATTERN
+from runfall.agents.opencode.source import OpenCodeSource
+from runfall.source import Agent
+
+NAME = "opencode"
+
+
+def default_homes(environment: Mapping[str, str], home: Path) -> list[Path]:
+    data = Path(environment.get("XDG_DATA_HOME") or home / ".local" / "share") / "opencode"
+    name = environment.get("OPENCODE_DB")
+    if not name or name == ":memory:":
+        return [data]
+    database = data / name
+    is_found_anyway = database.parent == data and database.match(DATABASE_PATTERN)
+    return [data] if is_found_anyway else [data, database]
+
+
+AGENT = Agent(
+    name=NAME,
+    label="OpenCode",
+    default_homes=default_homes,
+    open_home=lambda home: OpenCodeSource(NAME, home),
+)

@@ -1,0 +1,179 @@
+"""`opencode.db`, with the tables of 1.x, those of 2.x, or both after an upgrade."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from runfall.agents.opencode.messages import Info
+from runfall.agents.opencode.rows import RowsV1, RowsV2
+from runfall.agents.opencode.storage import Storage, Transcript, is_due
+from runfall.agents.opencode.values import millis, text
+from runfall.source import Problem
+from runfall.tail.reader import printable
+from runfall.tail.records import parse
+from runfall.tail.sqlite import ForeignDatabase
+
+# The only tables that can be read, and the columns that each must have.
+_COLUMNS = {
+    "session": {"id", "time_created", "time_updated"},
+    "message": {"id", "session_id", "time_created", "time_updated", "data"},
+    "part": {"id", "message_id", "time_created", "time_updated", "data"},
+    "session_v2": {"id", "time_created", "time_updated"},
+    "session_message": {"id", "session_id", "type", "seq", "time_created", "time_updated", "data"},
+    "session_part": {"message_id", "ordinal", "type", "call_id", "time_updated", "data"},
+    "event_sequence": {"aggregate_id", "seq"},
+}
+_FORMATS = {  # by session table, newest first: a name, and the other tables that it needs
+    "session_v2": ("SQLite (2.x)", {"session_message"}),
+    "session": ("SQLite (1.x)", {"message", "part"}),
+}
+_OPTIONAL_INFO = ("parent_id", "fork_session_id", "title", "directory", "version", "revert")
+_SESSION_TABLE = re.compile(r"session(_v\d+)?")
+_COUNTER = "SELECT max(seq) FROM event_sequence WHERE aggregate_id = ?"
+_POLL_MS = 40
+
+
+class Database(Storage):
+    """On a commit, `event_sequence` tells which sessions it touched.
+
+    Versions without that counter are followed by the times in their session table, and by taking the pulse
+    of each session at work. Messages and parts are only ever reached through an index.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._file = ForeignDatabase(path, _COLUMNS)
+        self._columns: dict[str, frozenset[str]] = {}
+        self._usable: set[str] = set()
+        self._session_tables: list[str] = []
+        self._counters: dict[str, int] | None = None
+        self._listed_ts = 0
+
+    def changed(self, now: int) -> list[str] | None:
+        if not self._file.changed():
+            return None
+        known, self._counters = self._counters, None  # so that all is compared after a failure
+        with self._file.snapshot() as db:
+            self._learn_tables(db)
+            counters = self._read_counters(db)
+            moved = [] if known is None else [each for each, _ in counters.items() - known.items()]
+            sessions = [each for each in moved if self._find(db, each)]
+            self.updated.update(dict.fromkeys(sessions, now))
+            if not sessions:
+                sessions = [
+                    each for each, pulse in self._pulses_due(now, 0) if pulse != self._pulse(db, each)
+                ]
+                # Where there is a counter, only a deletion or an older OpenCode gets past it.
+                interval_ms = min(len(counters) / 2, 10_000)
+                if known is None or is_due(self._listed_ts, interval_ms, now):
+                    sessions += self._list(db, counters)
+                    self._listed_ts = now
+        self._counters = counters
+        return sessions
+
+    def wait_ms(self) -> int:
+        return min(self._file.next_look_ms() or _POLL_MS, _POLL_MS)
+
+    @contextmanager
+    def open(self, session: str) -> Iterator[Transcript | None]:
+        with self._file.snapshot() as db:
+            self._learn_tables(db)
+            yield self._rows(db, session)
+
+    def distrust(self) -> None:
+        self._counters = None
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _learn_tables(self, db: sqlite3.Connection) -> None:
+        columns = self._file.columns(db)
+        if columns == self._columns:
+            return
+        self._columns = columns
+        self._usable = {table for table, needed in _COLUMNS.items() if needed <= columns.get(table, set())}
+        self._session_tables = [
+            table for table, (_, rest) in _FORMATS.items() if {table, *rest} <= self._usable
+        ]
+        self.formats = [_FORMATS[table][0] for table in self._session_tables]
+        if self._session_tables:
+            strange = [table for table in columns if _SESSION_TABLE.fullmatch(table)]
+        else:
+            strange = [
+                table for table in columns if "migration" not in table
+            ]  # those come first in a new file
+        strange = sorted(set(strange) - set(self._session_tables))
+        self.problems = [_unknown_shape(self.path, strange)] if strange else []
+
+    def _read_counters(self, db: sqlite3.Connection) -> dict[str, int]:
+        if "event_sequence" not in self._usable:
+            return {}
+        return dict(db.execute("SELECT aggregate_id, seq FROM event_sequence"))
+
+    def _list(self, db: sqlite3.Connection, counters: dict[str, int]) -> list[str]:
+        updated: dict[str, int] = {}
+        for table in self._session_tables:
+            for session, ts in db.execute(f"SELECT id, time_updated FROM {table} WHERE typeof(id) = 'text'"):
+                updated[session] = max(millis(ts) or 0, updated.get(session, 0))
+        self.updated = updated
+        return self._differing({each: _stamp(ts, counters.get(each)) for each, ts in updated.items()})
+
+    def _find(self, db: sqlite3.Connection, session: str) -> tuple[str, int] | None:
+        """The table with its latest copy, and that copy's time. An upgrade leaves the old copy behind."""
+        copies = [
+            (table, millis(ts) or 0)
+            for table in self._session_tables
+            for (ts,) in db.execute(f"SELECT time_updated FROM {table} WHERE id = ?", (session,))
+        ]
+        return max(copies, key=lambda copy: copy[1], default=None)
+
+    def _pulse(self, db: sqlite3.Connection, session: str) -> str | None:
+        rows = self._rows(db, session)
+        return rows.pulse if rows else None
+
+    def _rows(self, db: sqlite3.Connection, session: str) -> Transcript | None:
+        found = self._find(db, session)
+        if found is None:
+            return None
+        table, updated_ts = found
+        counter = None
+        if "event_sequence" in self._usable:
+            (counter,) = db.execute(_COUNTER, (session,)).fetchone()
+        info, stamp = self._info(db, table, session), _stamp(updated_ts, counter)
+        if table == "session":
+            return RowsV1(db, info, stamp)
+        return RowsV2(db, info, stamp, has_parts="session_part" in self._usable)
+
+    def _info(self, db: sqlite3.Connection, table: str, session: str) -> Info:
+        optional = ", ".join(name if name in self._columns[table] else "NULL" for name in _OPTIONAL_INFO)
+        query = f"SELECT time_created, time_updated, {optional} FROM {table} WHERE id = ?"
+        created, updated, parent, origin, title, directory, version, revert = db.execute(
+            query, (session,)
+        ).fetchone()
+        info = Info(
+            id=session,
+            parent=text(parent),
+            forked_from=text(origin),
+            title=text(title),
+            directory=text(directory),
+            version=text(version),
+            created_ts=millis(created),
+            updated_ts=millis(updated),
+        )
+        with suppress(ValueError):
+            info.reverted_from = text(parse(text(revert).encode()).get("messageID")) if revert else ""
+        return info
+
+
+def _stamp(updated_ts: int, counter: int | None) -> str:
+    return f"{updated_ts} {counter}"
+
+
+def _unknown_shape(path: Path, tables: list[str]) -> Problem:
+    return Problem(
+        where=printable(path),
+        cause=f"Its tables are of a shape that runfall does not know ({', '.join(tables[:8])}).",
+        fix="If OpenCode wrote it, upgrade runfall, and report OpenCode's version if that does not help.",
+    )

@@ -1,0 +1,245 @@
+"""Turns a session's messages, in order, into events.
+
+A fork and an upgrade give records new ids but keep their times, so every key is made from a time. All that
+a step holds is placed at the step's own time, which keeps it in its run when a prompt came meanwhile.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from runfall import events
+from runfall.agents.opencode import tools
+from runfall.agents.opencode.messages import (
+    Compaction,
+    Idle,
+    Info,
+    Message,
+    Note,
+    Prompt,
+    Shell,
+    Step,
+    Text,
+    Tool,
+    Usage,
+)
+from runfall.agents.opencode.values import exit_code, obj, text
+from runfall.events import Event, Outcome, Timing, place_at
+
+# A model request takes this many places: the first half for its parts, the second for their results.
+_REQUEST_PLACES = 200
+_UNTITLED = re.compile(r"(New|Child) [Ss]ession - \d{4}-\d\d-\d\dT")
+
+
+def describe(info: Info) -> events.SessionSeen:
+    return events.SessionSeen(
+        session=info.id,
+        title=info.title if info.title and not _UNTITLED.match(info.title) else None,
+        cwd=info.directory or None,
+        created_ts=info.created_ts,
+        parent=info.parent or None,
+        token=tools.child_token(info.parent, info.title) if info.parent else None,
+        copied_from=info.forked_from or None,
+    )
+
+
+class _Cause(Struct, array_like=True, frozen=True):
+    """What will have woken the session if a step follows."""
+
+    key: str
+    ts: int
+    place: int
+    task: str = ""
+
+
+class Decoder(Struct, kw_only=True, omit_defaults=True):
+    """Its fields are all that it remembers. None is changed in place, so a shallow copy is a snapshot."""
+
+    session: str
+    working: bool = False
+    idle: bool = False  # recorded as such, so a step that follows is a turn of its own
+    cause: _Cause | None = None
+    open_calls: tuple[str, ...] = ()
+    summary_key: str = ""  # of a compaction whose summary is still to come
+    next_place: int = 0
+    last_ts: int = 0
+    same_ms: tuple[str, ...] = ()  # the kinds of the keys made for `last_ts`
+
+    def decode(self, message: Message) -> list[Event]:
+        place = max(place_at(message.ts), self.next_place)
+        self.next_place = place + _REQUEST_PLACES
+        match message:
+            case Step():
+                return list(self._step(message, place))
+            case Prompt():
+                return list(self._prompt(message, place))
+            case Note():
+                return list(self._note(message, place))
+            case Compaction():
+                return list(self._compaction(message, place))
+            case Shell():
+                return list(self._shell(message, place))
+            case Idle():
+                return list(self._idle(message, place))
+            case _:
+                return []
+
+    def _key(self, kind: str, ts: int) -> str:
+        earlier = self.same_ms if ts == self.last_ts else ()
+        self.last_ts, self.same_ms = ts, (*earlier, kind)
+        return f"{kind}-{ts}-{earlier.count(kind)}"
+
+    def _at(self, key: str, ts: int, place: int) -> dict[str, Any]:
+        return {"session": self.session, "key": key, "ts": ts, "place": place}
+
+    def _system(self, key: str, ts: int, place: int, words: str) -> Iterator[Event]:
+        if words:
+            yield events.Said(**self._at(key, ts, place), role="system", text=words)
+
+    def _prompt(self, prompt: Prompt, place: int) -> Iterator[Event]:
+        self.working, self.idle, self.cause, self.summary_key = True, False, None, ""
+        yield events.Prompted(**self._at(self._key("prompt", prompt.ts), prompt.ts, place), text=prompt.text)
+        if prompt.context:
+            yield from self._system(self._key("note", prompt.ts), prompt.ts, place + 1, prompt.context)
+
+    def _note(self, note: Note, place: int) -> Iterator[Event]:
+        key = self._key("note", note.ts)
+        if note.wakes and not self.working:
+            self.cause = _Cause(key, note.ts, place, note.task)
+        if note.task:
+            yield events.TaskEnded(session=self.session, task=note.task, ts=note.ts, status=note.outcome)
+        yield from self._system(key, note.ts, place + 1, note.text)
+
+    def _compaction(self, compaction: Compaction, place: int) -> Iterator[Event]:
+        key = self._key("summary", compaction.ts)
+        self.summary_key = key
+        self.working |= compaction.automatic  # the run goes on after it
+        yield from self._system(key, compaction.ts, place, compaction.summary)
+        yield from self._spent(key, compaction.ts, place, compaction.usage)
+
+    def _shell(self, shell: Shell, place: int) -> Iterator[Event]:
+        key = self._key("shell", shell.ts)
+        if not self.working:
+            yield events.Woke(**self._at(key, shell.ts, place))
+        yield from self._call(key, shell.tool, place + 1, shell.ts, None)
+        if not self.working and shell.tool.end_ts:
+            yield events.TurnEnded(**self._at(key, shell.tool.end_ts, self.next_place - 1))
+
+    def _idle(self, idle: Idle, place: int) -> Iterator[Event]:
+        key = self._key("idle", idle.ts)
+        if self.working:
+            yield from self._system(key, idle.ts, place, idle.error)
+            yield events.TurnEnded(**self._at(key, idle.ts, place + 1), status=idle.outcome)
+        self.working, self.idle, self.cause = False, True, None
+
+    def _step(self, step: Step, place: int) -> Iterator[Event]:
+        key = self._key("step", step.ts)
+        for call in self.open_calls:
+            yield events.CallAbandoned(session=self.session, key=call)
+        self.open_calls = ()
+        if step.is_summary:
+            words = "\n\n".join(p.text for p in step.parts if isinstance(p, Text) and p.role == "assistant")
+            yield from self._system(self.summary_key or key, step.ts, place, words)
+            yield from self._spent(key, step.ts, place, step.usage)
+            return
+        if not self.working and (self.cause or self.idle):
+            cause = self.cause or _Cause(key, step.ts, place)
+            yield events.Woke(**self._at(cause.key, cause.ts, cause.place), task=cause.task or None)
+        self.working, self.idle, self.cause = True, False, None
+        if step.model or step.directory:
+            yield events.SessionSeen(
+                session=self.session, model=step.model or None, cwd=step.directory or None
+            )
+        yield from self._spent(key, step.end_ts or step.ts, place, step.usage)
+        yield from self._parts(key, step, place)
+        yield from self._step_end(key, step)
+
+    def _spent(self, key: str, ts: int, place: int, usage: Usage | None) -> Iterator[Event]:
+        if usage:
+            yield events.Spent(
+                **self._at(key, ts, place),
+                input_tokens=usage.input,
+                output_tokens=usage.output,
+                cache_read_tokens=usage.cache_read,
+                cache_write_tokens=usage.cache_write,
+                cost_usd=usage.cost,
+            )
+
+    def _parts(self, step_key: str, step: Step, step_place: int) -> Iterator[Event]:
+        names: Counter[str] = Counter()
+        taken: Counter[int] = Counter()
+        reply_places: dict[int, int] = {}
+        known_ts = step.ts  # stands in where a part has no time
+        for part in step.parts:
+            name = part.role if isinstance(part, Text) else f"call-{part.id}"
+            key = f"{step_key}-{name}-{names[name]}"
+            names[name] += 1
+            taken[part.request] += 1
+            first_place = step_place + part.request * _REQUEST_PLACES
+            self.next_place = first_place + _REQUEST_PLACES
+            place = first_place + min(taken[part.request], _REQUEST_PLACES // 2 - 3)
+            if isinstance(part, Tool):
+                yield from self._call(key, part, place, known_ts, reply_places.get(part.request))
+                self.open_calls += (key,) if part.state == "open" else ()
+                known_ts = max(known_ts, part.end_ts or 0)
+            elif part.text.strip():
+                known_ts = part.ts or known_ts
+                yield events.Said(**self._at(key, known_ts, place), role=part.role, text=part.text)
+                if part.role == "assistant":
+                    reply_places[part.request] = place
+
+    def _call(self, key: str, tool: Tool, place: int, known_ts: int, reply: int | None) -> Iterator[Event]:
+        ending = None if tool.state == "open" or tools.is_repair(tool) else tools.ending(tool)
+        start_ts, timing = tool.start_ts, Timing.STORED
+        is_erased = ending and ending.status == "interrupted" and start_ts == tool.end_ts
+        if start_ts is None or is_erased:
+            start_ts, timing = tool.seen_ts or known_ts, Timing.INFERRED
+            start_ts = min(start_ts, tool.end_ts or start_ts)
+        server, summary = tools.mcp_subject(tool)
+        yield events.CallBegan(
+            **self._at(key, start_ts, place),
+            name=tool.name or "unknown",
+            input=tool.input,
+            native_id=tool.id or None,
+            timing=timing,
+            exec_ts=tool.exec_ts,
+            reply_place=reply,
+            mcp_server=server,
+            summary=text(obj(tool.input).get("tool")) if tool.name == "invalid" else summary,
+            asks_person=tool.name == "question",
+        )
+        child, token = tools.child(tool), tools.call_token(self.session, tool)
+        if child or (token and (ending is None or ending.status != "denied")):
+            yield events.Spawned(session=self.session, key=key, child=child, token=None if child else token)
+        if ending:
+            yield events.CallEnded(
+                **self._at(key, tool.end_ts or start_ts, place + _REQUEST_PLACES // 2),
+                status=ending.status,
+                result=tools.result(tool),
+                exit_code=exit_code(tool.metadata.get("exit")),
+                timing=Timing.STORED if tool.end_ts else Timing.INFERRED,
+                waited=ending.asked,
+                task=tools.background_task(tool),
+            )
+        elif tool.state != "open":
+            yield events.CallAbandoned(session=self.session, key=key)
+
+    def _step_end(self, key: str, step: Step) -> Iterator[Event]:
+        """Before 2.x nothing marks the end of a run, and 2.x leaves the mark out after a refusal."""
+        calls = [part for part in step.parts if isinstance(part, Tool)]
+        if not (step.end_ts or step.failure) or (not step.failure and any(map(tools.is_repair, calls))):
+            return
+        refused = any(call.state == "error" and tools.ending(call).stops_turn for call in calls)
+        status: Outcome = step.failure or ("interrupted" if refused else "ok")
+        if status == "ok" and step.finish == "tool-calls":
+            return
+        # Some providers report a stop though they ask for tools, and OpenCode goes on all the same.
+        certain = status != "ok" or not (step.finish == "unknown" or (step.finish and calls))
+        self.working = not certain
+        end_ts = step.end_ts or step.ts
+        if status == "error":
+            yield from self._system(f"{key}-error", end_ts, self.next_place - 2, step.error)
+        yield events.TurnEnded(**self._at(key, end_ts, self.next_place - 1), status=status, certain=certain)

@@ -1,0 +1,102 @@
+"""What a call's record means: how it really ended, and what it started."""
+
+import re
+from typing import Literal, NamedTuple
+
+from runfall.agents.opencode.messages import Tool
+from runfall.agents.opencode.values import exit_code, obj, text
+
+_REFUSED = re.compile(
+    r"(Error: )?(The user (rejected permission|declined|dismissed)|Permission(Rejected|Corrected)Error)"
+)
+_FORBIDDEN = re.compile(r"(Error: )?(The user has specified a rule|PermissionDeniedError)")
+_ABORTED = re.compile(r"(Error: )?(Tool execution aborted|Task cancelled|AbortError)")
+_FEEDBACK = re.compile("with the following feedback|PermissionCorrectedError")
+_ABORTED_SHELL = re.compile(r"User aborted the command\n</\w*metadata>|\(Command was aborted\)")
+_REPAIRED = "Tool execution interrupted: "  # with the tool's name; a real abort lacks it
+
+_SUBAGENT_TOOLS = ("task", "subagent")
+_CHILD_TITLE = re.compile(r" \(@[^()]+ subagent\)$")
+_BUILT_IN = re.compile(r"apply_patch|(plan|lsp|task)_\w+|(list|read)_mcp_\w+")
+_SCRIPTED_CALL = re.compile(r"""\btools(?:\.([\w$]++)|\[["']([^"']{1,100})["']\])\.([\w$]++)\(""")
+_SCRIPTED_BUILT_INS = ("browser", "opencode")
+
+
+class Ending(NamedTuple):
+    status: Literal["ok", "error", "denied", "interrupted"]
+    asked: bool = False  # the person was asked, and said no
+    stops_turn: bool = False
+
+
+def is_repair(tool: Tool) -> bool:
+    """Whether its error was made up later, after a crash or by an upgrade, and so is no result."""
+    return tool.error_type == "tool.interrupted" or tool.error.startswith(_REPAIRED)
+
+
+def ending(tool: Tool) -> Ending:
+    """`completed` only says that the tool returned."""
+    if tool.state == "error":
+        return _failure(tool)
+    metadata = tool.metadata
+    if metadata.get("timeout") is True or metadata.get("error") is True or tool.name == "invalid":
+        return Ending("error")
+    if "exit" in metadata and metadata["exit"] is None:  # killed, by the person or by its timeout
+        aborted = tool.cut_short or _ABORTED_SHELL.search(tool.output[-500:])
+        return Ending("interrupted" if aborted else "error")
+    return Ending("error" if exit_code(metadata.get("exit")) else "ok")
+
+
+def _failure(tool: Tool) -> Ending:
+    if _REFUSED.match(tool.error):
+        return Ending("denied", asked=True, stops_turn=not _FEEDBACK.search(tool.error))
+    if tool.error_type == "permission.rejected" or _FORBIDDEN.match(tool.error):
+        return Ending("denied")
+    if tool.error_type == "aborted" or _ABORTED.match(tool.error) or tool.metadata.get("interrupted") is True:
+        return Ending("interrupted")
+    return Ending("error")
+
+
+def result(tool: Tool) -> str:
+    """An error comes after whatever the tool had put out by then."""
+    if tool.state != "error":
+        return tool.output
+    return "\n".join(filter(None, (tool.output or text(tool.metadata.get("output")), tool.error)))
+
+
+def background_task(tool: Tool) -> str | None:
+    if tool.metadata.get("status") != "running" and tool.metadata.get("background") is not True:
+        return None
+    return child(tool) or text(tool.metadata.get("shellID")) or None
+
+
+def child(tool: Tool) -> str | None:
+    """The session of its subagent, once that is recorded."""
+    if tool.name not in _SUBAGENT_TOOLS:
+        return None
+    return text(tool.metadata.get("sessionId") or tool.metadata.get("sessionID")) or None
+
+
+def call_token(session: str, tool: Tool) -> str | None:
+    """Equals the `child_token` of the subagent that it started."""
+    description = text(obj(tool.input).get("description")) if tool.name in _SUBAGENT_TOOLS else ""
+    return f"{session} {description}" if description else None
+
+
+def child_token(parent: str, title: str) -> str:
+    return f"{parent} {_CHILD_TITLE.sub('', title)}"
+
+
+def mcp_subject(tool: Tool) -> tuple[str | None, str | None]:
+    """The MCP server that it calls, and a summary where its input makes none.
+
+    1.x names such a tool `<server>_<tool>`, so of a server with an underscore only the start is known.
+    2.x calls them from a script.
+    """
+    if tool.name == "execute":
+        found = _SCRIPTED_CALL.findall(text(obj(tool.input).get("code")))
+        called = {f"{plain or quoted}.{name}": plain or quoted for plain, quoted, name in found}
+        server = next((each for each in called.values() if each not in _SCRIPTED_BUILT_INS), None)
+        return server, ", ".join(called) or None
+    server, _, name = tool.name.partition("_")
+    is_v2 = tool.exec_ts is not None or (tool.input is None and tool.start_ts is not None)
+    return (server if server and name and not is_v2 and not _BUILT_IN.fullmatch(tool.name) else None), None

@@ -1,0 +1,194 @@
+"""A `storage` folder of JSON files, which are rewritten in place."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from runfall.agents.opencode import v1
+from runfall.agents.opencode.common import created_ts
+from runfall.agents.opencode.messages import Info, Message
+from runfall.agents.opencode.storage import PULSE_MESSAGES, Storage, Transcript, is_due
+from runfall.agents.opencode.values import Json, objs
+from runfall.tail import access
+from runfall.tail.records import MAX_RECORD_BYTES
+
+_POLL_MS = 40
+_SLOWEST_PULSE_MS = 250
+# A sweep costs about 0.015 ms a session. These keep it near 0.2% of a core, and 10% while OpenCode writes.
+_IDLE_SWEEP_MS = 8
+_STIRRED_SWEEP_MS = 0.15
+_ORDERS_KEPT = 8
+
+
+class _Layout(NamedTuple):
+    label: str
+    messages: str
+    parts: str
+
+
+_PER_PROJECT = _Layout("JSON files (0.x)", "session/message/{session}", "session/part/{session}/{message}")
+_SHARED = _Layout("JSON files (1.x)", "message/{session}", "part/{message}")
+
+
+class Tree(Storage):
+    """Of up to a million files, only the sessions' own and the last of those at work are looked at."""
+
+    def __init__(self, path: Path, named: Path) -> None:
+        """If `named` is one session or one project's sessions, only those are read."""
+        super().__init__(path)
+        self._layout = _PER_PROJECT if (path / "session" / "info").is_dir() else _SHARED
+        self._only = next(
+            (Path(part).stem for part in named.parts[len(path.parts) :] if part.startswith("ses_")), None
+        )
+        self._project = named if named.parent == path / "session" and self._layout is _SHARED else None
+        self._files: dict[str, str] = {}
+        self._orders: dict[str, dict[str, int]] = {}  # the times of the messages of the sessions last read
+        self._swept_ts = 0
+        self._swept_parts: tuple[int, int] | None = None
+
+    def changed(self, now: int) -> list[str] | None:
+        pulses = self._pulses_due(now, _SLOWEST_PULSE_MS)
+        sessions = [session for session, pulse in pulses if pulse != self._pulse(session)]
+        parts = _signature(f"{self.path}/part")  # each new message adds a folder to it
+        per_session_ms = _IDLE_SWEEP_MS if parts == self._swept_parts else _STIRRED_SWEEP_MS
+        least_ms = _SLOWEST_PULSE_MS if parts == self._swept_parts else 0
+        if not is_due(self._swept_ts, max(len(self._files) * per_session_ms, least_ms), now):
+            return sessions or None
+        self._swept_ts, self._swept_parts = now, parts
+        return sessions + self._sweep()
+
+    def wait_ms(self) -> int:
+        return _POLL_MS if self._watched or self._layout is _SHARED else _SLOWEST_PULSE_MS
+
+    @contextmanager
+    def open(self, session: str) -> Iterator[Transcript | None]:
+        file = self._files.get(session)
+        if file is None:
+            yield None
+            return
+        times = self._orders[session] = self._orders.pop(session, {})
+        if len(self._orders) > _ORDERS_KEPT:
+            del self._orders[next(iter(self._orders))]
+        yield _Files(self, session, file, times)
+
+    def distrust(self) -> None:
+        """Every sweep compares all sessions."""
+
+    def messages_of(self, session: str) -> str:
+        return f"{self.path}/{self._layout.messages.format(session=session)}"
+
+    def parts_of(self, session: str, message: str) -> str:
+        return f"{self.path}/{self._layout.parts.format(session=session, message=message)}"
+
+    def stamp(self, session: str, file: str) -> tuple[str, int]:
+        """With the time of its last change."""
+        own, messages = _signature(file), _signature(self.messages_of(session))
+        return f"{own} {messages[0]}", max(own[0], messages[0]) // 1_000_000
+
+    def pulse(self, session: str, last_messages: list[str]) -> str:
+        folder = self.messages_of(session)
+        paths = [folder]
+        for message in last_messages:
+            parts = self.parts_of(session, message)
+            paths += [f"{folder}/{message}.json", *(f"{parts}/{name}.json" for name in _names(parts))]
+        checksum = zlib.crc32(str([_signature(path) for path in paths]).encode())
+        return "/".join((str(checksum), *last_messages))
+
+    def _pulse(self, session: str) -> str | None:
+        """A pulse names the messages that it covers, which spares listing them all."""
+        try:
+            return self.pulse(session, self._marks[session].pulse.split("/")[1:])
+        except OSError:
+            return None  # reading the session will say why
+
+    def _sweep(self) -> list[str]:
+        root = self.path / "session"
+        if self._layout is _PER_PROJECT:
+            folders = [root / "info"]
+        else:
+            folders = [self._project] if self._project else sorted(root.iterdir())
+        self._files, self.updated, self.problems, stamps = {}, {}, [], {}
+        for folder in folders:
+            try:
+                sessions = [name for name in _names(str(folder)) if self._only in (None, name)]
+            except OSError as error:
+                self.problems.append(access.problem(str(folder), error))
+                continue
+            for session in sessions:
+                file = self._files[session] = f"{folder}/{session}.json"
+                stamps[session], self.updated[session] = self.stamp(session, file)
+        self.formats = [self._layout.label] if stamps else []
+        return self._differing(stamps)
+
+
+class _Files(Transcript):
+    def __init__(self, tree: Tree, session: str, file: str, times: dict[str, int]) -> None:
+        super().__init__(Info(id=session), "files", tree.stamp(session, file)[0], "")
+        self._tree = tree
+        self._times = times
+        self._order: list[str] | None = None
+        self.info = v1.session_from_file(session, self._record(file) or {})
+
+    def ids(self, start: int, limit: int) -> list[str]:
+        if self._order is None:
+            self._order = self._list()
+        return self._order[start : start + limit]
+
+    def message(self, message_id: str) -> Message | None:
+        record = self._record(f"{self._tree.messages_of(self.info.id)}/{message_id}.json")
+        if record is None:
+            return None
+        if "parts" in record and "metadata" in record:
+            return v1.from_v0(record)
+        folder = self._tree.parts_of(self.info.id, message_id)
+        parts = [self._record(f"{folder}/{name}.json") for name in _names(folder)]
+        return v1.from_v1(record, [*objs(record.get("parts")), *filter(None, parts)])
+
+    def _list(self) -> list[str]:
+        """By stored time, since the time in an id wraps around. Takes the pulse, which needs the order."""
+        folder = self._tree.messages_of(self.info.id)
+        listed = _signature(folder)
+        names, flaws, size = _names(folder), list(self.flaws), self.size
+        times, previous_ts = {}, 0
+        for name in names:
+            if name not in self._times and (ts := created_ts(self._record(f"{folder}/{name}.json") or {})):
+                self._times[name] = ts
+            previous_ts = times[name] = self._times.get(name, previous_ts)
+        self.flaws, self.size = flaws, size  # each is read again in its turn
+        names.sort(key=times.__getitem__)
+        self.pulse = self._tree.pulse(self.info.id, names[-PULSE_MESSAGES:])
+        if _signature(folder) != listed:
+            self.pulse = "overtaken"
+        return names
+
+    def _record(self, path: str) -> Json | None:
+        try:
+            with open(path, "rb") as file:  # noqa: PTH123 - a Path costs more than the call
+                if os.fstat(file.fileno()).st_size <= MAX_RECORD_BYTES:
+                    return self._parse(file.read())
+            self.flaws.append("limit")
+        except (FileNotFoundError, IsADirectoryError):
+            pass
+        return None
+
+
+def _names(folder: str) -> list[str]:
+    """Of the JSON files in a folder that need not exist, in order."""
+    try:
+        names = os.listdir(folder)  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted(
+        name[:-5] for name in names if name.endswith(".json") and name[0] != "." and name.isprintable()
+    )
+
+
+def _signature(path: str) -> tuple[int, int]:
+    try:
+        stat = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return 0, 0
+    return stat.st_mtime_ns, stat.st_size

@@ -1,0 +1,162 @@
+"""Brings the records of 0.x and 1.x into the shape of `messages`.
+
+In 0.1 a message holds its parts, and its calls are `tool-invocation`s. Later the parts are records of their
+own, the same as files and as rows.
+"""
+
+import re
+
+from runfall.agents.opencode.common import (
+    OUTCOMES,
+    UnknownRecordError,
+    created_ts,
+    step_of,
+    text_of,
+    tool_state,
+    usage_of,
+    with_files,
+)
+from runfall.agents.opencode.messages import (
+    Blank,
+    Compaction,
+    Info,
+    Message,
+    Note,
+    Prompt,
+    Step,
+    Text,
+    Tool,
+)
+from runfall.agents.opencode.values import Json, count, millis, obj, objs, text
+
+_ID_TIME = re.compile("[a-z]+_([0-9a-f]{9})")
+_ID_TIME_RANGE = 2**36
+_TASK_REPORT = re.compile(r'<task id="([^"]+)" state="(\w+)">')
+
+
+def session_from_file(session: str, record: Json) -> Info:
+    time = obj(record.get("time"))
+    return Info(
+        id=session,
+        parent=text(record.get("parentID")),
+        title=text(record.get("title")),
+        directory=text(record.get("directory")),
+        version=text(record.get("version")),
+        created_ts=millis(time.get("created")),
+        updated_ts=millis(time.get("updated")),
+        reverted_from=text(obj(record.get("revert")).get("messageID")),
+    )
+
+
+def from_v0(record: Json) -> Message:
+    metadata = obj(record.get("metadata"))
+    parts = objs(record.get("parts"))
+    lifted = {**metadata, **obj(metadata.get("assistant")), "role": record.get("role")}
+    message = from_v1(lifted, [_v0_part(part, obj(metadata.get("tool"))) for part in parts])
+    if isinstance(message, Step) and message.failure == "interrupted":
+        for part in message.parts:
+            if isinstance(part, Tool):
+                part.cut_short = part.request == message.parts[-1].request
+    return message
+
+
+def _v0_part(part: Json, results: Json) -> Json:
+    if part.get("type") != "tool-invocation":
+        return part
+    call = obj(part.get("toolInvocation"))
+    metadata = obj(results.get(text(call.get("toolCallId"))))
+    status = "running" if call.get("state") != "result" else "error" if metadata.get("error") else "completed"
+    state = {
+        "status": status,
+        "input": call.get("args"),
+        "error" if status == "error" else "output": call.get("result"),
+        "metadata": metadata,
+        "time": metadata.get("time"),
+    }
+    return {"type": "tool", "callID": call.get("toolCallId"), "tool": call.get("toolName"), "state": state}
+
+
+def from_v1(record: Json, parts: list[Json], stored_ts: int | None = None) -> Message:
+    ts = created_ts(record) or stored_ts
+    if ts is None or record.get("role") not in ("user", "assistant"):
+        raise UnknownRecordError
+    if record["role"] == "user":
+        return _v1_user(ts, parts)
+    step = step_of(
+        ts, record, _v1_parts(ts, parts), usage_of(record, counts_reasoning=_v1_counts_reasoning(record))
+    )
+    step.model = text(record.get("modelID"))
+    step.directory = text(obj(record.get("path")).get("cwd"))
+    step.is_summary = record.get("summary") is True
+    return step
+
+
+def _v1_counts_reasoning(record: Json) -> bool:
+    """Whether `output` includes the reasoning tokens. The versions without a total all included them."""
+    tokens = obj(record.get("tokens"))
+    cache = obj(tokens.get("cache"))
+    counts = (tokens.get("input"), tokens.get("output"), cache.get("read"), cache.get("write"))
+    return count(tokens.get("total")) <= sum(map(count, counts))
+
+
+def _v1_user(ts: int, parts: list[Json]) -> Message:
+    typed: list[str] = []
+    added: list[str] = []
+    files = []
+    for part in parts:
+        match part.get("type"):
+            case "compaction":
+                return Compaction(ts=ts, automatic=part.get("auto") is True)
+            case "text" if not part.get("ignored"):
+                (added if part.get("synthetic") else typed).append(text(part.get("text")))
+            case "subtask":
+                command = text(part.get("command"))
+                typed.append(f"/{command}" if command else text(part.get("prompt")))
+            case "file":
+                files.append(part)
+    context = "\n\n".join(added)
+    if prompt := with_files("\n\n".join(typed), files):
+        return Prompt(ts=ts, text=prompt, context=context)
+    if report := _TASK_REPORT.match(context):
+        return Note(ts=ts, text=context, task=report[1], outcome=OUTCOMES.get(report[2], "ok"))
+    return Note(ts=ts, text=context) if context else Blank(ts=ts)
+
+
+def _v1_parts(ts: int, records: list[Json]) -> list[Text | Tool]:
+    parts: list[Text | Tool] = []
+    request = 0
+    for record in records:
+        kind = record.get("type")
+        if kind == "step-start" and parts:
+            request += 1
+        elif kind in ("text", "reasoning"):
+            parts.append(text_of(record, millis(obj(record.get("time")).get("start"))))
+            parts[-1].request = request
+        elif kind == "tool":
+            parts.append(_v1_tool(ts, record))
+            parts[-1].request = request
+    return parts
+
+
+def _v1_tool(step_ts: int, record: Json) -> Tool:
+    state = obj(record.get("state"))
+    time = obj(state.get("time"))
+    return Tool(
+        id=text(record.get("callID")),
+        name=text(record.get("tool")),
+        input=None if state.get("status") == "pending" else state.get("input"),
+        state=tool_state(state),
+        output=with_files(text(state.get("output")), objs(state.get("attachments"))),
+        error=text(state.get("error")),
+        metadata=obj(state.get("metadata")),
+        seen_ts=millis(record.get("stored_ts")) or _time_in_id(text(record.get("id")), step_ts),
+        start_ts=millis(time.get("start")),
+        end_ts=millis(time.get("end")),
+    )
+
+
+def _time_in_id(record_id: str, not_before: int) -> int | None:
+    """An id holds only the low bits of its time, so the rest is taken from a time shortly before."""
+    match = _ID_TIME.match(record_id)
+    later_ms = (int(match[1], 16) - not_before) % _ID_TIME_RANGE if match else None
+    return not_before + later_ms if later_ms is not None and later_ms < 86_400_000 else None

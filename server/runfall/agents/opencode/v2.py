@@ -1,0 +1,127 @@
+"""Brings the messages of 2.x into the shape of `messages`. Each holds its own `content`."""
+
+import re
+
+from runfall.agents.opencode.common import (
+    OUTCOMES,
+    UnknownRecordError,
+    created_ts,
+    error_text,
+    step_of,
+    text_of,
+    tool_state,
+    usage_of,
+    with_files,
+)
+from runfall.agents.opencode.messages import (
+    Blank,
+    Compaction,
+    Idle,
+    Info,
+    Message,
+    Note,
+    Prompt,
+    Shell,
+    Step,
+    Tool,
+)
+from runfall.agents.opencode.values import Json, exit_code, millis, obj, objs, text
+from runfall.events import Outcome
+
+_EARLY_VERSION = re.compile(r"0\.[1-9]|1\.[0-2]\.")
+_SUBAGENT_PREAMBLE = "You are a subagent spawned by another session.\n"
+
+
+def from_v2(kind: str, record: Json, stored_ts: int | None, info: Info) -> Message:
+    ts = created_ts(record) or stored_ts
+    if ts is None:
+        raise UnknownRecordError
+    match kind:
+        case "assistant":
+            return _v2_step(ts, record, info)
+        case "user":
+            typed = text(record.get("text"))
+            typed = typed.removeprefix(_SUBAGENT_PREAMBLE) if info.parent else typed
+            return Prompt(ts=ts, text=with_files(typed, objs(record.get("files"))))
+        case "idle":
+            outcome = OUTCOMES.get(text(record.get("outcome")), "ok")
+            return Idle(ts=ts, outcome=outcome, error=error_text(record.get("error")))
+        case "synthetic":
+            return _v2_note(ts, record)
+        case "system":
+            return Note(ts=ts, text=text(record.get("text")), wakes=False)
+        case "compaction":
+            return Compaction(
+                ts=ts,
+                automatic=record.get("reason") == "auto",
+                running=record.get("status") == "running",
+                summary=text(record.get("summary")),
+                usage=usage_of(record, counts_reasoning=False),
+            )
+        case "shell":
+            return Shell(ts=ts, tool=_v2_shell(ts, record))
+        case _ if kind.endswith("-switched"):
+            return Blank(ts=ts)
+        case _:
+            raise UnknownRecordError
+
+
+def _v2_step(ts: int, record: Json, info: Info) -> Step:
+    if not isinstance(record.get("content"), list):
+        raise UnknownRecordError
+    parts = [
+        _v2_tool(part) if part["type"] == "tool" else text_of(part, created_ts(part))
+        for part in objs(record["content"])
+        if part.get("type") in ("text", "reasoning", "tool")
+    ]
+    is_imported = "streamed" not in obj(record.get("time"))
+    counts_reasoning = is_imported and bool(_EARLY_VERSION.match(info.version))
+    step = step_of(ts, record, parts, usage_of(record, counts_reasoning=counts_reasoning))
+    step.model = text(obj(record.get("model")).get("id"))
+    return step
+
+
+def _v2_tool(record: Json) -> Tool:
+    state = obj(record.get("state"))
+    time = obj(record.get("time"))
+    content = objs(state.get("content"))
+    texts = [text(block.get("text")) for block in content if block.get("type") == "text"]
+    return Tool(
+        id=text(record.get("id")),
+        name=text(record.get("name")),
+        input=None if state.get("status") == "streaming" else state.get("input"),
+        state=tool_state(state),
+        output=with_files("\n".join(texts), content),
+        error=error_text(state.get("error")),
+        error_type=text(obj(state.get("error")).get("type")),
+        metadata=obj(state.get("metadata")),
+        start_ts=millis(time.get("created")),
+        exec_ts=millis(time.get("ran")),
+        end_ts=millis(time.get("completed")),
+    )
+
+
+def _v2_shell(ts: int, record: Json) -> Tool:
+    status = record.get("status")
+    return Tool(
+        id=text(record.get("shellID")),
+        name="shell",
+        input={"command": text(record.get("command"))},
+        state="open" if status == "running" else "error" if status == "killed" else "completed",
+        error_type="aborted" if status == "killed" else "",
+        output=text(obj(record.get("output")).get("output")),
+        metadata={"exit": record.get("exit")},
+        start_ts=ts,
+        end_ts=millis(obj(record.get("time")).get("completed")),
+    )
+
+
+def _v2_note(ts: int, record: Json) -> Note:
+    metadata = obj(record.get("metadata"))
+    usual: Outcome = "error" if exit_code(metadata.get("exit")) else "ok"
+    return Note(
+        ts=ts,
+        text=text(record.get("text")),
+        task=text(metadata.get("childID") or metadata.get("shellID")),
+        outcome=OUTCOMES.get(text(metadata.get("state")), usual),
+    )
