@@ -20,6 +20,7 @@ _NEW = ("new_string", "newString", "newText", "new_str", "new_text")
 _PATCH = ("patch", "patchText", "input", "diff")
 _PROMPT = ("prompt", "task", "message")
 _LOOKS_LIKE_PATCH = re.compile(r"^(?:\*\*\* (?:Begin Patch|(?:Add|Update|Delete) File: )|@@ )", re.MULTILINE)
+_CUT_MARK = re.compile(r"\[… [\d,]+ bytes cut by runfall …\]")
 _MAX_EDITS = 100
 
 
@@ -28,6 +29,10 @@ class Section:
     title: str
     body: Body
     folded: bool = False
+
+    @property
+    def cut(self) -> bool:
+        return any(map(_CUT_MARK.search, (self.body.text, self.body.before)))
 
 
 def sections_of(call: FullCall) -> list[Section]:

@@ -1,0 +1,169 @@
+"""Routes for the page's Chat view and detail panel. They are shaped for it, and change with it."""
+
+import sqlite3
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.responses import Response
+
+from runfall.api.backend import Backend, as_response
+from runfall.api.endpoint import Endpoint
+from runfall.api.history import complete_session
+from runfall.api.paging import PageQuery
+from runfall.api.rendering import rendered
+from runfall.api.sessions import get_session
+from runfall.model import Call, Message, Role, Run, Session
+from runfall.render.terminal import without_escapes
+from runfall.render.tree import Body
+from runfall.store import queries, transcript
+
+START_CHARS = {"user": 2_000, "assistant": 12_000}  # of any other message, only the preview is sent
+PREVIEW_CHARS = 160
+
+
+class TranscriptQuery(PageQuery, kw_only=True):
+    """With no place named, the end. `after` and `before` take an entry's `index`, a dot and its `id`."""
+
+    before: str | None = None
+    around: Annotated[str, Meta(description="A message or a run. If it is gone, the end.")] | None = None
+    first: bool = False
+    since: Annotated[int, Meta(ge=0, lt=2**62, description="An answer's `rev`: what changed.")] | None = None
+
+
+class Entry(Struct, kw_only=True):
+    """A message as the transcript shows it. `preview` is null where its text was not sent along."""
+
+    id: str
+    run_id: str | None
+    index: int
+    role: Role
+    ts: int
+    call_id: str | None
+    rev: int
+    preview: str | None
+    chars: int
+    whole: bool  # whether `tree` is all of it
+    tree: Any = None
+
+
+class Stretch(Struct, kw_only=True):
+    """Entries with their calls and runs. With `since`, `later` says that more has changed."""
+
+    entries: list[Entry]
+    calls: list[Call]
+    runs: list[Run]
+    removed: list[str]
+    earlier: bool
+    later: bool
+    rev: int
+
+
+class Subagents(Struct):
+    sessions: list[Session]
+    calls: list[Call]
+
+
+class StepQuery(Struct):
+    to: transcript.Step
+    start: str | None = msgspec.field(default=None, name="from")
+
+
+class Neighbour(Struct):
+    call: Call | None
+
+
+class _Found(NamedTuple):
+    messages: list[Message]
+    earlier: bool = False
+    later: bool = False
+
+
+async def get_transcript(backend: Backend, id: str, query: TranscriptQuery) -> Response:
+    """A stretch of a session's messages, without results, and with prompts and replies rendered."""
+    if query.since is None:
+        await complete_session(backend, id)
+    stretch, bodies = await backend.read(lambda db: _stretch(db, id, query))
+    # The newest first: if time runs out, it is the oldest that stay plain.
+    entries = [entry for entry in reversed(stretch.entries) if entry.id in bodies]
+    for entry, tree in zip(entries, await rendered([bodies[entry.id] for entry in entries]), strict=True):
+        entry.tree = tree
+    return as_response(stretch)
+
+
+def list_subagents(db: sqlite3.Connection, id: str) -> Subagents:
+    """A session's subagents at any depth, and the calls that launched any."""
+    get_session(db, id)
+    return Subagents(
+        queries.sessions(db, {"under": id}, None, queries.ALL), transcript.subagent_calls(db, id)
+    )
+
+
+def get_neighbour(db: sqlite3.Connection, id: str, query: StepQuery) -> Neighbour:
+    """The session's call that is next after another, or before it, or the next that failed."""
+    get_session(db, id)
+    start = next(iter(queries.calls(db, [query.start])), None) if query.start else None
+    return Neighbour(transcript.neighbour(db, id, start, query.to))
+
+
+def _stretch(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> tuple[Stretch, dict[str, Body]]:
+    get_session(db, id)
+    messages, earlier, later = _find(db, id, query)
+    starts = {m.id: _start(m.text, START_CHARS[m.role]) for m in messages if m.text and m.role in START_CHARS}
+    run_ids = {message.run_id for message in messages if message.run_id}
+    stretch = Stretch(
+        entries=[_entry(message, starts.get(message.id, "")) for message in messages],
+        calls=queries.calls(db, {message.call_id for message in messages if message.call_id}),
+        runs=[run for run_id in run_ids if (run := queries.run(db, run_id))],
+        removed=[] if query.since is None else transcript.removed_messages(db, id, query.since),
+        earlier=earlier,
+        later=later,
+        rev=transcript.latest_rev(db),
+    )
+    return stretch, {message_id: Body("markdown", text) for message_id, text in starts.items()}
+
+
+def _find(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> _Found:
+    if query.since is not None:
+        changed = transcript.changed_messages(db, id, query.since, query.limit + 1)
+        return _Found(changed[: query.limit], later=len(changed) > query.limit)
+    if query.around and (middle := transcript.place_before(db, id, query.around)):
+        before, earlier = transcript.messages_past(db, id, middle, query.limit // 2, backwards=True)
+        rest, later = transcript.messages_past(db, id, middle, query.limit - len(before), backwards=False)
+        return _Found(before + rest, earlier, later)
+    if query.after or query.first:
+        messages, later = transcript.messages_past(db, id, query.start(), query.limit, backwards=False)
+        return _Found(messages, bool(query.after), later)
+    end = PageQuery(after=query.before).start()
+    messages, earlier = transcript.messages_past(db, id, end, query.limit, backwards=True)
+    return _Found(messages, earlier, end is not None)
+
+
+def _start(text: str, chars: int) -> str:
+    """All of a text not much longer than `chars`; else its start, up to a line's end if one is near."""
+    if len(text) <= chars * 1.25:
+        return text
+    return text[: max(text.rfind("\n", 0, chars), chars * 3 // 4)]
+
+
+def _entry(message: Message, start: str) -> Entry:
+    text = message.text
+    return Entry(
+        id=message.id,
+        run_id=message.run_id,
+        index=message.index,
+        role=message.role,
+        ts=message.ts,
+        call_id=message.call_id,
+        rev=message.rev,
+        preview=text and " ".join(without_escapes(text[:PREVIEW_CHARS]).split()),
+        chars=len(text or ""),
+        whole=len(start) == len(text or ""),
+    )
+
+
+ENDPOINTS = [
+    Endpoint("/api/sessions/{id}/transcript", get_transcript, Stretch, TranscriptQuery),
+    Endpoint("/api/sessions/{id}/subagents", list_subagents, Subagents),
+    Endpoint("/api/sessions/{id}/step", get_neighbour, Neighbour, StepQuery),
+]

@@ -1,0 +1,85 @@
+"""Routes for one call or one message as token trees."""
+
+import asyncio
+import sqlite3
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from starlette.responses import Response
+
+from runfall.api.backend import Backend, as_response
+from runfall.api.endpoint import Endpoint
+from runfall.api.errors import not_found
+from runfall.api.messages import get_message
+from runfall.model import Call, FullCall
+from runfall.render.renderer import Renderer
+from runfall.render.sections import Section, sections_of
+from runfall.render.tree import Body
+from runfall.store import queries
+
+_renderer = Renderer()
+
+
+class RenderedMessage(msgspec.Struct):
+    tree: Any
+
+
+class RenderedSection(msgspec.Struct):
+    """`text` is what there is to copy. `cut` says that the store holds only its start and end."""
+
+    title: str
+    text: str
+    tree: Any
+    folded: bool
+    cut: bool
+
+
+class RenderedCall(msgspec.Struct):
+    call: Call
+    sections: list[RenderedSection]
+    has_input: bool
+    has_result: bool
+
+
+async def rendered(bodies: Sequence[Body]) -> list[msgspec.Raw]:
+    """Waits on a thread of its own, so that it holds neither a reading thread nor a transaction."""
+    return await asyncio.to_thread(_renderer.render, bodies)
+
+
+async def get_rendered_message(backend: Backend, id: str) -> Response:
+    """A whole message as a token tree."""
+    message = await backend.read(lambda db: get_message(db, id))
+    (tree,) = await rendered(
+        [Body("terminal" if message.role == "system" else "markdown", message.text or "")]
+    )
+    return as_response(RenderedMessage(tree))
+
+
+async def get_rendered_call(backend: Backend, id: str) -> Response:
+    """A call's input and result as titled token trees, by its kind of tool."""
+    full, sections = await backend.read(lambda db: _sections(db, id))
+    trees = await rendered([section.body for section in sections])
+    return as_response(
+        RenderedCall(
+            Call(**{name: getattr(full, name) for name in Call.__struct_fields__}),
+            [
+                RenderedSection(section.title, section.body.text, tree, section.folded, section.cut)
+                for section, tree in zip(sections, trees, strict=True)
+            ],
+            has_input=full.input is not None,
+            has_result=bool(full.result),
+        )
+    )
+
+
+def _sections(db: sqlite3.Connection, id: str) -> tuple[FullCall, list[Section]]:
+    if call := queries.full_call(db, id):
+        return call, sections_of(call)
+    raise not_found("call", id)
+
+
+ENDPOINTS = [
+    Endpoint("/api/messages/{id}/rendered", get_rendered_message, RenderedMessage),
+    Endpoint("/api/calls/{id}/rendered", get_rendered_call, RenderedCall),
+]
