@@ -1,7 +1,9 @@
 import { overview } from "./data/overview.js";
+import { installKeys } from "./keys/keys.js";
 import { fill, h } from "./lib/dom.js";
 import { currentRoute, routeChanges } from "./lib/router.js";
 import { createNowBoard } from "./now/board.js";
+import { SearchBox } from "./search/box.js";
 import { createSidebar } from "./sessions/sidebar.js";
 import { watchAttention } from "./shell/attention.js";
 import { createBanner } from "./shell/banner.js";
@@ -13,6 +15,7 @@ import { createTopBar } from "./shell/top-bar.js";
 const main = h("main");
 const board = createNowBoard();
 const sidebar = createSidebar();
+const search = new SearchBox();
 /** @type {SessionPage | undefined} */
 let page;
 
@@ -29,6 +32,11 @@ function show(route) {
 
 overview.start();
 watchAttention();
-document.body.append(createTopBar(sidebar, []), createBanner(), sidebar, main);
+document.body.append(
+  createTopBar(sidebar, [search.element, installKeys(() => page, search)]),
+  createBanner(),
+  sidebar,
+  main,
+);
 routeChanges.add(show);
 show(currentRoute());

@@ -1,6 +1,9 @@
 /** One session: its header, the Chat / Monitor toggle, and the detail panel beside them. */
 
+import { createSubagentsButton } from "../chat/subagents.js";
+import { ChatView } from "../chat/view.js";
 import { OpenSession } from "../data/open-session.js";
+import { createDetail } from "../detail/panel.js";
 import { h, setAttribute } from "../lib/dom.js";
 import { currentRoute, navigate } from "../lib/router.js";
 import { createMonitor } from "../monitor/view.js";
@@ -20,7 +23,10 @@ import { createSessionHeader } from "./session-header.js";
 /** @typedef {Pick<View, "element" | "hide"> & { show: (route: Route) => void }} Panel */
 
 /** @type {{ name: ViewName, label: string, create: (session: OpenSession) => View }[]} */
-const VIEWS = [{ name: "monitor", label: "Monitor", create: createMonitor }];
+const VIEWS = [
+  { name: "chat", label: "Chat", create: (session) => new ChatView(session) },
+  { name: "monitor", label: "Monitor", create: createMonitor },
+];
 
 export class SessionPage {
   /** @type {Map<ViewName, { view: View, route: Route }>} Each view that was shown, and where it was. */
@@ -28,7 +34,6 @@ export class SessionPage {
   #resuming = false;
   #stack = h("div", { class: "views" });
   #aside = h("aside", { class: "panel", "aria-label": "Call details", hidden: true });
-  /** @type {Panel | undefined} */
   #panel;
   #tabs;
 
@@ -38,7 +43,9 @@ export class SessionPage {
     this.#tabs = VIEWS.map(({ name, label }) =>
       h("button", { role: "tab", "data-view": name, onclick: () => this.switchTo(name) }, label),
     );
-    const header = createSessionHeader(this.session, []);
+    const header = createSessionHeader(this.session, [createSubagentsButton(this.session)]);
+    this.#panel = createDetail(this.session);
+    this.#aside.append(this.#panel.element);
     const toggle = h("div", { class: "view-tabs", role: "tablist", "aria-label": "View" }, ...this.#tabs);
     const column = h("div", { class: "session-column" }, header, toggle, this.#stack);
     this.element = h("div", { class: "session-page" }, column, this.#aside);
@@ -72,8 +79,8 @@ export class SessionPage {
         view.hide();
       }
     }
-    if (route.call) this.#panel?.show(route);
-    else this.#panel?.hide();
+    if (route.call) this.#panel.show(route);
+    else this.#panel.hide();
   }
 
   close() {

@@ -1,0 +1,112 @@
+/** The server's token trees as elements. Only the kinds listed here exist, and all else is text. */
+
+import { h } from "../lib/dom.js";
+
+/** @typedef {[kind: string, children: Tree, value: string]} TreeElement */
+/** @typedef {(string | TreeElement)[]} Tree */
+
+const SIMPLE = /** @type {const} */ ([
+  "p",
+  "ul",
+  "li",
+  "blockquote",
+  "hr",
+  "br",
+  "thead",
+  "tbody",
+  "tr",
+  "em",
+  "strong",
+  "s",
+  "code",
+]);
+const SAFE_ADDRESS = /^(https?:\/\/|mailto:)/i;
+
+/**
+ * @param {Tree} tree
+ * @returns {DocumentFragment}
+ */
+export function draw(tree) {
+  const fragment = document.createDocumentFragment();
+  for (const node of tree) fragment.append(typeof node === "string" ? node : drawElement(node));
+  return fragment;
+}
+
+/**
+ * @param {TreeElement} element
+ * @returns {Node}
+ */
+function drawElement([kind, children, value]) {
+  const content = draw(children);
+  const tag = SIMPLE.find((name) => name === kind);
+  if (tag) return h(tag, {}, content);
+  if (/^h[1-6]$/.test(kind)) {
+    // Below the page's own headings, whatever the text asked for.
+    return h(
+      "div",
+      { class: `heading ${kind}`, role: "heading", "aria-level": Number(kind[1]) + 2 },
+      content,
+    );
+  }
+  switch (kind) {
+    case "span":
+      return h("span", { "data-ink": value }, content);
+    case "a":
+      if (!SAFE_ADDRESS.test(value)) return content;
+      return h("a", { href: value, title: value, target: "_blank", rel: "noopener noreferrer" }, content);
+    case "reference":
+      return h("span", { class: "reference", title: value }, content);
+    case "ol":
+      return h("ol", { start: value || null }, content);
+    case "table":
+      return h("div", { class: "table" }, h("table", {}, content));
+    case "th":
+    case "td":
+      return h(kind, { "data-align": value }, content);
+    case "pre":
+    case "output":
+      return h("pre", { class: kind === "pre" ? "source" : "output" }, content);
+    case "listing":
+    case "diff":
+      return h("pre", { class: "lines" }, content);
+    case "line":
+    case "same":
+    case "gap":
+      return h("span", { class: `code-line is-${kind}`, "data-gutter": value }, content);
+    case "added":
+      return h("ins", { class: "code-line", "data-gutter": "+" }, content);
+    case "removed":
+      return h("del", { class: "code-line", "data-gutter": "−" }, content);
+    case "file":
+      return h("div", { class: "changed-file" }, h("code", {}, content), h("span", { class: "pill" }, value));
+    case "remark":
+      return h("p", { class: "remark" }, content);
+    case "attachment":
+      return attachment(content.textContent ?? "", Number(value));
+    case "plain":
+      return plain(content);
+    default:
+      return content;
+  }
+}
+
+/** @param {Node} content */
+function plain(content) {
+  const note = h("p", { class: "remark" }, "Too long or too complex to format, so shown as plain text.");
+  return h("div", {}, note, h("pre", { class: "output" }, content));
+}
+
+/**
+ * @param {string} type
+ * @param {number} bytes
+ */
+function attachment(type, bytes) {
+  const icon = h("span", { class: "emoji", "aria-hidden": true }, type.startsWith("image") ? "🖼️" : "📎");
+  return h("span", { class: "attachment" }, icon, ` ${type} · ${size(bytes)}`);
+}
+
+/** @param {number} bytes */
+function size(bytes) {
+  if (bytes < 1000) return `${bytes} bytes`;
+  return bytes < 999_950 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}

@@ -1,0 +1,54 @@
+/** A transcript's entries as the rows that are shown: run boundaries, texts, and groups of badges. */
+
+/** @import { Entry, Transcript } from "./transcript.js" */
+
+/**
+ * @typedef {object} Block
+ * @property {string} key
+ * @property {"run" | "text" | "calls"} kind
+ * @property {[Entry, ...Entry[]]} entries For a boundary, the entry that follows it.
+ * @property {number} estimate Its height, until it has been measured.
+ */
+
+/** A row should stay well short of a screen, or it is no use that only those in view exist. */
+const BADGES_PER_BLOCK = 12;
+const LINE = 22;
+const CHARS_PER_LINE = 70;
+
+/**
+ * @param {Pick<Transcript, "entries" | "earlier" | "seams">} transcript
+ * @returns {Block[]}
+ */
+export function blocksOf({ entries, earlier, seams }) {
+  /** @type {Block[]} */
+  const blocks = [];
+  const begun = new Set([null, earlier ? entries[0]?.run_id : null]);
+  for (const entry of entries) {
+    if (!begun.has(entry.run_id)) {
+      begun.add(entry.run_id);
+      blocks.push({ key: `run ${entry.run_id}`, kind: "run", entries: [entry], estimate: 2 * LINE });
+    }
+    const last = blocks.at(-1);
+    if (entry.role !== "tool_call") {
+      const lines = entry.tree ? Math.min(entry.chars / CHARS_PER_LINE, 40) : 0;
+      blocks.push({ key: entry.id, kind: "text", entries: [entry], estimate: (lines + 1.5) * LINE });
+    } else if (last?.kind === "calls" && last.entries.length < BADGES_PER_BLOCK && !seams.has(entry.id)) {
+      last.entries.push(entry);
+      last.estimate += LINE / 2;
+    } else {
+      blocks.push({ key: entry.id, kind: "calls", entries: [entry], estimate: 1.5 * LINE });
+    }
+  }
+  return blocks;
+}
+
+/**
+ * The block that shows a message, or the boundary of a run.
+ * @param {readonly Block[]} blocks
+ * @param {string} id
+ */
+export function blockOf(blocks, id) {
+  return blocks.find(({ kind, entries }) =>
+    kind === "run" ? entries[0].run_id === id : entries.some((entry) => entry.id === id),
+  );
+}

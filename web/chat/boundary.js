@@ -1,0 +1,31 @@
+import { h, setText } from "../lib/dom.js";
+import { dateAndTime, dotted, timeOfDay } from "../lib/format.js";
+import { href } from "../lib/router.js";
+
+/** @import { OpenSession } from "../data/open-session.js" */
+/** @import { Entry } from "./transcript.js" */
+
+const ENDINGS = { open: "", ok: "", error: "failed", interrupted: "interrupted" };
+
+/**
+ * The line where a run begins.
+ * @param {OpenSession} session
+ * @param {Entry} first
+ */
+export function createBoundary({ id, rows }, first) {
+  const label = h("h2");
+  const link = h("a", { href: href({ session: id, view: "monitor", run: first.run_id ?? "" }) }, "Waterfall");
+  return {
+    element: h("div", { class: "run-boundary" }, label, link),
+    show() {
+      const run = rows.runs.get(first.run_id);
+      if (!run) return;
+      const today = new Date(run.start_ts).toDateString() === new Date().toDateString();
+      const when = today ? timeOfDay(run.start_ts, "minutes") : dateAndTime(run.start_ts);
+      const remarks = [run.trigger === "wake" && "no prompt", ENDINGS[run.status], run.undone && "undone"];
+      setText(label, dotted(`Run ${run.idx}`, when, ...remarks));
+      link.ariaLabel = `Waterfall of run ${run.idx}`;
+      link.hidden = run.call_count === 0;
+    },
+  };
+}

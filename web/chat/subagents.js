@@ -1,0 +1,166 @@
+/** The header's "Subagents (N)" button, and the tree that it opens. */
+
+import { get, messageOf } from "../data/http.js";
+import { status } from "../data/status.js";
+import { isActive } from "../data/timing.js";
+import { callState, isLaunch, TICK_MS } from "../detail/call-state.js";
+import { h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
+import { duration, elapsed } from "../lib/format.js";
+import { painter } from "../lib/frames.js";
+import { FAMILIES, STATUSES } from "../lib/looks.js";
+import { currentRoute, href } from "../lib/router.js";
+import { popover } from "../lib/widgets.js";
+
+/** @import { OpenSession } from "../data/open-session.js" */
+/** @import { Rows } from "../data/rows.js" */
+/** @import { Call, Session } from "../data/types.js" */
+/** @import { Route } from "../lib/router.js" */
+
+/**
+ * A subagent is known by the call that launched it, by its own session, or by both.
+ * @typedef {{ key: string, depth: number, start: number, call?: Call, child?: Session }} Subagent
+ */
+
+/** @param {OpenSession} session */
+export function createSubagentsButton(session) {
+  const { rows, signal } = session;
+  /** @type {Set<string>} */
+  const launches = new Set();
+  let behind = true;
+  const label = h("span");
+  const icon = h("span", { class: "emoji", "aria-hidden": true }, FAMILIES.subagent.emoji);
+  const button = h("button", { class: "button", "aria-haspopup": "tree" }, icon, label);
+  const tree = h("div", { role: "tree", "aria-label": "Subagents", onkeydown: stepFocus });
+  const failure = h("p", { class: "remark", hidden: true });
+  const panel = popover(button, "subagents", () => paint());
+  panel.append(tree, failure);
+  const element = h("div", { hidden: true }, button, panel);
+  const mount = keyedList(tree, (/** @type {Subagent} */ { key }) => key, createNode);
+
+  const paint = painter((now) => {
+    if (behind && session.feed.loaded) load();
+    const calls = [...launches]
+      .flatMap((id) => rows.calls.get(id) ?? [])
+      .filter((call) => call.status !== "denied");
+    const subagents = below(
+      rows,
+      Map.groupBy(calls, (call) => call.session_id),
+      [session.id],
+    );
+    element.hidden = subagents.length === 0;
+    setText(label, `Subagents (${subagents.length})`);
+    if (!panel.matches(":popover-open")) return undefined;
+    const nodes = mount(subagents);
+    const ticking = subagents.filter((subagent, nth) => nodes[nth]?.show(rows, subagent, now));
+    if (document.activeElement === button) nodes[0]?.element.focus();
+    return ticking.length ? TICK_MS : undefined;
+  }, signal);
+
+  /** The feed brings only the latest runs' calls. */
+  async function load() {
+    behind = false;
+    try {
+      rows.apply(await get(`api/sessions/${session.id}/subagents`, {}, signal));
+      failure.hidden = true;
+    } catch (error) {
+      failure.hidden = false;
+      setText(failure, `Earlier subagents may be missing. ${messageOf(error)}`);
+    }
+  }
+
+  rows.changes.add(({ reset, calls }) => {
+    behind ||= reset;
+    for (const call of calls) if (call.child_session_id || isLaunch(call)) launches.add(call.id);
+    paint();
+  }, signal);
+  status.changes.add(paint, signal);
+  return element;
+}
+
+/**
+ * The subagents of the last session in `line`, each followed by its own.
+ * @param {Rows} rows
+ * @param {Map<string, Call[]>} launches By session.
+ * @param {string[]} line The sessions from the one on screen down to that one.
+ * @returns {Subagent[]}
+ */
+function below(rows, launches, line) {
+  const [id, depth] = [line.at(-1) ?? "", line.length];
+  const calls = launches.get(id) ?? [];
+  const children = rows.sessions.of(id).filter((child) => !line.includes(child.id));
+  /** @type {Subagent[]} */
+  const subagents = children.map((child) => {
+    const call = rows.calls.get(child.parent_call_id) ?? calls.find((it) => it.child_session_id === child.id);
+    return { key: call?.id ?? child.id, depth, start: call?.start_ts ?? child.start_ts, call, child };
+  });
+  const known = new Set(children.flatMap((child) => [child.id, child.parent_call_id]).filter(Boolean));
+  for (const call of calls) {
+    if (known.has(call.id) || known.has(call.child_session_id)) continue;
+    subagents.push({ key: call.id, depth, start: call.start_ts, call });
+  }
+  return subagents
+    .sort((a, b) => a.start - b.start)
+    .flatMap((it) => [it, ...(it.child ? below(rows, launches, [...line, it.child.id]) : [])]);
+}
+
+function createNode() {
+  const name = h("span", { class: "cut" });
+  const pill = h("span", { class: "pill" });
+  const time = h("span", { class: "mono muted" });
+  const element = h("a", { class: "menu-item subagent", role: "treeitem" }, name, pill, time);
+  /**
+   * @param {Rows} rows
+   * @param {Subagent} subagent
+   * @param {number} now
+   * @returns {boolean} Whether its time ticks.
+   */
+  function show(rows, subagent, now) {
+    const { call, child, depth } = subagent;
+    // A child that was woken again works on after its call has ended.
+    const state = call && !isActive(child) ? callState(rows, call, now) : child && sessionState(child, now);
+    setText(name, call?.summary || child?.title || "Subagent");
+    setText(pill, state?.label ?? "");
+    setText(time, state?.time ?? "");
+    setAttribute(pill, "data-tone", state?.tone);
+    setAttribute(element, "aria-level", depth);
+    setAttribute(element, "href", href(routeOf(subagent)));
+    setStyle(element, { "--depth": depth - 1 });
+    return state?.ticking ?? false;
+  }
+  return { element, show };
+}
+
+/**
+ * @param {Session} session
+ * @param {number} now
+ */
+function sessionState(session, now) {
+  const { state, start_ts: start, last_ts: last } = session;
+  if (!isActive(session)) {
+    const look =
+      state === "stale" ? { label: state, tone: "muted" } : STATUSES[session.last_run_status ?? "ok"];
+    return { ...look, time: duration(last - start), ticking: false };
+  }
+  const look = state === "waiting" ? { label: "waiting for you", tone: "warn" } : STATUSES.open;
+  return { ...look, time: elapsed(now - start), ticking: true };
+}
+
+/**
+ * @param {Subagent} subagent
+ * @returns {Route}
+ */
+function routeOf({ call, child }) {
+  if (call && (!child || status.agent(child.agent)?.subagents_inline)) {
+    return { session: call.session_id, view: "chat", call: call.id };
+  }
+  return { session: child?.id, view: currentRoute().view };
+}
+
+/** @param {KeyboardEvent} event */
+function stepFocus(event) {
+  const { key, target } = event;
+  if (!(target instanceof Element) || (key !== "ArrowDown" && key !== "ArrowUp")) return;
+  const next = key === "ArrowDown" ? target.nextElementSibling : target.previousElementSibling;
+  if (next instanceof HTMLElement) next.focus();
+  event.preventDefault();
+}

@@ -1,0 +1,93 @@
+import { draw } from "../body/tree.js";
+import { get, messageOf } from "../data/http.js";
+import { fill, h } from "../lib/dom.js";
+import { compact, dateAndTime } from "../lib/format.js";
+
+/** @import { Tree } from "../body/tree.js" */
+/** @import { Block } from "./blocks.js" */
+/** @import { Entry } from "./transcript.js" */
+
+/** @type {Record<string, string>} */
+const SPEAKERS = { user: "Prompt", assistant: "Reply", thinking: "Thinking", system: "Injected" };
+
+const NOT_SENT = "its machine did not send the text along (--no-bodies).";
+
+/** The messages that the reader unfolded. They stay so while they are out of view. */
+export class Unfolded {
+  /** @type {Map<string, { rev: number, tree: Tree }>} */
+  #messages = new Map();
+  #signal;
+  #onChange;
+
+  /**
+   * @param {AbortSignal} signal
+   * @param {() => void} onChange
+   */
+  constructor(signal, onChange) {
+    this.#signal = signal;
+    this.#onChange = onChange;
+  }
+
+  /** @param {Entry} entry */
+  treeOf(entry) {
+    const held = this.#messages.get(entry.id);
+    if (held && held.rev !== entry.rev) {
+      held.rev = entry.rev;
+      this.unfold(entry);
+    }
+    return held?.tree;
+  }
+
+  /** @param {Entry} entry */
+  async unfold({ id, rev }) {
+    /** @type {{ tree: Tree }} */
+    const { tree } = await get(`api/messages/${id}/rendered`, {}, this.#signal).catch((error) => ({
+      tree: [["remark", [messageOf(error)], ""]],
+    }));
+    this.#messages.set(id, { rev, tree });
+    this.#onChange();
+  }
+
+  /** @param {Entry} entry */
+  fold({ id }) {
+    this.#messages.delete(id);
+    this.#onChange();
+  }
+}
+
+/**
+ * A prompt or a reply, of which a long one shows its start; or a thought or injected text, folded.
+ * @param {Unfolded} unfolded
+ * @param {Entry} entry
+ */
+export function createText(unfolded, entry) {
+  const speaker = SPEAKERS[entry.role] ?? entry.role;
+  const folds = entry.role !== "user" && entry.role !== "assistant";
+  const body = h("div", { class: "prose" });
+  const toggle = h("button", { class: folds ? "message-fold" : "message-more" });
+  const element = h(
+    "article",
+    { class: "message", "data-role": entry.role, "data-message": entry.id },
+    h("div", { class: "message-box" }, ...(folds ? [toggle, body] : [body, toggle])),
+  );
+  element.ariaLabel = `${speaker}, ${dateAndTime(entry.ts)}`;
+  /** @type {{ entry: Entry, whole?: Tree } | undefined} */
+  let shown;
+  toggle.onclick = () => (shown?.whole ? unfolded.fold(entry) : unfolded.unfold(shown?.entry ?? entry));
+
+  /** @param {Block} block */
+  function show({ entries: [latest] }) {
+    const whole = unfolded.treeOf(latest);
+    if (latest.rev === shown?.entry.rev && whole === shown.whole) return;
+    shown = { entry: latest, whole };
+    const tree = whole ?? latest.tree;
+    if (latest.preview === null) fill(body, h("p", { class: "remark" }, `${speaker}: ${NOT_SENT}`));
+    else fill(body, tree && draw(tree));
+    toggle.hidden = latest.whole;
+    toggle.ariaExpanded = String(Boolean(whole));
+    if (folds) fill(toggle, h("span", {}, speaker), !whole && h("span", { class: "cut" }, latest.preview));
+    else fill(toggle, whole ? "Show less" : `Show all ${compact(latest.chars)} characters`);
+  }
+
+  return { element, show };
+}

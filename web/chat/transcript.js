@@ -1,0 +1,144 @@
+import { get, HttpError, messageOf } from "../data/http.js";
+
+/** @import { Tree } from "../body/tree.js" */
+/** @import { Query } from "../data/http.js" */
+/** @import { OpenSession } from "../data/open-session.js" */
+/** @import { Call, Message, Run } from "../data/types.js" */
+
+/**
+ * @typedef {Pick<Message, "id" | "run_id" | "index" | "role" | "ts" | "call_id" | "rev">
+ *   & { preview: string | null, chars: number, tree: Tree | null, whole: boolean }} Entry
+ */
+/**
+ * @typedef {object} Stretch
+ * @property {Entry[]} entries
+ * @property {Call[]} calls
+ * @property {Run[]} runs
+ * @property {string[]} removed
+ * @property {boolean} earlier
+ * @property {boolean} later
+ * @property {number} rev
+ */
+
+const FIRST_PAGE = 60;
+const PAGE = 120;
+
+/** The unbroken stretch of a session's messages that the page holds. One request runs at a time. */
+export class Transcript {
+  /** @type {readonly Entry[]} A new array at each change. */
+  entries = [];
+  earlier = false;
+  later = false;
+  loaded = false;
+  busy = false;
+  /** @type {string | undefined} */
+  failure;
+  /** @type {Set<string>} Entries that once were the first: what is put before them must not regroup them. */
+  seams = new Set();
+  #rev = 0;
+  #session;
+  #onChange;
+
+  /**
+   * @param {OpenSession} session
+   * @param {() => void} onChange
+   */
+  constructor(session, onChange) {
+    this.#session = session;
+    this.#onChange = onChange;
+  }
+
+  /** @param {Query} where `around` a message or run, at the `first`, or else at the end. */
+  open(where) {
+    return this.#request({ ...where, limit: where.around ? PAGE : FIRST_PAGE }, (stretch) => {
+      this.entries = stretch.entries;
+      this.earlier = stretch.earlier;
+      this.later = stretch.later;
+      this.#rev = stretch.rev;
+      this.loaded = true;
+    });
+  }
+
+  loadEarlier() {
+    const [first] = this.entries;
+    if (first) this.seams.add(first.id);
+    return this.#request({ before: placeOf(first), limit: PAGE }, (stretch) => {
+      this.earlier = stretch.earlier;
+      this.#merge(stretch.entries, []);
+    });
+  }
+
+  loadLater() {
+    return this.#request({ after: placeOf(this.entries.at(-1)), limit: PAGE }, (stretch) => {
+      this.later = stretch.later;
+      this.#merge(stretch.entries, []);
+    });
+  }
+
+  /** @param {() => void} onOverrun Told if so much has changed that it is better to `open` again. */
+  catchUp(onOverrun) {
+    return this.#request({ since: this.#rev, limit: PAGE }, ({ entries, removed, rev, later }) => {
+      if (later) return onOverrun();
+      this.#rev = rev;
+      const outside = entries.filter((entry) => !this.#covers(entry)).map((entry) => entry.id);
+      this.#merge(entries, [...removed, ...outside]);
+    });
+  }
+
+  /** @param {number} count How many of the latest entries to keep. */
+  trim(count) {
+    this.entries = this.entries.slice(-count);
+    this.earlier = true;
+  }
+
+  /** @param {Entry} entry */
+  #covers(entry) {
+    const [first, last] = [this.entries[0], this.entries.at(-1)];
+    if (first && this.earlier && inOrder(entry, first) < 0) return false;
+    return !(last && this.later && inOrder(entry, last) > 0);
+  }
+
+  /**
+   * @param {Entry[]} entries
+   * @param {string[]} dropped
+   */
+  #merge(entries, dropped) {
+    const held = new Map([...this.entries, ...entries].map((entry) => [entry.id, entry]));
+    for (const id of dropped) held.delete(id);
+    this.entries = [...held.values()].sort(inOrder);
+  }
+
+  /**
+   * @param {Query} query
+   * @param {(stretch: Stretch) => void} take
+   */
+  async #request(query, take) {
+    const { id, rows, signal } = this.#session;
+    this.busy = true;
+    try {
+      /** @type {Stretch} */
+      const stretch = await get(`api/sessions/${id}/transcript`, query, signal);
+      rows.apply({ calls: stretch.calls, runs: stretch.runs });
+      take(stretch);
+    } catch (error) {
+      if (error instanceof HttpError) this.failure = messageOf(error);
+      else if (!signal.aborted) throw error;
+    } finally {
+      this.busy = false;
+      this.#onChange();
+    }
+  }
+}
+
+/** @param {Entry | undefined} entry */
+function placeOf(entry) {
+  return entry && `${entry.index}.${entry.id}`;
+}
+
+/**
+ * @param {Entry} a
+ * @param {Entry} b
+ */
+function inOrder(a, b) {
+  return a.index - b.index || Number(a.id > b.id) - Number(a.id < b.id);
+}

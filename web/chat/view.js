@@ -1,0 +1,212 @@
+/** The Chat view: a session's transcript, growing live. */
+
+import { TICK_MS } from "../detail/call-state.js";
+import { fill, h, setText } from "../lib/dom.js";
+import { painter } from "../lib/frames.js";
+import { currentRoute } from "../lib/router.js";
+import { notice, spinner } from "../lib/widgets.js";
+import { markMatches } from "../search/marks.js";
+import { createBadges } from "./badges.js";
+import { blockOf, blocksOf } from "./blocks.js";
+import { createBoundary } from "./boundary.js";
+import { createText, Unfolded } from "./text.js";
+import { Transcript } from "./transcript.js";
+import { VirtualList } from "./virtual-list.js";
+
+/** @import { Query } from "../data/http.js" */
+/** @import { OpenSession } from "../data/open-session.js" */
+/** @import { Change } from "../data/rows.js" */
+/** @import { Route } from "../lib/router.js" */
+/** @import { Block } from "./blocks.js" */
+
+/** More is fetched while the reader is still this many pixels from the edge of what is held. */
+const LOOKAHEAD = 2500;
+/** A session that is followed for days lets go of its past. */
+const KEEP_FOLLOWING = 1000;
+const START = "start";
+
+export class ChatView {
+  #shown = false;
+  #behind = false;
+  /** @type {Query | undefined} Where the transcript is to be opened. */
+  #opening = {};
+  /** @type {string | undefined} The message or run that is to be brought into view. */
+  #target;
+  /** @type {Block[]} */
+  #blocks = [];
+  /** @type {Transcript["entries"] | undefined} */
+  #blocksFor;
+  #state = h("div", { class: "chat-state" });
+  #stateShown = "";
+  #latest = h("button", { class: "button chat-latest", hidden: true, onclick: () => this.#toEnd() });
+  #unseen = false;
+  #session;
+  #paint;
+  #transcript;
+  #unfolded;
+  #list;
+
+  /** @param {OpenSession} session */
+  constructor(session) {
+    this.#session = session;
+    this.#paint = painter(() => this.#draw(), session.signal);
+    this.#transcript = new Transcript(session, this.#paint);
+    this.#unfolded = new Unfolded(session.signal, () => this.#resized());
+    this.#list = new VirtualList((/** @type {Block} */ block) => this.#create(block), this.#paint);
+    Object.assign(this.#list.element, { role: "region", ariaLabel: "Transcript" });
+    this.#list.element.addEventListener("keydown", (event) => this.#pressed(event));
+    this.element = h("div", { class: "chat" }, this.#state, this.#list.element, this.#latest);
+    session.rows.changes.add((change) => this.#changed(change), session.signal);
+    session.feed.stateChanges.add(() => this.#retry(), session.signal);
+  }
+
+  /**
+   * @param {Route} route
+   * @param {boolean} resumed
+   */
+  show({ message, call, run }, resumed) {
+    this.#shown = true;
+    // The call of a subagent has no badge here.
+    const target = message ?? (call ? call.startsWith(this.#session.id) && `${call}i` : run);
+    if (target && !resumed) {
+      this.#target = target;
+      if (!blockOf(this.#blocks, target)) this.#opening = { around: target };
+    }
+    this.#paint();
+  }
+
+  hide() {
+    this.#shown = false;
+  }
+
+  /** The calls whose badges are on screen. */
+  calls() {
+    return [...this.element.querySelectorAll(".badge")]
+      .filter((badge) => this.#list.shows(badge))
+      .flatMap((badge) => this.#session.rows.calls.get(badge.getAttribute("data-call")) ?? []);
+  }
+
+  /**
+   * @param {Block} block
+   * @returns {{ element: HTMLElement, show: (block: Block) => void }}
+   */
+  #create({ kind, entries: [entry] }) {
+    if (kind === "calls") return createBadges(this.#session);
+    return kind === "run" ? createBoundary(this.#session, entry) : createText(this.#unfolded, entry);
+  }
+
+  /** @param {Change} change */
+  #changed({ reset, messages, removed }) {
+    if (reset) this.#reopen();
+    if (messages.some((message) => message.session_id === this.#session.id)) {
+      this.#behind = true;
+      this.#unseen = true;
+    }
+    this.#behind ||= removed.length > 0;
+    this.#paint();
+  }
+
+  #reopen() {
+    const top = this.#blocks.find((block) => block.key === this.#list.topKey);
+    this.#opening ??= this.#list.following ? {} : { around: top?.entries[0].id };
+  }
+
+  #retry() {
+    if (this.#transcript.failure) this.#reopen();
+    this.#transcript.failure = undefined;
+    this.#paint();
+  }
+
+  #toEnd() {
+    if (this.#transcript.later) this.#opening = {};
+    this.#list.follow();
+    this.#list.element.focus({ preventScroll: true });
+    this.#paint();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #pressed(event) {
+    if (event.key !== "Home" && event.key !== "End") return;
+    event.preventDefault();
+    if (event.key === "End") return this.#toEnd();
+    this.#opening = { first: true };
+    this.#target = START;
+    this.#paint();
+  }
+
+  /** What the reader unfolds stays where it is, also at the end. */
+  #resized() {
+    this.#list.following = false;
+    for (const block of this.#blocks) this.#list.partOf(block.key)?.show(block);
+    this.#paint();
+  }
+
+  #draw() {
+    if (!this.#shown) return;
+    const transcript = this.#transcript;
+    if (this.#list.following && transcript.entries.length > 2 * KEEP_FOLLOWING)
+      transcript.trim(KEEP_FOLLOWING);
+    if (transcript.entries !== this.#blocksFor) this.#blocks = blocksOf(transcript);
+    this.#blocksFor = transcript.entries;
+    const revealed = this.#takeTarget();
+    if (revealed) this.#list.reveal(revealed.key);
+    this.#list.update(this.#blocks, !transcript.later);
+    if (revealed) this.#point(revealed);
+    this.#fetch();
+    this.#drawState();
+    return this.element.querySelector("[data-ticking]") ? TICK_MS : undefined;
+  }
+
+  /** The block to bring into view, once all that was asked for is there. */
+  #takeTarget() {
+    const target = this.#target;
+    if (!target || this.#opening || this.#transcript.busy) return undefined;
+    this.#target = undefined;
+    return target === START ? this.#blocks[0] : blockOf(this.#blocks, target);
+  }
+
+  /** @param {Block} block */
+  async #point({ key, kind, entries: [entry] }) {
+    if (kind !== "text" || entry.id !== currentRoute().message) return;
+    if (!entry.whole) await this.#unfolded.unfold(entry);
+    const row = this.#list.partOf(key)?.element;
+    if (!row) return;
+    for (const other of this.element.querySelectorAll("[data-pointed]"))
+      other.removeAttribute("data-pointed");
+    row.toggleAttribute("data-pointed", true);
+    markMatches(row, this.#list.element);
+  }
+
+  #fetch() {
+    const transcript = this.#transcript;
+    if (transcript.busy || transcript.failure || !this.#session.feed.loaded) return;
+    const { above, below } = this.#list.room;
+    if (this.#opening) {
+      transcript.open(this.#opening);
+      this.#opening = undefined;
+      this.#behind = false;
+    } else if (this.#behind) {
+      transcript.catchUp(() => this.#reopen());
+      this.#behind = false;
+    } else if (transcript.earlier && above < LOOKAHEAD) {
+      transcript.loadEarlier();
+    } else if (transcript.later && below < LOOKAHEAD) {
+      transcript.loadLater();
+    }
+  }
+
+  #drawState() {
+    const { loaded, failure, entries } = this.#transcript;
+    const { following } = this.#list;
+    this.#unseen &&= !following;
+    this.#latest.hidden = following || this.#list.room.below < 1;
+    setText(this.#latest, this.#unseen ? "↓ New messages" : "↓ Latest");
+    const state = failure ?? (loaded ? (entries.length ? "shown" : "empty") : "loading");
+    if (state === this.#stateShown) return;
+    this.#stateShown = state;
+    const again = h("button", { class: "button", onclick: () => this.#retry() }, "Try again");
+    if (failure) fill(this.#state, notice("The transcript could not be loaded", failure, again));
+    else if (!loaded) fill(this.#state, spinner("Loading the transcript"));
+    else fill(this.#state, state === "empty" && notice("No messages in this session"));
+  }
+}

@@ -1,0 +1,191 @@
+import { h, keyedList, setStyle } from "../lib/dom.js";
+
+/** Rows this near the viewport exist, so that they are measured before they are seen. */
+const OVERSCAN = 1000;
+const END_SLACK = 6;
+/** Where in the viewport a revealed row comes to rest. */
+const REST = 0.25;
+
+/** @typedef {{ key: string, offset: number }} Anchor A row, and its distance from the viewport's top. */
+
+/**
+ * A scrolling list of rows of any height, of which only those near the viewport exist. Whatever changes,
+ * the row at the top stays where it is; or the end stays in view, if the reader had left it there.
+ * @template {{ key: string, estimate: number }} Item
+ * @template {{ element: HTMLElement, show: (item: Item) => void }} Part
+ */
+export class VirtualList {
+  following = true;
+  /** @type {readonly Item[]} */
+  #items = [];
+  #complete = true;
+  /** @type {Map<string, number>} */
+  #heights = new Map();
+  /** @type {Map<string, Part>} */
+  #mounted = new Map();
+  /** @type {Anchor | undefined} */
+  #destination;
+  #scrollTop = 0;
+  #above = h("div", { class: "spacer" });
+  #rows = h("div", { class: "transcript-rows" });
+  #below = h("div", { class: "spacer" });
+  element = h("div", { class: "transcript", tabindex: 0 }, this.#above, this.#rows, this.#below);
+  #mount;
+
+  /**
+   * @param {(item: Item) => Part} create
+   * @param {() => void} onMove Told when the list wants `update` to be called.
+   */
+  constructor(create, onMove) {
+    this.#mount = keyedList(this.#rows, (/** @type {Item} */ item) => item.key, create);
+    this.element.addEventListener("scroll", onMove, { passive: true });
+    const observer = new ResizeObserver(onMove);
+    observer.observe(this.element);
+    observer.observe(this.#rows);
+  }
+
+  /** How far the reader could scroll up, and down. */
+  get room() {
+    const { scrollTop, scrollHeight, clientHeight } = this.element;
+    return { above: scrollTop, below: scrollHeight - scrollTop - clientHeight };
+  }
+
+  /** The key of the row at the top. */
+  get topKey() {
+    return this.#anchor(this.#items)?.key;
+  }
+
+  /** @param {string} key */
+  partOf(key) {
+    return this.#mounted.get(key);
+  }
+
+  /** @param {Element | undefined} element */
+  shows(element) {
+    const box = element?.getBoundingClientRect();
+    const view = this.element.getBoundingClientRect();
+    return box !== undefined && box.top >= view.top && box.top + Math.min(box.height, 60) <= view.bottom;
+  }
+
+  /** @param {string} key The row to bring into view at the next update. */
+  reveal(key) {
+    if (!this.shows(this.partOf(key)?.element))
+      this.#destination = { key, offset: this.element.clientHeight * REST };
+  }
+
+  follow() {
+    this.following = true;
+    this.#scrollTop = this.element.scrollTop;
+  }
+
+  /**
+   * @param {readonly Item[]} items
+   * @param {boolean} complete Whether the last of them is the last that there is.
+   */
+  update(items, complete) {
+    this.#noteScrolling();
+    const anchor = this.#destination ?? (this.following ? undefined : this.#anchor(items));
+    if (this.#destination) this.following = false;
+    this.#destination = undefined;
+    if (this.#heights.size > 2 * items.length) {
+      this.#heights = new Map(items.map((item) => [item.key, this.#height(item)]));
+    }
+    this.#items = items;
+    this.#complete = complete;
+    const hadFocus = this.#rows.contains(document.activeElement);
+    // Rows that turn out shorter than estimated leave room for more.
+    for (let pass = 0; pass < 4 && this.#place(anchor); pass++);
+    if (hadFocus && !this.#rows.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+    this.#scrollTop = this.element.scrollTop;
+  }
+
+  #noteScrolling() {
+    if (this.#complete && this.room.below < END_SLACK) this.following = true;
+    else if (this.element.scrollTop < this.#scrollTop - 1) this.following = false;
+  }
+
+  /**
+   * @param {Anchor | undefined} anchor Without one, the end.
+   * @returns {boolean} Whether any row had another height than was thought.
+   */
+  #place(anchor) {
+    const [first, last] = this.#range(anchor);
+    const items = this.#items.slice(first, last);
+    const parts = this.#mount(items);
+    this.#mounted.clear();
+    items.forEach((item, nth) => {
+      const part = /** @type {Part} */ (parts[nth]);
+      part.show(item);
+      this.#mounted.set(item.key, part);
+    });
+    setStyle(this.#above, { height: `${this.#total(this.#items.slice(0, first))}px` });
+    setStyle(this.#below, { height: `${this.#total(this.#items.slice(last))}px` });
+    const expected = this.#total(items);
+    for (const [key, { element: row }] of this.#mounted)
+      this.#heights.set(key, row.getBoundingClientRect().height);
+    this.#restore(anchor);
+    return Math.abs(this.#total(items) - expected) > 1;
+  }
+
+  /** @param {Anchor | undefined} anchor */
+  #restore(anchor) {
+    const row = anchor && this.partOf(anchor.key)?.element;
+    const drift = anchor && row ? this.#offsetOf(row) - anchor.offset : this.room.below;
+    // A browser with scroll anchoring has left none, and so a scroll that is under way is not disturbed.
+    if (Math.abs(drift) >= 1) this.element.scrollTop += drift;
+  }
+
+  /** @param {Anchor | undefined} anchor */
+  #range(anchor) {
+    const items = this.#items;
+    const at = items.findIndex((item) => item.key === anchor?.key);
+    const { clientHeight } = this.element;
+    const [start, offset] = anchor && at >= 0 ? [at, anchor.offset] : [items.length, clientHeight];
+    let last = start;
+    let bottom = offset;
+    while (last < items.length && bottom < clientHeight + OVERSCAN) bottom += this.#height(items[last++]);
+    let first = start;
+    let top = offset + Math.max(0, clientHeight - bottom);
+    while (first > 0 && top > -OVERSCAN) top -= this.#height(items[--first]);
+    return [first, last];
+  }
+
+  /**
+   * The topmost row in view that is among `items` too.
+   * @param {readonly Item[]} items
+   * @returns {Anchor | undefined}
+   */
+  #anchor(items) {
+    const staying = items === this.#items ? undefined : new Set(items.map((item) => item.key));
+    for (const [key, { element: row }] of this.#mounted) {
+      const { top, bottom } = row.getBoundingClientRect();
+      const view = this.element.getBoundingClientRect();
+      if (bottom > view.top && top < view.bottom && staying?.has(key) !== false) {
+        return { key, offset: top - view.top };
+      }
+    }
+    // The scroll bar was dragged past all rows that exist.
+    let offset = this.#offsetOf(this.#above);
+    for (const item of this.#items) {
+      if (offset + this.#height(item) > 0 && staying?.has(item.key) !== false)
+        return { key: item.key, offset };
+      offset += this.#height(item);
+    }
+    return undefined;
+  }
+
+  /** @param {Element} element */
+  #offsetOf(element) {
+    return element.getBoundingClientRect().top - this.element.getBoundingClientRect().top;
+  }
+
+  /** @param {Item | undefined} item */
+  #height(item) {
+    return item ? (this.#heights.get(item.key) ?? item.estimate) : 0;
+  }
+
+  /** @param {readonly Item[]} items */
+  #total(items) {
+    return items.reduce((sum, item) => sum + this.#height(item), 0);
+  }
+}

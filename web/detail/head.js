@@ -1,0 +1,89 @@
+import { h, setAttribute, setText } from "../lib/dom.js";
+import { dateAndTime, dotted, duration, timeOfDay } from "../lib/format.js";
+import { familyLook, toolName } from "../lib/looks.js";
+import { currentRoute, href } from "../lib/router.js";
+import { callState, isLaunch, TICK_MS } from "./call-state.js";
+
+/** @import { OpenSession } from "../data/open-session.js" */
+/** @import { Rows } from "../data/rows.js" */
+/** @import { Call } from "../data/types.js" */
+
+/**
+ * The top of the detail panel: a call's name, status and times, and where to go from it.
+ * @param {OpenSession} session
+ * @param {() => void} onClose
+ */
+export function createHead(session, onClose) {
+  const icon = h("span", { class: "emoji", "aria-hidden": true });
+  const name = h("h2", { class: "cut" });
+  const pill = h("span", { class: "pill" });
+  const close = h(
+    "button",
+    { class: "detail-close", "aria-label": "Close", title: "Close (Esc)", onclick: onClose },
+    "✕",
+  );
+  const times = h("p", { class: "detail-times" });
+  const notes = h("p", { class: "detail-times" });
+  const across = h("a");
+  const child = h("a", { class: "button" }, "View session");
+  const element = h(
+    "header",
+    { class: "detail-head" },
+    h("div", { class: "detail-title" }, icon, name, h("span", { role: "status" }, pill), close),
+    times,
+    notes,
+    h("div", { class: "detail-links" }, child, across),
+  );
+
+  /**
+   * @param {Call | undefined} call
+   * @param {number} now
+   */
+  function draw(call, now) {
+    element.toggleAttribute("data-loading", !call);
+    if (!call) return undefined;
+    const { rows } = session;
+    const run = rows.runs.get(call.run_id);
+    if (!run) session.needRun(call.run_id);
+    const state = callState(rows, call, now);
+    setText(icon, familyLook(call.family).emoji);
+    setText(name, toolName(call));
+    setText(pill, dotted(state.label, call.exit_code !== null && `exit ${call.exit_code}`));
+    setAttribute(pill, "data-tone", state.tone);
+    setAttribute(name, "title", call.name);
+    setText(times, dotted(state.time, span(call), run && `Run ${run.idx}`));
+    setAttribute(times, "title", `Started ${dateAndTime(call.start_ts)}`);
+    setText(notes, notesOn(rows, call));
+    const inChat = currentRoute().view === "chat";
+    setText(across, inChat ? "Show in waterfall" : "Show in chat");
+    across.href = href({ session: call.session_id, view: inChat ? "monitor" : "chat", call: call.id });
+    child.hidden = !rows.sessions.get(call.child_session_id);
+    child.href = href({ session: call.child_session_id ?? undefined, view: currentRoute().view });
+    return state.ticking ? TICK_MS : undefined;
+  }
+
+  return { element, draw };
+}
+
+/** @param {Call} call */
+function span({ start_ts: start, end_ts: end, background }) {
+  const last = background ? background.end_ts : end;
+  return last === null ? `started ${timeOfDay(start)}` : `${timeOfDay(start)} to ${timeOfDay(last)}`;
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Call} call
+ */
+function notesOn(rows, call) {
+  const waits = rows.runs.get(call.run_id)?.waits.filter((wait) => wait.call_id === call.id) ?? [];
+  const waited = waits.reduce((sum, wait) => sum + ((wait.end_ts ?? wait.start_ts) - wait.start_ts), 0);
+  const childless = isLaunch(call) && call.status !== "denied" && !rows.sessions.get(call.child_session_id);
+  return dotted(
+    waited > 0 && `Waited ${duration(waited)} for you`,
+    call.background && "Went on in the background",
+    call.usual_ms !== null && `Usually ${duration(call.usual_ms)}`,
+    call.approximate && "Times are approximate",
+    childless && call.status !== "open" && "No transcript of the subagent was found",
+  );
+}

@@ -1,0 +1,126 @@
+/** The detail panel: one call, with its input and result. */
+
+import { copyButton } from "../body/copy.js";
+import { draw } from "../body/tree.js";
+import { get, messageOf } from "../data/http.js";
+import { fill, h, keyedList } from "../lib/dom.js";
+import { painter } from "../lib/frames.js";
+import { currentRoute, navigate } from "../lib/router.js";
+import { notice } from "../lib/widgets.js";
+import { createHead } from "./head.js";
+
+/** @import { Tree } from "../body/tree.js" */
+/** @import { OpenSession } from "../data/open-session.js" */
+/** @import { Call } from "../data/types.js" */
+/** @import { Route } from "../lib/router.js" */
+/** @import { Panel } from "../shell/session-page.js" */
+
+/** @typedef {{ title: string, text: string, tree: Tree, folded: boolean, cut: boolean }} Section */
+/** @typedef {{ call: Call, sections: Section[], has_input: boolean, has_result: boolean }} Rendered */
+
+/**
+ * @param {OpenSession} session
+ * @returns {Panel}
+ */
+export function createDetail(session) {
+  /** @type {string | undefined} */
+  let id;
+  /** @type {AbortController | undefined} */
+  let request;
+  let behind = false;
+  const head = createHead(session, closePanel);
+  const sections = h("div", { class: "detail-sections" });
+  const remarks = h("div", { class: "detail-remarks" });
+  const element = h("div", { class: "detail", tabindex: -1 }, head.element, sections, remarks);
+  const mount = keyedList(
+    sections,
+    (/** @type {Section} */ { title, text }) => `${id} ${title} ${text}`,
+    createSection,
+  );
+
+  const paint = painter((now) => {
+    if (!id) return undefined;
+    if (behind && session.feed.loaded) load(id);
+    return head.draw(session.rows.calls.get(id), now);
+  }, session.signal);
+
+  /** @param {string} wanted */
+  async function load(wanted) {
+    behind = false;
+    request?.abort();
+    request = new AbortController();
+    const { signal } = request;
+    try {
+      /** @type {Rendered} */
+      const rendered = await get(`api/calls/${encodeURIComponent(wanted)}/rendered`, {}, signal);
+      session.rows.apply({ calls: [rendered.call] });
+      behind = (session.rows.calls.get(wanted)?.rev ?? 0) > rendered.call.rev;
+      mount(rendered.sections);
+      const remark = remarkOn(rendered);
+      fill(remarks, remark && h("p", { class: "remark" }, remark));
+    } catch (error) {
+      if (signal.aborted) return;
+      mount([]);
+      const again = h("button", { class: "button", onclick: () => load(wanted) }, "Try again");
+      fill(remarks, notice("The call could not be loaded", messageOf(error), again));
+    }
+    element.ariaBusy = "false";
+  }
+
+  session.rows.changes.add(({ reset, calls, messages }) => {
+    behind ||=
+      reset || calls.some((call) => call.id === id) || messages.some(({ call_id }) => call_id === id);
+    paint();
+  }, session.signal);
+
+  return {
+    element,
+    /** @param {Route} route */
+    show({ call }) {
+      if (call !== id) {
+        request?.abort();
+        if (!id) mount([]);
+        behind = true;
+        element.ariaBusy = "true";
+        element.parentElement?.scrollTo(0, 0);
+      }
+      id = call;
+      paint();
+    },
+    hide() {
+      request?.abort();
+      id = undefined;
+    },
+  };
+}
+
+/** Closes the panel. If it had the focus, that goes back to the call's badge or the view. */
+export function closePanel() {
+  const { call, ...route } = currentRoute();
+  const hadFocus = document.activeElement?.closest(".detail");
+  navigate(route);
+  const view = document.querySelector("[role=tabpanel]:not([inert])");
+  const origin =
+    view?.querySelector(`[data-call="${CSS.escape(call ?? "")}"]`) ?? view?.querySelector("[tabindex='0']");
+  if (hadFocus && origin instanceof HTMLElement) origin.focus({ preventScroll: true });
+}
+
+/** @param {Section} section */
+function createSection({ title, text, tree, folded, cut }) {
+  const body = h("div", { class: "prose" });
+  const details = h("details", { open: !folded }, h("summary", { class: "label" }, title), body);
+  const warning =
+    cut && h("p", { class: "remark" }, "Cut: this was over 1 MB, so only its start and end were kept.");
+  const build = () => details.open && !body.firstChild && fill(body, warning, draw(tree));
+  details.addEventListener("toggle", build);
+  build();
+  const copy = copyButton(title.toLowerCase(), text);
+  return { element: h("section", { class: "detail-section", "aria-label": title }, details, copy) };
+}
+
+/** @param {Rendered} rendered */
+function remarkOn({ call, has_input: hasInput, has_result: hasResult }) {
+  if (hasInput) return !hasResult && call.end_ts !== null && "The call gave no output.";
+  if (hasResult) return "The agent did not record this call's input.";
+  return "No input or result is stored: the agent recorded none, or its machine did not send them along (--no-bodies).";
+}

@@ -1,0 +1,71 @@
+/** The single keys that work anywhere on the page, and the dialog that lists them. */
+
+import { closePanel } from "../detail/panel.js";
+import { h } from "../lib/dom.js";
+import { currentRoute } from "../lib/router.js";
+import { step } from "./steps.js";
+
+/** @import { SessionPage } from "../shell/session-page.js" */
+
+/** @typedef {{ keys: string[], does: string, act?: () => unknown }} Binding Without `act`, a view handles it. */
+
+/**
+ * @param {() => SessionPage | undefined} page The session on screen.
+ * @param {{ focus: () => void }} search
+ * @returns {HTMLElement} The button that shows the list.
+ */
+export function installKeys(page, search) {
+  const otherView = () => (currentRoute().view === "chat" ? "monitor" : "chat");
+  /** @type {Binding[]} */
+  const bindings = [
+    { keys: ["/"], does: "Search all sessions", act: () => search.focus() },
+    { keys: ["j", "n"], does: "Next call", act: () => step(page(), "next") },
+    { keys: ["k", "p"], does: "Previous call", act: () => step(page(), "previous") },
+    { keys: ["f"], does: "Next failure", act: () => step(page(), "failure") },
+    { keys: ["t"], does: "Switch between Chat and Monitor", act: () => page()?.switchTo(otherView()) },
+    { keys: ["d"], does: "Move the focus to the call's details", act: focusPanel },
+    { keys: ["Escape"], does: "Close the call's details", act: () => currentRoute().call && closePanel() },
+    { keys: ["Home", "End"], does: "First or last, in the transcript or the waterfall" },
+    { keys: ["↑", "↓", "Enter"], does: "Choose a row of the waterfall, a hit or a subagent" },
+    { keys: ["+", "-", "0"], does: "Zoom the waterfall in, out, or to fit" },
+    { keys: ["?"], does: "This list", act: () => help.showModal() },
+  ];
+  const help = createHelp(bindings);
+  document.body.append(help);
+  document.addEventListener("keydown", (event) => {
+    const act = bindings.find(({ keys }) => keys.includes(event.key))?.act;
+    if (!act || isTaken(event)) return;
+    event.preventDefault();
+    act();
+  });
+  const attributes = { class: "button keys-button", "aria-label": "Keyboard shortcuts", title: "Keys (?)" };
+  return h("button", { ...attributes, onclick: () => help.showModal() }, "?");
+}
+
+/** @param {KeyboardEvent} event */
+function isTaken(event) {
+  const modified = event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"));
+  const typing = event.target instanceof Element && event.target.matches("input, select, textarea");
+  return (
+    event.defaultPrevented || modified || typing || document.querySelector(":modal, .popover:popover-open")
+  );
+}
+
+function focusPanel() {
+  /** @type {HTMLElement | null} */ (document.querySelector(".detail"))?.focus();
+}
+
+/** @param {Binding[]} bindings */
+function createHelp(bindings) {
+  const rows = bindings.flatMap(({ keys, does }) => [
+    h("dt", {}, ...keys.map((key) => h("kbd", {}, key === "Escape" ? "Esc" : key))),
+    h("dd", {}, does),
+  ]);
+  const close = h("button", { class: "detail-close", "aria-label": "Close" }, "✕");
+  return h(
+    "dialog",
+    { class: "keys", "aria-label": "Keyboard shortcuts", closedby: "any" },
+    h("form", { class: "detail-title", method: "dialog" }, h("h2", {}, "Keyboard shortcuts"), close),
+    h("dl", {}, ...rows),
+  );
+}

@@ -1,0 +1,70 @@
+/** Going from call to call: among those that the view shows, and past them by asking the server. */
+
+import { get, messageOf } from "../data/http.js";
+import { h } from "../lib/dom.js";
+import { statusOf } from "../lib/looks.js";
+import { currentRoute, navigate } from "../lib/router.js";
+
+/** @import { Call } from "../data/types.js" */
+/** @import { SessionPage } from "../shell/session-page.js" */
+
+/** @typedef {"next" | "previous" | "failure"} Step */
+
+const NONE = { next: "No later call", previous: "No earlier call", failure: "No failure in this session" };
+const TOAST_MS = 2000;
+
+const toast = h("div", { class: "toast", role: "status" });
+document.body.append(toast);
+let toastTimer = 0;
+/** Each step starts where the one before it arrived. */
+let steps = Promise.resolve();
+
+/**
+ * @param {SessionPage | undefined} page
+ * @param {Step} to
+ */
+export function step(page, to) {
+  if (page) steps = steps.then(() => take(page, to)).catch((error) => say(messageOf(error)));
+}
+
+/**
+ * @param {SessionPage} page
+ * @param {Step} to
+ */
+async function take({ session, view }, to) {
+  const from = currentRoute().call;
+  const call = among(view?.calls() ?? [], from, to) ?? (await beyond(session.id, from, to));
+  if (session.signal.aborted) return;
+  if (call) navigate({ session: session.id, view: currentRoute().view, call: call.id }, { replace: !!from });
+  else say(NONE[to]);
+}
+
+/**
+ * @param {readonly Call[]} calls
+ * @param {string | undefined} from
+ * @param {Step} to
+ */
+function among(calls, from, to) {
+  const ordered = to === "previous" ? calls.toReversed() : calls;
+  const at = ordered.findIndex((call) => call.id === from);
+  if (from && at < 0) return undefined;
+  return ordered.slice(at + 1).find((call) => to !== "failure" || statusOf(call) === "error");
+}
+
+/**
+ * @param {string} session
+ * @param {string | undefined} from
+ * @param {Step} to
+ */
+async function beyond(session, from, to) {
+  /** @type {{ call: Call | null }} */
+  const { call } = await get(`api/sessions/${session}/step`, { from, to });
+  return call;
+}
+
+/** @param {string} text */
+function say(text) {
+  toast.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = window.setTimeout(() => toast.replaceChildren(), TOAST_MS);
+}
