@@ -5,14 +5,13 @@ import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import msgspec
 from starlette.responses import Response
 
-if TYPE_CHECKING:
-    from runfall.monitor import Monitor
-    from runfall.store import Reader
+from runfall.monitor import Monitor
+from runfall.store import Reader
 
 READ_THREADS = 6
 
@@ -21,8 +20,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Backend:
-    reader: "Reader"
-    monitor: "Monitor"
+    reader: Reader
+    monitor: Monitor
     _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(READ_THREADS, "api"))
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:

@@ -1,0 +1,65 @@
+"""Puts the routes together behind the guard."""
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, WebSocketRoute
+from starlette.types import ASGIApp
+from starlette.websockets import WebSocket
+
+from runfall.api import chat, export, messages, openapi, rendering, runs, search, sessions, status
+from runfall.api.access import Access
+from runfall.api.backend import Backend
+from runfall.api.errors import ApiError, not_found
+from runfall.api.guard import Guard
+from runfall.api.metrics import metrics_endpoint
+from runfall.api.page import Page
+from runfall.api.tally import Tally
+from runfall.api.websocket import websocket_route
+from runfall.feed import Feed
+
+ENDPOINTS = [
+    *status.ENDPOINTS,
+    *sessions.ENDPOINTS,
+    *runs.ENDPOINTS,
+    *messages.ENDPOINTS,
+    *chat.ENDPOINTS,
+    *rendering.ENDPOINTS,
+    *search.ENDPOINTS,
+    *export.ENDPOINTS,
+]
+
+
+def create_app(backend: Backend, feed: Feed, tally: Tally, access: Access, max_subscribers: int) -> ASGIApp:
+    endpoints = [*ENDPOINTS, metrics_endpoint(feed, tally)]
+    routes = [
+        *(endpoint.route(backend) for endpoint in (*endpoints, *openapi.describe(endpoints))),
+        websocket_route(feed, lambda: status.status_of(backend.monitor), max_subscribers),
+        WebSocketRoute("/{path:path}", _no_such_socket),
+        Mount("/", Page()),
+    ]
+    handlers = dict.fromkeys((ApiError, HTTPException, Exception), _explain)
+    return Guard(Starlette(routes=routes, exception_handlers=handlers), access)
+
+
+async def _no_such_socket(socket: WebSocket) -> None:
+    await socket.send_denial_response(not_found("WebSocket at", socket.scope["path"]).response())
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case ApiError():
+            return error.response()
+        case HTTPException(status_code=405):
+            message = "runfall only answers GET requests."
+            return ApiError(405, "method_not_allowed", message, {"Allow": "GET, HEAD"}).response()
+        case HTTPException() if request.scope["path"] == "/ws":
+            return ApiError(426, "upgrade_required", _NOT_UPGRADED, {"Upgrade": "websocket"}).response()
+        case HTTPException():
+            message = f"There is nothing at {request.scope['path']!r}. /api/openapi.json lists the routes."
+            return ApiError(404, "not_found", message).response()
+    return ApiError(500, "internal", "runfall failed to answer. Its log has the cause.").response()
+
+
+_NOT_UPGRADED = "/ws is a WebSocket. A proxy must pass on the Upgrade and Connection headers."

@@ -1,0 +1,64 @@
+"""Uvicorn, set up for many small frames and a quick end."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Generator
+
+import uvicorn
+
+from runfall.api.access import Access
+from runfall.api.app import create_app
+from runfall.api.backend import Backend
+from runfall.api.tally import Tally
+from runfall.feed import Feed
+from runfall.monitor import Monitor
+from runfall.store import Reader
+
+SPARE_CONNECTIONS = 256  # for HTTP, beside the subscribers
+MAX_CLIENT_MESSAGE_BYTES = 4096
+GOODBYE_SECONDS = 0.3
+
+
+class WebServer(uvicorn.Server):
+    """Serves until `stop` is called. Signals are left to the caller."""
+
+    def __init__(
+        self, reader: Reader, monitor: Monitor, tally: Tally, access: Access, max_subscribers: int
+    ) -> None:
+        feed = Feed(reader)
+        monitor.on_commit(lambda commit: feed.committed(commit.rev))
+        config = uvicorn.Config(
+            create_app(Backend(reader, monitor), feed, tally, access, max_subscribers),
+            interface="asgi3",
+            lifespan="off",
+            http="h11",
+            ws="websockets-sansio",
+            ws_max_size=MAX_CLIENT_MESSAGE_BYTES,
+            ws_per_message_deflate=False,  # it would compress a shared frame once for each subscriber
+            ws_ping_interval=None,  # a reader may pause; the heartbeat is what finds a dead peer
+            limit_concurrency=max_subscribers + SPARE_CONNECTIONS,
+            proxy_headers=False,
+            server_header=False,
+            access_log=False,  # URLs may hold the token
+            log_config=None,
+            log_level="error",
+        )
+        super().__init__(config)
+
+    def stop(self) -> None:
+        self.should_exit = True
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Generator[None]:
+        yield
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(GOODBYE_SECONDS, self._hang_up)
+        await super().shutdown(sockets)
+
+    def _hang_up(self) -> None:
+        """A polite close waits for the peer to read, which a stalled one never does."""
+        self.force_exit = True
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()

@@ -1,0 +1,66 @@
+"""The WebSocket: its URL is the subscription, and the client sends nothing."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Callable
+
+import msgspec
+from starlette.routing import WebSocketRoute
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from runfall.api.endpoint import parse_query
+from runfall.api.errors import ApiError, bad_request
+from runfall.feed import Feed
+from runfall.model import KINDS
+from runfall.store.changes import Filter
+
+
+class Subscription(msgspec.Struct):
+    session: str | None = None
+    agent: str | None = None
+    kinds: str = ",".join(KINDS)
+    since: str | None = None
+    status: bool = False
+
+    def filter(self) -> Filter:
+        named = {name.strip() for name in self.kinds.split(",")}
+        if unknown := named.difference(KINDS):
+            raise bad_request(f"?kinds= has {min(unknown)!r}, which is none of {', '.join(KINDS)}.")
+        kinds = frozenset(kind for kind in KINDS if kind in named)
+        return Filter(session=self.session, agent=self.agent, kinds=kinds)
+
+
+def websocket_route(feed: Feed, status: Callable[[], object], max_subscribers: int) -> WebSocketRoute:
+    places = asyncio.Semaphore(max_subscribers)
+
+    async def subscribe(socket: WebSocket) -> None:
+        try:
+            asked = parse_query(socket.query_params, Subscription)
+            wanted = asked.filter()
+            if places.locked():
+                raise _full(max_subscribers)
+        except ApiError as refusal:
+            await socket.send_denial_response(refusal.response())
+            return
+        async with places:
+            await socket.accept()
+            frames = feed.frames(wanted, asked.since, status if asked.status else None)
+            async with asyncio.TaskGroup() as tasks:
+                sending = tasks.create_task(_send(socket, frames))
+                while (await socket.receive())["type"] != "websocket.disconnect":
+                    pass
+                sending.cancel()
+
+    return WebSocketRoute("/ws", subscribe)
+
+
+async def _send(socket: WebSocket, frames: AsyncGenerator[str]) -> None:
+    with contextlib.suppress(WebSocketDisconnect):
+        async with contextlib.aclosing(frames):
+            async for frame in frames:
+                await socket.send_text(frame)
+
+
+def _full(limit: int) -> ApiError:
+    message = f"There are already {limit} subscribers. Close one, or raise --max-subscribers."
+    return ApiError(503, "too_many_subscribers", message, {"Retry-After": "5"})

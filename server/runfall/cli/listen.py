@@ -1,0 +1,68 @@
+"""The socket that runfall serves on, and the token that guards it."""
+
+import contextlib
+import errno
+import os
+import secrets
+import socket
+import sys
+from pathlib import Path
+
+import click
+
+TOKEN_FILE = "token"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Connections queue from here on, so the URL may be used before the server is up."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if host == "localhost":  # some resolvers put ::1 first, where few clients look
+            family, address = socket.AF_INET, ("127.0.0.1", port)
+        both = host == "::" and socket.has_dualstack_ipv6()
+        listener = socket.create_server(address, family=family, backlog=2048, dualstack_ipv6=both)
+    except (OSError, UnicodeError) as error:
+        raise click.ClickException(_why_not(host, port, error)) from None
+    # asyncio would not set this, as the socket names no protocol; a frame could then wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _why_not(host: str, port: int, error: Exception) -> str:
+    match getattr(error, "errno", None):
+        case errno.EADDRINUSE:
+            return f"Port {port} is in use, perhaps by another runfall. Stop that, or choose one with --port."
+        case errno.EACCES:
+            return f"You may not listen on port {port}. Choose one above 1023 with --port."
+    return f"Cannot listen on {host!r}: {error}. Give --host an address of this machine, or 0.0.0.0 for all."
+
+
+def allow_open_files(count: int) -> None:
+    """Each connection is a file, and the usual allowance of 256 or 1,024 is below our own limit."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard > 0 else count, hard))
+
+
+def kept_token(data_dir: Path) -> str | None:
+    try:
+        return (data_dir / TOKEN_FILE).read_text("ascii").strip() or None
+    except (OSError, ValueError):
+        return None
+
+
+def make_token(data_dir: Path) -> str:
+    token, path = secrets.token_urlsafe(24), data_dir / TOKEN_FILE
+    try:
+        path.unlink(missing_ok=True)
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(f"{token}\n")
+    except OSError as error:
+        raise click.ClickException(
+            f"Cannot keep a token in {path}: {error.strerror}. Give --token."
+        ) from None
+    return token

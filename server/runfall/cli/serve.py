@@ -1,0 +1,125 @@
+"""`runfall serve`, which is also bare `runfall`."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import urlencode
+
+import click
+
+from runfall.api.access import Access, is_loopback
+from runfall.api.tally import Tally
+from runfall.cli.listen import allow_open_files, kept_token, listen, make_token
+from runfall.cli.options import Sources, data_dir_option, settings_options, source_options
+from runfall.cli.serve_options import ServeOptions, serve_options
+from runfall.monitor import Monitor
+from runfall.source import Source
+from runfall.store import Store
+from runfall.timeline import Settings
+
+__all__ = ["ServeOptions", "run_server", "serve", "serve_options"]
+
+EXIT_SECONDS = 1.5
+SPARE_FILES = 2048
+
+# A thread that has waited for SQLite or a socket waits this long again for a busy monitor; 5 ms by default.
+SWITCH_SECONDS = 0.0002
+
+
+@click.command()
+@source_options
+@data_dir_option
+@serve_options
+@settings_options
+def serve(sources: Sources, data_dir: Path, options: ServeOptions, settings: Settings) -> None:
+    """Watch the agents, and serve the page and the API.
+
+    With no DIR named, each agent's usual home is read, also if it appears later.
+    """
+    run_server(sources.open(data_dir), data_dir, settings, options)
+
+
+def run_server(sources: Sequence[Source], data_dir: Path, settings: Settings, options: ServeOptions) -> None:
+    """Serve until a signal says to stop. Call it on the main thread."""
+    stop_asked = threading.Event()
+    _on_stop_signal(stop_asked.set)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    allow_open_files(options.max_subscribers + SPARE_FILES)
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(options.host, options.port))
+        store = stack.enter_context(Store.open(data_dir))
+        access = _access(options, listener, data_dir)
+        monitor, tally = Monitor(store, sources, settings), Tally()
+        monitor.on_commit(tally.add)
+        monitor.start()
+        stack.callback(monitor.stop)
+        _announce(options, access, listener)
+
+        from runfall.api.server import WebServer  # the slowest import: the newest history is read meanwhile
+
+        server = WebServer(store.reader, monitor, tally, access, options.max_subscribers)
+        _on_stop_signal(server.stop)
+        gc.freeze()  # what is loaded by now stays, so no collection need walk it again
+        if not stop_asked.is_set():
+            server.run([listener])
+
+
+def _access(options: ServeOptions, listener: socket.socket, data_dir: Path) -> Access:
+    is_local = is_loopback(listener.getsockname()[0])
+    names = {options.host.lower(), *options.allow_host, *([] if is_local else [socket.gethostname().lower()])}
+    token = options.token
+    if token is None and not is_local:
+        token = kept_token(data_dir) or make_token(data_dir)
+    return Access(
+        token=token, public_url=options.public_url, hosts=frozenset(names), any_address=not is_local
+    )
+
+
+def _announce(options: ServeOptions, access: Access, listener: socket.socket) -> None:
+    address, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    url = options.public_url or (f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/")
+    ready_url = f"{url}?{urlencode({'token': access.token})}" if access.token else url
+    # Whoever gave the token has it, and it need not be in their logs.
+    shown = f"{url} (add ?token= and your token)" if options.token else ready_url
+    click.echo(f"runfall is at {shown}")
+    if options.public_url:
+        click.echo(f"Point your proxy at port {port} of {address}.")
+        if access.token is None:
+            click.echo(
+                "With no --token, all whom the proxy lets in can read your agents' sessions.", err=True
+            )
+    if not options.no_open and _has_display():
+        threading.Thread(target=_open_browser, args=[ready_url], daemon=True).start()
+
+
+def _has_display() -> bool:
+    """Without one, a text browser would take over the terminal."""
+    if sys.platform in ("darwin", "win32"):
+        return "SSH_CONNECTION" not in os.environ
+    return any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
+
+
+def _open_browser(url: str) -> None:
+    import webbrowser
+
+    webbrowser.open(url)
+
+
+def _on_stop_signal(stop: Callable[[], None]) -> None:
+    """Whatever is still busy after `EXIT_SECONDS` is cut short. That is safe: the store survives a kill."""
+
+    def handle(*_: object) -> None:
+        stop()
+        deadline = threading.Timer(EXIT_SECONDS, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)

@@ -1,0 +1,104 @@
+"""The store read as a log: the rows past a rev, oldest first, each in its latest state."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from runfall.model import KINDS, Alert, Call, Kind, Message, Removal, Run, Session
+from runfall.store.queries import FAMILY, select, select_messages
+
+Change = Session | Run | Call | Message | Alert | Removal
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Filter:
+    """Which rows a subscriber wants. `session` includes its subagents, and all of their history."""
+
+    session: str | None = None
+    agent: str | None = None
+    kinds: frozenset[Kind] = frozenset(KINDS)
+    history: bool = False  # also what is not news
+
+
+class Log(NamedTuple):
+    """A rev can be resumed from if it is this store's, and lies in `horizon..rev`."""
+
+    store_id: str
+    rev: int
+    horizon: int
+
+
+class Changes(NamedTuple):
+    rows: list[Change]
+    rev: int  # where to go on from
+    more: bool
+
+
+def read_log(db: sqlite3.Connection) -> Log:
+    columns = ", ".join(f"(SELECT value FROM meta WHERE name = '{name}')" for name in Log._fields)
+    store_id, rev, horizon = db.execute(f"SELECT {columns}").fetchone()
+    return Log(str(store_id), rev, horizon)
+
+
+def changes_since(db: sqlite3.Connection, rev: int, wanted: Filter, limit: int = 500) -> Changes:
+    """Calls come without their bodies, and messages cut. Check `rev` against `read_log` first."""
+    revs = revs_since(db, rev, wanted, limit)
+    found = rows_at(db, revs)
+    more = len(revs) == limit
+    return Changes([found[rev] for rev in revs], revs[-1] if more else read_log(db).rev, more)
+
+
+def revs_since(db: sqlite3.Connection, rev: int, wanted: Filter, limit: int) -> list[int]:
+    scans = [
+        f"SELECT rev FROM {kind} AS t WHERE rev > :rev AND {_condition(kind, wanted)}"
+        for kind in KINDS
+        if kind in wanted.kinds
+    ]
+    scans.append(f"SELECT rev FROM removals WHERE rev > :rev AND {_removal_condition(wanted)}")
+    merged = f"{' UNION ALL '.join(scans)} ORDER BY rev LIMIT :limit"
+    values = {"rev": rev, "limit": limit, "session": wanted.session, "agent": wanted.agent}
+    (revs,) = db.execute(f"{FAMILY} SELECT json_group_array(rev) FROM ({merged})", values).fetchone()
+    return sorted(json.loads(revs))
+
+
+def rows_at(db: sqlite3.Connection, revs: Sequence[int]) -> dict[int, Change]:
+    """The rows that still have these revs. No two tables share one."""
+    where, values = "rev IN (SELECT value FROM json_each(:revs))", {"revs": json.dumps(revs)}
+    found: list[Change] = [
+        *select(db, Session, where, values),
+        *select(db, Run, where, values),
+        *select(db, Call, where, values),
+        *select(db, Alert, where, values),
+        *select_messages(db, where, values),
+        *(
+            Removal(kind=kind, id=id, rev=rev)
+            for kind, id, rev in db.execute(f"SELECT kind, id, rev FROM removals WHERE {where}", values)
+        ),
+    ]
+    return {row.rev: row for row in found}
+
+
+def _condition(kind: Kind, wanted: Filter) -> str:
+    """The unary plus keeps SQLite on the range of revs, which is short, and off the session's index."""
+    session_id = "t.id" if kind == "sessions" else "t.session_id"
+    terms = ["1" if kind == "messages" else "row IS NOT NULL"]
+    if wanted.session is not None:
+        terms.append(f"+{session_id} IN family")
+    elif kind in ("runs", "calls", "messages") and not wanted.history:
+        terms.append("news")
+    if wanted.agent is not None:
+        terms.append(f"(SELECT agent FROM sessions WHERE id = {session_id}) = :agent")
+    return " AND ".join(terms)
+
+
+def _removal_condition(wanted: Filter) -> str:
+    """A session's removal stands for its rows', so it is sent whatever the kinds."""
+    kinds = ", ".join(f"'{kind}'" for kind in KINDS if kind in wanted.kinds or kind == "sessions")
+    terms = [f"kind IN ({kinds})"]
+    if wanted.session is not None:
+        terms.append("instr(' ' || lineage || ' ', ' ' || :session || ' ')")
+    if wanted.agent is not None:
+        terms.append("agent = :agent")
+    return " AND ".join(terms)

@@ -1,0 +1,156 @@
+"""Reading rows by id and in pages. A row with nothing to show yet is never returned."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from runfall.model import Alert, Call, FullCall, Message, Run, Session
+from runfall.store import rows
+from runfall.store.bodies import Unpacker
+from runfall.store.rows import Row
+
+ALL = -1  # as a limit
+
+# The session `:session` and its subagents at any depth.
+FAMILY = """WITH RECURSIVE family(id) AS (
+    SELECT :session UNION SELECT sessions.id FROM family CROSS JOIN sessions ON parent_id = family.id
+)"""
+
+SESSION_FILTERS = {
+    "native_id": "native_id = :native_id",
+    "key": "key = :key",
+    "agent": "agent = :agent",
+    "state": "state = :state",
+    "host": "json_extract(row, '$.host') = :host",
+    "parent": "parent_id = :parent",
+    "under": f"parent_id IN ({FAMILY.replace(':session', ':under')} SELECT id FROM family)",
+}
+
+_TABLES = {Session: "sessions", Run: "runs", Call: "calls", Alert: "alerts"}
+_AMONG = "IN (SELECT value FROM json_each(:ids))"
+
+
+class Key(NamedTuple):
+    """A row's place in its list."""
+
+    order: int
+    id: str
+
+
+def select(db: sqlite3.Connection, kind: type[Row], where: str, values: Mapping[str, object]) -> list[Row]:
+    query = f"SELECT rev, row FROM {_TABLES[kind]} WHERE row IS NOT NULL AND {where}"
+    return rows.decode_all(kind, db.execute(query, values))
+
+
+def select_messages(db: sqlite3.Connection, where: str, values: Mapping[str, object]) -> list[Message]:
+    found = db.execute(f"SELECT {rows.MESSAGE_COLUMNS} FROM messages WHERE {where}", values)
+    bodies = Unpacker(db)
+    return [rows.message(columns, bodies) for columns in found]
+
+
+def session(db: sqlite3.Connection, id: str) -> Session | None:
+    return next(iter(select(db, Session, "id = :id", {"id": id})), None)
+
+
+def sessions(
+    db: sqlite3.Connection, wanted: Mapping[str, str | None], after: Key | None, limit: int
+) -> list[Session]:
+    """Newest activity first. `wanted` has values for any of the `SESSION_FILTERS`."""
+    terms = [SESSION_FILTERS[name] for name, value in wanted.items() if value is not None]
+    where = " AND ".join([*terms, _page("last_ts", after, backwards=True)])
+    return select(db, Session, where, {**wanted, **_values(after, limit)})
+
+
+def sessions_named(db: sqlite3.Connection, name: str) -> list[Session]:
+    """By our id, or by the agent's own, which need not be unique."""
+    return [found] if (found := session(db, name)) else sessions(db, {"native_id": name}, None, ALL)
+
+
+def run(db: sqlite3.Connection, id: str) -> Run | None:
+    return next(iter(select(db, Run, "id = :id", {"id": id})), None)
+
+
+def runs(
+    db: sqlite3.Connection, session_id: str, after: Key | None, limit: int, *, has_calls: bool = False
+) -> list[Run]:
+    """Newest first."""
+    after = after and (_key(db, "runs", "idx", session_id, after.id) or after)
+    where = f"session_id = :session AND call_count >= :calls AND {_page('idx', after, backwards=True)}"
+    return select(db, Run, where, {"session": session_id, "calls": has_calls, **_values(after, limit)})
+
+
+def calls(db: sqlite3.Connection, ids: Iterable[str]) -> list[Call]:
+    return select(db, Call, f"id {_AMONG} ORDER BY position, id", {"ids": json.dumps(list(ids))})
+
+
+def calls_of_runs(db: sqlite3.Connection, run_ids: Iterable[str]) -> list[Call]:
+    return select(db, Call, f"run_id {_AMONG} ORDER BY position, id", {"ids": json.dumps(list(run_ids))})
+
+
+def full_call(db: sqlite3.Connection, id: str) -> FullCall | None:
+    return next((rows.full_call(db, call) for call in calls(db, [id])), None)
+
+
+def messages(
+    db: sqlite3.Connection, session_id: str, after: Key | None, limit: int, *, backwards: bool = False
+) -> list[Message]:
+    after = after and (message_key(db, session_id, after.id) or after)
+    where = f"session_id = :session AND {_page('position', after, backwards=backwards)}"
+    return select_messages(db, where, {"session": session_id, **_values(after, limit)})
+
+
+def message_key(db: sqlite3.Connection, session_id: str, id: str) -> Key | None:
+    return _key(db, "messages", "position", session_id, id)
+
+
+def message_key_past(
+    db: sqlite3.Connection, session_id: str, start: Key, skipped: int, *, backwards: bool
+) -> Key | None:
+    """The place of the message that lies `skipped` others away from `start`, if there are so many."""
+    page = _page("position", start, backwards=backwards)
+    query = f"SELECT position, id FROM messages WHERE session_id = :session AND {page} OFFSET :skipped"
+    found = db.execute(query, {"session": session_id, "skipped": skipped, **_values(start, 1)}).fetchone()
+    return Key(*found) if found else None
+
+
+def alerts(db: sqlite3.Connection, after: Key | None, limit: int) -> list[Alert]:
+    """Those in force, oldest first."""
+    page = _page("json_extract(row, '$.start_ts')", after, backwards=False)
+    return select(db, Alert, f"end_ts IS NULL AND {page}", _values(after, limit))
+
+
+def count_open_calls(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
+    """Agent, family and count. A stale session's calls are left out, as nothing says that they run."""
+    query = """
+        SELECT agent, json_extract(calls.row, '$.family') AS family, count(*)
+        FROM sessions CROSS JOIN runs ON runs.session_id = sessions.id CROSS JOIN calls ON run_id = runs.id
+        WHERE state IN ('working', 'waiting') AND status = 'open'
+            AND json_extract(calls.row, '$.status') = 'open'
+        GROUP BY agent, family
+    """
+    return db.execute(query).fetchall()
+
+
+def count_sessions(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
+    """Agent, state and count."""
+    query = "SELECT agent, state, count(*) FROM sessions WHERE row IS NOT NULL GROUP BY agent, state"
+    return db.execute(query).fetchall()
+
+
+def _key(db: sqlite3.Connection, table: str, column: str, session_id: str, id: str) -> Key | None:
+    """Where a row is now: places shift when earlier history turns up, and paging must not skip for that."""
+    query = f"SELECT {column}, id FROM {table} WHERE id = ? AND session_id = ?"
+    found = db.execute(query, (id, session_id)).fetchone()
+    return Key(*found) if found else None
+
+
+def _page(column: str, after: Key | None, *, backwards: bool) -> str:
+    """The last term of a WHERE clause, and the ORDER BY and LIMIT that follow it."""
+    beyond, direction = ("<", "DESC") if backwards else (">", "ASC")
+    term = f"({column}, id) {beyond} (:order, :id)" if after else "1"
+    return f"{term} ORDER BY {column} {direction}, id {direction} LIMIT :limit"
+
+
+def _values(after: Key | None, limit: int) -> dict[str, object]:
+    return {"limit": limit, **(after._asdict() if after else {})}
