@@ -1,0 +1,60 @@
+"""Where Claude Code keeps its transcripts, its subagents and its status files."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from runfall.agents.claude_code import status, subagents
+from runfall.agents.claude_code.transcript import TranscriptDecoder
+from runfall.tail.document import DocumentReader
+from runfall.tail.lines import line_reader
+from runfall.tail.reader import Reader, printable
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_PROJECT = re.compile(r"-|[A-Za-z]--")  # a folder's path, with dashes for its separators
+_AGENT_FILE = re.compile(r"agent-([\w-]+)\.(jsonl|jsonl\.zst|meta\.json)")
+_TRANSCRIPTS = (".jsonl", ".jsonl.zst", ".ndjson")
+_NO_TRANSCRIPTS = ("history.jsonl", "journal.jsonl")
+_SECRETS = (".key", ".credentials.json")
+
+
+class ClaudeCodeLayout:
+    def enters(self, folder: Path, depth: int) -> bool:
+        *above, name = folder.parts
+        if "projects" in above[-1:]:
+            return True
+        if name in ("memory", "tool-results", "model-calls"):
+            return False
+        return (
+            name in ("projects", "subagents")
+            or (name in ("sessions", ".claude") and depth <= 2)
+            or "projects" in above[-2:]
+            or "subagents" in above[-2:]
+            or bool(_UUID.fullmatch(name) or _PROJECT.match(name))
+        )
+
+    def reader(self, file: Path, depth: int) -> Reader | None:
+        name = file.name
+        if status.FILE_NAME.fullmatch(name) and file.parent.name == "sessions":
+            return status.StatusReader(file)
+        agent = found[1] if (found := _AGENT_FILE.fullmatch(name)) else ""
+        if agent.startswith(subagents.INTERNAL_IDS) or name in _NO_TRANSCRIPTS or name.endswith(_SECRETS):
+            return None
+        if name.endswith(".meta.json"):
+            return _meta_reader(file, agent)
+        if depth and not name.lower().endswith(_TRANSCRIPTS):
+            return None
+        return line_reader(file, partial(_decoder, name, agent), "transcripts")
+
+
+def _decoder(name: str, agent: str) -> TranscriptDecoder:
+    stem = printable(name).partition(".")[0]
+    return TranscriptDecoder(file_id=stem, named=bool(_UUID.fullmatch(stem)), agent=agent)
+
+
+def _meta_reader(file: Path, agent: str) -> Reader | None:
+    folder = next((each for each in file.parents if each.name == "subagents"), None)
+    if folder is None or not agent:
+        return None
+    new_decoder = partial(subagents.MetaDecoder, root=printable(folder.parent.name), agent=agent)
+    return DocumentReader(file, new_decoder, "transcripts")

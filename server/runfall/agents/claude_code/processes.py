@@ -1,0 +1,57 @@
+"""Whether the process that wrote a status file still runs."""
+
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+_HOST_NAMESPACE = "pid:[4026531836]"  # the kernel gives the first one this number
+_CLOCK_SLACK_MS = 5000
+
+
+def is_running(pid: int, start: str, domain: str, started_ts: int) -> bool | None:
+    """`None` if it cannot be seen from here: a pid means nothing in another container or machine."""
+    if sys.platform == "linux":
+        ticks = _start_ticks(pid)
+        if start and ticks == start:
+            return True
+        if domain != own_domain() and (domain or not own_domain().endswith(_HOST_NAMESPACE)):
+            return None
+        return ticks is not None and not start
+    if domain and not domain.startswith(sys.platform):
+        return None
+    return started_by(pid, started_ts)
+
+
+def started_by(pid: int, ts: int) -> bool | None:
+    """Whether `pid` runs and began by `ts`. If it began later, the number has been reused."""
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        reused = ts and process.create_time() * 1000 > ts + _CLOCK_SLACK_MS
+        return not reused and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except (psutil.Error, OverflowError):
+        return None
+
+
+@cache
+def own_domain() -> str:
+    """This machine and pid namespace, as Claude Code writes them on Linux."""
+    machine = namespace = ""
+    with suppress(OSError):
+        machine = Path("/etc/machine-id").read_text().strip()
+    with suppress(OSError):
+        namespace = os.fspath(Path("/proc/self/ns/pid").readlink())
+    return f"linux:{machine}:{namespace}"
+
+
+def _start_ticks(pid: int) -> str | None:
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    return fields[19].decode() if len(fields) > 19 and fields[0] != b"Z" else None

@@ -1,0 +1,50 @@
+"""Follows the input queue, which is the first to tell of background work and of text typed mid-turn."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from runfall.agents.claude_code import prompts, subagents
+from runfall.agents.claude_code.conversation import Conversation
+from runfall.agents.claude_code.line import Line, content_text, text
+from runfall.events import Event, Spawned
+from runfall.tail.records import parse
+
+_LENGTH = 16
+
+
+class Queue(Struct, omit_defaults=True):
+    waiting: list[tuple[int, str]] = []  # each with its time; the text is empty if nobody typed it
+
+    def apply(self, main: Conversation, line: Line, ts: int) -> Iterator[Event]:
+        words = content_text(line.content)
+        if line.operation == "enqueue":
+            yield from self._enqueue(main, line, ts, words)
+        elif line.operation == "popAll":
+            self.waiting.clear()
+        elif self.waiting:
+            named = _typed(words)
+            nth = next((n for n, (_, each) in enumerate(self.waiting) if words and each == named), 0)
+            typed_ts, typed = self.waiting.pop(nth)
+            # What is dequeued comes again as a prompt. What is removed went into the running turn.
+            if typed and line.operation == "remove":
+                yield main.typed_mid_turn(typed_ts, typed)
+
+    def _enqueue(self, main: Conversation, line: Line, ts: int, words: str) -> Iterator[Event]:
+        self.waiting = [*self.waiting, (ts, _typed(words))][-_LENGTH:]
+        if prompts.is_notification(words):
+            yield from main.tasks_ended(ts, words)
+        elif _is_launch(words):
+            launch = parse(words.encode())
+            call, agent = text(launch.get("tool_use_id")), text(launch.get("task_id"))
+            if call and agent and launch.get("task_type") == "local_agent":
+                child = subagents.session_key(text(line.session_id), agent)
+                yield Spawned(session=main.session, key=call, child=child)
+
+
+def _is_launch(words: str) -> bool:
+    return words.startswith('{"task_id":')
+
+
+def _typed(words: str) -> str:
+    return "" if _is_launch(words) or prompts.is_notification(words) else words

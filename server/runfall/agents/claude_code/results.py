@@ -1,0 +1,94 @@
+"""How a call ended, and what its result says of subagents and background work."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from runfall.agents.claude_code import subagents
+from runfall.agents.claude_code.line import Details, Line, content_text, member, text
+from runfall.agents.claude_code.prompts import INTERRUPTED, TASK_OUTCOMES
+from runfall.events import CallAbandoned, CallEnded, Event, Spawned, TaskEnded
+
+Status = Literal["ok", "error", "denied", "interrupted"]
+
+_EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})\b")
+_DENIED_BY_PERSON = "The user doesn't want to proceed"
+_DENIED = re.compile(
+    r"(?:<tool_use_error>)?(?:"
+    rf"{_DENIED_BY_PERSON}"
+    r"|Claude requested permissions to "
+    r"|Permission (?:to use |for this )"
+    r"|This (?:Bash )?command (?:requires approval|contains multiple operations)"
+    r"|.{1,300} was blocked\. For security, Claude Code"
+    r"|(?:Hook )?PreToolUse:"
+    r")"
+)
+_CANCELLED = re.compile(
+    r"(?:<tool_use_error>)?(?:"
+    r"The user doesn't want to take this action"
+    r"|Sibling tool call errored"
+    r"|Cancelled: parallel tool call"
+    r"|(?:MCP error -?\d+: )?AbortError"
+    r")"
+)
+
+
+def events(session: str, line: Line, block: dict[str, Any], ts: int, place: int) -> Iterator[Event]:
+    key = text(block.get("tool_use_id"))
+    if not key:
+        raise ValueError("a result names no call")
+    if line.tool_call_ended == "end_unknown":  # a placeholder, stamped when the session was resumed
+        yield CallAbandoned(session=session, key=key)
+        return
+    result = content_text(block.get("content"))
+    failed = bool(block.get("is_error"))
+    exited = _EXIT_CODE.match(result) if failed else None
+    exit_code = int(exited[1]) if exited else None
+    status = _failure(line, result, exit_code) if failed else "ok"
+    approved = text(member(line.permission_decision, "source")).startswith("user")
+    ended = CallEnded(
+        session=session,
+        key=key,
+        ts=ts,
+        place=place,
+        status=status,
+        result=result,
+        exit_code=exit_code,
+        waited=approved or (status == "denied" and result.startswith(_DENIED_BY_PERSON)),
+    )
+    if isinstance(line.tool_use_result, Details):
+        yield from _apply_details(ended, line.tool_use_result, text(line.session_id))
+    yield ended
+
+
+def _failure(line: Line, result: str, exit_code: int | None) -> Status:
+    """The fields tell where a release has them, as Esc and a denial share their text."""
+    if line.tool_call_ended == "stopped_during_run" or line.tool_denial_kind in ("interrupted", "cancelled"):
+        return "interrupted"
+    if line.tool_denial_kind:
+        return "denied"
+    if member(line.permission_decision, "decision") == "accept":
+        return "error"
+    if _DENIED.match(result):
+        return "denied"
+    exited_by_itself = exit_code is not None and 0 <= exit_code < 128
+    if _CANCELLED.match(result) or (INTERRUPTED in result and not exited_by_itself):
+        return "interrupted"
+    return "error"
+
+
+def _apply_details(ended: CallEnded, details: Details, root: str) -> Iterator[Event]:
+    agent, status = text(details.agent_id), text(details.status)
+    if agent and status:
+        yield Spawned(session=ended.session, key=ended.key, child=subagents.session_key(root, agent))
+    ended.task = (agent if status == "async_launched" else text(details.background_task_id)) or None
+    if details.interrupted is True and not ended.task and ended.status != "denied":
+        ended.status = "interrupted"
+    # Looking at background work, or stopping it, tells of its end where no notification does.
+    task = text(details.shell_id)
+    if details.task:
+        task, status = text(member(details.task, "task_id")), text(member(details.task, "status"))
+    elif text(details.message).startswith(("Successfully killed", "Successfully stopped")):
+        task, status = text(details.stopped_task or details.stopped_shell), "killed"
+    if task and status in TASK_OUTCOMES:
+        yield TaskEnded(session=ended.session, task=task, ts=ended.ts, status=TASK_OUTCOMES[status])

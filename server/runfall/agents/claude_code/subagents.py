@@ -1,0 +1,45 @@
+"""Names subagents, and links each to the call that started it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from runfall.agents.claude_code.line import digest, member, text
+from runfall.events import Event, SessionSeen, Spawned
+from runfall.tail.reader import Decoder
+
+TOOLS = ("Agent", "Task")
+# Claude Code's own errands, which nobody asked for.
+INTERNAL_IDS = ("aprompt_suggestion-", "acompact-", "aside_question-")
+
+_UNIQUE_LENGTH = 16
+
+
+def session_key(root: str, agent: str) -> str:
+    """Older releases give ids of seven digits, which repeat in a long history."""
+    return agent if len(agent) >= _UNIQUE_LENGTH else f"{root}/{agent}"
+
+
+def token(root: str, prompt: str) -> str:
+    """What a call and its subagent have in common before any id is written."""
+    return f"{root} {digest(prompt.strip())}"
+
+
+def is_errand(prompt: str) -> bool:
+    return prompt == "Warmup" or prompt.startswith("[SUGGESTION MODE")
+
+
+class MetaDecoder(Decoder):
+    """Reads `agent-<id>.meta.json`, which appears as soon as the subagent starts."""
+
+    root: str
+    agent: str
+
+    def decode(self, record: Any) -> Iterator[Event]:
+        child = session_key(self.root, self.agent)
+        if description := text(member(record, "description")):
+            yield SessionSeen(session=child, native_id=self.agent, title=description)
+        if call := text(member(record, "toolUseId")):
+            parent = text(member(record, "parentAgentId"))
+            yield Spawned(
+                session=session_key(self.root, parent) if parent else self.root, key=call, child=child
+            )
