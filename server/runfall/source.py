@@ -102,10 +102,11 @@ class HistorySource(Protocol):
     @property
     def server_name(self) -> str: ...
 
-    def fetch_history(self, key: str, native_id: str | None) -> Future[str | None]:
+    def fetch_history(self, key: str, native_id: str | None, stored: bool = False) -> Future[str | None]:
         """Fill what is missing of the session `key`, if it is this server's.
 
-        With a `native_id`, only if the key still names that session. The future is done once the rows
+        With a `native_id`, only if the key still names that session. `stored` says that the store has runs
+        of it, so a server that is down need not fail the request. The future is done once the rows
         are committed, at once if nothing is missing. It gives the native id that the key names on this
         server, if any, or fails with `HistoryError`.
         """

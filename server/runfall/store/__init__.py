@@ -32,7 +32,9 @@ log = logging.getLogger(__name__)
 
 
 class Store:
-    def __init__(self, path: Path, lock: sqlite3.Connection, db: sqlite3.Connection, notice: str | None) -> None:
+    def __init__(
+        self, path: Path, lock: sqlite3.Connection, db: sqlite3.Connection, notice: str | None
+    ) -> None:
         self.path = path
         self.notice = notice  # what the person should know about how it was opened
         self.reader = Reader(path)
@@ -100,7 +102,9 @@ class Store:
 
     def finish_reread(self, source: str) -> None:
         """Call this while `writing`: what an older reader saw and this one did not is no longer on disk."""
-        self._db.execute("DELETE FROM checkpoints WHERE source = ? AND version != ?", (source, READER_VERSION))
+        self._db.execute(
+            "DELETE FROM checkpoints WHERE source = ? AND version != ?", (source, READER_VERSION)
+        )
 
     @contextmanager
     def shredding(self) -> Iterator[None]:
@@ -178,4 +182,4 @@ def _set_aside(path: Path) -> str:
         if (part := Path(f"{path}{ending}")).exists():
             part.rename(f"{aside}{ending}")
     (path.parent / DAMAGE_MARK).unlink(missing_ok=True)
-    return f"The store was damaged. It is kept as {aside}, and a new one is built from what the agents still have."
+    return f"The store was damaged. It is kept as {aside}, and a new one is built from the agents' files."

@@ -20,7 +20,9 @@ class Slice(NamedTuple):
 
 def pack(db: sqlite3.Connection, session_id: str, contents: dict[str, bytes]) -> dict[str, Slice]:
     frame = zstd.compress(b"".join(contents.values()), level=1)
-    frame_id = db.execute("INSERT INTO bodies (session_id, frame) VALUES (?, ?)", (session_id, frame)).lastrowid
+    frame_id = db.execute(
+        "INSERT INTO bodies (session_id, frame) VALUES (?, ?)", (session_id, frame)
+    ).lastrowid
     assert frame_id is not None
     slices, start = {}, 0
     for message_id, content in contents.items():

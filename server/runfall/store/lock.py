@@ -7,7 +7,7 @@ from runfall.store.errors import StoreInUseError
 
 
 def take_lock(data_dir: Path) -> sqlite3.Connection:
-    """Held until the connection closes or the process dies. SQLite knows how to lock a file on every system."""
+    """Held until the connection closes or the process dies. SQLite can lock a file on every system."""
     lock = sqlite3.connect(data_dir / "lock", timeout=0, isolation_level=None, check_same_thread=False)
     try:
         lock.execute("PRAGMA journal_mode = OFF")
@@ -17,6 +17,6 @@ def take_lock(data_dir: Path) -> sqlite3.Connection:
         if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
             raise
         raise StoreInUseError(
-            f"Another runfall is using {data_dir}. Stop it, or give this one a folder of its own with --data-dir."
+            f"Another runfall is using {data_dir}. Stop it, or give this one its own folder with --data-dir."
         ) from None
     return lock

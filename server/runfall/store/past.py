@@ -63,7 +63,10 @@ class StoredPast:
 
     def body(self, message_id: str) -> Body | None:
         sql = "SELECT body_id, body_start, body_end, words FROM messages WHERE id = ?"
-        frame, start, end, words = self._db.execute(sql, (message_id,)).fetchone() or (None,) * 4
+        found = self._db.execute(sql, (message_id,)).fetchone()
+        if found is None:
+            return None
+        frame, start, end, words = found
         if frame is not None:
             return Body(Unpacker(self._db).read(frame, start, end), words)
         return None if words is None else Body(words.encode())
@@ -83,7 +86,9 @@ class StoredPast:
         return filter(None, (sample(_call(row)) for row in self._column(sql, likeness, SAMPLES)))
 
     def forgotten_until(self, session_id: str) -> int | None:
-        return next(iter(self._column("SELECT until_ts FROM forgotten WHERE session_id = ?", session_id)), None)
+        return next(
+            iter(self._column("SELECT until_ts FROM forgotten WHERE session_id = ?", session_id)), None
+        )
 
     def unfinished_sessions(self, stale_before: int) -> Iterable[str]:
         sql = "SELECT id FROM sessions WHERE state IN ('working', 'waiting') OR last_ts >= ?"

@@ -20,7 +20,9 @@ def forget(writer: Writer, session_id: str, *, for_good: bool) -> None:
             db.execute(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", id_range(member))
         for table in ("turns", "tokens", "bodies"):
             db.execute(f"DELETE FROM {table} WHERE session_id = ?", (member,))
-        db.execute("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (member, FOR_GOOD if for_good else found[1]))
+        db.execute(
+            "INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (member, FOR_GOOD if for_good else found[1])
+        )
 
 
 def expired_session(writer: Writer, before_ts: int) -> str | None:
@@ -29,7 +31,7 @@ def expired_session(writer: Writer, before_ts: int) -> str | None:
     sql = """
         SELECT id FROM sessions
         WHERE last_ts BETWEEN 1 AND ? AND state IN ('idle', 'stale')
-            AND NOT EXISTS (SELECT 1 FROM sessions AS up WHERE up.id = sessions.parent_id AND up.row IS NOT NULL)
+            AND NOT EXISTS (SELECT 1 FROM sessions up WHERE up.id = sessions.parent_id AND up.row NOT NULL)
     """
     is_recent = "SELECT 1 FROM sessions WHERE id = ? AND last_ts > ?"
     for (session_id,) in db.execute(sql, (before_ts,)):
@@ -40,7 +42,9 @@ def expired_session(writer: Writer, before_ts: int) -> str | None:
 
 def drop_old_tombstones(writer: Writer) -> None:
     db = writer.db
-    (horizon,) = db.execute("SELECT max(rev) FROM removals WHERE ts < ?", (writer.now - TOMBSTONE_MS,)).fetchone()
+    (horizon,) = db.execute(
+        "SELECT max(rev) FROM removals WHERE ts < ?", (writer.now - TOMBSTONE_MS,)
+    ).fetchone()
     if horizon is not None:
         db.execute("DELETE FROM removals WHERE rev <= ?", (horizon,))
         db.execute("UPDATE meta SET value = ? WHERE name = 'horizon'", (horizon,))

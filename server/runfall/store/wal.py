@@ -1,4 +1,4 @@
-"""Moves the write-ahead log into the database on a thread of its own, so that no commit waits for the disk."""
+"""Moves the write-ahead log into the database on its own thread, so that no commit waits for the disk."""
 
 import logging
 import sqlite3

@@ -81,7 +81,16 @@ class Writer:
         self.db.execute(sql, (self.next_rev(), *columns, _json(row).decode(), facts))
 
     def run(self, row: Run, news: bool, facts: bytes | None = None) -> None:
-        columns = (row.id, row.session_id, row.idx, row.status, row.start_ts, row.end_ts, row.call_count, news)
+        columns = (
+            row.id,
+            row.session_id,
+            row.idx,
+            row.status,
+            row.start_ts,
+            row.end_ts,
+            row.call_count,
+            news,
+        )
         sql = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         self.db.execute(sql, (self.next_rev(), *columns, _json(row).decode(), facts))
 
@@ -101,7 +110,8 @@ class Writer:
             if body and row.role not in _PROSE:
                 contents.setdefault(row.session_id, {})[row.id] = body.content
         slices = {session_id: bodies.pack(self.db, session_id, each) for session_id, each in contents.items()}
-        with_body, without = [], []
+        with_body: list[tuple[object, ...]] = []
+        without = []
         for row, news, body in ordered:
             columns = (self.next_rev(), row.id, row.session_id, row.run_id, row.index, row.role, row.ts)
             links = (row.call_id, row.tool_name, row.parent_message_index, news)
@@ -125,14 +135,16 @@ class Writer:
         for member in self.family(session_id):
             for table in KINDS:
                 sql = f"SELECT rev FROM {table} WHERE id BETWEEN ? AND ? ORDER BY rev"
-                moves = [(self.next_rev(), rev) for (rev,) in self.db.execute(sql, id_range(member)).fetchall()]
+                moves = [
+                    (self.next_rev(), rev) for (rev,) in self.db.execute(sql, id_range(member)).fetchall()
+                ]
                 self.db.executemany(f"UPDATE {table} SET rev = ? WHERE rev = ?", moves)
 
     def family(self, session_id: str) -> list[str]:
         """A session and all below it."""
         sql = """
             WITH RECURSIVE family (id) AS (
-                VALUES (?) UNION SELECT sessions.id FROM sessions JOIN family ON sessions.parent_id = family.id
+                VALUES (?) UNION SELECT sessions.id FROM family CROSS JOIN sessions ON parent_id = family.id
             ) SELECT id FROM family
         """
         return [member for (member,) in self.db.execute(sql, (session_id,))]

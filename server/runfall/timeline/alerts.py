@@ -62,9 +62,9 @@ def _awaited(space: Workspace, session: SessionRecord, ts: int, depth: int = 8) 
 
 def _stuck(space: Workspace, session: SessionRecord, evidence: Evidence) -> Iterator[Alert]:
     calls, helpers = open_calls(space, session), active_helpers(space, session)
-    is_waiting = any(
-        each.facts.process.state == "waiting" for each in evidence.lineage[1:]
-    ) or _is_waiting(session)
+    is_waiting = any(each.facts.process.state == "waiting" for each in evidence.lineage[1:]) or _is_waiting(
+        session
+    )
     waited_until = max(each.facts.waited_until for each in evidence.lineage)
     scripts = {call.parent_call_id for call in calls}
     first_running = min((call.index for call in calls if call.exec_ts), default=None)

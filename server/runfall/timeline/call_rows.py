@@ -17,14 +17,19 @@ _ALWAYS_QUICK = ("read", "write", "search")
 
 
 def derive(
-    space: Workspace, session: SessionRecord, run: RunRecord, call: CallRecord, evidence: Evidence, over_ts: int
+    space: Workspace,
+    session: SessionRecord,
+    run: RunRecord,
+    call: CallRecord,
+    evidence: Evidence,
+    over_ts: int,
 ) -> Call:
     """`over_ts` is the last time that a turn of this run certainly ended."""
     facts, first, ask, answer = call.facts, call.facts.first, call.facts.ask, call.facts.answer
     name = ask.name if ask else (answer and answer.name) or UNKNOWN_TOOL
     tool = tools.Tool(ask.family, ask.mcp_server) if ask else tools.identify(name)
     end_ts = max(answer.ts, first.ts) if answer else None
-    exec_ts = ask and ask.exec_ts and min(max(ask.exec_ts, ask.ts), end_ts or max(ask.exec_ts, ask.ts))
+    exec_ts = max(ask.ts, min(ask.exec_ts, end_ts or ask.exec_ts)) if ask and ask.exec_ts else None
     child = links.child_of(space, session, call.id) if session.facts.spawns else None
     child = child if child and child.row and call.id in child.facts.launchers else None
     return Call(

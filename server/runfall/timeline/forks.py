@@ -87,8 +87,12 @@ def _twins(space: Workspace, session: SessionRecord, run: RunRecord, other: Sess
     return [space.run(other, run_id) for run_id in sorted(twin_ids)]
 
 
+def _by_claim(one: Member, other: Member) -> int:
+    return 1 if one[0].facts.kin.get(other[0].id) else -1
+
+
 def _share(space: Workspace, members: list[Member]) -> None:
-    members.sort(key=cmp_to_key(lambda a, b: 1 if a[0].facts.kin.get(b[0].id) else -1))
+    members.sort(key=cmp_to_key(_by_claim))
     owners: dict[str, Member] = {}
     for member in members:
         session, run = member

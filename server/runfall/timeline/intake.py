@@ -74,7 +74,9 @@ def _seen(space: Workspace, session: SessionRecord, event: events.SessionSeen) -
 
 def _prompted(space: Workspace, session: SessionRecord, event: events.Prompted) -> None:
     turn_id = session.id + ids.suffix("turn", event.key)
-    turn = begin_turn(space, session, Turn(turn_id, turn_id, event.position, event.ts, True, None, event.ordinal))
+    turn = begin_turn(
+        space, session, Turn(turn_id, turn_id, event.position, event.ts, True, None, event.ordinal)
+    )
     run = space.run(session, turn_id)
     run.facts.prompt_ts, run.facts.prompt_mark = turn.ts, ids.suffix("text", event.key)
     if _said(space, session, run, event, "user"):

@@ -1,4 +1,4 @@
-"""A row together with the facts behind it, and the two ends of the fold: what it may ask and what it gives."""
+"""A row with the facts behind it, and the two ends of the fold: what it may ask and what it gives."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -135,7 +135,7 @@ class Gone(NamedTuple):
 
 @dataclass(slots=True)
 class Changes:
-    """What a batch of events changed. In the three dicts, `True` says that the row did, not just the facts."""
+    """What a batch of events changed. A record maps to `True` if its row did, not just its facts."""
 
     sessions: dict[SessionRecord, bool] = field(default_factory=dict)
     runs: dict[RunRecord, bool] = field(default_factory=dict)

@@ -5,7 +5,8 @@ MINUTE_MS = 60_000
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
-    """The patience of the timeline."""
+    """How patient runfall is."""
 
     stale_after_ms: int = 120 * MINUTE_MS
     stuck_after_ms: int = 5 * MINUTE_MS
+    keep_days: float | None = None  # sessions are pruned after this long without activity

@@ -114,7 +114,9 @@ def _publish_call(
         row.usual_ms = call_rows.usual_ms(space, row, alike)
     was_unfinished = old is not None and call_rows.is_unfinished(old)
     was_live = (was_news and was_unfinished) or (in_live_run and not step.reread)
-    news = _is_news(space, session, was_live, row.end_ts or row.start_ts, is_open=call_rows.is_unfinished(row))
+    news = _is_news(
+        space, session, was_live, row.end_ts or row.start_ts, is_open=call_rows.is_unfinished(row)
+    )
     changed = row != old or (was_unfinished and news > was_news)
     call.row, call.likeness = row, alike if call_rows.sample(row) else None
     if changed:

@@ -38,7 +38,17 @@ _SUBJECT_FIELDS: dict[Family, tuple[str, ...]] = {
     "web": ("url", "query"),
     "subagent": ("description", "label", "task_name", "task", "message", "prompt"),
 }
-_ANY_SUBJECT = ("subject", "title", "query", "url", "command", "question", "name", "description", *_PATH_FIELDS)
+_ANY_SUBJECT = (
+    "subject",
+    "title",
+    "query",
+    "url",
+    "command",
+    "question",
+    "name",
+    "description",
+    *_PATH_FIELDS,
+)
 
 
 class Tool(NamedTuple):

@@ -16,8 +16,7 @@ def waits_of(run: RunRecord, calls: Sequence[Call], closed_at: int | None) -> li
         if isinstance(mark, Pause):
             call = awaited_call(calls, mark.ts)
             if call is None or call.id not in recorded:
-                ends = [ts for ts in (mark.end_ts, call and (call.exec_ts or call.end_ts)) if ts]
-                waits.append(Wait(start_ts=mark.ts, end_ts=min(ends, default=None), call_id=call and call.id))
+                waits.append(_paused_wait(mark, call))
     if closed_at is not None:
         for wait in waits:
             wait.end_ts = min(wait.end_ts or closed_at, closed_at)
@@ -38,6 +37,12 @@ def awaited_call(calls: Iterable[Call], ts: int) -> Call | None:
     return min(unstarted, key=lambda call: (call.family in rarely_asked, call.index), default=None)
 
 
+def _paused_wait(pause: Pause, call: Call | None) -> Wait:
+    ends = (pause.end_ts, call.exec_ts, call.end_ts) if call else (pause.end_ts,)
+    end_ts = min(filter(None, ends), default=None)
+    return Wait(start_ts=pause.ts, end_ts=end_ts, call_id=call.id if call else None)
+
+
 def _recorded_wait(run: RunRecord, call: Call, calls: Sequence[Call]) -> Wait | None:
     facts = run.calls[call.id].facts
     if facts.ask and facts.ask.asks_person:
@@ -48,5 +53,7 @@ def _recorded_wait(run: RunRecord, call: Call, calls: Sequence[Call]) -> Wait | 
     if end_ts is None:
         return None
     # Calls that change things run in turn, so the question came only when those before it were done.
-    before = (each.end_ts for each in calls if each.index < call.index and each.end_ts and each.end_ts < end_ts)
+    before = (
+        each.end_ts for each in calls if each.index < call.index and each.end_ts and each.end_ts < end_ts
+    )
     return Wait(start_ts=max(call.start_ts, *before, 0), end_ts=end_ts, call_id=call.id)

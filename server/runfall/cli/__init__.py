@@ -1,0 +1,43 @@
+"""The command line. A command's module is imported only when it is run, to keep every start quick."""
+
+import logging
+from importlib import import_module
+from typing import Any
+
+import click
+
+from runfall import __version__
+from runfall.store.errors import StoreError
+
+COMMANDS = ("serve", "demo", "export", "tail", "doctor", "forget")
+DEFAULT_COMMAND = "serve"
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_for_default = not args or (
+            args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")
+        )
+        return super().parse_args(ctx, [DEFAULT_COMMAND, *args] if is_for_default else args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except StoreError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group("runfall", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="runfall")
+def main() -> None:
+    """A live monitor for coding agents. With no command, it serves: see `runfall serve --help`.
+
+    Every option also has a variable: --data-dir is RUNFALL_DATA_DIR, and so on.
+    """
+    logging.basicConfig(format="runfall: %(message)s")

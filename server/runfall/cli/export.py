@@ -1,0 +1,65 @@
+"""`runfall export`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from runfall.cli.once import read_once
+from runfall.cli.options import Sources, data_dir_option, option, settings_options, source_options
+from runfall.cli.tail_lines import printable
+from runfall.outputs.formats import FORMATS
+from runfall.outputs.json_export import sessions_to_export
+from runfall.source import SourceStatus
+from runfall.store import Reader, open_reader
+from runfall.timeline import Settings
+
+
+@click.command()
+@source_options
+@data_dir_option
+@option("--session", metavar="ID", help="Only this session and its subagents; the agent's own id works too.")
+@option("--format", "format_name", type=click.Choice(list(FORMATS)), default="json", show_default=True)
+@option("--output", "-o", type=click.File("wb", lazy=True), default="-", help="A file to write.")
+@settings_options
+def export(
+    sources: Sources,
+    data_dir: Path,
+    session: str | None,
+    format_name: str,
+    output: BinaryIO,
+    settings: Settings,
+) -> None:
+    """Write sessions, runs and calls to standard output.
+
+    With sources named, it reads just those and leaves no state. With none, it reads the store.
+    """
+    with _reader(sources, data_dir, settings) as reader, reader.transaction() as db:
+        sessions = sessions_to_export(db, session)
+        if session is not None and not sessions:
+            raise click.ClickException(f"No session has the id {session!r}. Leave out --session to see all.")
+        for piece in FORMATS[format_name](db, sessions):
+            output.write(piece)
+
+
+@contextmanager
+def _reader(sources: Sources, data_dir: Path, settings: Settings) -> Iterator[Reader]:
+    if not sources:
+        with closing(open_reader(data_dir)) as reader:
+            yield reader
+        return
+    with read_once(sources.open(None, or_defaults=False), settings) as (reader, statuses):
+        _warn_of(statuses)
+        if all(status.state in ("missing", "error") for status in statuses):
+            raise click.ClickException("No source could be read, so nothing was exported.")
+        yield reader
+
+
+def _warn_of(statuses: Sequence[SourceStatus]) -> None:
+    for status in statuses:
+        if status.state != "ok":
+            click.echo(printable(f"{status.location}: {status.detail} {status.fix or ''}"), err=True)
+        for problem in status.problems:
+            click.echo(printable(f"{problem.where}: {problem.cause} {problem.fix}"), err=True)

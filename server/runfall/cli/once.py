@@ -1,0 +1,24 @@
+"""Reading sources once, with no server and no state left behind."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from runfall.monitor import Monitor
+from runfall.source import Source, SourceStatus
+from runfall.store import Reader, Store
+from runfall.timeline import Settings
+
+
+@contextmanager
+def read_once(
+    sources: Sequence[Source], settings: Settings
+) -> Iterator[tuple[Reader, Sequence[SourceStatus]]]:
+    with TemporaryDirectory(prefix="runfall-") as scratch, Store.open(Path(scratch)) as store:
+        monitor = Monitor(store, sources, settings)
+        try:
+            monitor.drain()
+        finally:
+            monitor.stop()
+        yield store.reader, monitor.status().sources

@@ -1,0 +1,201 @@
+"""The loop that joins sources, fold and store. It has one thread, and always reads the newest data first."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from runfall.monitor.committer import Commit, Committer, Read
+from runfall.monitor.housekeeping import LOOK_MS, Housekeeper
+from runfall.monitor.slot import REPORT_IT, Slot
+from runfall.source import Source, SourceState, SourceStatus
+from runfall.store import Store, is_damage
+from runfall.timeline import Settings
+
+__all__ = ["Commit", "Monitor", "Status", "wall_clock"]
+
+TRANSACTION_SECONDS = 0.015  # batches share a commit for this long
+LIVE_MS = 5_000  # data younger than this never waits for history to be read
+STATUS_SECONDS = 0.2
+RETRY_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Status(NamedTuple):
+    indexing: bool
+    sources: Sequence[SourceStatus]
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Monitor:
+    def __init__(
+        self,
+        store: Store,
+        sources: Sequence[Source],
+        settings: Settings,
+        clock: Callable[[], int] = wall_clock,
+    ) -> None:
+        self.sources = sources
+        self._store = store
+        self._clock = clock
+        self._wake = threading.Event()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="runfall-monitor", daemon=True)
+        self._slots = [Slot(source, store, self._wake.set) for source in sources]
+        self._committer = Committer(store, settings, self._announce)
+        self._housekeeper = Housekeeper(store, settings.keep_days)
+        self._listeners: list[Callable[[Commit], None]] = []
+        self._announced_rev = store.rev
+        self._follow = False
+        self._indexing = True
+        self._needs_revisit = True
+        self._trouble: SourceStatus | None = None
+        self._status = Status(True, [slot.status() for slot in self._slots])
+        self._status_time = 0.0
+
+    def on_commit(self, listener: Callable[[Commit], None]) -> None:
+        """`listener` is called on the monitor's thread, and must not block it."""
+        self._listeners.append(listener)
+
+    def status(self) -> Status:
+        return self._status
+
+    def start(self) -> None:
+        self._follow = True
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        for slot in self._slots:
+            slot.close()
+
+    def drain(self) -> None:
+        """Read all that there is now, on the calling thread."""
+        for slot in self._slots:
+            slot.poll(self._clock(), follow=False, force=True)
+        while (busy := self._work()) or self._indexing:
+            if not busy:  # a source is waiting for the network
+                self._nap()
+                self._poll()
+        self._publish_status(force=True)
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._poll()
+                busy = self._work()
+            except Exception as error:
+                self._report(error)
+                self._stopping.wait(RETRY_SECONDS)
+                continue
+            recovered, self._trouble = self._trouble is not None, None
+            self._publish_status(force=recovered or not busy)
+            if not busy:
+                self._nap()
+
+    def _poll(self) -> None:
+        self._wake.clear()
+        for slot in self._slots:
+            slot.poll(self._clock(), follow=self._follow)
+
+    def _work(self) -> bool:
+        """One short round. Returns whether there may be more to do at once."""
+        committer, timeline = self._committer, self._committer.timeline
+        has_data = self._most_urgent() is not None
+        if has_data or self._trouble:
+            committer.commit(self._reads(), self._clock())
+        now = self._clock()
+        if (deadline := timeline.next_deadline()) is not None and deadline <= now:
+            committer.apply(timeline.tick, now)
+        indexing = self._indexing and any(slot.indexing() for slot in self._slots)
+        if self._needs_revisit and not indexing:  # not earlier: what looks stuck may have ended meanwhile
+            self._finish_rereads(now)
+            committer.apply(timeline.revisit, now)
+            self._needs_revisit = False
+        removed = self._housekeeper.work(now, indexing=indexing)
+        if removed:
+            timeline.reset()
+            self._announce(Commit(self._store.rev))
+        else:
+            self._indexing = indexing
+        return has_data or removed
+
+    def _most_urgent(self) -> tuple[int, Slot] | None:
+        pending = ((slot.pending(), slot) for slot in self._slots)
+        return max(
+            ((ts, slot) for ts, slot in pending if ts is not None), key=lambda each: each[0], default=None
+        )
+
+    def _reads(self) -> Iterator[Read]:
+        until, has_live = time.monotonic() + TRANSACTION_SECONDS, False
+        while urgent := self._most_urgent():
+            ts, slot = urgent
+            is_live = ts >= self._clock() - LIVE_MS
+            if has_live and not is_live:
+                return
+            has_live = is_live
+            if batch := slot.read():
+                yield slot, batch
+            if time.monotonic() >= until or self._wake.is_set():
+                return
+
+    def _finish_rereads(self, now: int) -> None:
+        for slot in self._slots:
+            if slot.rereading:
+                with self._store.writing(now):
+                    self._store.finish_reread(slot.name)
+                slot.rereading = False
+
+    def _nap(self) -> None:
+        now = self._clock()
+        due = [
+            now + LOOK_MS,
+            self._committer.timeline.next_deadline(),
+            *(slot.due_ts for slot in self._slots),
+        ]
+        self._wake.wait(max(0, min(ts for ts in due if ts is not None) - now) / 1000)
+
+    def _announce(self, commit: Commit) -> None:
+        if commit.rev != self._announced_rev:
+            self._announced_rev = commit.rev
+            for listener in self._listeners:
+                listener(commit)
+
+    def _publish_status(self, *, force: bool) -> None:
+        if force or time.monotonic() - self._status_time >= STATUS_SECONDS:
+            self._status_time = time.monotonic()
+            sources = [slot.status() for slot in self._slots]
+            if self._trouble:
+                sources.append(self._trouble)
+            elif self._store.notice:
+                sources.append(
+                    self._store_status("warning", self._store.notice, "Delete that copy when you like.")
+                )
+            self._status = Status(self._indexing, sources)
+
+    def _report(self, error: Exception) -> None:
+        if not isinstance(error, sqlite3.Error | OSError):
+            detail, fix = f"The monitor failed ({type(error).__name__}), and tries again.", REPORT_IT
+        elif isinstance(error, sqlite3.Error) and is_damage(error):
+            self._store.mark_damaged()
+            detail = f"The store is damaged ({error})."
+            fix = "Restart runfall: it sets this store aside and builds a new one."
+        else:
+            detail = f"Cannot write to the store: {error}."
+            fix = "Make room on its disk. Nothing is lost: reading goes on by itself from where it stopped."
+        if self._trouble is None:
+            log.error("%s %s", detail, fix, exc_info=fix is REPORT_IT)
+        self._trouble, self._needs_revisit = self._store_status("error", detail, fix), True
+        self._publish_status(force=True)
+
+    def _store_status(self, state: SourceState, detail: str, fix: str) -> SourceStatus:
+        return SourceStatus(name="store", location=str(self._store.path), state=state, detail=detail, fix=fix)

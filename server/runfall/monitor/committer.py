@@ -1,0 +1,93 @@
+"""Folds batches and stores them with their checkpoints, so that nothing is lost or repeated."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from runfall.model import Call
+from runfall.monitor.slot import Slot
+from runfall.source import Batch
+from runfall.store import Store
+from runfall.timeline import Changes, Settings, Timeline
+
+Read = tuple[Slot, Batch]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    rev: int
+    ended: list[tuple[str, Call]] = field(default_factory=list)  # news only, each with its agent
+
+
+class Committer:
+    """If the store fails (`sqlite3.Error`), what was read is held and goes first the next time."""
+
+    def __init__(self, store: Store, settings: Settings, announce: Callable[[Commit], None]) -> None:
+        self.timeline = Timeline(store.past, settings, store.created_ts)
+        self._store = store
+        self._announce = announce
+        self._held: list[Read] = []
+
+    def commit(self, reads: Iterable[Read], now: int) -> None:
+        """One transaction for all of them. `reads` may go on reading as it is consumed."""
+        retried, self._held = self._held, []
+        try:
+            self._transact(self._holding(retried or reads), now)
+        except sqlite3.Error:
+            self._held = retried or self._held
+            raise
+        except Exception:
+            log.exception("A batch could not be folded; taking its events one by one")
+            self._held = retried or self._held
+            while self._held:
+                self._salvage(*self._held[0], now)
+                del self._held[0]
+        self._held = []
+
+    def apply(self, step: Callable[[int], Changes], now: int) -> None:
+        """Store what the passing of time changes."""
+        try:
+            with self._store.writing(now) as writer:
+                changes = step(now)
+                writer.changes(changes)
+        except BaseException:
+            self.timeline.reset()
+            raise
+        self._announce(Commit(self._store.rev, changes.finished))
+
+    def _holding(self, reads: Iterable[Read]) -> Iterable[Read]:
+        for read in reads:
+            self._held.append(read)
+            yield read
+
+    def _transact(self, reads: Iterable[Read], now: int) -> None:
+        done: list[tuple[Slot, Batch, Changes]] = []
+        try:
+            with self._store.writing(now) as writer:
+                for slot, batch in reads:
+                    changes = self.timeline.fold(batch, now)
+                    writer.changes(changes)
+                    self._store.save_checkpoints(slot.name, batch.checkpoints)
+                    done.append((slot, batch, changes))
+        except BaseException:
+            self.timeline.reset()
+            raise
+        self._announce(Commit(self._store.rev, [each for *_, changes in done for each in changes.finished]))
+        for slot, batch, changes in done:
+            slot.refuse(changes.refused)
+            if batch.committed:
+                batch.committed()
+
+    def _salvage(self, slot: Slot, batch: Batch, now: int) -> None:
+        for event in batch.events:
+            alone = replace(batch, events=[event], checkpoints={}, caught_up=False, committed=None)
+            try:
+                self._transact([(slot, alone)], now)
+            except sqlite3.Error:
+                raise
+            except Exception as error:
+                slot.refuse([f"{type(event).__name__}: {type(error).__name__}"])
+        self._transact([(slot, replace(batch, events=()))], now)

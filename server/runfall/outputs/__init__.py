@@ -1,0 +1,1 @@
+"""Where rows go, other than to subscribers."""
