@@ -2,7 +2,9 @@
 
 import heapq
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from textwrap import dedent
 
@@ -55,6 +57,24 @@ class Player:
             if (seconds := next(activity, None)) is not None:
                 self._resume_at(self._now + round(seconds * 1000), activity)
         return self._due[0][0] if self._due else None
+
+    @contextmanager
+    def playing(self, clock: Callable[[], int]) -> Iterator[None]:
+        """Catch up with `clock`, then keep up with it on a thread."""
+        stopped = threading.Event()
+
+        def play() -> None:
+            while (due := self.advance(clock())) and not stopped.wait(max(0, due - clock()) / 1000):
+                pass
+
+        self.advance(clock())
+        thread = threading.Thread(target=play, name="demo")
+        thread.start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            thread.join()
 
     def _resume_at(self, ts: int, activity: Activity) -> None:
         heapq.heappush(self._due, (ts, next(self._order), activity))

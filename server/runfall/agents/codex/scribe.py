@@ -3,6 +3,7 @@
 import json
 import shlex
 import uuid
+from collections import Counter
 from pathlib import Path
 
 from runfall.scribe import (
@@ -30,6 +31,7 @@ class CodexScribe(Scribe):
     _created = ""
     _ordinal = 0
     _turn = ""
+    _total: Counter[str] = Counter()
 
     @property
     def path(self) -> Path:
@@ -96,7 +98,9 @@ class CodexScribe(Scribe):
             "cached_input_tokens": tokens.cached,
             "output_tokens": tokens.output,
         }
-        self._line(ts, "token_usage_record", turn_id=self._turn, response_id=new_id("resp_"), usage=usage)
+        self._total = self._total + Counter(usage)
+        info = {"total_token_usage": self._total, "last_token_usage": usage}
+        self._line(ts, "event_msg", type="token_count", info=info)
 
     def _item(self, began: int, ts: int, **item: object) -> None:
         span = {"started_at_ms": began, "completed_at_ms": ts}
