@@ -39,10 +39,10 @@ def _permission_fix(path: Path) -> str:
                 owner = each.stat()
             except OSError:
                 continue
-            if owner.st_uid == os.getuid():
+            if owner.st_uid == os.geteuid():
                 break
             return (
-                f"It belongs to uid {owner.st_uid} and runfall runs as uid {os.getuid()}. Run runfall as its"
+                f"It belongs to uid {owner.st_uid} and runfall runs as uid {os.geteuid()}. Run runfall as its"
                 f" owner; in Docker, pass --user {owner.st_uid}:{owner.st_gid}."
             )
     return "Give the user that runs runfall permission to read it."

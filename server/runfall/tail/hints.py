@@ -10,8 +10,9 @@ from typing import Any
 
 log = logging.getLogger(__name__)
 
-Watched = frozenset[tuple[str, int]]  # with inodes, since a folder made anew needs a new watch
+Watched = frozenset[tuple[str, int]]  # with inodes, since a folder that was swapped needs a new watch
 
+_DELETED = 3
 _RETRY_SECONDS = (0.5, 2, 10, 60)
 
 
@@ -22,6 +23,7 @@ class Hints:
         self.paths: deque[str] = deque(maxlen=4096)
         self.failure: str | None = None
         self._wake = wake
+        self._last_event = time.monotonic() - 10
         self._wanted: Watched = frozenset()
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
@@ -38,7 +40,7 @@ class Hints:
             self._thread.join()
 
     def _supervise(self) -> None:
-        failures, self._last_event = 0, time.monotonic() - 10
+        failures = 0
         while not self._stop.is_set():
             try:
                 self._follow(self._wanted)
@@ -51,10 +53,12 @@ class Hints:
                 failures += 1
 
     def _follow(self, watched: Watched) -> None:
-        """Returns when a folder is wanted that is not among `watched`."""
-        with _open_watch([path for path, _ in watched if _can_watch(path)]) as watch:
+        """Returns when the watch must be made again: another folder is wanted, or one came or went."""
+        paths = {path for path, _ in watched if _can_watch(path)}
+        lacking = [path for path, _ in watched if path not in paths]
+        with _open_watch(list(paths)) as watch:
             self.failure = None
-            while not self._stop.is_set() and self._wanted <= watched:
+            while not self._stop.is_set() and self._wanted <= watched and not any(map(_can_watch, lacking)):
                 # Each step is a wake-up, so they lengthen as the folders stay quiet.
                 step_ms = min(3 + 2 * int(time.monotonic() - self._last_event), 100)
                 changes = watch.watch(step_ms, step_ms, 500, self._stop)
@@ -62,6 +66,8 @@ class Hints:
                     self._last_event = time.monotonic()
                     self.paths.extend({path for _, path in changes})
                     self._wake()
+                    if any(change == _DELETED and path in paths for change, path in changes):
+                        return
 
 
 def _open_watch(paths: list[str]) -> Any:

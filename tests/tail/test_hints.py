@@ -1,0 +1,82 @@
+"""The driver's clock stands still here, so nothing is swept and only file events can tell."""
+
+import errno
+import itertools
+import os
+import shutil
+import sys
+import threading
+import time
+
+import pytest
+
+from runfall.tail import hints
+from tests.tail.driver import Driver, append, records
+
+
+@pytest.fixture
+def home(tmp_path):
+    append(tmp_path / "home/p/a.jsonl", b"", age_s=60)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def woken():
+    return threading.Event()
+
+
+@pytest.fixture
+def driver(home, woken):
+    driver = Driver(home, file_events=True, wake=woken.set)
+    yield driver
+    driver.source.close()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def append_until_heard(driver, file):
+    """The watch starts on its own thread, so the first appends may go unheard."""
+    numbers = itertools.count()
+    wait_until(lambda: append(file, records(next(numbers))) and driver.keys(after_ms=0))
+
+
+def test_an_append_wakes_the_monitor(home, driver, woken):
+    driver.keys()
+    append_until_heard(driver, home / "p/a.jsonl")
+    wait_until(woken.is_set)
+
+
+def test_a_root_made_anew_is_watched_anew(home, driver):
+    driver.keys()
+    append_until_heard(driver, home / "p/a.jsonl")
+    shutil.rmtree(home)
+    driver.keys()
+    append(home / "p/a.jsonl", b"")
+    driver.keys()
+    for _ in range(3):
+        append_until_heard(driver, home / "p/a.jsonl")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_the_watch_outlives_a_name_that_is_not_utf8(home, driver):
+    driver.keys()
+    append_until_heard(driver, home / "p/a.jsonl")
+    append(home / os.fsdecode(b"p/\xff.txt"), b"x")
+    for _ in range(3):
+        append_until_heard(driver, home / "p/a.jsonl")
+
+
+def test_a_watch_limit_is_reported_while_the_sweep_carries_on(home, driver, monkeypatch):
+    def refuse(paths):
+        raise OSError(errno.ENOSPC, "OS file watch limit reached")
+
+    monkeypatch.setattr(hints, "_open_watch", refuse)
+    driver.keys()
+    wait_until(lambda: "watch limit reached" in driver.source.status().detail)
+    append(home / "p/a.jsonl", records(1))
+    assert driver.keys() == [1]
