@@ -40,7 +40,7 @@ def day(tmp_path_factory):
 
     after = {}
     with Pipeline(folder / "data", open_sources, now=start) as pipeline:
-        for seconds in (0, 30, 60, 900):
+        for seconds in (0, 38, 60, 900):
             player.advance(start + seconds * 1000)
             after[seconds] = moment(pipeline.drain(start + seconds * 1000))
         return SimpleNamespace(start=start, after=after, sources=pipeline.status())
@@ -69,13 +69,13 @@ def test_it_opens_on_a_busy_board_with_each_kind_of_alert(day):
 
 
 def test_the_approval_comes_within_the_first_minute(day):
-    assert "waiting" in day.after[30].alerts
+    assert "waiting" in day.after[38].alerts
     assert "waiting" not in day.after[60].alerts
     assert day.after[60].states["waiting"] == 0
 
 
 def test_open_calls_know_their_usual_length(day):
-    usual = {call["summary"]: round((call["usual_ms"] or 0) / 1000) for call in day.after[30].open_calls}
+    usual = {call["summary"]: round((call["usual_ms"] or 0) / 1000) for call in day.after[38].open_calls}
     assert usual["npm run test:e2e"] == usual["pytest -q tests/"] == 22
 
 

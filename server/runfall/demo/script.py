@@ -81,7 +81,7 @@ def model_time(step: Step) -> float:
             return max(map(model_time, calls))
         case _:
             return 0
-    return 0.9 + zlib.crc32(words.encode()) % 1400 / 1000 + len(words) / _CHARACTERS_PER_SECOND
+    return 1.3 + zlib.crc32(words.encode()) % 2600 / 1000 + len(words) / _CHARACTERS_PER_SECOND
 
 
 def own_time(step: Step) -> float:

@@ -4,6 +4,7 @@ import json
 import shlex
 import uuid
 from collections import Counter
+from functools import cached_property
 from pathlib import Path
 
 from runfall.scribe import (
@@ -31,7 +32,6 @@ class CodexScribe(Scribe):
     _created = ""
     _ordinal = 0
     _turn = ""
-    _total: Counter[str] = Counter()
 
     @property
     def path(self) -> Path:
@@ -91,6 +91,10 @@ class CodexScribe(Scribe):
         self._record_usage(ts, text)
         self._line(ts, "event_msg", type="task_complete", turn_id=self._turn, last_agent_message=text)
 
+    @cached_property
+    def _total(self) -> Counter[str]:
+        return Counter()
+
     def _record_usage(self, ts: int, reply: object) -> None:
         tokens = self._spend(reply)
         usage = {
@@ -98,7 +102,7 @@ class CodexScribe(Scribe):
             "cached_input_tokens": tokens.cached,
             "output_tokens": tokens.output,
         }
-        self._total = self._total + Counter(usage)
+        self._total.update(usage)
         info = {"total_token_usage": self._total, "last_token_usage": usage}
         self._line(ts, "event_msg", type="token_count", info=info)
 

@@ -36,7 +36,7 @@ _REFUNDS = Subagent(
     [
         Call(Search("def refund"), "shop/payments/refunds.py:22:def refund(order, lines):", 0.3),
         read("shop/payments/refunds.py", "def refund(order, lines):\n    amount = order.charged_for(lines)"),
-        passing_tests(31, 9.6, "tests/payments"),
+        passing_tests(31, 14.6, "tests/payments"),
         Finish("Refunds use `order.charged_for`, the amount that was really charged. They are **safe**."),
     ],
 )
@@ -72,7 +72,7 @@ _DAMAGE = Subagent(
         Call(
             Shell("python scripts/replay_orders.py --days 30 --dry-run"),
             f"replayed 18,344 orders\n{green('212 differ')}, all with three or more lines",
-            17.5,
+            24.5,
         ),
         Finish("212 of 18,344 orders, off by at most 2 cents. All have three or more lines."),
     ],
@@ -118,7 +118,7 @@ CHECKOUT = Story(
         failing_tests(
             "test_total_is_rounded_once", "assert Decimal('17.82') == Decimal('17.81')", 6.2, "tests/cart"
         ),
-        Call(Shell("uvicorn shop.app:app --reload"), seconds=74, ending="background"),
+        Call(Shell("uvicorn shop.app:app --reload"), seconds=95, ending="background"),
         Say("Reproduced: we round every line, they round the sum. Let me see how far this reaches."),
         Cue(-20),
         Together([_CALLERS, _DAMAGE]),

@@ -216,7 +216,9 @@ def _review(change: Change, random: Random) -> Story:
             f"**#{number} is good to merge.**\n\n{change.diff}\n\n| Check | Verdict |\n| --- | --- |\n{table}"
         ),
     ]
-    return Story(title=f"Review #{number}: {change.module}", role="pair", project=change.project, steps=steps)
+    return Story(
+        title=f"Review #{number} ({change.subject})", role="pair", project=change.project, steps=steps
+    )
 
 
 def _search(change: Change, random: Random) -> Call:
