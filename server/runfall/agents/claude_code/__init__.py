@@ -26,5 +26,6 @@ AGENT = Agent(
     open_home=open_home,
     records_waiting=True,
     records_liveness=True,
+    subagents_inline=True,
     scribe=ClaudeCodeScribe,
 )
