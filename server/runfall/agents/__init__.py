@@ -1,9 +1,9 @@
 """The registry: the one place outside its folder that names an agent."""
 
-from runfall.agents import claude_code, codex, opencode
+from runfall.agents import claude_code, codex, openclaw, opencode
 from runfall.agents.openclaw import GATEWAY_TOKEN_VARIABLE, open_gateway
 from runfall.source import Agent
 
 __all__ = ["AGENTS", "GATEWAY_TOKEN_VARIABLE", "open_gateway"]
 
-AGENTS: tuple[Agent, ...] = (claude_code.AGENT, opencode.AGENT, codex.AGENT)
+AGENTS: tuple[Agent, ...] = (claude_code.AGENT, openclaw.AGENT, opencode.AGENT, codex.AGENT)

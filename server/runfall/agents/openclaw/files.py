@@ -1,0 +1,114 @@
+"""Where OpenClaw keeps its sessions, and what reads each kind of file."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import field
+
+from runfall.agents.openclaw.records import as_dict, as_text
+from runfall.agents.openclaw.sessions import describe
+from runfall.agents.openclaw.transcript import Transcript
+from runfall.events import Event
+from runfall.tail.document import DocumentReader
+from runfall.tail.lines import line_reader
+from runfall.tail.reader import Decoder, Reader, Slice, printable
+from runfall.tail.records import parse
+
+_FORMER_HOMES = (".clawdbot", ".moltbot")
+_TRANSCRIPT = re.compile(r".+\.jsonl(\.(reset|deleted)\.[\w.-]+)?(\.zst)?", re.DOTALL)
+_SIDE_COPY = re.compile(r"\.checkpoint\.|\.(lock|tmp)\Z")
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SQLITE_MAGIC = b"SQLite format 3\0"
+_FIRST_LINE_BYTES = 64 * 1024
+
+
+def default_homes(environment: Mapping[str, str], home: Path) -> list[Path]:
+    if named := environment.get("OPENCLAW_STATE_DIR"):
+        return [home / named[2:] if named.startswith("~/") else Path(named)]
+    home = Path(environment.get("OPENCLAW_HOME") or home)
+    former = [home / name for name in _FORMER_HOMES if (home / name).is_dir()]
+    return former[:1] if former and not (home / ".openclaw").exists() else [home / ".openclaw"]
+
+
+class Layout:
+    """`agents/<agent>/sessions/` and `agents/<agent>/agent/`. The workspace beside them is never entered."""
+
+    def enters(self, folder: Path, depth: int) -> bool:
+        if folder.name == "agents":
+            return depth <= 1
+        if folder.name == "cold":
+            return folder.parent.name == "sessions"
+        return depth == 0 or folder.parent.name == "agents" or folder.name in ("sessions", "agent")
+
+    def reader(self, file: Path, depth: int) -> Reader | None:
+        name = printable(file.name)
+        if name == "sessions.json":
+            return DocumentReader(file, _Index, "session index")
+        if name.endswith(".trajectory.jsonl"):
+            return _TrajectoryHead(file)
+        if name == "openclaw-agent.sqlite" or (depth == 0 and _is_database(file)):
+            from runfall.agents.openclaw.database import DatabaseReader
+
+            return DatabaseReader(file)
+        if depth == 0 or (_TRANSCRIPT.fullmatch(name) and not _SIDE_COPY.search(name)):
+            named = _SESSION_ID.search(name)  # counts where trimming has removed the header
+            session = named[0] if named else name.partition(".jsonl")[0]
+            return line_reader(file, lambda: Transcript(session=session), "JSONL transcripts")
+        return None
+
+
+def _is_database(file: Path) -> bool:
+    try:
+        with file.open("rb") as opened:
+            return opened.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
+    except OSError:
+        return False  # the reader will say why
+
+
+class _Index(Decoder):
+    """`sessions.json` is rewritten whole on every turn, so only what changed in it is told."""
+
+    told: dict[str, tuple[str, str | None]] = field(default_factory=dict)
+
+    def decode(self, index: dict[str, Any]) -> Iterator[Event]:
+        before, self.told = self.told, {}
+        for key, value in index.items():
+            row = as_dict(value)
+            if not (session := as_text(row.get("sessionId"))) or session in self.told:
+                continue
+            seen = describe(session, key, row)
+            self.told[session] = (key, seen.title)
+            if before.get(session) == self.told[session]:
+                continue
+            yield seen
+            family = row.get("usageFamilySessionIds")  # the sessions that this key named before a reset
+            for earlier in family if isinstance(family, list) else ():
+                if as_text(earlier) and earlier != session:
+                    yield describe(earlier, key, {})
+
+
+class _TrajectoryHead(Reader):
+    """A trajectory file is large, but its first line names the key, which the index forgets at a reset."""
+
+    format = "trajectory files"
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._told = b""
+
+    def restore(self, saved: bytes) -> None:
+        self._told = saved
+
+    def read(self, now: int) -> Slice:
+        if self._told:
+            return Slice(saved=self._told)
+        with self._path.open("rb") as file:
+            line = file.readline(_FIRST_LINE_BYTES)
+        try:
+            first = parse(line)
+        except ValueError:
+            return Slice()  # it is still being written
+        session, key = as_text(first.get("sessionId")), as_text(first.get("sessionKey"))
+        return Slice(events=[describe(session, key, {})] if session and key else [], saved=b"told")

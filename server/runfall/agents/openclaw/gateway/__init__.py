@@ -1,0 +1,1 @@
+"""A read-only client of an OpenClaw gateway."""

@@ -1,0 +1,96 @@
+"""Why a gateway cannot be watched, in words that say what to do about it."""
+
+import re
+import ssl
+from typing import Any
+
+from websockets.exceptions import ConnectionClosed, InvalidHandshake
+
+from runfall.agents.openclaw.records import as_dict, as_text
+
+_REQUEST_ID = re.compile(r"\w[\w-]{0,79}")  # it goes into a command that a person will paste
+_PAIRING_SECONDS = 5
+_REFUSED_SECONDS = 30  # a gateway locks out a client that fails to log in ten times in a minute
+
+
+class GatewayError(Exception):
+    """`pause` is set where only a person can help, and is the least time before another try."""
+
+    def __init__(self, cause: str, fix: str, pause: float = 0) -> None:
+        super().__init__(f"{cause} {fix}")
+        self.cause, self.fix, self.pause = cause, fix, pause
+
+
+class StartingError(GatewayError):
+    def __init__(self) -> None:
+        super().__init__("The gateway is still starting.", "Wait a moment.")
+
+
+class RequestError(GatewayError):
+    """The gateway answered a request with an error."""
+
+    def __init__(self, method: str, error: dict[str, Any]) -> None:
+        self.error = error
+        self.said = as_text(error.get("message")) or "no reason given"
+        super().__init__(f"The gateway refused {method}: {self.said}.", "Look in its log: `openclaw logs`.")
+
+
+def explain_refusal(refused: RequestError, has_token: bool) -> GatewayError:
+    """What a refused `connect` means. February's gateway gives no `details.code`, only words."""
+    code, details, said = refused.error.get("code"), as_dict(refused.error.get("details")), refused.said
+    reason = f"{as_text(details.get('code')) or ''} {said}".lower()
+    if code == "UNAVAILABLE":
+        return StartingError()
+    if code == "NOT_PAIRED":
+        request = as_text(details.get("requestId")) or ""
+        fix = f"On the gateway's machine, run: openclaw devices approve {request}"
+        if not _REQUEST_ID.fullmatch(request):
+            fix = "On the gateway's machine, run `openclaw devices list`, then `openclaw devices approve ID`."
+        return GatewayError("The gateway wants this device approved.", fix, _PAIRING_SECONDS)
+    if "expectedProtocol" in details or "protocol" in reason:
+        cause = f"The gateway speaks protocol {details.get('expectedProtocol', '?')}, and runfall 3 and 4."
+        return GatewayError(cause, "Upgrade whichever of the two is older.", _REFUSED_SECONDS)
+    if "password" in reason:
+        fix = 'Set gateway.auth.mode to "token" in openclaw.json, or read its storage with --openclaw.'
+        return GatewayError(
+            "The gateway wants a password, and runfall logs in by token.", fix, _REFUSED_SECONDS
+        )
+    if "unauthorized" in reason or "auth_token" in reason:
+        cause = "The gateway refused the token." if has_token else "The gateway wants a token."
+        fix = "Set OPENCLAW_GATEWAY_TOKEN (or --gateway-token) to gateway.auth.token from its openclaw.json."
+        return GatewayError(cause, fix, _REFUSED_SECONDS)
+    return GatewayError(refused.cause, refused.fix, _REFUSED_SECONDS)
+
+
+def missing_scope() -> GatewayError:
+    return GatewayError(
+        "The gateway let runfall in without the operator.read scope.",
+        "On its machine, run `openclaw devices list` and approve this device for that scope.",
+        _REFUSED_SECONDS,
+    )
+
+
+def explain(error: Exception) -> GatewayError:
+    if isinstance(error, RequestError) and error.said.startswith("missing scope"):
+        return missing_scope()
+    if isinstance(error, GatewayError):
+        return error
+    said = str(error) or type(error).__name__
+    if isinstance(error, ssl.SSLCertVerificationError):
+        fix = "Use the name on its certificate, or point SSL_CERT_FILE at the authority that signed it."
+        return GatewayError(
+            f"The gateway's certificate is not trusted: {error.verify_message}.", fix, _REFUSED_SECONDS
+        )
+    if isinstance(error, ConnectionClosed):
+        return GatewayError(
+            f"The connection was lost ({said}).", "If it does not come back, run `openclaw gateway status`."
+        )
+    if isinstance(error, InvalidHandshake):
+        fix = "Check the URL (ws or wss), and that a proxy passes WebSockets. Redirects are not followed."
+        return GatewayError(f"No gateway answers there ({said}).", fix)
+    if isinstance(error, OSError):
+        fix = "Check the URL, and that the gateway runs: `openclaw gateway status`."
+        return GatewayError(f"The gateway cannot be reached ({said}).", fix)
+    return GatewayError(
+        f"runfall did not understand the gateway ({said}).", "Upgrade runfall, or report this."
+    )

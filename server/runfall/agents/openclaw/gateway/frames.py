@@ -1,0 +1,220 @@
+"""Turns a gateway's event frames into runfall's events, and says what should be asked of it. No I/O."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from runfall.agents.openclaw.gateway.conversation import Conversation, is_running
+from runfall.agents.openclaw.records import Message, as_dict, as_text, epoch_ms
+from runfall.agents.openclaw.results import read_result
+from runfall.agents.openclaw.transcript import Transcript
+from runfall.events import Event, Outcome, Timing, TurnEnded
+from runfall.tail.records import check_depth
+
+Json = dict[str, Any]
+
+_ABOUT_A_SESSION = ("agent", "chat", "session.tool", "session.message", "sessions.changed")
+_REMEMBERED_RUNS = 8
+
+
+@dataclass(slots=True)
+class Wants:
+    """What the frames so far call for."""
+
+    listing: bool = False
+    subscriptions: set[str] = field(default_factory=set)
+    history_now: set[str] = field(default_factory=set)
+    history_soon: set[str] = field(default_factory=set)
+
+
+class Frames:
+    """Lasts across connections, as its conversations do."""
+
+    def __init__(self, conversations: dict[str, Conversation]) -> None:
+        self.conversations = conversations
+        self.wants = Wants()
+        self.polled = False  # this gateway has no subscriptions, and tells an observer nothing of calls
+        self.clock = 0  # the time of its latest event
+        self._seq: int | None = None
+
+    def connected(self, ts: int, *, polled: bool) -> None:
+        self.clock, self.polled, self.wants, self._seq = ts, polled, Wants(), None
+
+    def take_wants(self) -> Wants:
+        wants, self.wants = self.wants, Wants()
+        return wants
+
+    def disconnected(self) -> Iterator[Event]:
+        for conversation in self.conversations.values():
+            conversation.lose_track()
+            conversation.set_active(False)
+            conversation.ended_runs = ()
+            yield from conversation.tell_presence(self.clock, "unknown")
+
+    def lost(self) -> None:
+        """A frame was dropped or unreadable. The list tells which sessions it may have been about."""
+        self.wants.listing = True
+        for conversation in self.conversations.values():
+            conversation.lose_track()
+
+    def conversation(self, key: str) -> Conversation:
+        if key not in self.conversations:
+            self.conversations[key] = Conversation(key)
+        return self.conversations[key]
+
+    def forget(self, key: str) -> bool:
+        """Drops a key that is no longer listed, unless it is at work."""
+        return not self.conversation(key).active and bool(self.conversations.pop(key))
+
+    def listed(self, rows: list[Any]) -> tuple[list[Conversation], list[Event]]:
+        listed: list[Conversation] = []
+        events: list[Event] = []
+        for row in map(as_dict, rows):
+            if key := as_text(row.get("key")):
+                listed.append(self.conversation(key))
+                events += listed[-1].listed(row, self.clock)
+        return listed, events
+
+    def take(self, frame: Json | None) -> list[Event]:
+        """Raises `ValueError` for a frame that could not be parsed or makes no sense."""
+        if frame is None:
+            raise ValueError("not JSON")
+        name, payload, seq = frame.get("event"), as_dict(frame.get("payload")), frame.get("seq")
+        if isinstance(seq, int) and not self.polled:  # a polled gateway has one counter for all its clients
+            if self._seq is not None and seq != self._seq + 1:
+                self.lost()
+            self._seq = seq
+        self.clock = epoch_ms(payload.get("ts")) or self.clock
+        key = as_text(payload.get("sessionKey"))
+        if name not in _ABOUT_A_SESSION or key is None:
+            self.wants.listing |= name == "sessions.changed"
+            return []
+        self.wants.listing |= self.polled and key not in self.conversations
+        self.wants.subscriptions.add(key)
+        conversation = self.conversation(key)
+        conversation.heard_ts = self.clock
+        return list(self._about(conversation, name, payload))
+
+    def caught_up(self, conversation: Conversation, answer: Json) -> Iterator[Event]:
+        """The events that waited for history, and those that its answer says were missed."""
+        missed = as_dict(answer.get("inFlightRun")).get("events")
+        payloads = [*map(as_dict, missed if isinstance(missed, list) else ()), *(conversation.held or ())]
+        conversation.held = None
+        for payload in payloads:
+            if payload.get("stream", "tool") == "tool" and (live := conversation.transcript()):
+                with suppress(ValueError):  # history has told of the same call
+                    yield from _tool(live, payload) or ()
+
+    def _about(self, conversation: Conversation, name: Any, payload: Json) -> Iterator[Event]:
+        run_id, data = as_text(payload.get("runId")), as_dict(payload.get("data"))
+        if run_id not in conversation.ended_runs:  # a late word may name a session that was reset since
+            yield from conversation.learn(payload, self.clock)
+        if name == "sessions.changed":
+            yield from self._changed(conversation, payload, run_id)
+        elif name == "session.message":
+            yield from self._message(conversation, payload)
+        elif name == "chat":
+            if payload.get("state") in ("final", "aborted", "error"):  # at times the only sign of an end
+                yield from self._run_ended(conversation, run_id)
+        elif payload.get("stream") == "lifecycle" and data.get("phase") in ("end", "error"):
+            yield from self._turn_ended(conversation, payload, data)
+            yield from self._run_ended(conversation, run_id)
+        elif name == "session.tool" or payload.get("stream") == "tool":
+            yield from self._running(conversation, run_id)
+            yield from self._tool(conversation, payload)
+        elif self.polled or (payload.get("stream") == "lifecycle" and data.get("phase") == "start"):
+            yield from self._running(conversation, run_id)
+
+    def _changed(self, conversation: Conversation, payload: Json, run_id: str | None) -> Iterator[Event]:
+        self.wants.listing |= payload.get("reason") == "delete"
+        yield from conversation.show(payload)
+        if payload.get("phase") in ("end", "error"):
+            yield from self._run_ended(conversation, run_id)
+        elif payload.get("phase") == "start":
+            yield from self._running(conversation, run_id)
+        elif conversation.active and is_running(payload) is False:
+            yield from self._run_ended(conversation, None)
+
+    def _running(self, conversation: Conversation, run_id: str | None) -> Iterator[Event]:
+        if conversation.active or run_id in conversation.ended_runs:
+            return
+        conversation.set_active(True)
+        urgent = self.polled or conversation.behind
+        (self.wants.history_now if urgent else self.wants.history_soon).add(conversation.key)
+        if not self.polled:  # there, only history tells which session the key names
+            yield from conversation.tell_presence(self.clock)
+
+    def _run_ended(self, conversation: Conversation, run_id: str | None) -> Iterator[Event]:
+        if run_id in conversation.ended_runs:  # said twice, perhaps after the next run began
+            self.wants.history_soon.add(conversation.key)
+            return
+        if run_id:
+            conversation.ended_runs = (*conversation.ended_runs[-_REMEMBERED_RUNS:], run_id)
+        conversation.set_active(False)
+        self.wants.history_now.add(conversation.key)
+        if self.polled:  # an aborted run's last rows are written after this
+            self.wants.history_soon.add(conversation.key)
+        else:
+            yield from conversation.tell_presence(self.clock)
+
+    def _turn_ended(self, conversation: Conversation, payload: Json, data: Json) -> Iterator[Event]:
+        session, ts = as_text(payload.get("sessionId")) or conversation.session, epoch_ms(payload.get("ts"))
+        if session and ts and not self.polled:
+            status: Outcome = (
+                "interrupted" if data.get("aborted") else "error" if data["phase"] == "error" else "ok"
+            )
+            yield TurnEnded(session=session, key=f"ended:{payload.get('runId')}", ts=ts, status=status)
+
+    def _message(self, conversation: Conversation, payload: Json) -> Iterator[Event]:
+        # These events leave out results, and part of a reply that has both text and calls.
+        self.wants.history_soon.add(conversation.key)
+        live = conversation.transcript()
+        check_depth(payload.get("message"))
+        message = msgspec.convert(as_dict(payload.get("message")), Message)
+        ts = epoch_ms(message.timestamp)
+        if live is None or ts is None:
+            return
+        if message.role == "user":  # it is stamped when it was sent, which may be long before its turn
+            ts = epoch_ms(message.marks and message.marks.record_timestamp_ms) or max(ts, self.clock)
+        if ts > live.reply_ts:  # otherwise history was quicker
+            yield from live.message(message, None, self.clock)
+
+    def _tool(self, conversation: Conversation, payload: Json) -> Iterator[Event]:
+        live = conversation.transcript()
+        events = _tool(live, payload) if live else None
+        if events is None:
+            conversation.hold(payload)
+            self.wants.history_now.add(conversation.key)
+        yield from events or ()
+
+
+def _tool(live: Transcript, payload: Json) -> list[Event] | None:
+    """A call's start or result, or `None` if it cannot be told which call that is."""
+    data = as_dict(payload.get("data"))
+    if data.get("phase") not in ("start", "result"):
+        return []
+    check_depth(data)
+    ts, call_id = epoch_ms(payload.get("ts")), as_text(data.get("toolCallId"))
+    name, ending = as_text(data.get("name")) or "unknown", data.get("phase") == "result"
+    if ts is None or call_id is None:
+        raise ValueError("a tool event has no time or no id")
+    if parent_id := as_text(data.get("parentToolCallId")):
+        if (nested := live.nested(call_id, parent_id, name, ts)) is None:
+            return []
+        ask, parent_key = nested
+    elif found := live.measured(call_id, name, ts, ending=ending):
+        ask, parent_key = found, None
+    else:
+        return None
+    if not ending:
+        call = live.began(ask, name, data.get("args"), ts, Timing.MEASURED)
+        call.parent_key = parent_key
+        return [call]
+    answer = data.get("result")
+    message = msgspec.convert(answer if isinstance(answer, dict) else {"content": as_text(answer)}, Message)
+    message.tool_name, message.is_error = name, data.get("isError")
+    ask.answered_ts = ask.answered_ts or ts
+    return list(live.ended(ask, read_result(message), ts, Timing.MEASURED))

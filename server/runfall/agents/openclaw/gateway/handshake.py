@@ -1,0 +1,89 @@
+"""This installation's device key, and the signed request that opens a connection."""
+
+import base64
+import hashlib
+import os
+import sys
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from runfall import __version__
+from runfall.agents.openclaw.gateway.failures import GatewayError
+
+KEY_FILE = "openclaw-device.key"
+SCOPE = "operator.read"
+
+_CLIENT = "cli"  # the gateway takes ids and modes from closed lists
+_ROLE = "operator"
+_RETRY_SECONDS = 10
+_creating = threading.Lock()  # each gateway has a thread, and they share the key
+
+
+@cache
+def _throwaway_key() -> Ed25519PrivateKey:
+    return Ed25519PrivateKey.generate()
+
+
+def device_key(data_dir: Path | None) -> Ed25519PrivateKey:
+    """A gateway remembers every key that it has seen, so there is one, kept for good."""
+    if data_dir is None:
+        return _throwaway_key()
+    path = data_dir / KEY_FILE
+    try:
+        with _creating:
+            if not path.exists():
+                _write_privately(path, Ed25519PrivateKey.generate().private_bytes_raw().hex())
+        return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(path.read_text("ascii")))
+    except OSError as error:
+        cause, fix = f"cannot be used: {error.strerror}", "Check the folder's permissions and free space."
+    except ValueError:
+        cause, fix = "is damaged", "Delete it. A gateway on another machine must then approve the new one."
+    raise GatewayError(f"The device key {path} {cause}.", fix, _RETRY_SECONDS)
+
+
+def connect_params(key: Ed25519PrivateKey, token: str | None, nonce: str, signed_at: int) -> dict[str, Any]:
+    """`signed_at` is the challenge's time, so that the two clocks need not agree."""
+    public = key.public_key().public_bytes_raw()
+    device_id = hashlib.sha256(public).hexdigest()
+    claim = "|".join(("v2", device_id, _CLIENT, _CLIENT, _ROLE, SCOPE, str(signed_at), token or "", nonce))
+    return {
+        "minProtocol": 3,
+        "maxProtocol": 4,
+        "role": _ROLE,
+        "scopes": [SCOPE],
+        "caps": ["tool-events"],
+        "auth": {"token": token} if token else {},
+        "client": {
+            "id": _CLIENT,
+            "mode": _CLIENT,
+            "displayName": "runfall",
+            "version": __version__,
+            "platform": sys.platform,
+        },
+        "device": {
+            "id": device_id,
+            "publicKey": _base64url(public),
+            "signature": _base64url(key.sign(claim.encode())),
+            "signedAt": signed_at,
+            "nonce": nonce,
+        },
+    }
+
+
+def _base64url(raw: bytes) -> str:
+    return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
+
+
+def _write_privately(path: Path, text: str) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    with open(draft, "x", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(text + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,200 @@
+"""Watches a gateway for as long as one connection lasts: its events, its session list and history."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from runfall.agents.openclaw.gateway import history
+from runfall.agents.openclaw.gateway.conversation import Conversation
+from runfall.agents.openclaw.gateway.errands import Errands
+from runfall.agents.openclaw.gateway.failures import GatewayError, explain
+from runfall.agents.openclaw.gateway.frames import Frames, Wants
+from runfall.agents.openclaw.gateway.link import Hello, Json, Link
+from runfall.agents.openclaw.gateway.outbox import Outbox
+from runfall.agents.openclaw.gateway.pace import Pace
+from runfall.agents.openclaw.gateway.report import Report
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 4  # fetches of history
+_TRIES = 3
+_RECENT_MS = 15 * 60_000
+_THE_LIST = "the session list"
+_BAD_FRAME = GatewayError(
+    "A frame could not be read.", "History fills in what it said. If this goes on, upgrade runfall."
+)
+
+
+class Watch:
+    """The frame reader never waits for an answer: all asking is done in other tasks of `group`."""
+
+    def __init__(
+        self,
+        link: Link,
+        hello: Hello,
+        group: asyncio.TaskGroup,
+        frames: Frames,
+        outbox: Outbox,
+        report: Report,
+        pace: Pace,
+    ) -> None:
+        self._link, self._hello, self._group = link, hello, group
+        self._frames, self._outbox, self._report, self._pace = frames, outbox, report, pace
+        self._listings = Errands(group, self._list_again)
+        self._fetches = Errands(group, self._fetch)
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._subscribed: set[str] = set()
+        self._waiters: dict[str, list[Callable[[GatewayError | None], None]]] = {}
+        self._failures: dict[str, int] = {}
+        self._clock_seen = time.monotonic()
+        frames.connected(hello.ts, polled="sessions.subscribe" not in hello.methods)
+
+    async def read_frames(self, *, follow: bool) -> None:
+        while True:
+            frame = await self._link.next_event()
+            if follow:
+                self._take(frame)
+                self._grant(self._frames.take_wants())
+                await self._outbox.room()
+
+    async def begin(self) -> None:
+        """Subscribes before it lists, so that nothing falls between the two."""
+        if not self._frames.polled:
+            await self._link.request("sessions.subscribe", {})
+        await self._list_and_follow()
+
+    async def fetch_everything(self) -> None:
+        await asyncio.gather(*(self._try_history(conversation) for conversation in await self._list()))
+
+    def request(self, key: str, done: Callable[[GatewayError | None], None]) -> None:
+        """`done` is called once the key's history is in the outbox, or has failed."""
+        self._waiters.setdefault(key, []).append(done)
+        if not self._fetches.is_running(key):
+            self._fetches.now(key)
+
+    def end(self, failure: GatewayError) -> None:
+        while self._waiters:
+            for done in self._waiters.popitem()[1]:
+                done(failure)
+
+    def _now(self) -> int:
+        """By the gateway's clock, and never ahead of it."""
+        return self._frames.clock + int((time.monotonic() - self._clock_seen) * 1000)
+
+    def _take(self, frame: Json | None) -> None:
+        clock = self._frames.clock
+        try:
+            self._outbox.put(self._frames.take(frame))
+        except Exception:
+            log.debug("cannot read a frame", exc_info=True)
+            self._report.failed("the gateway's events", _BAD_FRAME)
+            self._frames.lost()
+        if self._frames.clock != clock:
+            self._clock_seen = time.monotonic()
+
+    def _grant(self, wants: Wants) -> None:
+        if wants.listing:
+            self._listings.within(_THE_LIST, self._pace.poll)
+        for key in wants.subscriptions - self._subscribed:
+            self._group.create_task(self._subscribe([key]))
+        for key in wants.history_now:
+            self._fetches.now(key)
+        for key in wants.history_soon:
+            self._fetches.within(key, self._pace.refresh)
+
+    async def _subscribe(self, keys: list[str]) -> None:
+        """A run that comes from a channel sends tool events only to those who subscribed to its key."""
+        for key in keys:
+            if key not in self._subscribed:
+                self._subscribed.add(key)
+                try:
+                    if "sessions.messages.subscribe" in self._hello.methods:
+                        await self._link.request("sessions.messages.subscribe", {"key": key})
+                except GatewayError as failure:
+                    self._report.failed(f"the live calls of {key}", failure)
+
+    async def _list(self) -> list[Conversation]:
+        rows: list[Any] = []
+        params: Json = {}
+        known = set(self._frames.conversations)
+        while True:
+            page = await self._link.request("sessions.list", params)
+            rows += page["sessions"] if isinstance(page.get("sessions"), list) else ()
+            offset = page.get("nextOffset")
+            if not (page.get("hasMore") and isinstance(offset, int) and offset > params.get("offset", 0)):
+                break
+            params = {"offset": offset}
+        listed, events = self._frames.listed(rows)
+        self._outbox.put(events)
+        self._outbox.save([each for each in listed if each.log is None and each.key not in self._subscribed])
+        for key in known - {conversation.key for conversation in listed}:
+            if not self._fetches.is_running(key) and self._frames.forget(key):
+                self._outbox.forget(key)
+        return listed
+
+    async def _list_and_follow(self) -> None:
+        listed = await self._list()
+        self._group.create_task(self._subscribe([conversation.key for conversation in listed]))
+        for conversation in listed:
+            # Not every gateway says which sessions are active, but their history does.
+            recent = conversation.updated_ts > self._now() - _RECENT_MS
+            if conversation.has_gap or (conversation.log is None and recent):
+                self._fetches.now(conversation.key)
+
+    async def _list_again(self, _: str) -> None:
+        try:
+            await self._list_and_follow()
+        except GatewayError as failure:
+            self._report.failed(_THE_LIST, failure)
+        else:
+            self._report.mended(_THE_LIST)
+
+    async def _fetch(self, key: str) -> None:
+        conversation = self._frames.conversation(key)
+        failure = await self._try_history(conversation)
+        for done in self._waiters.pop(key, ()):
+            done(failure)
+        if failure:
+            failures = self._failures[key] = self._failures.get(key, 0) + 1
+            if conversation.active or (conversation.has_gap and failures < _TRIES):
+                self._fetches.within(key, self._pace.retry(failures, self._pace.refresh))
+            return
+        self._failures.pop(key, None)
+        if conversation.active:
+            poll = self._pace.next_poll(conversation.quiet_ms(self._now()) / 1000)
+            self._fetches.within(key, poll if self._frames.polled else self._pace.recheck)
+
+    async def _try_history(self, conversation: Conversation) -> GatewayError | None:
+        what = f"the history of {conversation.key}"
+        try:
+            async with self._slots:
+                await self._outbox.room()
+                await self._read_history(conversation)
+        except (GatewayError, ValueError) as error:
+            self._report.failed(what, failure := explain(error))
+            return failure
+        self._report.mended(what)
+        return None
+
+    async def _read_history(self, conversation: Conversation) -> None:
+        key, asked = conversation.key, conversation.moment(self._now())
+        fetched = await history.fetch(
+            lambda params: self._link.request("chat.history", {"sessionKey": key, **params}),
+            conversation.session,
+            conversation.log.mark if conversation.log else None,
+        )
+        if not fetched.complete:
+            cause = f"The gateway gives only the last {len(fetched.rows)} messages."
+            self._report.failed(
+                f"the start of {key}", GatewayError(cause, "Read its storage too: --openclaw DIR.")
+            )
+        for events in conversation.read_history(fetched, asked, self._report.skipped):
+            self._outbox.put_history(key, events)
+            await asyncio.sleep(0)
+        if fetched.rows or asked.behind:
+            self._outbox.save([conversation])
+        conversation.judge(fetched.answer, asked, self._hello.booted_ts)
+        self._outbox.put(self._frames.caught_up(conversation, fetched.answer))
+        self._outbox.put(conversation.tell_presence(self._now()))

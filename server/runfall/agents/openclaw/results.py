@@ -1,0 +1,111 @@
+"""What a tool's result says. `isError` hides failures, and history leaves out `details`, so all are asked."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from runfall.agents.openclaw.records import Message, as_count, as_dict, as_text, text_of
+from runfall.tail.records import parse
+
+Status = Literal["ok", "error", "denied", "interrupted"]
+
+WRAPPER = "tool_call"
+SPAWN = "sessions_spawn"
+
+_SHELLS = ("exec", "bash")
+_PASS_TEXT_THROUGH = ("read", "process", "web_fetch", *_SHELLS)  # their JSON may be somebody else's
+_PLACEHOLDER = "[openclaw] missing tool result in session history"
+_EXITED = re.compile(r"(?:^|\n)\(?Command exited with code (-?\d{1,9})\)?\Z")
+_STILL_RUNNING = re.compile(r"^Command still running \(session ([\w-]+),", re.MULTILINE)
+_ABORTED = re.compile(
+    r"(?:(?:^|\n)Command aborted(?: by signal \w+)?|^Skipped due to queued user message"
+    r"|^(?:Aborted|(?:This operation was|Operation) aborted))\.?\Z"
+)
+_EDGE = 300  # the gateway's own words stand this near to an end of the text
+
+
+@dataclass(slots=True)
+class Result:
+    status: Status
+    text: str
+    placeholder: bool = False  # stands in for a result that never came
+    exit_code: int | None = None
+    duration_ms: int = 0
+    child_key: str | None = None  # of the subagent that it launched
+    command_left: str | None = None  # a command that goes on in the background
+    command_ended: str | None = None  # such a command, found to be over
+
+
+def unwrap_call(name: str, arguments: Any) -> tuple[str, Any]:
+    """The tool that was really asked for, and its input."""
+    inner = as_text(as_dict(arguments).get("id")) if name == WRAPPER else None
+    return (inner.rpartition(":")[2], arguments.get("args")) if inner else (name, arguments)
+
+
+def command_task(name: str) -> str:
+    """Names a background command. The notice of its end gives only the first 8 characters."""
+    return "command:" + name[:8]
+
+
+def read_result(message: Message) -> Result:
+    name, text, details = message.tool_name or "", text_of(message.content), as_dict(message.details)
+    failed = message.is_error is True
+    if failed and text.startswith(_PLACEHOLDER):
+        return Result("interrupted", text, placeholder=True)
+    if name == WRAPPER:
+        envelope = details if "result" in details else _json_object(text)
+        if isinstance(envelope.get("result"), dict):
+            inner = msgspec.convert(envelope["result"], Message)
+            name = as_text(as_dict(envelope.get("tool")).get("name")) or ""
+            text, details = text_of(inner.content) or text, as_dict(inner.details)
+            failed = failed or inner.is_error is True
+    if "status" not in details:
+        details = _details_in_text(name, text) | details
+    return _judge(name, text, details, failed)
+
+
+def _judge(name: str, text: str, details: dict[str, Any], failed: bool) -> Result:
+    said, code = details.get("status"), details.get("exitCode")
+    result = Result("ok", text, duration_ms=as_count(details.get("durationMs")))
+    if type(code) is int and abs(code) <= 2**32:
+        result.exit_code = code
+    if failed or result.exit_code or said in ("error", "failed", "timeout"):
+        result.status = "error"
+        complaint = as_text(details.get("error")) or text
+        if _ABORTED.search(complaint[-_EDGE:]):
+            result.status = "interrupted"
+        elif complaint.startswith(("exec denied", "Exec denied")):
+            result.status = "denied"
+    if said in ("denied", "forbidden", "blocked"):
+        result.status = "denied"
+    command = as_text(details.get("sessionId"))
+    if name == SPAWN and result.status == "ok":
+        result.child_key = as_text(details.get("childSessionKey"))
+    elif name in _SHELLS and said == "running":
+        result.command_left = command
+    elif name == "process" and said in ("completed", "failed"):
+        result.command_ended = command
+    return result
+
+
+def _details_in_text(name: str, text: str) -> dict[str, Any]:
+    if name in _SHELLS:
+        if exited := _EXITED.search(text[-_EDGE:]):
+            return {"exitCode": int(exited[1])}
+        if running := _STILL_RUNNING.search(text[:_EDGE]):
+            return {"status": "running", "sessionId": running[1]}
+    if '"status"' not in text[:_EDGE]:
+        return {}
+    told = _json_object(text)
+    return told if name not in _PASS_TEXT_THROUGH or told.get("tool") == name else {}
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    if not (text.startswith("{") and text.endswith("}")):
+        return {}
+    try:
+        return as_dict(parse(text.encode()))
+    except ValueError:
+        return {}

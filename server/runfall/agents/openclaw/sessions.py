@@ -1,0 +1,18 @@
+"""What the session index, the session tables and the gateway's session list say about a session."""
+
+import re
+from typing import Any
+
+from runfall.agents.openclaw.records import as_text
+from runfall.events import SessionSeen
+
+_MADE_UP_NAME = re.compile(r"[\w-]+:(?:g-|#)")  # such as `webchat:g-agent-main-main`
+
+
+def describe(session_id: str, key: str, row: dict[str, Any]) -> SessionSeen:
+    """The key doubles as the token, since it is what a `sessions_spawn` result names."""
+    name = as_text(row.get("displayName"))
+    title = as_text(row.get("label")) or as_text(row.get("subject"))
+    if title is None and name and not _MADE_UP_NAME.match(name):
+        title = name
+    return SessionSeen(session=session_id, key=key, token=key, title=title)

@@ -1,0 +1,58 @@
+"""Rows of the database's trajectory table, which have the true times of calls that ran at once."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from runfall.agents.openclaw.records import Record, epoch_ms
+from runfall.agents.openclaw.results import Result, Status
+from runfall.agents.openclaw.tools import Tools
+from runfall.events import Event, Outcome, Timing, TurnEnded
+from runfall.tail.records import parse
+
+_NESTED = "tool_search_code:"  # the transcript has these calls' true times
+_ENDINGS: dict[str, Outcome] = {"success": "ok", "interrupted": "interrupted", "error": "error"}
+
+
+class _Data(Record):
+    tool_call_id: str = ""
+    name: str = "unknown"
+    args: Any = None
+    success: bool | None = None
+    status: str | None = None
+
+
+class Step(Record):
+    type: str
+    ts: Any
+    data: _Data
+    run_id: str | None = None
+
+
+def parse_step(row: bytes) -> Step | None:
+    """The row, if it is of use. The transcript tells of the same calls, so nothing is lost with a bad one."""
+    if b'"tool.' not in row and b'"session.ended"' not in row:
+        return None
+    try:
+        step: Step = parse(row, Step)
+    except ValueError:
+        return None
+    step.ts = epoch_ms(step.ts)
+    return step if step.ts and not step.data.tool_call_id.startswith(_NESTED) else None
+
+
+def decode_step(tools: Tools, step: Step) -> Iterator[Event]:
+    ts, data = step.ts, step.data
+    if step.type == "session.ended" and data.status in _ENDINGS:
+        yield TurnEnded(
+            session=tools.session, key=f"ended:{step.run_id}", ts=ts, status=_ENDINGS[data.status]
+        )
+    elif step.type == "tool.call" and (ask := tools.measured(data.tool_call_id, data.name, ts)):
+        call = tools.began(ask, data.name, data.args, ts, Timing.MEASURED)
+        call.input = None  # here it is cut and redacted
+        yield call
+    elif step.type == "tool.result" and (
+        ask := tools.measured(data.tool_call_id, data.name, ts, ending=True)
+    ):
+        status: Status = "ok" if data.success is not False else "interrupted" if ask.abandoned else "error"
+        ask.answered_ts = ask.answered_ts or ts
+        yield from tools.ended(ask, Result(status, ""), ts, Timing.MEASURED)

@@ -1,0 +1,331 @@
+"""The one decoder of a session's messages: from a file, the database, `session.message` or `chat.history`.
+
+Keys and places come from `message.timestamp`, since the oldest files and February's history have no ids.
+"""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from runfall.agents.openclaw.calls import Ask
+from runfall.agents.openclaw.prompts import ended_commands, typed_text
+from runfall.agents.openclaw.records import (
+    Block,
+    Entry,
+    Message,
+    as_count,
+    as_dict,
+    as_text,
+    epoch_ms,
+    text_of,
+)
+from runfall.agents.openclaw.results import Result, command_task, read_result
+from runfall.agents.openclaw.tools import Tools
+from runfall.events import (
+    CallAbandoned,
+    CallBegan,
+    Event,
+    Outcome,
+    Prompted,
+    Said,
+    SessionSeen,
+    Spent,
+    TaskEnded,
+    Timing,
+    TurnEnded,
+    Woke,
+    place_at,
+)
+
+# Within one millisecond, results come first, then a prompt, then the reply to them.
+_RESULT, _PROMPT, _REPLY = 0, 400, 500
+_QUEUED_MS = 500  # a prompt written this long after it was sent had to wait for its turn
+_HELD_MS = 500  # a result written this long after its command ended had to wait for its siblings
+_ENDINGS: dict[str | None, Outcome] = {
+    "stop": "ok",
+    "length": "ok",
+    "aborted": "interrupted",
+    "error": "error",
+}
+_ANNOUNCE_RUN = re.compile(r"announce:v1:(.+):[^:]+")
+_ANNOUNCEMENT = re.compile(r'\[System Message\] \[sessionId: ([\w-]+)\] A [\w ]+ "(.*)')
+_RESULT_HEAD = re.compile(rb'"timestamp": ?"([^"]+)".*?"toolCallId": ?"([^"\\]+)"')
+
+
+class _Wake(msgspec.Struct, array_like=True):
+    """Injected text. It began a turn if a reply follows."""
+
+    ts: int
+    place: int
+    task: str | None
+
+
+class Transcript(Tools):
+    record_type: ClassVar[Any] = Entry
+
+    turn: Literal["unknown", "prompted", "open", "failed", "ended"] = "unknown"
+    wake: _Wake | None = None
+    run_id: str | None = None
+    model: str | None = None
+    concurrent: bool = False  # this release runs a reply's calls at once, and writes their results together
+    reply_place: int = 0
+    place: int = 0
+    last_ts: int = 0
+
+    @property
+    def is_open(self) -> bool:
+        return self.turn in ("prompted", "open") or self.wake is not None
+
+    def decode(self, entry: Entry) -> Iterable[Event]:
+        written = epoch_ms(entry.timestamp)
+        if entry.type == "message" and entry.message:
+            return self.message(entry.message, written)
+        if entry.type == "session":
+            self.session = as_text(entry.id) or self.session
+            self.turn = "ended"
+            return [SessionSeen(session=self.session, cwd=entry.cwd, created_ts=written)]
+        if entry.type in ("compaction", "reset") and written:
+            return [self._marker(entry.type, written, as_text(entry.summary))]
+        return ()
+
+    def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
+        found = _RESULT_HEAD.search(head.partition(b'"content"')[0])
+        if not found or not (written := epoch_ms(found[1].decode(errors="replace"))):
+            return ()
+        message = Message(tool_call_id=found[2].decode(errors="replace"), content="[too large to read]")
+        message.is_error = b'"isError":true' in tail
+        return list(self._result(message, written))
+
+    def message(self, message: Message, written: int | None, guess: int = 0) -> Iterable[Event]:
+        """`written` is when it was stored. Where a feed does not tell, that was no earlier than `guess`."""
+        marks = message.marks
+        written = written or (epoch_ms(marks.record_timestamp_ms) if marks else None)
+        ts = epoch_ms(message.timestamp) or written
+        if ts is None:
+            raise ValueError("a message has no time")
+        self.concurrent = self.concurrent or bool(marks or message.idempotency_key)
+        done = max(written or guess, ts)
+        self.last_ts = done
+        if message.role == "assistant":
+            return self._reply(message, ts, done, Timing.STORED if written else Timing.INFERRED)
+        if message.role == "toolResult":
+            return self._result(message, ts)
+        if message.role == "user":
+            return self._user(message, ts, done if done - ts > _QUEUED_MS else ts)
+        if message.custom_type == "openclaw.nested-tool.v1":
+            return self._nested_call(as_dict(message.details))
+        if marks and marks.kind in ("compaction", "reset"):
+            return [self._marker(marks.kind, ts, None)]
+        text = text_of(message.content)
+        return [self._note(f"note:{ts}", ts, text)] if text and message.display is not False else ()
+
+    def _take_place(self, ts: int, slot: int, count: int = 1) -> int:
+        """The first of `count` places. They follow the transcript's order even where its clock does not."""
+        first = max(place_at(ts, slot), self.place + 1)
+        self.place = first + count - 1
+        return first
+
+    def _note(self, key: str, ts: int, text: str) -> Said:
+        place = self._take_place(ts, _PROMPT)
+        return Said(session=self.session, key=key, ts=ts, place=place, role="system", text=text)
+
+    def _marker(self, kind: str, ts: int, summary: str | None) -> Said:
+        text = (
+            "The session was reset." if kind == "reset" else f"The context was compacted.\n\n{summary or ''}"
+        )
+        return self._note(f"{kind}:{ts}", ts, text.strip())
+
+    def _user(self, message: Message, sent: int, ts: int) -> Iterator[Event]:
+        text = text_of(message.content)
+        typed = typed_text(text, message.provenance)
+        for name, succeeded in ended_commands(text):
+            status: Outcome = "ok" if succeeded else "error"
+            yield TaskEnded(session=self.session, task=command_task(name), ts=ts, status=status)
+        if typed is not None:
+            self.turn, self.wake = "prompted", None
+            # Channels stamp whole seconds, so the time alone may name two prompts.
+            key = message.idempotency_key or f"user:{sent}:{zlib.crc32(typed[:20].encode()):x}"
+            yield Prompted(
+                session=self.session, key=key, ts=ts, place=self._take_place(ts, _PROMPT), text=typed
+            )
+            return
+        child = as_text(as_dict(message.provenance).get("sourceSessionKey"))
+        if announced := _ANNOUNCEMENT.search(text[:1000]):
+            labelled = (key for key, label in self.children.items() if announced[2].startswith(label))
+            if child := max(labelled, key=lambda key: len(self.children[key]), default=None):
+                # The child's own key is forgotten once it is archived, which takes an hour.
+                yield SessionSeen(session=announced[1], key=child, token=child)
+        if self.turn != "prompted" and self.wake is None:
+            self.wake = _Wake(ts, self._take_place(ts, _PROMPT - 1), child)
+        self.children.pop(child or "", None)
+        yield self._note(f"note:{sent}", ts, text)
+
+    def _reply(self, message: Message, ts: int, done: int, timing: Timing) -> Iterator[Event]:
+        text, session = text_of(message.content), self.session
+        if message.model == "delivery-mirror":  # a copy of what was sent to a channel
+            yield self._note(f"note:{ts}", ts, text)
+            return
+        blocks = message.content if isinstance(message.content, list) else []
+        asked = [block for block in blocks if block.type == "toolCall"]
+        if ts != self.reply_ts or self.turn == "prompted":  # history may split a reply into two rows
+            yield from self._wake_up(message, ts)
+            self.reply_ts, self.reply_place = ts, self._take_place(ts, _REPLY, 2)
+        thought = "\n\n".join(block.thinking for block in blocks if block.thinking)
+        text_place = self.reply_place + 1
+        if thought:
+            yield Said(
+                session=session,
+                key=f"thought:{ts}",
+                ts=done,
+                place=self.reply_place,
+                role="thinking",
+                text=thought,
+            )
+        if text.strip():
+            yield Said(
+                session=session, key=f"reply:{ts}", ts=done, place=text_place, role="assistant", text=text
+            )
+        for call in self._calls(asked, done, timing):
+            call.reply_place = text_place if text.strip() else None
+            yield call
+        self.hidden_calls_ts = done if not asked and message.stop_reason in ("toolUse", None) else 0
+        yield from self._usage(message, ts, done)
+        yield from self._ending(message, done, bool(asked))
+
+    def _wake_up(self, message: Message, ts: int) -> Iterator[Event]:
+        """A reply to no prompt begins a turn. The key is the reply's, as history hides some causes."""
+        run_id, wake = message.marks.run_id if message.marks else None, self.wake
+        woken = self.turn == "ended" or wake is not None
+        if run_id and self.run_id:
+            woken = run_id != self.run_id
+        if woken and self.turn != "prompted" and message.model != "gateway-injected":
+            announced = _ANNOUNCE_RUN.fullmatch(run_id or "")
+            if wake is None:  # only a subagent's end wakes a session and leaves no text
+                wake = _Wake(ts, self._take_place(ts, _PROMPT), next(reversed(self.children), None))
+            task = announced[1] if announced else wake.task
+            self.children.pop(task or "", None)
+            yield Woke(session=self.session, key=f"wake:{ts}", ts=wake.ts, place=wake.place, task=task)
+        self.turn, self.wake, self.run_id = "open", None, run_id
+
+    def _calls(self, blocks: list[Block], done: int, timing: Timing) -> Iterator[CallBegan]:
+        seen: Counter[str] = Counter()
+        for position, block in enumerate(blocks):
+            call_id, name = block.id or "", block.name or "unknown"
+            ask = self.calls.ask(call_id, name, self.reply_ts, done, seen[call_id])
+            seen[call_id] += 1
+            call = self.began(ask, name, block.arguments, done, timing)
+            call.place = self.reply_place + 2 + position
+            self.place = max(self.place, call.place)
+            yield call
+
+    def _usage(self, message: Message, ts: int, done: int) -> Iterator[Event]:
+        if message.model == "gateway-injected":  # a canned answer to a slash command
+            return
+        if message.model and message.model != self.model:
+            self.model = message.model
+            yield SessionSeen(session=self.session, model=self.model)
+        if usage := as_dict(message.usage):
+            cost = as_dict(usage.get("cost")).get("total")
+            yield Spent(
+                session=self.session,
+                key=f"request:{ts}",
+                ts=done,
+                place=self.reply_place,
+                input_tokens=as_count(usage.get("input")),
+                output_tokens=as_count(usage.get("output")),
+                cache_read_tokens=as_count(usage.get("cacheRead")),
+                cache_write_tokens=as_count(usage.get("cacheWrite")),
+                cost_usd=float(cost) if isinstance(cost, int | float) and 0 < cost < 2**32 else None,
+            )
+
+    def _ending(self, message: Message, done: int, has_calls: bool) -> Iterator[Event]:
+        status, ts = _ENDINGS.get(message.stop_reason), self.reply_ts
+        if status is None or (status == "ok" and has_calls):
+            return
+        if status != "ok":  # the calls of a reply that broke off are never run
+            for ask in self.calls.of_reply(ts):
+                yield CallAbandoned(session=self.session, key=ask.key)
+        if status == "error" and message.error_message:
+            place = self._take_place(ts, _REPLY)
+            yield Said(
+                session=self.session,
+                key=f"error:{ts}",
+                ts=done,
+                place=place,
+                role="system",
+                text=message.error_message,
+            )
+        self.turn = "failed" if status == "error" else "ended"  # a failed request may be tried again
+        yield TurnEnded(
+            session=self.session, key=f"end:{ts}", ts=done, place=self._take_place(ts, _REPLY), status=status
+        )
+
+    def _result(self, message: Message, ts: int) -> Iterator[Event]:
+        call_id, name = message.tool_call_id, message.tool_name or "unknown"
+        ask = self.calls.answered_by(call_id)
+        if self.hidden_calls_ts and call_id and (ask is None or ask.answered_ts):
+            ask = self.calls.ask(call_id, name, self.reply_ts, self.hidden_calls_ts)
+            yield self.began(ask, name, None, ask.ts, Timing.STORED)
+        ask = ask or self.calls.ask(
+            call_id or "", name, 0 if self.calls.is_new(call_id or "", name) else ts, ts
+        )
+        result, place = read_result(message), self._take_place(ts, _RESULT)
+        if result.placeholder:
+            ask.abandoned, ask.answered_ts = not ask.answered_ts, ask.answered_ts or ts
+            yield CallAbandoned(session=self.session, key=ask.key)
+            if ask.abandoned and ask.reply_ts == self.reply_ts and self.turn == "open":
+                # Its own time may be a repair's, days later.
+                yield TurnEnded(
+                    session=self.session, key=f"cut:{ask.key}", ts=ask.ts, place=place, status="interrupted"
+                )
+            return
+        siblings = self.calls.of_reply(ask.reply_ts) if ask.reply_ts else []
+        end, timing = ts, Timing.STORED
+        if len(siblings) > 1 and self.concurrent:
+            end, timing = _end_among_concurrent(ask, result, ts)
+        elif len(siblings) > 1 and (started := _start_in_sequence(ask, siblings, result, ts)):
+            yield CallBegan(
+                session=self.session,
+                key=ask.key,
+                native_id=ask.id,
+                name=ask.name,
+                ts=started,
+                exec_ts=started,
+                timing=Timing.INFERRED,
+            )
+        ask.answered_ts = ts
+        yield from self.ended(ask, result, end, timing, place)
+
+    def _nested_call(self, details: dict[str, Any]) -> Iterator[Event]:
+        call_id, parent_id = as_text(details.get("toolCallId")), as_text(details.get("parentToolCallId"))
+        started, finished = epoch_ms(details.get("startedAt")), epoch_ms(details.get("timestamp"))
+        name = as_text(details.get("toolName"))
+        if not (call_id and parent_id and name and started and finished):
+            return
+        if found := self.nested(call_id, parent_id, name, started):
+            call = self.began(found[0], name, details.get("input"), started, Timing.MEASURED)
+            call.parent_key = found[1]
+            yield call
+            answer = msgspec.convert(as_dict(details.get("result")), Message)
+            answer.tool_name, answer.is_error = name, details.get("isError")
+            yield from self.ended(found[0], read_result(answer), finished, Timing.MEASURED)
+
+
+def _end_among_concurrent(ask: Ask, result: Result, stamp: int) -> tuple[int, Timing]:
+    """All results of a reply are stamped when its slowest call ends. Only a command tells its own length."""
+    if not result.duration_ms:
+        return stamp, Timing.INFERRED
+    own_end = ask.ts + result.duration_ms
+    return (own_end, Timing.INFERRED) if stamp - own_end > _HELD_MS else (stamp, Timing.STORED)
+
+
+def _start_in_sequence(ask: Ask, siblings: list[Ask], result: Result, stamp: int) -> int | None:
+    """When a call began that had to wait for the one before it."""
+    position = siblings.index(ask)
+    previous = siblings[position - 1].answered_ts if position else 0
+    in_turn = not any(later.answered_ts for later in siblings[position + 1 :])
+    return previous if in_turn and previous and result.duration_ms <= stamp - previous else None
