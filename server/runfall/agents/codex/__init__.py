@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from runfall.agents.codex.decoder import RolloutDecoder
+from runfall.agents.codex.scribe import CodexScribe
 from runfall.agents.codex.thread import Thread
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
@@ -14,7 +16,7 @@ from runfall.tail.reader import Reader
 NAME = "codex"
 
 _ROLLOUT_FOLDER = re.compile(r"sessions|archived_sessions|\d{4}|\d{2}")
-_ROLLOUT_NAME = re.compile(r"rollout-[\dT-]{19}-(?P<thread>[0-9a-f-]{36})")
+_ROLLOUT_NAME = re.compile(r"rollout-[\dT-]{19}-(?P<thread>[0-9a-f-]{36})(?P<revert>_[0-9a-f-]{36})?")
 _OTHER_LOGS = ("history.jsonl", "session_index.jsonl")
 
 
@@ -26,9 +28,15 @@ class RolloutLayout:
         is_rollout = file.name.endswith((".jsonl", ".jsonl.zst")) and not file.name.endswith(_OTHER_LOGS)
         if depth > 0 and not is_rollout:
             return None
-        named = _ROLLOUT_NAME.match(file.name)  # it stands in for a header that was lost
-        thread_id = named["thread"] if named else ""
-        return line_reader(file, lambda: RolloutDecoder(thread=Thread(id=thread_id)), format="rollout")
+        return line_reader(file, partial(new_decoder, file.name), format="rollout")
+
+
+def new_decoder(file_name: str) -> RolloutDecoder:
+    """The thread's id in a file's name stands in for a header that was lost."""
+    named = _ROLLOUT_NAME.match(file_name)
+    if not named:
+        return RolloutDecoder(thread=Thread(id=""))
+    return RolloutDecoder(thread=Thread(id=named["thread"]), follows_revert=bool(named["revert"]))
 
 
 def default_homes(environment: Mapping[str, str], home: Path) -> Sequence[Path]:
@@ -39,4 +47,4 @@ def open_home(home: Path) -> Source:
     return FolderSource(NAME, home, RolloutLayout())
 
 
-AGENT = Agent(name=NAME, label="Codex", default_homes=default_homes, open_home=open_home)
+AGENT = Agent(name=NAME, label="Codex", default_homes=default_homes, open_home=open_home, scribe=CodexScribe)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from runfall.agents.codex import items, subagents
 from runfall.agents.codex.outputs import PLACEHOLDER, Output, Status, polled_handle, read_output
-from runfall.agents.codex.records import Completion, LegacyEnd, Request
+from runfall.agents.codex.records import Completion, Request
 from runfall.agents.codex.scripts import SCRIPT_TOOL, Script, script_label, script_that_ran
 from runfall.agents.codex.texts import json_object
 from runfall.agents.codex.thread import Spot, Thread
@@ -115,12 +115,6 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             )
         elif item.id.startswith(_NESTED_ID):
             yield from self._nested(thread, completion, end_ts)
-
-    def ended_in_legacy(self, thread: Thread, end: LegacyEnd, ts: int) -> Iterator[Event]:
-        if call := _find(self.unanswered, end.call_id):
-            call.completed = True
-            spot = thread.next_spot(call.key, ts)
-            yield CallEnded(**spot, status=items.legacy_status(end), timing=Timing.MEASURED)
 
     def abandon(self, thread: Thread, ts: int) -> Iterator[Event]:
         """The turn is over, so no more outputs will come."""

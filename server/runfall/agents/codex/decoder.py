@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 
 from msgspec import convert, field
 
-from runfall.agents.codex import records, subagents, texts
+from runfall.agents.codex import items, records, subagents, texts
 from runfall.agents.codex.calls import Calls
 from runfall.agents.codex.history import History
 from runfall.agents.codex.thread import Thread
 from runfall.agents.codex.turns import Turns
 from runfall.agents.codex.usage import Usage
-from runfall.events import Event, SessionSeen, TaskEnded
+from runfall.events import Event, Rewound, SessionSeen, TaskEnded
 from runfall.tail.reader import Decoder
 
 _LINE_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "compacted")
@@ -30,6 +30,7 @@ class RolloutDecoder(Decoder, kw_only=True):
     record_type: ClassVar[Any] = records.Line
 
     thread: Thread
+    follows_revert: bool = False  # by its name; after a revert of the first turn, nothing else tells
     history: History = field(default_factory=History)
     turns: Turns = field(default_factory=Turns)
     calls: Calls = field(default_factory=Calls)
@@ -46,6 +47,7 @@ class RolloutDecoder(Decoder, kw_only=True):
         if record.type not in _LINE_TYPES:
             return ()
         payload, ts = record.payload, record.ts
+        self.thread.ordinal = record.ordinal
         if self.history.is_inherited(record):
             self.usage.inherit(payload)
             return ()
@@ -89,6 +91,8 @@ class RolloutDecoder(Decoder, kw_only=True):
             token=subagents.spawn_token(header.parent, path) if header.parent and path else None,
             copied_from=None if header.parent else header.forked_from_id,
         )
+        if line.ordinal is not None and (header.history_base or self.follows_revert):
+            yield Rewound(session=header.id, ordinal=line.ordinal, ts=line.ts)
 
     def _event(self, payload: dict[str, Any], ts: int) -> Iterator[Event]:
         thread = self.thread
@@ -106,7 +110,8 @@ class RolloutDecoder(Decoder, kw_only=True):
             case "user_message":
                 yield from self.turns.prompt(thread, texts.typed_text(payload["message"]), ts)
             case "patch_apply_end" | "mcp_tool_call_end":
-                yield from self.calls.ended_in_legacy(thread, convert(payload, records.LegacyEnd), ts)
+                completion = items.from_legacy(convert(payload, records.LegacyEnd))
+                yield from self.calls.completed(thread, completion, ts)
             case "thread_rolled_back":
                 yield from self.turns.roll_back(thread, convert(payload, records.Rollback).num_turns)
             case "thread_name_updated":

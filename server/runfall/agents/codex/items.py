@@ -17,11 +17,20 @@ def status_of(item: Item) -> Status:
     return "error" if item.exit_code else _STATUSES.get(item.status, "ok")
 
 
-def legacy_status(end: LegacyEnd) -> Status:
-    match end.result:
-        case {"Err": _} | {"Ok": {"isError": True}}:
-            return "error"
-    return _STATUSES.get(end.status, "ok" if end.success else "error")
+def from_legacy(end: LegacyEnd) -> Completion:
+    """The same as a paginated rollout would have it."""
+    item = Item("FileChange", end.call_id, end.status, end.duration, changes=end.changes, stdout=end.stdout)
+    if call := end.invocation:
+        item.type, item.server, item.tool, item.arguments = (
+            "McpToolCall",
+            call.server,
+            call.tool,
+            call.arguments,
+        )
+        item.result, item.error = end.result.get("Ok"), end.result.get("Err")
+    if not end.success or item.error or (isinstance(item.result, dict) and item.result.get("isError")):
+        item.status = item.status or "failed"
+    return Completion(item)
 
 
 def result_of(item: Item) -> str | None:

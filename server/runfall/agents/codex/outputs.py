@@ -23,7 +23,7 @@ _SCRIPT_ENDS: dict[str, Status] = {"Script failed": "error", "Script terminated"
 # These are matched only at the start of an output that has no header, so never in what a command printed.
 _ABORT = re.compile(r"(?:Wall time: .*\n)?aborted by user")
 _REFUSAL = re.compile(
-    r"(?:exec command|patch) rejected|\w+ failed\b.*Rejected\(|user (?:rejected|cancelled) MCP"
+    r"(?:exec command|patch) rejected|\w+ failed\b.*Rejected\(|user (?:rejected|cancelled) MCP", re.DOTALL
 )
 _FAILURE = re.compile(
     r"\w+ (?:verification )?failed\b|unsupported (?:custom tool )?call|failed (?:to parse|in sandbox)"
@@ -44,7 +44,9 @@ class Output:
 def read_output(output: Any) -> Output:
     text = text_of(output)
     if header := _HEADER.match(text):
-        return _with_header(header[0], _without_block_list(text[header.end() :]))
+        body = text[header.end() :]
+        body = body.removeprefix("\n") if isinstance(output, list) else _without_block_list(body)
+        return _with_header(header[0], body)
     if text.startswith('{"output"') and (wrapped := _from_json(text)):
         return wrapped
     if _ABORT.match(text):

@@ -143,12 +143,22 @@ class Completion(Struct):
     completed_at_ms: Ts | None = None
 
 
+class Invocation(Struct):
+    server: str
+    tool: str
+    arguments: Any = None
+
+
 class LegacyEnd(Struct):
     """The end of a patch or of an MCP call, in a legacy rollout."""
 
     call_id: str
     status: str | None = None
     success: bool = True
+    duration: Duration | None = None
+    changes: dict[str, dict[str, Any]] | None = None
+    stdout: str | None = None
+    invocation: Invocation | None = None
     result: dict[str, Any] = {}
 
 

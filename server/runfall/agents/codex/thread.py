@@ -22,6 +22,7 @@ class Spot(TypedDict):
 
 class Thread(Struct, kw_only=True, omit_defaults=True):
     id: str
+    ordinal: int | None = None
     turn: str = ""
     turn_ts: int = 0
     turn_place: int = 0

@@ -49,7 +49,7 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
             self._begin(thread, f"{self.origin}/{self.unmarked}/{zlib.crc32(text.encode())}", ts)
         self.prompted = True
         self.undoable = [*self.undoable, thread.turn][-_UNDOABLE_TURNS:]
-        yield Prompted(**thread.turn_spot(), text=text)
+        yield Prompted(**thread.turn_spot(), text=text, ordinal=thread.ordinal)
 
     def roll_back(self, thread: Thread, count: int) -> Iterator[Event]:
         for _ in range(min(count, len(self.undoable))):

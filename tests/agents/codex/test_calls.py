@@ -1,0 +1,101 @@
+import json
+
+from runfall.tail.records import MAX_VALUES
+from tests.agents.codex.rollouts import START, Rollout, command_output
+
+
+def test_a_call_ends_with_its_item_while_its_output_waits_for_a_slower_one(tmp_path):
+    rollout = Rollout(tmp_path).prompt("Go").call("slow", cmd="make").call("quick", cmd="ls")
+    rollout.item("CommandExecution", "quick", 100, 400, exit_code=2, status="failed", aggregated_output="no")
+
+    calls = rollout.calls()
+    assert calls["slow"]["status"] == "open"
+    assert [calls["quick"][name] for name in ("status", "exit_code", "end_ts", "result")] == [
+        "error",
+        2,
+        START + 400,
+        "no",
+    ]
+
+
+def test_in_a_legacy_rollout_the_wall_time_ends_a_call_whose_output_was_held_back(tmp_path):
+    rollout = Rollout(tmp_path, paginated=False).prompt("Go").call("slow", at=100).call("quick", at=100)
+    rollout.output("slow", command_output(seconds=9), at=9500).output("quick", command_output(seconds=0.35))
+
+    calls = rollout.calls()
+    assert (calls["slow"]["end_ts"], calls["slow"]["approximate"]) == (START + 9500, False)
+    assert (calls["quick"]["end_ts"], calls["quick"]["approximate"]) == (START + 600, True)
+
+
+def test_a_yielded_command_goes_on_until_a_poll_sees_it_exit(tmp_path):
+    running = command_output(state="running with session ID 7")
+    rollout = Rollout(tmp_path, paginated=False).prompt("Go").call("build").output("build", running)
+    rollout.call("poll", "write_stdin", session_id=7).output("poll", running)
+    assert rollout.calls()["build"]["background"] == {"status": "open", "end_ts": None}
+
+    rollout.call("last", "write_stdin", session_id=7)
+    rollout.output("last", command_output(state="exited with code 1"), at=5000)
+    calls = rollout.calls()
+    assert calls["build"]["background"] == {"status": "error", "end_ts": START + 5000}
+    assert calls["poll"]["background"] is None
+
+
+def test_a_placeholder_is_no_answer(tmp_path):
+    call = Rollout(tmp_path).prompt("Go").call("lost").output("lost", "aborted").calls()["lost"]
+    assert (call["status"], call["end_ts"], call["result"]) == ("interrupted", None, None)
+
+
+def test_the_next_turn_interrupts_a_call_that_a_crash_left_open(tmp_path):
+    call = Rollout(tmp_path).prompt("Go").call("lost").prompt("Again").calls()["lost"]
+    assert (call["status"], call["end_ts"]) == ("interrupted", None)
+
+
+def test_calls_that_share_an_id_are_paired_in_order(tmp_path):
+    rollout = Rollout(tmp_path).prompt("Go").call("call_0", cmd="a").call("call_0", cmd="b")
+    rollout.output("call_0", "A").output("call_0", "B").call("call_0", cmd="c").output("call_0", "C")
+
+    (run,) = rollout.session()["runs"]
+    assert [(call["summary"], call["result"]) for call in run["tool_calls"]] == [
+        ("a", "A"),
+        ("b", "B"),
+        ("c", "C"),
+    ]
+
+
+def test_an_output_that_comes_before_its_call_is_still_its_result(tmp_path):
+    call = Rollout(tmp_path).prompt("Go").output("early", "A").call("early").finish().calls()["early"]
+    assert (call["name"], call["status"], call["result"]) == ("exec_command", "ok", "A")
+
+
+def test_a_search_that_the_provider_ran_is_a_call_of_unknown_length(tmp_path):
+    rollout = Rollout(tmp_path).prompt("Go")
+    for query in ("tax", "vat"):
+        rollout.model_item("web_search_call", status="completed", action={"type": "search", "query": query})
+
+    (run,) = rollout.session()["runs"]
+    shown = [
+        (call["family"], call["summary"], call["status"], call["approximate"]) for call in run["tool_calls"]
+    ]
+    assert shown == [("web", "tax", "ok", True), ("web", "vat", "ok", True)]
+
+
+def test_a_question_makes_the_session_wait(tmp_path):
+    rollout = (
+        Rollout(tmp_path).prompt("Go").call("ask", "request_user_input", at=100).output("ask", "{}", at=900)
+    )
+    assert rollout.session()["runs"][0]["time"]["waiting_ms"] == 800
+
+
+def test_an_output_past_the_limits_still_ends_its_call(tmp_path):
+    call = Rollout(tmp_path).prompt("Go").call("big").output("big", [0] * 2 * MAX_VALUES).calls()["big"]
+    assert call["status"] == "ok"
+    assert "too large" in call["result"]
+
+
+def test_a_spawn_with_no_item_is_linked_by_the_path_of_its_task(tmp_path):
+    parent = Rollout(tmp_path, paginated=False).prompt("Go").call("spawn", "spawn_agent", task_name="tests")
+    parent.output("spawn", json.dumps({"task_name": "/root/tests"}))
+    spawn = {"parent_thread_id": parent.id, "agent_path": "/root/tests"}
+    child = Rollout(tmp_path, 2, at=60, source={"subagent": {"thread_spawn": spawn}}).prompt("Test")
+
+    assert parent.calls()["spawn"]["child_session_id"] == child.session()["id"]
