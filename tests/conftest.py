@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.pipeline import Pipeline
+from tests.support.story import START
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -20,3 +23,10 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
     return home
+
+
+@pytest.fixture
+def pipeline(tmp_path):
+    """A monitor with no source but what the test tells it, at the start of the stories' time."""
+    with Pipeline(tmp_path / "data", now=START) as running:
+        yield running

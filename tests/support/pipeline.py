@@ -1,6 +1,8 @@
 """The real monitor, fold and store, run on the calling thread with a clock that the test sets."""
 
 import json
+import logging
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,6 +49,8 @@ class Told:
 class Pipeline:
     """`open_sources` makes the sources anew at each start. `now` is the time; `None` is the real one."""
 
+    survives_faults = False
+
     def __init__(self, data_dir, open_sources=list, *, now=None, settings=None):
         self.now = now
         self._data_dir = Path(data_dir)
@@ -71,7 +75,13 @@ class Pipeline:
 
     def drain(self, now=None):
         self.now = now or self.now
-        self.monitor.drain()
+        faults = BufferingHandler(capacity=100)
+        logging.getLogger("runfall.monitor").addHandler(faults)
+        try:
+            self.monitor.drain()
+        finally:
+            logging.getLogger("runfall.monitor").removeHandler(faults)
+        assert self.survives_faults or not faults.buffer, "the monitor had to get past a fault: see its log"
         return self
 
     def tell(self, *events, agent=AGENT, now=None, **batch):

@@ -111,7 +111,7 @@ class Monitor:
         """One short round. Returns whether there may be more to do at once."""
         committer, timeline = self._committer, self._committer.timeline
         has_data = self._most_urgent() is not None
-        if has_data or self._trouble:
+        if has_data or committer.is_holding:
             committer.commit(self._reads(), self._clock())
         now = self._clock()
         if (deadline := timeline.next_deadline()) is not None and deadline <= now:
@@ -168,7 +168,10 @@ class Monitor:
         if commit.rev != self._announced_rev:
             self._announced_rev = commit.rev
             for listener in self._listeners:
-                listener(commit)
+                try:
+                    listener(commit)
+                except Exception:
+                    log.exception("A listener failed")
 
     def _publish_status(self, *, force: bool) -> None:
         if force or time.monotonic() - self._status_time >= STATUS_SECONDS:

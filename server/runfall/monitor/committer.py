@@ -31,6 +31,10 @@ class Committer:
         self._announce = announce
         self._held: list[Read] = []
 
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._held)
+
     def commit(self, reads: Iterable[Read], now: int) -> None:
         """One transaction for all of them. `reads` may go on reading as it is consumed."""
         retried, self._held = self._held, []

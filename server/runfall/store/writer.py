@@ -34,6 +34,11 @@ class Writer:
         self.rev += 1
         return self.rev
 
+    def _unshown_rev(self, table: str) -> int:
+        """Below every cursor: there is no row to send."""
+        (lowest,) = self.db.execute(f"SELECT min(rev) FROM {table}").fetchone()
+        return int(min(lowest or 0, 0)) - 1
+
     def changes(self, changes: Changes) -> None:
         db = self.db
         for gone in changes.gone:
@@ -49,7 +54,7 @@ class Writer:
             else:
                 known = (session.id, session.facts.agent, session.facts.native_id, session.parent_id, facts)
                 sql = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, NULL, ?, 'idle', 0, NULL, ?)"
-                db.execute(sql, (self.next_rev(), *known))
+                db.execute(sql, (self._unshown_rev("sessions"), *known))
         self._runs(changes)
         for call, changed in changes.calls.items():
             if call.row and changed:
@@ -71,7 +76,7 @@ class Writer:
             else:  # a fork finds the run that it shares by the time of its prompt
                 ts = run.facts.prompt_ts
                 sql = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, 0, 'ok', ?, ?, 0, 0, NULL, ?)"
-                self.db.execute(sql, (self.next_rev(), run.id, session_of(run.id), ts, ts, facts))
+                self.db.execute(sql, (self._unshown_rev("runs"), run.id, session_of(run.id), ts, ts, facts))
         turns = [(session_of(turn.id), turn.id, _pack(turn)) for turn in changes.turns.values()]
         self.db.executemany("INSERT OR REPLACE INTO turns VALUES (?, ?, ?)", turns)
 
@@ -134,7 +139,7 @@ class Writer:
         """Put a subagent's rows past every cursor: those who watch its new parent have not had them."""
         for member in self.family(session_id):
             for table in KINDS:
-                sql = f"SELECT rev FROM {table} WHERE id BETWEEN ? AND ? ORDER BY rev"
+                sql = f"SELECT rev FROM {table} WHERE id BETWEEN ? AND ? AND +rev > 0 ORDER BY rev"
                 moves = [
                     (self.next_rev(), rev) for (rev,) in self.db.execute(sql, id_range(member)).fetchall()
                 ]

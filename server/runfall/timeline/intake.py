@@ -158,7 +158,7 @@ def _undone(space: Workspace, session: SessionRecord, event: events.Undone) -> N
     if run_id in session.turns_by_id:
         space.touch(session, run)
     else:
-        space.step.changes.runs[run] = True  # kept for when its prompt turns up
+        space.step.changes.runs[run] = False  # kept for when its prompt turns up
 
 
 def _rewound(space: Workspace, session: SessionRecord, event: events.Rewound) -> None:

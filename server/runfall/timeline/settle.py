@@ -39,7 +39,7 @@ def _settle_session(space: Workspace, session: SessionRecord) -> None:
     _number_runs(space, session, order_before)
 
     session.row = session_rows.derive(space, session, evidence)
-    step.changes.sessions[session] = session.row != old or session.row is None
+    step.changes.sessions[session] = session.row != old
     if old and old.parent_session_id != session.parent_id:
         step.changes.relinked.append(session.id)
     if session.id not in space.behind:
@@ -60,7 +60,8 @@ def _settle_run(space: Workspace, session: SessionRecord, run: RunRecord, eviden
     step, old, was_news = space.step, run.row, run.news
     ends = (mark.ts for mark in run.facts.marks.values() if isinstance(mark, End) and mark.certain)
     over_ts = max(ends, default=-1)
-    for call in run.calls.values():
+    # Finished calls first: they say how long an open one usually takes.
+    for call in sorted(run.calls.values(), key=lambda call: call.facts.answer is None):
         if call.id in step.calls or call.row is None or call.row.end_ts is None or call.row.background:
             row = call_rows.derive(space, session, run, call, evidence, over_ts)
             _publish_call(space, session, call, row, in_live_run=was_news)
@@ -69,7 +70,7 @@ def _settle_run(space: Workspace, session: SessionRecord, run: RunRecord, eviden
     is_open = row_now is not None and row_now.status == "open"
     if row_now:
         run.news = _is_news(space, session, was_news, row_now.end_ts, is_open=is_open)
-    step.changes.runs[run] = row_now != old or row_now is None or run.news > was_news
+    step.changes.runs[run] = row_now != old or run.news > was_news
     _list(session.facts.open_runs, run.id, is_open)
     if old and run.id in session.run_order:
         session.run_order.remove(run.id)

@@ -49,7 +49,7 @@ def _recorded_wait(run: RunRecord, call: Call, calls: Sequence[Call]) -> Wait | 
         return Wait(start_ts=call.start_ts, end_ts=call.end_ts, call_id=call.id)
     if not (facts.answer and facts.answer.waited):
         return None
-    end_ts = call.exec_ts or (call.end_ts if call.status == "denied" else None)
+    end_ts = call.end_ts if call.status == "denied" else call.exec_ts
     if end_ts is None:
         return None
     # Calls that change things run in turn, so the question came only when those before it were done.

@@ -1,6 +1,7 @@
 -- In every table of rows, `rev` is the rowid, so "all past a cursor" is a range scan and needs no index.
--- `row` is the public row as JSON; where it is NULL there is nothing to show (yet). `facts` is what the
--- timeline needs to go on. `news` is 0 for what a subscriber to everything is spared: old history.
+-- `row` is the public row as JSON; where it is NULL there is nothing to show, and `rev` is negative.
+-- `facts` is what the timeline needs to go on. `news` is 0 for old history, which a subscriber to
+-- everything is spared.
 
 CREATE TABLE meta (
     name TEXT PRIMARY KEY,
@@ -68,7 +69,7 @@ CREATE TABLE calls (
     session_id TEXT NOT NULL,
     run_id TEXT NOT NULL,
     position INTEGER NOT NULL,
-    likeness TEXT, -- equal for the same call in the same project; set once it has succeeded
+    likeness TEXT, -- equal for the same call in the same project; set once it has ended
     news INTEGER NOT NULL,
     row TEXT NOT NULL,
     facts BLOB

@@ -1,0 +1,86 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from runfall.agents.claude_code.scribe import ClaudeCodeScribe
+from runfall.cli import main
+from runfall.scribe import Shell
+from tests.support.pipeline import Pipeline
+from tests.support.server import Server
+
+
+def runfall(*arguments):
+    return CliRunner().invoke(main, [str(each) for each in arguments])
+
+
+def titles(result):
+    return [session["title"] for session in json.loads(result.stdout)["sessions"]]
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "agent"
+
+
+@pytest.fixture
+def session(home):
+    scribe = ClaudeCodeScribe(home, cwd="/shop", title="Build")
+    scribe.prompt("Build it")
+    scribe.result(scribe.call(Shell("make")), "built")
+    scribe.delegate("Review", "Look it over").finish("Fine.")
+    scribe.finish("Done.")
+    ClaudeCodeScribe(home, cwd="/docs", title="Other").prompt("Something else")
+    return scribe
+
+
+def test_named_sources_are_exported_in_full_and_leave_no_state(session, home, scratch_home):
+    result = runfall("export", "--claude-code", home, "--session", session.native_id)
+    assert sorted(titles(result)) == ["Build", "Review"]
+    (build,) = (each for each in json.loads(result.stdout)["sessions"] if each["title"] == "Build")
+    call = build["runs"][0]["tool_calls"][0]
+    assert (call["input"]["command"], call["result"]) == ("make", "built")
+    assert list(scratch_home.iterdir()) == []
+
+
+def test_with_no_source_the_store_is_exported_even_while_in_use(session, home, tmp_path):
+    with Pipeline.of(tmp_path / "data", "claude-code", home) as pipeline:
+        pipeline.drain()
+        result = runfall("export", "--data-dir", tmp_path / "data", "-o", tmp_path / "out.json")
+        assert result.exit_code == 0
+        assert json.loads((tmp_path / "out.json").read_text())["sessions"] == pipeline.export(revs=True)
+
+
+def test_a_skipped_line_is_reported_beside_the_export(session, home):
+    with session.path.open("a") as transcript:
+        transcript.write("not JSON\n")
+    result = runfall("export", "--claude-code", home)
+    assert (len(titles(result)), session.path.name in result.stderr) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["export"], "There is no store"),
+        (["export", "--claude-code", "no-such-folder"], "No source could be read"),
+        (["forget", "abc"], "There is no store"),
+    ],
+)
+def test_nothing_to_read_is_an_error_not_an_empty_list(arguments, message):
+    result = runfall(*arguments)
+    assert (result.exit_code, message in result.stderr, result.stdout) == (1, True, "")
+
+
+def test_forget_works_on_a_store_at_rest(session, home, tmp_path):
+    with Pipeline.of(tmp_path / "data", "claude-code", home) as pipeline:
+        pipeline.drain()
+    assert runfall("forget", "nobody", "--data-dir", tmp_path / "data").exit_code == 1
+    assert runfall("forget", session.native_id, "--data-dir", tmp_path / "data").exit_code == 0
+    assert titles(runfall("export", "--data-dir", tmp_path / "data")) == ["Other"]
+
+
+def test_forget_works_beside_a_running_server(session, home, tmp_path):
+    with Server(tmp_path, "--claude-code", home) as server:
+        server.wait_indexed()
+        assert runfall("forget", session.native_id, "--data-dir", server.data_dir).exit_code == 0
+        assert [each["title"] for each in server.get("/api/sessions")["sessions"]] == ["Other"]

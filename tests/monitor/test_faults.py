@@ -1,0 +1,76 @@
+import sqlite3
+import time
+
+import pytest
+
+from runfall.source import Batch
+from runfall.timeline import intake
+from tests.support.pipeline import AGENT, Pipeline, Told
+from tests.support.story import START, Story, at, calls, named
+
+main = Story()
+
+
+def wait_for(condition):
+    give_up = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.01)
+
+
+def test_rows_and_checkpoints_commit_together_and_a_full_disk_loses_nothing(pipeline):
+    db = pipeline.drain().store._db
+    db.execute(f"PRAGMA max_page_count = {db.execute('PRAGMA page_count').fetchone()[0]}")
+    acknowledged = []
+    batch = {"checkpoints": {"file": b"end"}, "committed": lambda: acknowledged.append(True)}
+    with pytest.raises(sqlite3.OperationalError, match="full"):
+        pipeline.tell(main.prompt(0, "x" * 50_000), main.call(1, "a"), **batch)
+    assert (pipeline.export(), pipeline.store.checkpoints("told"), acknowledged) == ([], ({}, False), [])
+
+    pipeline.monitor.start()
+    wait_for(lambda: any("Make room" in (each.fix or "") for each in pipeline.status()))
+    db.execute("PRAGMA max_page_count = 1000000")
+    wait_for(lambda: not pipeline.status())
+    assert (list(calls(named(pipeline))), acknowledged) == (["a"], [True])
+    assert pipeline.store.checkpoints("told") == ({"file": b"end"}, False)
+
+
+def test_an_event_that_breaks_the_fold_costs_only_itself(pipeline, monkeypatch):
+    monkeypatch.setattr(intake, "_spent", lambda *_: 1 / 0)
+    pipeline.survives_faults = True
+    pipeline.tell(main.prompt(0), main.spend(1, 5), main.call(2, "a"), checkpoints={"file": b"end"})
+    assert list(calls(named(pipeline))) == ["a"]
+    assert pipeline.store.checkpoints("told")[0] == {"file": b"end"}
+    (status,) = pipeline.monitor.status().sources
+    assert (status.state, status.skipped) == ("warning", 1)
+
+
+class Flaky(Told):
+    name = "flaky"
+    broken = True
+
+    def poll(self, now):
+        if self.broken:
+            raise RuntimeError("token=hunter2")
+        return now + 10
+
+
+def test_a_source_that_fails_stops_no_other_and_is_started_again(tmp_path):
+    flaky = Flaky()
+    with Pipeline(tmp_path, lambda: [flaky], now=START) as pipeline:
+        pipeline.survives_faults = True
+        assert len(pipeline.tell(main.prompt(0)).export()) == 1
+        (status,) = pipeline.status()
+        assert (status.state, "hunter2" in status.detail) == ("error", False)
+        flaky.broken = False
+        assert pipeline.drain().status()[0].state == "ok"
+
+
+def test_the_newest_data_is_read_first_whatever_its_source(tmp_path):
+    live, order = Flaky(), []
+    live.broken, live.pending = False, lambda: at(0) if live.batches else None
+    with Pipeline(tmp_path, lambda: [live], now=START) as pipeline:
+        pipeline.told.batches.append(Batch(agent=AGENT, committed=lambda: order.append("history")))
+        live.batches.append(Batch(agent=AGENT, committed=lambda: order.append("live")))
+        pipeline.drain()
+    assert order == ["live", "history"]

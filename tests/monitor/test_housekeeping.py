@@ -1,0 +1,61 @@
+from runfall.monitor.housekeeping import ask_to_forget
+from runfall.timeline import Settings
+from tests.support.pipeline import Pipeline
+from tests.support.story import START, Story, at, named, outline
+
+main, child, other = Story(), Story("child"), Story("other")
+DAY = 86_400
+SECRET = "correct-horse-battery"
+FAMILY = (
+    main.seen(title=SECRET),
+    main.prompt(0, SECRET),
+    *main.whole_call(1, 5, "go", "Task"),
+    main.spawn("go", child="child"),
+    main.end(6),
+    child.seen(parent="main"),
+    child.prompt(2, SECRET),
+)
+
+
+def names(pipeline):
+    return [session["native_id"] for session in pipeline.export()]
+
+
+def tombstones(pipeline):
+    with pipeline.store.reader.transaction() as db:
+        return [kind for (kind,) in db.execute("SELECT kind FROM removals")]
+
+
+def test_a_forgotten_session_leaves_no_trace_and_never_returns(pipeline):
+    data_dir = pipeline.tell(*FAMILY, other.prompt(9)).store.path.parent
+    request = ask_to_forget(data_dir, named(pipeline)["id"])
+    assert (names(pipeline.drain(at(10))), request.exists()) == (["other"], False)
+    assert tombstones(pipeline) == ["sessions", "sessions"]
+
+    newcomer = Story("newcomer")
+    pipeline.restart().tell(
+        *FAMILY, main.prompt(99, SECRET), newcomer.seen(parent="main"), newcomer.prompt(99, SECRET)
+    )
+    assert names(pipeline) == ["other"]
+    assert not [path.name for path in data_dir.glob("runfall.db*") if SECRET.encode() in path.read_bytes()]
+
+
+def test_old_sessions_are_pruned_and_only_new_work_brings_one_back(tmp_path):
+    with Pipeline(tmp_path, now=START, settings=Settings(keep_days=3)) as pipeline:
+        pipeline.tell(*FAMILY, other.prompt(2 * DAY))
+        assert names(pipeline.drain(at(4 * DAY))) == ["other"]
+        assert names(pipeline.restart().tell(*FAMILY)) == ["other"]
+        assert outline(named(pipeline.tell(*FAMILY, main.prompt(4 * DAY, "Back")))) == [("Back", [])]
+
+
+def test_a_session_is_kept_while_a_subagent_of_it_is_recent(tmp_path):
+    with Pipeline(tmp_path, now=START, settings=Settings(keep_days=3)) as pipeline:
+        assert names(pipeline.tell(*FAMILY, child.say(2 * DAY), now=at(4 * DAY))) == ["main", "child"]
+
+
+def test_tombstones_last_seven_days_and_then_older_cursors_are_marked_void(pipeline):
+    pipeline.tell(main.call(2, "a")).tell(main.prompt(1))
+    assert tombstones(pipeline.drain(at(6 * DAY))) == ["runs"]
+    assert tombstones(pipeline.drain(at(8 * DAY))) == []
+    with pipeline.store.reader.transaction() as db:
+        assert db.execute("SELECT value > 0 FROM meta WHERE name = 'horizon'").fetchone() == (1,)
