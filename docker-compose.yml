@@ -1,0 +1,65 @@
+# `docker compose up`, then open the URL that it prints. See docs/deploy.md.
+name: runfall
+
+x-confined: &confined
+  build: .
+  # Root only until the entry point has become the owner of the agents' folders, which is all it may do.
+  user: ${RUNFALL_USER:-0}
+  cap_drop: [ALL]
+  cap_add: [SETGID, SETUID]
+  security_opt: ["no-new-privileges:true"]
+  read_only: true
+
+services:
+  runfall:
+    <<: *confined
+    depends_on:
+      folders:
+        condition: service_completed_successfully
+    # Not `unless-stopped`: at boot, Docker would start this without `folders`.
+    restart: on-failure
+    ports:
+      - 127.0.0.1:${RUNFALL_PORT:-8417}:${RUNFALL_PORT:-8417}
+    extra_hosts:
+      - host.docker.internal:host-gateway
+    environment:
+      RUNFALL_PORT: ${RUNFALL_PORT:-8417}
+      # These are passed on if they are set, in your shell or in .env.
+      RUNFALL_TOKEN:
+      RUNFALL_PUBLIC_URL:
+      RUNFALL_KEEP_DAYS:
+      RUNFALL_NOTIFY:
+      RUNFALL_OTLP:
+      RUNFALL_GATEWAY:
+      OPENCLAW_GATEWAY_TOKEN:
+    tmpfs:
+      - /tmp
+    volumes:
+      - data:/data
+      - ${AGENTS_HOME:-~}/.claude/projects:/agents/.claude/projects:ro
+      - ${AGENTS_HOME:-~}/.claude/sessions:/agents/.claude/sessions:ro
+      - ${AGENTS_HOME:-~}/.codex/sessions:/agents/.codex/sessions:ro
+      - ${AGENTS_HOME:-~}/.codex/archived_sessions:/agents/.codex/archived_sessions:ro
+      - ${AGENTS_HOME:-~}/.openclaw/agents:/agents/.openclaw/agents:ro
+      - ${AGENTS_HOME:-~}/.local/share/opencode:/agents/.local/share/opencode:ro
+
+  # Docker makes a missing mount source as root, which would lock that agent out once you install it.
+  # So this runs first, with no network, makes those that are missing as you, and exits.
+  folders:
+    <<: *confined
+    network_mode: none
+    healthcheck:
+      disable: true
+    volumes:
+      - ${AGENTS_HOME:-~}:/agents
+    entrypoint: [as-owner, mkdir, -p]
+    command:
+      - /agents/.claude/projects
+      - /agents/.claude/sessions
+      - /agents/.codex/sessions
+      - /agents/.codex/archived_sessions
+      - /agents/.openclaw/agents
+      - /agents/.local/share/opencode
+
+volumes:
+  data:
