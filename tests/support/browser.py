@@ -44,7 +44,7 @@ def console_errors():
     """What the page has logged as errors. A test that causes some on purpose checks and clears them."""
     errors = []
     yield errors
-    assert errors == []
+    assert not errors, "The page logged errors:\n" + "\n".join(errors)
 
 
 @pytest.fixture

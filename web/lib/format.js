@@ -40,6 +40,14 @@ function pair(ms, large, largeUnit, small, smallUnit) {
 }
 
 /**
+ * A typical length, which is not worth tenths once it is long: "1.4s", "22s".
+ * @param {number} ms
+ */
+export function usual(ms) {
+  return ms < 10 * SECOND ? duration(ms) : elapsed(ms);
+}
+
+/**
  * "just now", "41m ago", "3d ago".
  * @param {number} ms
  */

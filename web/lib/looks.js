@@ -2,6 +2,7 @@
 
 import { setAttribute } from "./dom.js";
 
+/** @import { Rows } from "../data/rows.js" */
 /** @import { Call, Family, Tone } from "../data/types.js" */
 
 /** @type {Record<Family, { emoji: string, label: string }>} */
@@ -55,6 +56,28 @@ export function toolName({ name, family, mcp_server: server }) {
   if (!server) return name;
   const at = name.indexOf(`${server}_`);
   return `${server}: ${at < 0 ? name : name.slice(at + server.length).replace(/^_+/, "")}`;
+}
+
+/**
+ * A call's summary without what every line would repeat: the project's folder, or a URL's scheme.
+ * @param {Rows} rows
+ * @param {Call} call
+ */
+export function shortSummary(rows, { summary, family, session_id }) {
+  if (family === "web") return summary.replace(/^https:\/\//, "");
+  const folder = family === "shell" ? undefined : rows.sessions.get(session_id)?.cwd;
+  return folder && folder.length > 1
+    ? summary.replaceAll(`${folder}/`, "").replaceAll(`${folder}\\`, "")
+    : summary;
+}
+
+/**
+ * A call in a few words: "⚡ pytest -q".
+ * @param {Rows} rows
+ * @param {Call} call
+ */
+export function callPhrase(rows, call) {
+  return `${familyLook(call.family).emoji} ${shortSummary(rows, call) || toolName(call)}`;
 }
 
 /**

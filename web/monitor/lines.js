@@ -24,14 +24,11 @@ export function linesOf(session, run) {
     if (placed.has(id)) return;
     placed.add(id);
     session.needRun(id);
-    const calls = session.rows.calls.of(id);
-    /** @type {Map<string | undefined, Call[]>} */
-    const byScript = new Map();
-    for (const call of calls) {
+
+    const byScript = Map.groupBy(session.rows.calls.of(id), (call) => {
       const script = session.rows.calls.get(call.parent_call_id);
-      const key = script?.run_id === id && script !== call ? script.id : undefined;
-      if (!byScript.get(key)?.push(call)) byScript.set(key, [call]);
-    }
+      return script?.run_id === id && script !== call ? script.id : undefined;
+    });
     for (const call of byScript.get(undefined) ?? []) addCall(call, parent, byScript);
   }
 

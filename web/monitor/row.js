@@ -2,14 +2,14 @@
 
 import { callEnd, isGrowing } from "../data/timing.js";
 import { fill, h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
-import { dotted, duration, elapsed } from "../lib/format.js";
-import { familyLook, statusLook, statusOf, tint, toolName } from "../lib/looks.js";
+import { dotted, duration, usual } from "../lib/format.js";
+import { familyLook, shortSummary, statusLook, statusOf, tint, toolName } from "../lib/looks.js";
 import { percent, placeBar } from "../lib/track.js";
 import { KINDS } from "../sessions/activity.js";
-import { waitSpans } from "./run-time.js";
+import { waitsFor } from "./run-time.js";
 
 /** @import { Rows } from "../data/rows.js" */
-/** @import { Call } from "../data/types.js" */
+/** @import { Call, Run } from "../data/types.js" */
 /** @import { Span, TimeScale } from "../lib/time-scale.js" */
 /** @import { Line } from "./lines.js" */
 
@@ -17,7 +17,7 @@ export const ROW_PX = 26;
 const CHARACTER_PX = 6.7;
 const LABEL_GAP_PX = 8;
 
-/** @typedef {{ rows: Rows, scale: TimeScale, widthPx: number, now: number }} Scene */
+/** @typedef {{ rows: Rows, run: Run, scale: TimeScale, widthPx: number, now: number }} Scene */
 
 /** @param {string} id */
 export function createRow(id) {
@@ -52,7 +52,7 @@ export function createRow(id) {
    */
   function describe(call, rows) {
     const growing = isGrowing(rows, call);
-    const alert = rows.alerts.of(call.session_id).find(({ call_id }) => call_id === id);
+    const alert = rows.alerts.all().find(({ call_id }) => call_id === id);
     const version = `${call.rev} ${growing} ${alert?.rev}`;
     if (version === described) return;
     described = version;
@@ -69,7 +69,10 @@ export function createRow(id) {
       label,
       look && h("span", { class: "pill", "data-tone": look.tone }, `⚠ ${look.label}`),
       note && h("span", { class: "toned", "data-tone": statusLook(call).tone }, `${note} `),
-      dotted(call.summary, growing && call.usual_ms !== null && `usually ${usual(call.usual_ms)}`),
+      dotted(
+        shortSummary(rows, call),
+        growing && call.usual_ms !== null && `usually ${usual(call.usual_ms)}`,
+      ),
     );
     labelPx = (label.textContent?.length ?? 0) * CHARACTER_PX + (look ? 24 : 0);
   }
@@ -95,8 +98,7 @@ export function createRow(id) {
     placeBar(bar, scale.bar(call.start_ts, answered));
     placeBar(tail, call.background ? whole : undefined);
     placeBar(queued, visiblePart(scene, call.start_ts, Math.min(call.exec_ts ?? call.start_ts, answered)));
-    const run = rows.runs.get(call.run_id);
-    const waited = run ? waitSpans(rows, run, id) : [];
+    const waited = waitsFor(rows, scene.run, call);
     syncWaits(waited).forEach((part, index) => {
       placeBar(part.element, visiblePart(scene, waited[index].start, Math.min(waited[index].end, end)));
     });
@@ -104,11 +106,6 @@ export function createRow(id) {
     setText(time, `${call.approximate ? "~" : ""}${duration(end - call.start_ts)}`);
   }
   return { element, draw };
-}
-
-/** @param {number} ms */
-export function usual(ms) {
-  return ms < 10_000 ? duration(ms) : elapsed(ms);
 }
 
 /**
@@ -136,7 +133,7 @@ function visiblePart({ scale, widthPx }, start, end) {
 }
 
 /**
- * After the bar if it fits there, else wherever there is most room: after, before or on it.
+ * After the bar or before it, wherever it fits or has more room. On it only if the bar leaves little else.
  * @param {HTMLElement} label
  * @param {number} labelPx
  * @param {{ left: number, width: number }} bar
@@ -144,13 +141,9 @@ function visiblePart({ scale, widthPx }, start, end) {
  */
 function placeLabel(label, labelPx, { left, width }, widthPx) {
   const needed = (labelPx + LABEL_GAP_PX) / widthPx;
-  const places = [
-    { side: "after", left: left + width, room: 1 - left - width },
-    { side: "before", left: 0, room: left },
-    { side: "inside", left, room: width },
-  ];
-  const best =
-    places.find(({ room }) => room >= needed) ?? places.reduce((a, b) => (b.room > a.room ? b : a));
+  const after = { side: "after", left: left + width, room: 1 - left - width };
+  const beside = after.room >= Math.min(needed, left) ? after : { side: "before", left: 0, room: left };
+  const best = beside.room < Math.min(needed, width / 2) ? { side: "inside", left, room: width } : beside;
   const before = best.side === "before";
   setAttribute(label, "data-side", best.side);
   setStyle(label, {

@@ -47,11 +47,10 @@ export function createRunSummary(showFailures) {
   }
 
   /**
-   * @param {Run} run
    * @param {Run["time"]} time
    * @param {Scene} scene
    */
-  function draw(run, time, { rows, scale, now }) {
+  function draw(time, { rows, run, scale, now }) {
     const length = duration(runEnd(rows, run, now) - run.start_ts);
     const hidden = scale.folds.reduce((sum, { start, end }) => sum + end - start, 0);
     setText(heading, `Run #${run.idx} • ${length} • ${counted(run.call_count, "call")}`);

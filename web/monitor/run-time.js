@@ -36,13 +36,27 @@ export function timeSpent(rows, run, now) {
 /**
  * @param {Rows} rows
  * @param {Run} run
- * @param {string} [callId] Only the waits for this call.
- * @returns {Span[]}
+ * @returns {(Span & { callId: string | null })[]}
  */
-export function waitSpans(rows, run, callId) {
-  return run.waits
-    .filter((wait) => !callId || wait.call_id === callId)
-    .map((wait) => ({ start: wait.start_ts, end: wait.end_ts ?? (isLive(rows, run) ? OPEN : run.end_ts) }));
+export function waitSpans(rows, run) {
+  return run.waits.map((wait) => ({
+    callId: wait.call_id,
+    start: wait.start_ts,
+    end: wait.end_ts ?? (isLive(rows, run) ? OPEN : run.end_ts),
+  }));
+}
+
+/**
+ * The waits for a call's approval. Those for a subagent's call may be recorded by the run on screen.
+ * @param {Rows} rows
+ * @param {Run} shown
+ * @param {Call} call
+ */
+export function waitsFor(rows, shown, call) {
+  /** @param {Run} run */
+  const within = (run) => waitSpans(rows, run).filter(({ callId }) => callId === call.id);
+  const own = within(rows.runs.get(call.run_id) ?? shown);
+  return own.length ? own : within(shown);
 }
 
 /**
@@ -85,7 +99,7 @@ export function idleSpans(rows, run, lines) {
     .filter((line) => !line.hasChildren)
     .flatMap(({ call }) => {
       const span = ownSpan(rows, call);
-      const waits = waitSpans(rows, rows.runs.get(call.run_id) ?? run, call.id);
+      const waits = waitsFor(rows, run, call);
       return waits.length ? gapsBetween(span, waits) : [span];
     });
   return gapsBetween({ start: run.start_ts, end: OPEN }, busy);

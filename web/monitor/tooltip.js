@@ -2,11 +2,10 @@
 
 import { callEnd, isGrowing } from "../data/timing.js";
 import { fill, h, setStyle } from "../lib/dom.js";
-import { dotted, duration, timeOfDay } from "../lib/format.js";
+import { dotted, duration, timeOfDay, usual } from "../lib/format.js";
 import { statusLook } from "../lib/looks.js";
 import { clamp } from "../lib/time-scale.js";
-import { usual } from "./row.js";
-import { waitSpans } from "./run-time.js";
+import { waitsFor } from "./run-time.js";
 
 /** @import { Call } from "../data/types.js" */
 /** @import { Scene } from "./row.js" */
@@ -24,7 +23,7 @@ export function createTooltip() {
   function draw(call, { x, y }, scene) {
     element.hidden = !call;
     if (!call) return;
-    const alerts = scene.rows.alerts.of(call.session_id).filter(({ call_id }) => call_id === call.id);
+    const alerts = scene.rows.alerts.all().filter(({ call_id }) => call_id === call.id);
     fill(
       element,
       h(
@@ -57,14 +56,12 @@ export function createTooltip() {
  * @param {Scene} scene
  * @returns {[string, string | false][]}
  */
-function facts(call, { rows, scale, now }) {
+function facts(call, { rows, run, now }) {
   /** @param {number | null | undefined} ts */
-  const moment = (ts) =>
-    typeof ts === "number" && `${timeOfDay(ts, "ms")}  +${duration(ts - scale.whole.start)}`;
-  const run = rows.runs.get(call.run_id);
+  const moment = (ts) => typeof ts === "number" && `${timeOfDay(ts, "ms")}  +${duration(ts - run.start_ts)}`;
   const end = callEnd(rows, call, now);
   const answered = call.end_ts ?? end;
-  const waits = run ? waitSpans(rows, run, call.id) : [];
+  const waits = waitsFor(rows, run, call);
   const waited = waits.reduce((sum, wait) => sum + Math.max(0, Math.min(wait.end, answered) - wait.start), 0);
   const unanswered = isGrowing(rows, call) ? "not yet" : "none; drawn to the end of its run";
   return [

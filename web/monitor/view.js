@@ -123,8 +123,8 @@ class Monitor {
     const live = isLive(rows, run);
     if (live && !this.#held) this.#waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
     const time = timeSpent(rows, run, now);
-    const scene = this.#waterfall.draw(now, time.model_ms);
-    this.#summary.draw(run, time, scene);
+    const scene = this.#waterfall.draw(run, now, time.model_ms);
+    this.#summary.draw(time, scene);
     this.#controls.draw(!this.#held);
     if (!live || feed.state !== "live") return undefined;
     return scene.scale.visibleMs / scene.widthPx > 2 * SLOW_MS ? SLOW_MS : NEXT_FRAME;

@@ -109,17 +109,18 @@ export class Waterfall {
   }
 
   /**
+   * @param {Run} run The one that was loaded.
    * @param {number} now
    * @param {number} modelMs
    */
-  draw(now, modelMs) {
+  draw(run, now, modelMs) {
     const { rows } = this.#session;
     const scale = this.#scale(now, this.zoom.window);
-    const scene = { rows, scale, now, widthPx: this.#widthPx };
+    const scene = { rows, run, scale, now, widthPx: this.#widthPx };
     const pointed = this.#pointer && this.list.lineAt(this.#pointer.y);
     this.#ruler.draw(scale, this.#widthPx);
     this.#model.draw(this.#spans.model, scale, this.#widthPx);
-    this.#waits.draw(this.#run ? waitSpans(rows, this.#run) : [], scale, this.#widthPx);
+    this.#waits.draw(waitSpans(rows, run), scale, this.#widthPx);
     setText(this.#modelTime, duration(modelMs));
     this.list.draw(scene, { selected: this.selected, cursor: this.#cursor, collapsed: this.#collapsed });
     this.#tooltip.draw(pointed?.call, this.#pointer ?? { x: 0, y: 0 }, scene);

@@ -16,7 +16,7 @@ import { createLane } from "./lane.js";
 /** @import { Subject } from "./lane.js" */
 
 const MINUTES = 5;
-const FINISHED_SHOWN = 5;
+const FINISHED_SHOWN = 6;
 /** The axis moves by about a pixel in this time. */
 const PACE_MS = SECOND / 2;
 
@@ -52,11 +52,12 @@ export function createNowBoard() {
     fill(empty, lanes.hidden && explainEmpty());
     const active = activities(rows);
     const busy = new Set(active.map(keyOf));
+    const scale = new TimeScale({ start: now - MINUTES * MINUTE, end: now });
     const resting = sessions
       .filter((session) => !session.parent_session_id && !busy.has(session.id))
       .sort((a, b) => b.last_ts - a.last_ts)
-      .slice(0, FINISHED_SHOWN);
-    const scale = new TimeScale({ start: now - MINUTES * MINUTE, end: now });
+      .slice(0, FINISHED_SHOWN)
+      .filter((session) => active.length === 0 || session.last_ts > scale.whole.start);
     const scene = { rows, scale, now, manyHosts: new Set(sessions.map(({ host }) => host)).size > 1 };
     syncActive(active).forEach((lane, at) => {
       lane.draw({ session: active[at].session, activity: active[at] }, scene);

@@ -3,11 +3,10 @@
 import { status } from "../data/status.js";
 import { isGrowing, isLive, runEnd } from "../data/timing.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
-import { ago, counted, dotted, duration, elapsed } from "../lib/format.js";
-import { familyLook, statusLook, tint, toolName } from "../lib/looks.js";
+import { ago, counted, dotted, duration, elapsed, usual } from "../lib/format.js";
+import { callPhrase, statusLook, tint, toolName } from "../lib/looks.js";
 import { href } from "../lib/router.js";
 import { placeBar } from "../lib/track.js";
-import { usual } from "../monitor/row.js";
 import { promptOf } from "../monitor/run-tabs.js";
 import { waitSpans } from "../monitor/run-time.js";
 import { KINDS, restingLook } from "../sessions/activity.js";
@@ -55,7 +54,7 @@ export function createLane({ session: { id } }) {
   function draw({ session, activity }, { rows, scale, now, manyHosts }) {
     setText(name, sessionName(session));
     setText(place, dotted(status.agentLabel(session.agent), projectName(session), manyHosts && session.host));
-    const words = activity ? describe(activity, now) : describeResting(rows, session, now);
+    const words = activity ? describe(rows, activity, now) : describeResting(rows, session, now);
     setText(state, words.state);
     setAttribute(state, "data-tone", words.tone);
     setText(work, words.work);
@@ -142,16 +141,19 @@ function callPieces(rows, calls, window) {
 }
 
 /**
+ * @param {Rows} rows
  * @param {Activity} activity
  * @param {number} now
  */
-function describe({ session, actor, kind, since, call, alert }, now) {
+function describe(rows, { session, actor, kind, since, call, alert }, now) {
   const { label, tone } = KINDS[kind];
   const usually =
     kind !== "waiting" && typeof call?.usual_ms === "number" ? `, usually ${usual(call.usual_ms)}` : "";
-  const state = kind === "loop" ? label : `${label} · ${elapsed(now - since)}${usually}`;
+  // An alert reads "cause: call", and a loop's cause holds its count.
+  const state =
+    alert?.kind === "loop" ? alert.text.split(": ")[0] : `${label} · ${elapsed(now - since)}${usually}`;
   const own = call
-    ? `${familyLook(call.family).emoji} ${call.summary || toolName(call)}`
+    ? callPhrase(rows, call)
     : (alert?.text ?? (kind === "waiting" ? (actor.waiting_for ?? "") : "model thinking"));
   return { state, tone, work: actor === session ? own : `${own} · in ${sessionName(actor)}` };
 }

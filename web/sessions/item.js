@@ -1,10 +1,11 @@
 /** One session in the list. */
 
+import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
 import { isActive } from "../data/timing.js";
 import { h, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { ago, counted, dotted, elapsed } from "../lib/format.js";
-import { familyLook, toolName } from "../lib/looks.js";
+import { callPhrase } from "../lib/looks.js";
 import { href } from "../lib/router.js";
 import { KINDS, restingLook } from "./activity.js";
 import { channelName, projectName, sessionName } from "./names.js";
@@ -74,9 +75,9 @@ function toneOf(session, activity) {
 
 /** @param {Activity} activity */
 function describe({ kind, call, actor }) {
-  if (kind === "waiting") return dotted(actor.waiting_for || "waiting", call && toolName(call));
-  const work = call ? `${familyLook(call.family).emoji} ${call.summary || toolName(call)}` : "model thinking";
-  return dotted(kind !== "working" && KINDS[kind].label, work);
+  const otherwise = kind === "waiting" ? actor.waiting_for || "waiting" : "model thinking";
+  const work = call ? callPhrase(overview.rows, call) : otherwise;
+  return kind === "stuck" || kind === "loop" ? dotted(KINDS[kind].label, work) : work;
 }
 
 /** @param {Session} session */

@@ -7,7 +7,7 @@ import { isActive } from "../data/timing.js";
 import { fill, h, setAttribute, setText } from "../lib/dom.js";
 import { compact, dotted } from "../lib/format.js";
 import { painter } from "../lib/frames.js";
-import { href } from "../lib/router.js";
+import { currentRoute, href, routeChanges } from "../lib/router.js";
 import { popover } from "../lib/widgets.js";
 import { restingLook } from "../sessions/activity.js";
 import { sessionName, shortPath } from "../sessions/names.js";
@@ -54,6 +54,7 @@ export function createSessionHeader(session, buttons) {
   }, session.signal);
   session.rows.changes.add(request);
   status.changes.add(request, session.signal);
+  routeChanges.add(request, session.signal);
 
   const heading = h("div", { class: "page-title" }, title, state);
   return h("header", { class: "page-header" }, h("div", {}, parent, heading, facts, caveat), actions);
@@ -83,7 +84,7 @@ function drawParentLink(link, { parent_session_id: id, parent_call_id: call }) {
   if (!id) return;
   const parent = overview.rows.sessions.get(id);
   setText(link, `← ${parent ? sessionName(parent) : "Parent session"}`);
-  setAttribute(link, "href", href({ session: id, call: call ?? undefined }));
+  setAttribute(link, "href", href({ session: id, view: currentRoute().view, call: call ?? undefined }));
 }
 
 /** @param {string} id */

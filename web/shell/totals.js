@@ -5,7 +5,7 @@ import { get, messageOf } from "../data/http.js";
 import { callEnd } from "../data/timing.js";
 import { fill, h } from "../lib/dom.js";
 import { counted, dotted, duration } from "../lib/format.js";
-import { familyLook, toolName } from "../lib/looks.js";
+import { callPhrase, familyLook } from "../lib/looks.js";
 import { href } from "../lib/router.js";
 import { notice, popover, spinner } from "../lib/widgets.js";
 import { createTimeStrip } from "../monitor/time-strip.js";
@@ -55,11 +55,7 @@ function report(session, totals) {
   strip.draw(totals.time);
   const { run_count: runs, call_count: calls, failure_count: failures } = totals;
   const slowest = totals.slowest.map((call) => [
-    h(
-      "a",
-      { href: href({ session: session.id, call: call.id }) },
-      `${familyLook(call.family).emoji} ${call.summary || toolName(call)}`,
-    ),
+    h("a", { href: href({ session: session.id, call: call.id }) }, callPhrase(session.rows, call)),
     duration(callEnd(session.rows, call, now()) - call.start_ts),
   ]);
   const tools = totals.tools.map((tool) => [

@@ -1,0 +1,39 @@
+"""A running server, and Claude Code sessions that a test writes as it goes."""
+
+import time
+
+from runfall.agents.claude_code.scribe import ClaudeCodeScribe
+from tests.support.server import Server, wait_for
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+
+
+def ago(ms):
+    return time.time_ns() // 1_000_000 - ms
+
+
+def timed_call(scribe, tool, start, length, **result):
+    call = scribe.call(tool, at=start)
+    scribe.result(call, "done", at=start + length, **result)
+    return call
+
+
+class Stage(Server):
+    def __init__(self, folder, *arguments):
+        self.agent_home = folder / "claude"
+        (self.agent_home / "projects").mkdir(parents=True)
+        super().__init__(folder, "--claude-code", self.agent_home, *arguments)
+
+    def scribe(self, title="A session", **options):
+        return ClaudeCodeScribe(self.agent_home, title=title, **options)
+
+    def session_id(self, scribe):
+        def stored():
+            return self.get("/api/sessions", native_id=scribe.native_id)["sessions"]
+
+        return wait_for(stored, "the session to be stored")[0]["id"]
+
+    def visit(self, page, scribe, query=""):
+        page.goto(f"{self.url}/#/sessions/{self.session_id(scribe)}/monitor{query}")

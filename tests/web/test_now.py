@@ -1,0 +1,127 @@
+import re
+
+from playwright.sync_api import expect
+
+from runfall.scribe import Shell
+from tests.support.stage import HOUR, MINUTE, SECOND, ago, timed_call
+
+# Headless Chromium shows no notifications, so the page's are collected instead.
+COLLECT_NOTIFICATIONS = """
+window.notified = [];
+window.Notification = class {
+  static permission = "granted";
+  static requestPermission = async () => "granted";
+  constructor(title, { body }) { notified.push(Object.assign(this, { title, body })); }
+  close() {}
+};
+"""
+
+
+def lanes(page, name="Active sessions"):
+    return page.get_by_role("list", name=name).get_by_role("listitem")
+
+
+def started(stage, title, since):
+    scribe = stage.scribe(title)
+    scribe.prompt(f"Please: {title}", at=ago(since))
+    return scribe
+
+
+def test_the_board_names_each_call_and_puts_the_urgent_first(page, empty_stage):
+    working = started(empty_stage, "Working", 4 * MINUTE)
+    for number in range(3):
+        timed_call(working, Shell("pytest"), ago((200 - 30 * number) * SECOND), 22 * SECOND)
+    working.call(Shell("pytest"), at=ago(5 * SECOND))
+    looping = started(empty_stage, "Looping", 2 * MINUTE)
+    for number in range(3):
+        timed_call(looping, Shell("make migrate"), ago((90 - 20 * number) * SECOND), SECOND, exit_code=2)
+    stuck = started(empty_stage, "Stuck", 9 * MINUTE)
+    stuck.delegate("Helper", "Install", at=ago(8 * MINUTE)).call(Shell("npm install"), at=ago(7 * MINUTE))
+    waiting = started(empty_stage, "Waiting", 3 * MINUTE)
+    asked = waiting.ask(Shell("kubectl apply"), at=ago(2 * MINUTE))
+    page.goto(empty_stage.url)
+
+    expect(lanes(page)).to_have_text(
+        [
+            re.compile(r"Waiting.*needs you · 2m.*kubectl apply"),
+            re.compile(r"Stuck.*looks stuck · 7m.*npm install · in Helper"),
+            re.compile(r"Looping.*failed 3 times.*make migrate"),
+            re.compile(r"Working.*working · \d+s, usually 22s.*pytest"),
+        ]
+    )
+    expect(page.locator(".page-header p")).to_have_text("1 needs you · 2 look stuck · 1 working")
+    expect(page).to_have_title("(3) runfall")
+    expect(page.locator("link[rel=icon]")).to_have_attribute("href", re.compile("^data:.*%3E3%3C"))
+
+    waiting.deny(asked)
+    expect(page).to_have_title("(2) runfall")
+    expect(lanes(page, "Finished last")).to_contain_text(["Waiting"])
+
+    page.get_by_role("main").get_by_role("link", name="npm install").click()
+    expect(page.locator(".row[aria-selected=true]")).to_contain_text(re.compile("looks stuck.*npm install"))
+
+
+def test_from_nothing_found_to_all_quiet_and_the_list(page, empty_stage):
+    page.goto(empty_stage.url)
+    expect(page.locator(".notice")).to_contain_text(str(empty_stage.agent_home))
+    expect(page.locator(".notice")).to_contain_text("runfall demo")
+
+    old = started(empty_stage, "Old <b>work</b>", 30 * 24 * HOUR)
+    old.finish("Done", at=ago(30 * 24 * HOUR - SECOND))
+    parent = started(empty_stage, "Parent", MINUTE)
+    parent.delegate("Helper", "Help", at=ago(50 * SECOND)).finish("Helped", at=ago(40 * SECOND))
+    parent.finish("Done")
+    names = page.locator(".session-name")
+    expect(names).to_have_text(["Parent", "Old <b>work</b>"])
+    expect(page.get_by_text("All quiet")).to_be_visible()
+    expect(lanes(page, "Finished last")).to_contain_text(["Parent", "Old <b>work</b>"])
+
+    page.get_by_role("button", name="1 subagent").click()
+    expect(names).to_have_text(["Parent", "Helper", "Old <b>work</b>"])
+    page.get_by_label("Filter sessions").fill("helper")
+    expect(names).to_have_text(["Parent", "Helper"])
+
+    with old.path.open("a") as transcript:
+        transcript.write("this is not JSON\n")
+    page.get_by_role("button", name="1 to check").click()
+    expect(page.locator(".sources")).to_contain_text(re.compile(rf"1 skipped.*{old.path.name}.*Fix:"))
+
+
+def test_an_alert_notifies_once_and_leads_to_its_call(page, empty_stage):
+    page.add_init_script(COLLECT_NOTIFICATIONS)
+    started(empty_stage, "Before", MINUTE).ask(Shell("first"))
+    page.goto(empty_stage.url)
+    expect(page).to_have_title("(1) runfall")
+    page.get_by_role("button", name="Notify me").click()
+    expect(page.get_by_role("button", name="Notify me")).to_have_attribute("aria-pressed", "true")
+
+    started(empty_stage, "After", MINUTE).ask(Shell("second"))
+    expect(page).to_have_title("(2) runfall")
+    expect(lanes(page).filter(has_text="After")).to_contain_text("second")
+    assert page.evaluate("notified.map(({ title }) => title)") == ["After"]
+    page.evaluate("notified[0].onclick()")
+    expect(page.locator(".row[aria-selected=true]")).to_contain_text("second")
+
+    page.reload()
+    expect(page).to_have_title("(2) After · runfall")
+    assert page.evaluate("notified.length") == 0
+
+
+def test_a_lost_server_is_marked_and_the_page_catches_up(page, empty_stage, console_errors):
+    scribe = started(empty_stage, "Build", MINUTE)
+    call = scribe.call(Shell("make"))
+    empty_stage.visit(page, scribe)
+    expect(page.locator(".bar[data-growing]")).to_be_visible()
+
+    empty_stage.stop()
+    expect(page.locator(".connection")).to_have_text("Disconnected")
+    expect(page.locator(".banner")).to_contain_text("catches up")
+    scribe.result(call, "built")
+    scribe.call(Shell("make test"))
+    empty_stage.start()
+
+    expect(page.locator(".connection")).to_have_text("Live")
+    expect(page.locator(".banner")).to_be_hidden()
+    expect(page.locator(".bar[data-status=ok]")).to_have_count(1)
+    expect(page.locator(".row:has(.bar[data-growing])")).to_contain_text("make test")
+    console_errors[:] = [error for error in console_errors if "net::ERR_CONNECTION" not in error]
