@@ -3,7 +3,7 @@ import pytest
 from runfall.timeline.tools import identify, subject_of, summary_of
 
 FAMILIES = {
-    "shell": "bash Bash execute_command run_terminal_cmd shell_command exec exec_command write_stdin BashOutput",
+    "shell": "bash Bash execute_command run_terminal_cmd shell_command exec exec_command write_stdin",
     "read": "read_file Read view_image get_file NotebookRead",
     "write": "write_file Write create_file edit_file Edit MultiEdit str_replace_editor apply_patch",
     "search": "search_files grep_search find_path glob_files Grep GLOB LS",
