@@ -23,10 +23,9 @@ GOODBYE_SECONDS = 0.3
 class WebServer(uvicorn.Server):
     """Serves until `stop` is called. Signals are left to the caller."""
 
-    def __init__(
-        self, reader: Reader, monitor: Monitor, tally: Tally, access: Access, max_subscribers: int
-    ) -> None:
-        feed = Feed(reader)
+    def __init__(self, reader: Reader, monitor: Monitor, access: Access, max_subscribers: int) -> None:
+        feed, tally = Feed(reader), Tally()
+        monitor.on_commit(tally.add)
         monitor.on_commit(lambda commit: feed.committed(commit.rev))
         config = uvicorn.Config(
             create_app(Backend(reader, monitor), feed, tally, access, max_subscribers),
@@ -44,6 +43,7 @@ class WebServer(uvicorn.Server):
             log_config=None,
             log_level="error",
         )
+        config.load()
         super().__init__(config)
 
     def stop(self) -> None:

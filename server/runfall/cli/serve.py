@@ -7,14 +7,12 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlencode
 
 import click
 
 from runfall.api.access import Access, is_loopback
-from runfall.api.tally import Tally
 from runfall.cli.listen import allow_open_files, kept_token, listen, make_token
 from runfall.cli.options import Sources, data_dir_option, settings_options, source_options
 from runfall.cli.serve_options import ServeOptions, serve_options
@@ -47,27 +45,24 @@ def serve(sources: Sources, data_dir: Path, options: ServeOptions, settings: Set
 
 def run_server(sources: Sequence[Source], data_dir: Path, settings: Settings, options: ServeOptions) -> None:
     """Serve until a signal says to stop. Call it on the main thread."""
-    stop_asked = threading.Event()
-    _on_stop_signal(stop_asked.set)
+    from runfall.api.server import (
+        WebServer,
+    )  # before the monitor starts: beside it, imports take twice as long
+
     sys.setswitchinterval(SWITCH_SECONDS)
     allow_open_files(options.max_subscribers + SPARE_FILES)
-    with ExitStack() as stack:
-        listener = stack.enter_context(listen(options.host, options.port))
-        store = stack.enter_context(Store.open(data_dir))
+    with listen(options.host, options.port) as listener, Store.open(data_dir) as store:
         access = _access(options, listener, data_dir)
-        monitor, tally = Monitor(store, sources, settings), Tally()
-        monitor.on_commit(tally.add)
-        monitor.start()
-        stack.callback(monitor.stop)
-        _announce(options, access, listener)
-
-        from runfall.api.server import WebServer  # the slowest import: the newest history is read meanwhile
-
-        server = WebServer(store.reader, monitor, tally, access, options.max_subscribers)
+        monitor = Monitor(store, sources, settings)
+        server = WebServer(store.reader, monitor, access, options.max_subscribers)
         _on_stop_signal(server.stop)
+        _announce(options, access, listener)
         gc.freeze()  # what is loaded by now stays, so no collection need walk it again
-        if not stop_asked.is_set():
+        monitor.start()
+        try:
             server.run([listener])
+        finally:
+            monitor.stop()
 
 
 def _access(options: ServeOptions, listener: socket.socket, data_dir: Path) -> Access:
