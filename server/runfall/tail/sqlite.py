@@ -98,11 +98,9 @@ class ForeignDatabase:
         """Whether something may have been committed since the last call. It costs four `stat`s."""
         now = self._clock()
         files = self._look()
+        due = files != self._files or any(look <= now for look in self._looks)
         if files != self._files:
-            self._files = files
-            self._looks = [now + delay for delay in LATER_LOOKS_S]
-            return True
-        due = bool(self._looks) and self._looks[0] <= now
+            self._files, self._looks = files, [now + delay for delay in LATER_LOOKS_S]
         self._looks = [look for look in self._looks if look > now]
         moved = self._connection is not None and self._version_moved(self._connection)
         if now - self._used >= LINGER_S or (due and files.at_rest):

@@ -98,9 +98,8 @@ class Database(Storage):
             table for table, (_, rest) in _FORMATS.items() if {table, *rest} <= self._usable
         ]
         self.formats = [_FORMATS[table][0] for table in self._session_tables]
-        if self._session_tables:
-            strange = [table for table in columns if _SESSION_TABLE.fullmatch(table)]
-        else:
+        strange = [table for table in columns if _SESSION_TABLE.fullmatch(table)]
+        if not strange:
             strange = [
                 table for table in columns if "migration" not in table
             ]  # those come first in a new file

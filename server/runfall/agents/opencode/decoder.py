@@ -230,7 +230,13 @@ class Decoder(Struct, kw_only=True, omit_defaults=True):
     def _step_end(self, key: str, step: Step) -> Iterator[Event]:
         """Before 2.x nothing marks the end of a run, and 2.x leaves the mark out after a refusal."""
         calls = [part for part in step.parts if isinstance(part, Tool)]
-        if not (step.end_ts or step.failure) or (not step.failure and any(map(tools.is_repair, calls))):
+        if not step.failure and any(map(tools.is_repair, calls)):
+            # Its process died some time after the last thing that it did, and long before the repair.
+            times = (ts or 0 for call in calls for ts in (call.start_ts, call.exec_ts))
+            self.working, at = False, self._at(key, max(step.ts, *times), self.next_place - 1)
+            yield events.TurnEnded(**at, status="interrupted")
+            return
+        if not (step.end_ts or step.failure):
             return
         refused = any(call.state == "error" and tools.ending(call).stops_turn for call in calls)
         status: Outcome = step.failure or ("interrupted" if refused else "ok")

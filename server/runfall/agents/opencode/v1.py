@@ -149,7 +149,7 @@ def _v1_tool(step_ts: int, record: Json) -> Tool:
         output=with_files(text(state.get("output")), objs(state.get("attachments"))),
         error=text(state.get("error")),
         metadata=obj(state.get("metadata")),
-        seen_ts=millis(record.get("stored_ts")) or _time_in_id(text(record.get("id")), step_ts),
+        seen_ts=_time_in_id(text(record.get("id")), step_ts) or millis(record.get("stored_ts")),
         start_ts=millis(time.get("start")),
         end_ts=millis(time.get("end")),
     )
