@@ -40,7 +40,7 @@ class Layout:
 
 class Driver:
     def __init__(self, path, layout=None, *, file_events=False, follow=True, wake=lambda: None):
-        self.now = int(time.time() * 1000)
+        self.now = int(time.time() * 1000) // TICK_MS * TICK_MS
         self.checkpoints = {}
         self.source = FolderSource("agent", path, layout or Layout(), file_events=file_events)
         self._options = {"follow": follow, "wake": wake}

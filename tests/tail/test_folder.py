@@ -222,6 +222,7 @@ class PulseLayout(Layout):
 def test_a_polled_reader_is_read_at_each_start_on_its_timer_and_when_its_file_goes(tmp_path):
     file = append(tmp_path / "a.pid", b"7", age_s=60)
     driver = Driver(tmp_path, PulseLayout())
+    driver.now -= driver.now % 1000
     assert [len(driver.events(after_ms)) for after_ms in (0, 999, 1)] == [1, 0, 1]
     assert len(driver.restart().events()) == 1
     file.unlink()

@@ -5,6 +5,7 @@ import pytest
 from runfall.tail import unpack
 from runfall.tail.lines import SLICE_BYTES
 from runfall.tail.records import MAX_RECORD_BYTES
+from runfall.tail.sweep import TICK_MS
 from runfall.tail.unpack import zstd
 from tests.tail.driver import Driver, append, records
 
@@ -148,7 +149,7 @@ def test_random_writes_rotations_truncations_and_deletions_match_a_model(tmp_pat
             on_disk = {n for each in tmp_path.rglob("*.jsonl") for n in whole_records(each)}
             assert sorted(driver.keys(after_ms=3000) + driver.keys()) == sorted(on_disk - delivered)
             delivered = on_disk
-            driver.now -= 3350
+            driver.now -= 3000 + TICK_MS
 
 
 def whole_records(path):

@@ -71,7 +71,7 @@ class FolderSource:
             self._list(_FIRST_LOOK_SECONDS if first else _LISTING_SECONDS)
         if due:
             self._ticked = now
-        wake_ts = min((self._ticked or now) + TICK_MS, self._poll_readers())
+        wake_ts = self._poll_readers()
         return now if self._tree.listing else wake_ts
 
     def pending(self) -> int | None:
@@ -162,8 +162,8 @@ class FolderSource:
                 self._timers[file] = 0
 
     def _poll_readers(self) -> int:
-        """Asks the readers whose timer is due, and returns when the next one is."""
-        wake_ts = self._now + TICK_MS
+        """Asks the readers whose timer is due, and returns when the next timer or tick is."""
+        wake_ts = _next(TICK_MS, self._now)
         for file, polled in list(self._timers.items()):
             if file.reader is None or file.reader.interval_ms is None:
                 del self._timers[file]
@@ -176,7 +176,7 @@ class FolderSource:
                 except Exception as error:
                     self._fail(file, error)
                     continue
-            wake_ts = min(wake_ts, self._timers[file] + (file.reader.interval_ms or TICK_MS))
+            wake_ts = min(wake_ts, _next(file.reader.interval_ms or TICK_MS, self._now))
         return wake_ts
 
     def _on_change(self, node: Node) -> None:
@@ -267,4 +267,9 @@ class FolderSource:
 
 def _is_due(last: int, interval: int, now: int) -> bool:
     """True as well when the clock was set back."""
-    return not last <= now < last + interval
+    return _next(interval, last) != _next(interval, now)
+
+
+def _next(interval: int, now: int) -> int:
+    """Timers fall on multiples of their interval, so that many share one wake-up."""
+    return (now // interval + 1) * interval

@@ -7,14 +7,14 @@ from itertools import islice
 
 from runfall.tail.tree import Folder, Node, Tree
 
-TICK_MS = 350
+TICK_MS = 400
 
 _HOT_FILES = 96
 _HOT_FOLDERS = 48
 _TOP_DEPTH = 2  # folders this near the root gain new sessions without any warning
 _TOP_FOLDERS = 192
 _WARM = 400  # what was hot before
-_WARM_PER_TICK = 25
+_WARM_PER_TICK = 16
 _COLD_PER_TICK = 40
 _ROUND_TICKS = 10  # the least that a round through everything takes
 
