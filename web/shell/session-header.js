@@ -48,7 +48,7 @@ export function createSessionHeader(session, buttons) {
     setText(state, label);
     setAttribute(state, "data-tone", tone);
     setText(facts, factsOf(row));
-    setText(caveat, (row.state !== "idle" && status.blindSpot(row.agent)) || "");
+    setText(caveat, status.blindSpot(row.agent) ?? "");
     caveat.hidden = !caveat.textContent;
     drawParentLink(parent, row);
   }, session.signal);
@@ -71,7 +71,7 @@ function stateLook(row) {
 /** @param {Session} row */
 function factsOf(row) {
   const tokens = tokensOf(row.usage);
-  const place = [shortPath(row), row.git_branch, row.host];
+  const place = [row.key, shortPath(row), row.git_branch, row.host];
   return dotted(status.agentLabel(row.agent), ...place, row.model, tokens > 0 && `${compact(tokens)} tokens`);
 }
 
