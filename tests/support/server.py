@@ -42,21 +42,83 @@ def runfall_command(*arguments):
     return [sys.executable, "-m", "runfall", *map(str, arguments)]
 
 
-class Server:
+class Program:
+    """Any other process whose lines a test waits for."""
+
+    def __init__(self, folder, command, **variables):
+        self._output = Path(folder) / "program.out"
+        env = scratch_environment(Path(folder) / "program-home", **variables)
+        with self._output.open("w") as output:
+            self.process = subprocess.Popen(command, env=env, stdout=output)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def lines(self, count):
+        """All of them, once there are so many."""
+        wait_for(lambda: self._output.read_text("utf-8").count("\n") >= count, f"{count} lines")
+        return self._output.read_text("utf-8").splitlines()
+
+
+class Client:
+    """Asks the runfall on `port`."""
+
+    def __init__(self, token=None):
+        self.port = 0
+        self.token = token
+        self._http = httpx.Client(trust_env=False, timeout=DEADLINE, verify=False)  # skips loading roots
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def request(self, path, *, method="GET", headers=None, **parameters):
+        """The raw answer. The token is sent unless `headers` are given."""
+        headers = self._authorization() if headers is None else headers
+        return self._http.request(method, self.url + path, params=parameters or None, headers=headers)
+
+    def get(self, path, **parameters):
+        response = self.request(path, **parameters)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def get_all(self, path, name, **parameters):
+        """The rows of every page of a list."""
+        page = self.get(path, **parameters)
+        rows = page[name]
+        while page["next"]:
+            page = self.get(path, **parameters, after=page["next"])
+            rows += page[name]
+        return rows
+
+    def wait_indexed(self):
+        wait_for(lambda: not self.get("/api/status")["indexing"], "indexing to end")
+        return self
+
+    def subscribe(self, **parameters):
+        return Subscriber(f"ws://127.0.0.1:{self.port}/ws", parameters, self._authorization()).connect()
+
+    def _authorization(self):
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+
+class Server(Client):
     """`folder` gets its HOME, its data and its log. It keeps its port across restarts."""
 
     def __init__(self, folder, *arguments, command="serve", env=None, token=None):
+        super().__init__(token)
         self.home = Path(folder) / "server-home"
         self.data_dir = Path(folder) / "server-data"
-        self.port = 0
-        self.token = token
         self.process = None
         self._log = Path(folder) / "server.log"
         self._arguments = [command, "--no-open", *arguments, *(["--token", token] if token else [])]
         if command == "serve":
             self._arguments += ["--data-dir", self.data_dir]
         self._env = scratch_environment(self.home, **(env or {}))
-        self._http = httpx.Client(trust_env=False, timeout=DEADLINE, verify=False)  # skips loading roots
 
     def __enter__(self):
         return self.start()
@@ -64,10 +126,6 @@ class Server:
     def __exit__(self, *_):
         self._http.close()
         self.stop()
-
-    @property
-    def url(self):
-        return f"http://127.0.0.1:{self.port}"
 
     @property
     def output(self):
@@ -107,35 +165,6 @@ class Server:
     def restart(self):
         self.stop()
         return self.start()
-
-    def request(self, path, *, method="GET", headers=None, **parameters):
-        """The raw answer. The token is sent unless `headers` are given."""
-        headers = self._authorization() if headers is None else headers
-        return self._http.request(method, self.url + path, params=parameters or None, headers=headers)
-
-    def get(self, path, **parameters):
-        response = self.request(path, **parameters)
-        assert response.status_code == 200, response.text
-        return response.json()
-
-    def get_all(self, path, name, **parameters):
-        """The rows of every page of a list."""
-        page = self.get(path, **parameters)
-        rows = page[name]
-        while page["next"]:
-            page = self.get(path, **parameters, after=page["next"])
-            rows += page[name]
-        return rows
-
-    def wait_indexed(self):
-        wait_for(lambda: not self.get("/api/status")["indexing"], "indexing to end")
-        return self
-
-    def subscribe(self, **parameters):
-        return Subscriber(f"ws://127.0.0.1:{self.port}/ws", parameters, self._authorization()).connect()
-
-    def _authorization(self):
-        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
 
 class Replica:

@@ -48,7 +48,7 @@ def parse_query(parameters: Mapping[str, str], shape: type[Query]) -> Query:
     values: dict[str, str] = {}
     for field in msgspec.structs.fields(shape):
         value = parameters.get(field.encode_name)
-        if value == "" and field.type is bool:
+        if value == "" and isinstance(field.default, bool):
             value = "true"
         if value or (value == "" and field.required):
             values[field.encode_name] = value

@@ -12,6 +12,7 @@ from runfall.api.errors import ApiError
 
 MAX_URL_BYTES = 8 * 1024
 MAX_HEADER_BYTES = 32 * 1024
+MAX_BODY_BYTES = 8 * 1024
 COOKIE_SECONDS = 365 * 24 * 3600
 PAGE_PATHS = ("/", "/index.html")
 
@@ -122,8 +123,8 @@ def _check_size(request: HTTPConnection) -> None:
         raise ApiError(414, "too_large", f"A URL may have at most {MAX_URL_BYTES:,} bytes.")
     if sum(len(name) + len(value) for name, value in headers.raw) > MAX_HEADER_BYTES:
         raise ApiError(431, "too_large", f"The headers may have at most {MAX_HEADER_BYTES:,} bytes.")
-    if headers.get("content-length", "0") != "0" or "transfer-encoding" in headers:
-        message = "runfall only answers GET requests, which have no body."
+    if int(headers.get("content-length", "0")) > MAX_BODY_BYTES or "transfer-encoding" in headers:
+        message = f"runfall reads no request body, and refuses one past {MAX_BODY_BYTES:,} bytes."
         raise ApiError(413, "too_large", message, {"Connection": "close"})
 
 

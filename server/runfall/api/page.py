@@ -31,7 +31,7 @@ class Page(StaticFiles):
         path = "index.html" if path == "." else path
         media_type = MEDIA_TYPES.get(Path(path).suffix)
         if media_type is None:
-            raise HTTPException(404)
+            raise HTTPException(404 if scope["method"] in ("GET", "HEAD") else 405)
         response = await super().get_response(path, scope)
         response.headers.update({"Content-Type": media_type, "Cache-Control": "no-cache"})
         return response

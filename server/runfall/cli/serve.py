@@ -52,7 +52,7 @@ def run_server(sources: Sequence[Source], data_dir: Path, settings: Settings, op
     sys.setswitchinterval(SWITCH_SECONDS)
     allow_open_files(options.max_subscribers + SPARE_FILES)
     with listen(options.host, options.port) as listener, Store.open(data_dir) as store:
-        access = _access(options, listener, data_dir)
+        access = access_for(options, listener.getsockname()[0], data_dir)
         monitor = Monitor(store, sources, settings)
         server = WebServer(store.reader, monitor, access, options.max_subscribers)
         _on_stop_signal(server.stop)
@@ -65,8 +65,8 @@ def run_server(sources: Sequence[Source], data_dir: Path, settings: Settings, op
             monitor.stop()
 
 
-def _access(options: ServeOptions, listener: socket.socket, data_dir: Path) -> Access:
-    is_local = is_loopback(listener.getsockname()[0])
+def access_for(options: ServeOptions, address: str, data_dir: Path) -> Access:
+    is_local = is_loopback(address)
     names = {options.host.lower(), *options.allow_host, *([] if is_local else [socket.gethostname().lower()])}
     token = options.token
     if token is None and not is_local:

@@ -1,0 +1,56 @@
+import asyncio
+import json
+from contextlib import aclosing
+
+import pytest
+
+from runfall.feed import Feed
+from runfall.store.changes import Filter
+from tests.support.served import Actor
+
+
+@pytest.fixture
+def feed_of(pipeline):
+    def feed_of(**options):
+        feed = Feed(pipeline.store.reader, **options)
+        pipeline.monitor.on_commit(lambda commit: feed.committed(commit.rev))
+        return feed
+
+    return feed_of
+
+
+async def test_those_who_joined_at_different_times_share_one_encoding(pipeline, feed_of):
+    feed, session, subscribers = feed_of(), Actor(pipeline, "session"), []
+    for _ in range(5):
+        session.prompt()
+        subscribers.append(feed.frames(Filter()))
+        await anext(subscribers[-1])
+    for _ in range(20):  # on a busy machine some may count as behind for a while
+        session.call()
+        frames = await asyncio.gather(*map(anext, subscribers))
+        if all(frame is frames[0] for frame in frames):
+            break
+    assert len(set(map(id, frames))) == 1
+    assert len(json.loads(frames[0])["calls"]) == 1
+    for subscriber in subscribers:
+        await subscriber.aclose()
+    assert feed.subscribers == 0
+
+
+async def test_silence_brings_an_empty_delta_whose_cursor_has_moved_on(pipeline, feed_of):
+    async with aclosing(feed_of(heartbeat=0.05).frames(Filter(agent="nobody"))) as frames:
+        snapshot = json.loads(await anext(frames))
+        Actor(pipeline, "session").run("make")
+        beat = json.loads(await anext(frames))
+    assert beat == snapshot | {"type": "delta", "cursor": beat["cursor"], "now": beat["now"]}
+    assert beat["cursor"] != snapshot["cursor"]
+
+
+async def test_changes_that_a_subscriber_does_not_want_send_it_nothing(pipeline, feed_of):
+    async with aclosing(feed_of().frames(Filter(agent="ours"))) as frames:
+        await anext(frames)
+        waiting = asyncio.ensure_future(anext(frames))
+        Actor(pipeline, "theirs").run("make")
+        assert not (await asyncio.wait([waiting], timeout=0.1))[0]
+        Actor(pipeline, "ours", agent="ours").prompt()
+        assert [session["native_id"] for session in json.loads(await waiting)["sessions"]] == ["ours"]
