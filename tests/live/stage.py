@@ -80,10 +80,15 @@ class Stage:
         """See the bar of a `held` call open and grow, release it, and see it close. Returns its last row."""
         call = self.call(call_id)
         self.page.goto(f"{self.server.url}/#/sessions/{call['session_id']}/monitor")
-        bar = self.page.locator(f'[data-call-id="{call["id"]}"]').first
+        bar = self.page.locator(f'.bar[data-call-id="{call["id"]}"]').first
         expect(bar).to_have_attribute("data-status", "open", timeout=DEADLINE * 1000)
-        first_width = bar.bounding_box()["width"]
-        wait_for(lambda: bar.bounding_box()["width"] > first_width + 5, f"the bar of {call_id} to grow")
+        widths = []  # it also shrinks, whenever the scale widens
+
+        def has_grown():
+            widths.append(bar.evaluate("bar => bar.getBoundingClientRect().width"))
+            return widths[-1] > min(filter(None, widths), default=0) + 3
+
+        wait_for(has_grown, f"the bar of {call_id} to grow")
         self.screenshot(f"{call_id}-open")
         self.release(call_id)
         expect(bar).to_have_attribute("data-status", ends, timeout=DEADLINE * 1000)

@@ -29,7 +29,9 @@ def test_in_a_legacy_rollout_the_wall_time_ends_a_call_whose_output_was_held_bac
 
 def test_a_yielded_command_goes_on_until_a_poll_sees_it_exit(tmp_path):
     running = command_output(state="running with session ID 7")
-    rollout = Rollout(tmp_path, paginated=False).prompt("Go").call("build").output("build", running)
+    rollout = (
+        Rollout(tmp_path, paginated=False).prompt("Go").call("build", cmd="make").output("build", running)
+    )
     rollout.call("poll", "write_stdin", session_id=7).output("poll", running)
     assert rollout.calls()["build"]["background"] == {"status": "open", "end_ts": None}
 
@@ -37,7 +39,7 @@ def test_a_yielded_command_goes_on_until_a_poll_sees_it_exit(tmp_path):
     rollout.output("last", command_output(state="exited with code 1"), at=5000)
     calls = rollout.calls()
     assert calls["build"]["background"] == {"status": "error", "end_ts": START + 5000}
-    assert calls["poll"]["background"] is None
+    assert (calls["poll"]["summary"], calls["poll"]["background"]) == ("… make", None)
 
 
 def test_a_placeholder_is_no_answer(tmp_path):

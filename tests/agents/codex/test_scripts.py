@@ -43,3 +43,15 @@ def test_a_nested_call_that_ends_in_a_later_turn_stays_with_its_script(tmp_path)
         calls["script"]["run_id"],
         "interrupted",
     )
+
+
+def test_a_script_and_its_calls_stay_in_their_run_when_the_clock_is_set_back(tmp_path):
+    rollout = Rollout(tmp_path).prompt("One").finish()
+    rollout.at = 60_000
+    rollout.prompt("Two").script("script", "text(1)", at=1000).item("CommandExecution", "exec-1", 1100, 1200)
+
+    runs = {
+        run["user_prompt"]: [call["native_id"] for call in run["tool_calls"]]
+        for run in rollout.session()["runs"]
+    }
+    assert runs == {"One": [], "Two": ["script", "exec-1"]}

@@ -9,7 +9,7 @@ from runfall.agents.codex import items, subagents
 from runfall.agents.codex.outputs import PLACEHOLDER, Output, Status, polled_handle, read_output
 from runfall.agents.codex.records import Completion, Request
 from runfall.agents.codex.scripts import SCRIPT_TOOL, Script, script_label, script_that_ran
-from runfall.agents.codex.texts import json_object
+from runfall.agents.codex.texts import json_object, text_of
 from runfall.agents.codex.thread import Spot, Thread
 from runfall.events import (
     CallAbandoned,
@@ -27,6 +27,7 @@ _NESTED_ID = "exec-"
 _RANDOM_ID_CHARS = 24  # some providers number their calls instead, and begin again in each reply
 _KEPT_PROCESSES = 64  # Codex itself keeps no more
 _KEPT_SCRIPTS = 8
+_SUBJECT_CHARS = 100
 _HELD_BACK_MS = 1000
 _UNCOUNTED_MS = 150  # a command's wall time leaves out its first moments
 
@@ -37,6 +38,7 @@ class OpenCall(Struct, kw_only=True, omit_defaults=True):
     name: str
     ts: int
     place: int
+    subject: str = ""  # labels the calls that poll it
     queued: bool = False  # its output will be written after that of an earlier call
     completed: bool = False  # its item has come
     polls: str | None = None
@@ -55,10 +57,13 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         is_random = len(request.call_id or "") >= _RANDOM_ID_CHARS
         key = thread.key(request.call_id or name) if is_random else thread.next_key(request.call_id or name)
         spot = thread.next_spot(key, ts)
-        label = None
+        polls = polled_handle(name, arguments)
+        polled = self._yielded_as(polls)
+        label = f"… {polled.subject}" if polled and not arguments.get("chars") else None
         if name == SCRIPT_TOOL and isinstance(arguments, str):
             label = script_label(arguments)
-            self.scripts = [*self.scripts, Script(key=key, label=label, start_ts=ts)][-_KEPT_SCRIPTS:]
+            script = Script(key=key, label=label, place=spot["place"], start_ts=ts)
+            self.scripts = [*self.scripts, script][-_KEPT_SCRIPTS:]
         yield CallBegan(
             **spot,
             name=name,
@@ -71,7 +76,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         )
         if request.call_id:
             call = OpenCall(id=request.call_id, key=key, name=name, ts=ts, place=spot["place"])
-            call.queued, call.polls = bool(self.unanswered), polled_handle(arguments)
+            call.queued, call.polls, call.subject = bool(self.unanswered), polls, label or _command(arguments)
             self.unanswered.append(call)
         else:  # the provider ran it, and it is written once it is over
             yield CallEnded(**spot, status="error" if request.status == "failed" else "ok")
@@ -135,10 +140,13 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             self.yielded = [*self.yielded, call][-_KEPT_PROCESSES:]
             return []
         self._close_script(call.key, ended.ts)
-        polled = next((each for each in reversed(self.yielded) if each.handle == call.polls), None)
+        polled = self._yielded_as(call.polls)
         if polled and output.has_header and not output.handle:
             return [self._background_ended(thread, polled, ended.ts, output.status)]
         return []
+
+    def _yielded_as(self, handle: str | None) -> OpenCall | None:
+        return next((call for call in reversed(self.yielded) if call.handle == handle), None)
 
     def _background_ended(self, thread: Thread, call: OpenCall, ts: int, status: Status) -> TaskEnded:
         self.yielded.remove(call)
@@ -155,9 +163,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         item = completion.item
         start_ts = completion.started_at_ms or end_ts - (item.duration.ms if item.duration else 0)
         script = script_that_ran(self.scripts, start_ts, items.command_of(item))
-        if script:
-            script.nested += 1
-        place = place_at(start_ts, script.nested if script else 0)
+        place = script.next_place(start_ts) if script else place_at(start_ts)
         name, arguments = items.request_of(item)
         yield CallBegan(
             session=thread.id,
@@ -220,6 +226,10 @@ def _arguments(request: Request) -> Any:
         text = request.arguments
         return json_object(text) or ({} if text.strip() in ("", "{}") else text)
     return request.arguments or request.input or request.action or request.revised_prompt
+
+
+def _command(arguments: Any) -> str:
+    return text_of(arguments.get("cmd"))[:_SUBJECT_CHARS] if isinstance(arguments, dict) else ""
 
 
 def _mcp_server(namespace: str | None) -> str | None:

@@ -40,13 +40,13 @@ class RolloutDecoder(Decoder, kw_only=True):
         return self.history.format
 
     def decode(self, record: records.Line) -> Iterable[Event]:
+        payload, ts = record.payload, record.ts
         if record.type == "session_meta":
-            return self._header(convert(record.payload, records.Header), record)
+            return self._header(convert(payload, records.Header), record)
         if not self.thread.id or not (self.history.format or record.type in _LINE_TYPES):
             raise ValueError("not a line of a rollout")
         if record.type not in _LINE_TYPES:
             return ()
-        payload, ts = record.payload, record.ts
         self.thread.ordinal = record.ordinal
         if self.history.is_inherited(record):
             self.usage.inherit(payload)
@@ -66,10 +66,10 @@ class RolloutDecoder(Decoder, kw_only=True):
         if not found or not self.thread.id or self.history.skipping:
             return ()
         try:
-            line = convert({"timestamp": found[1].decode(), "type": ""}, records.Line)
+            ts = convert({"timestamp": found[1].decode()}, records.Line).ts
         except ValueError:
             return ()
-        return self.calls.answered(self.thread, found[2].decode(), _TOO_LARGE, line.ts)
+        return self.calls.answered(self.thread, found[2].decode(), _TOO_LARGE, ts)
 
     def _header(self, header: records.Header, line: records.Line) -> Iterator[Event]:
         """Only the first describes the file. Any other opens the history that was copied into it."""

@@ -56,12 +56,12 @@ def read_output(output: Any) -> Output:
     return Output(text, "error" if _FAILURE.match(text) else "ok")
 
 
-def polled_handle(arguments: Any) -> str | None:
+def polled_handle(tool: str, arguments: Any) -> str | None:
     """The `Output.handle` that a call asks after."""
-    match arguments:
-        case {"session_id": int() | str() as number}:
+    match tool, arguments:
+        case "write_stdin", {"session_id": int() | str() as number}:
             return f"session {number}"
-        case {"cell_id": int() | str() as number}:
+        case "wait", {"cell_id": int() | str() as number}:
             return f"cell {number}"
     return None
 

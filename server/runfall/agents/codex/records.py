@@ -4,21 +4,26 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert
 
 from runfall.events import Count, ExitCode, Ts
 
 
 class Line(Struct):
-    timestamp: datetime  # when it was written
-    type: str
+    """Any JSON object passes for one, so that a strange file is reported as strange and not as damaged."""
+
+    timestamp: datetime | None = None  # when it was written
+    type: str = ""
     payload: Any = None
     ordinal: Count | None = None  # only in paginated rollouts
 
     @property
     def ts(self) -> int:
+        if self.timestamp is None:
+            raise ValueError("a line has no time")
         moment = self.timestamp if self.timestamp.tzinfo else self.timestamp.replace(tzinfo=UTC)
-        return round(moment.timestamp() * 1000)
+        ts: int = convert(round(moment.timestamp() * 1000), Ts)
+        return ts
 
 
 class Git(Struct):

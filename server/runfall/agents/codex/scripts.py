@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from runfall.agents.codex.texts import json_object
+from runfall.events import place_at
 
 SCRIPT_TOOL = "exec"
 
@@ -23,9 +24,15 @@ _TOLD_BY_INPUT = ("exec_command", "apply_patch")
 class Script(Struct, kw_only=True, omit_defaults=True):
     key: str
     label: str
+    place: int
     start_ts: int
     end_ts: int | None = None
     nested: int = 0
+
+    def next_place(self, start_ts: int) -> int:
+        """Nested calls are written as they end, but stand in the order in which they began."""
+        self.nested += 1
+        return max(place_at(start_ts), self.place) + self.nested
 
 
 def script_label(source: str) -> str:
