@@ -1,0 +1,89 @@
+"""`runfall doctor`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from runfall.agents import AGENTS
+from runfall.cli.once import read_once
+from runfall.cli.options import Sources, data_dir_option, source_options
+from runfall.cli.tail_lines import printable
+from runfall.source import Problem, Source, SourceStatus
+from runfall.store import queries
+from runfall.store.checkup import check_store
+from runfall.timeline import Settings
+
+_COLOURS = {"ok": "green", "absent": None, "warning": "yellow"}
+_INDENT = " " * 9
+
+
+@click.command()
+@source_options
+@data_dir_option
+def doctor(sources: Sources, data_dir: Path) -> None:
+    """Say what runfall finds in each source, what it skips and why, and how the store is doing.
+
+    It reads the sources afresh and keeps nothing. The exit code is 1 if something is wrong.
+    """
+    verdicts = []
+    for source in sources.open(data_dir if data_dir.is_dir() else None):
+        status, sessions = _examine(source)
+        is_optional = status.state == "missing" and not sources.homes  # few people use every agent
+        verdicts.append("absent" if is_optional else status.state)
+        _show(verdicts[-1], status, sessions)
+    found_nothing = set(verdicts) == {"absent"}
+    status, stored = check_store(data_dir)
+    verdicts.append(status.state)
+    _show(status.state, status, stored)
+
+    if found_nothing:
+        options = ", ".join(f"--{agent.name}" for agent in AGENTS)
+        raise click.ClickException(
+            f"No agent's data was found. Run an agent, or name its folder with {options}."
+        )
+    if wrong := sum(verdict not in ("ok", "absent") for verdict in verdicts):
+        raise click.ClickException(
+            f"{wrong} of the above {'needs' if wrong == 1 else 'need'} your attention."
+        )
+    click.echo("All is well.")
+
+
+def _examine(source: Source) -> tuple[SourceStatus, int | None]:
+    """Each source has a scratch store to itself, since a session does not say where it was read."""
+    with read_once([source], Settings()) as (reader, statuses), reader.transaction() as db:
+        sessions = sum(count for _, _, count in queries.count_sessions(db))
+    status = statuses[0]
+    return status, None if status.state in ("missing", "error") and not sessions else sessions
+
+
+def _show(verdict: str, status: SourceStatus, sessions: int | None) -> None:
+    label = next((agent.label for agent in AGENTS if agent.name == status.agent), status.name.capitalize())
+    badge = click.style(verdict.ljust(len(_INDENT) - 1), fg=_COLOURS.get(verdict, "red"), bold=True)
+    click.echo(f"{badge} {click.style(label, bold=True)}  {printable(status.location)}")
+    for line in [status.detail] if verdict == "absent" else _findings(status, sessions):
+        click.echo(_INDENT + printable(line))
+    click.echo()
+
+
+def _findings(status: SourceStatus, sessions: int | None) -> Iterator[str]:
+    if sessions is not None:
+        yield f"Sessions: {sessions:,}"
+    if status.formats:
+        yield f"Formats: {', '.join(status.formats)}"
+    if status.skipped:
+        yield f"Skipped: {status.skipped:,}"
+    if status.fix not in {problem.fix for problem in status.problems}:  # else it only sums them up
+        yield from filter(None, (status.detail, status.fix and f"Fix: {status.fix}"))
+    yield from _by_cause(status.problems)
+
+
+def _by_cause(problems: Sequence[Problem]) -> Iterator[str]:
+    groups: dict[tuple[str, str], list[Problem]] = {}
+    for problem in problems:
+        groups.setdefault((problem.cause, problem.fix), []).append(problem)
+    for (cause, fix), group in groups.items():
+        yield cause
+        for problem in group:
+            yield f"  {problem.where}" + (f" (and {problem.count - 1:,} more)" if problem.count > 1 else "")
+        yield f"Fix: {fix}"

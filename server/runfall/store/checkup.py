@@ -1,0 +1,67 @@
+"""Says how a store is doing without changing it, also while a server writes to it."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from runfall.source import SourceState, SourceStatus
+from runfall.store import DAMAGE_MARK, is_damage, queries, schema
+from runfall.store.errors import StoreError
+from runfall.store.reader import FILE_NAME
+
+LOW_DISK_BYTES = 50 * 2**20
+
+_ELSEWHERE = "or name another folder with --data-dir."
+_SET_ASIDE = (
+    "Stop runfall and move this file away. The next start builds a new one from what the agents still have."
+)
+
+
+def check_store(data_dir: Path) -> tuple[SourceStatus, int | None]:
+    """Its status, and how many sessions it holds if that can be told."""
+    path = data_dir / FILE_NAME
+
+    def status(state: SourceState, detail: str, fix: str | None = None) -> SourceStatus:
+        return SourceStatus(name="store", location=str(path), state=state, detail=detail, fix=fix)
+
+    try:
+        if obstacle := _obstacle_to_writing(path):
+            return status("error", *obstacle), None
+        if not path.exists():
+            return status("ok", "There is none yet. runfall makes it at its first start."), None
+        sessions = _count_if_sound(path)
+    except StoreError as error:
+        return status("error", str(error)), None
+    except (OSError, sqlite3.Error) as error:
+        if not (isinstance(error, sqlite3.Error) and is_damage(error)):
+            return status(
+                "error", f"It cannot be read: {error}.", f"Check its permissions, {_ELSEWHERE}"
+            ), None
+        sessions = None
+    if sessions is None or (data_dir / DAMAGE_MARK).exists():
+        return status("error", "It is damaged.", _SET_ASIDE), None
+    return status("ok", f"It is sound, and takes {path.stat().st_size / 1e6:,.1f} MB."), sessions
+
+
+def _obstacle_to_writing(path: Path) -> tuple[str, str] | None:
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if not nearest.is_dir():
+        return f"{nearest} is not a folder.", f"Move it away, {_ELSEWHERE}"
+    for each in (nearest, path):
+        if each.exists() and not os.access(each, os.W_OK):
+            return f"You cannot write to {each}.", f"Change its owner or mode, {_ELSEWHERE}"
+    if (free := shutil.disk_usage(nearest).free) < LOW_DISK_BYTES:
+        return f"Its disk has only {free / 1e6:,.0f} MB left.", f"Make room, {_ELSEWHERE}"
+    return None
+
+
+def _count_if_sound(path: Path) -> int | None:
+    # With no server at work there is no log, and a read-only connection would leave one behind.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as db:
+        version = schema.version_of(db, path)
+        if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            return None
+        return sum(count for _, _, count in queries.count_sessions(db)) if version else 0
