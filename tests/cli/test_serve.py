@@ -63,6 +63,7 @@ def test_sigterm_ends_it_cleanly_though_a_subscriber_has_stopped_reading(tmp_pat
         ):
             other.catch_up()
             assert server.stop() == 0
+        assert not list(server.data_dir.glob("*-wal")), "it closed the store, so it was not cut short"
         assert server.output == f"runfall is at {server.url}/\n"
 
 

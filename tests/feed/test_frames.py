@@ -149,6 +149,14 @@ def test_a_big_backlog_can_be_resumed_from_any_of_its_frames(pipeline):
     assert len(follower.rows["messages"]) == 201
 
 
+def test_a_row_too_big_for_any_frame_still_arrives(pipeline):
+    session = Actor(pipeline, "session")
+    session.prompt()
+    session.call("make", name="x" * 1_100_000)
+    (name,) = Follower(pipeline, session=session.id).catch_up().held("calls", "name")
+    assert name.startswith("x" * 100)
+
+
 def test_half_a_snapshot_is_not_resumed(pipeline):
     follower = Follower(pipeline, session=talkative(pipeline).id)
     assert follower.resume(follower.next()["cursor"]).next()["type"] == "snapshot"

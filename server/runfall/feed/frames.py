@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from runfall.model import KINDS, Alert, Call, Message, Removal, Run, Session
+from runfall.model import PREVIEW_CHARS, Alert, Call, Message, Removal, Run, Session
 from runfall.store.changes import Change, Filter, Log, read_log, revs_since, rows_at
 from runfall.store.snapshot import snapshot_revs
 
@@ -18,6 +18,15 @@ REVS_PER_FRAME = 4000
 ROWS_PER_LOAD = 250
 
 FrameType = Literal["snapshot", "delta"]
+
+_LIST_OF: dict[type, str] = {
+    Session: "sessions",
+    Run: "runs",
+    Call: "calls",
+    Message: "messages",
+    Alert: "alerts",
+    Removal: "removed",
+}
 
 
 class Frame(msgspec.Struct, kw_only=True):
@@ -98,11 +107,11 @@ def _pay(frame_type: FrameType, db: sqlite3.Connection, log: Log, wanted: Filter
 
 def _pack(db: sqlite3.Connection, revs: Sequence[int]) -> tuple[dict[str, list[msgspec.Raw]], int]:
     """Encode as many of these rows as suit one frame. Also returns how many revs that used up."""
-    lists: dict[str, list[msgspec.Raw]] = {name: [] for name in (*KINDS, "removed")}
+    lists: dict[str, list[msgspec.Raw]] = {name: [] for name in _LIST_OF.values()}
     removed: set[str] = set()
     size = 0
     for count, row in _load(db, revs):
-        encoded = msgspec.json.encode(row)
+        encoded = _encode(row)
         is_full = size > 0 and size + len(encoded) > ROW_BYTES_PER_FRAME
         # What came back after a removal goes in the next frame, so a frame's lists apply in any order.
         if is_full or row.id in removed or getattr(row, "session_id", None) in removed:
@@ -114,14 +123,14 @@ def _pack(db: sqlite3.Connection, revs: Sequence[int]) -> tuple[dict[str, list[m
     return lists, len(revs)
 
 
-_LIST_OF: dict[type, str] = {
-    Session: "sessions",
-    Run: "runs",
-    Call: "calls",
-    Message: "messages",
-    Alert: "alerts",
-    Removal: "removed",
-}
+def _encode(row: Change) -> bytes:
+    """A row too big for any frame has its texts cut: whole, it would break every client at each resume."""
+    encoded = msgspec.json.encode(row)
+    if len(encoded) <= ROW_BYTES_PER_FRAME:
+        return encoded
+    fields = msgspec.structs.asdict(row)
+    cut = {name: value[:PREVIEW_CHARS] for name, value in fields.items() if isinstance(value, str)}
+    return msgspec.json.encode(fields | cut)
 
 
 def _load(db: sqlite3.Connection, revs: Sequence[int]) -> Iterator[tuple[int, Change]]:
