@@ -1,10 +1,11 @@
 """Everyday coding without end: a few kinds of task, each about many things and never told quite alike."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from random import Random
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from runfall.demo.script import Call, Finish, Pause, Prompt, Say, Step, Story, Subagent, Think, Together
 from runfall.demo.stories.props import edit, failing_tests, green, lint, passing_tests, read
@@ -127,14 +128,25 @@ _UPGRADES = (
 
 
 def endless(random: Random) -> Iterator[Story]:
-    """Every chore comes up once before any comes again."""
-    chores: list[Callable[[], Story]] = [
-        *(partial(tell, bug, random) for bug in _BUGS for tell in (_fix, _review)),
-        *(partial(tell, upgrade, random) for upgrade in _UPGRADES for tell in (_upgrade, _review)),
-    ]
+    """Sessions of a few chores each. Every chore comes up once before any comes again."""
     while True:
-        for chore in random.sample(chores, len(chores)):
-            yield chore()
+        chores = [
+            *(tell(bug, random) for bug in _BUGS for tell in (_fix, _review, _trace)),
+            *(tell(upgrade, random) for upgrade in _UPGRADES for tell in (_upgrade, _review)),
+        ]
+        random.shuffle(chores)
+        while chores:
+            session = chores.pop()
+            related = [chore for chore in chores if chore.project == session.project]
+            for chore in related[: random.randint(0, 3)]:
+                chores.remove(chore)
+                session = _followed_by(session, chore, random)
+            yield session
+
+
+def _followed_by(session: Story, chore: Story, random: Random) -> Story:
+    steps = [*session.steps, Pause(random.uniform(8, 25)), *chore.steps]
+    return replace(session, role=session.role if session.role == chore.role else "pair", steps=steps)
 
 
 def _fix(bug: Change, random: Random) -> Story:
@@ -219,6 +231,29 @@ def _review(change: Change, random: Random) -> Story:
     return Story(
         title=f"Review #{number} ({change.subject})", role="pair", project=change.project, steps=steps
     )
+
+
+def _trace(bug: Change, random: Random) -> Story:
+    commit, days = f"{random.getrandbits(28):07x}", random.randint(3, 60)
+    errors = {"query": bug.error.partition(":")[0], "range": "90d"}
+    bisect = f"git bisect run pytest -q tests/test_{bug.module}.py"
+    steps: list[Step] = [
+        Prompt(f"What brought in {bug.subject}? Don't change anything."),
+        Together(
+            [
+                Call(
+                    Mcp("grafana", "search_logs", errors),
+                    f"first seen {days} days ago",
+                    random.uniform(5, 16),
+                ),
+                Call(Shell(f"git blame {bug.path}"), f"{commit} {bug.old}", random.uniform(0.5, 2)),
+            ]
+        ),
+        Think("Blame may only show who moved the line. Bisecting will tell."),
+        Call(Shell(bisect), f"{commit} is the first bad commit", random.uniform(40, 140)),
+        Finish(f"Commit `{commit}`, {days} days ago. The logs agree. It added:\n\n```python\n{bug.old}\n```"),
+    ]
+    return Story(title=f"Trace {bug.subject}", role="worker", project=bug.project, steps=steps)
 
 
 def _search(change: Change, random: Random) -> Call:
