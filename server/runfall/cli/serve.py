@@ -45,9 +45,8 @@ def serve(sources: Sources, data_dir: Path, options: ServeOptions, settings: Set
 
 def run_server(sources: Sequence[Source], data_dir: Path, settings: Settings, options: ServeOptions) -> None:
     """Serve until a signal says to stop. Call it on the main thread."""
-    from runfall.api.server import (
-        WebServer,
-    )  # before the monitor starts: beside it, imports take twice as long
+    # Slow to load, so only now; but before the monitor starts, with which it would share the interpreter.
+    from runfall.api.server import WebServer
 
     sys.setswitchinterval(SWITCH_SECONDS)
     allow_open_files(options.max_subscribers + SPARE_FILES)
@@ -87,9 +86,7 @@ def _announce(options: ServeOptions, access: Access, listener: socket.socket) ->
     if options.public_url:
         click.echo(f"Point your proxy at port {port} of {address}.")
         if access.token is None:
-            click.echo(
-                "With no --token, all whom the proxy lets in can read your agents' sessions.", err=True
-            )
+            click.echo("With no --token, anyone whom the proxy lets in can read your sessions.", err=True)
     if not options.no_open and _has_display():
         threading.Thread(target=_open_browser, args=[ready_url], daemon=True).start()
 
