@@ -2,10 +2,11 @@ import { now } from "../data/clock.js";
 import { callState } from "../detail/call-state.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
-import { familyLook, tint, toolName } from "../lib/looks.js";
+import { familyLook, shortSummary, tint, toolName } from "../lib/looks.js";
 import { currentRoute, href } from "../lib/router.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
+/** @import { Rows } from "../data/rows.js" */
 /** @import { Call } from "../data/types.js" */
 /** @import { Block } from "./blocks.js" */
 
@@ -48,7 +49,7 @@ function createBadge({ id, rows }, call) {
     tint(element, latest);
     setText(icon, familyLook(latest.family).emoji);
     setText(name, toolName(latest));
-    setText(summary, latest.summary);
+    setText(summary, badgeSummary(rows, latest));
     setText(time, [state.mark, state.time].filter(Boolean).join(" "));
     setAttribute(element, "data-state", state.name);
     setAttribute(element, "data-ticking", state.ticking);
@@ -61,4 +62,14 @@ function createBadge({ id, rows }, call) {
   }
 
   return { element, refresh };
+}
+
+/**
+ * A file goes by its name alone, as it is the end of a path that would be cut.
+ * @param {Rows} rows
+ * @param {Call} call
+ */
+function badgeSummary(rows, call) {
+  if (call.family !== "read" && call.family !== "write") return shortSummary(rows, call);
+  return call.summary.replace(/(^|, )[^,]*[\\/](?=[^,])/g, "$1");
 }

@@ -3,11 +3,11 @@
 import { get, messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
 import { isActive } from "../data/timing.js";
-import { callState, isLaunch, TICK_MS } from "../detail/call-state.js";
+import { callState, TICK_MS } from "../detail/call-state.js";
 import { h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { duration, elapsed } from "../lib/format.js";
 import { painter } from "../lib/frames.js";
-import { FAMILIES, STATUSES } from "../lib/looks.js";
+import { FAMILIES, isLaunch, STATUSES } from "../lib/looks.js";
 import { currentRoute, href } from "../lib/router.js";
 import { popover } from "../lib/widgets.js";
 

@@ -86,7 +86,8 @@ export function createText(unfolded, entry) {
     toggle.hidden = latest.whole;
     toggle.ariaExpanded = String(Boolean(whole));
     if (folds) fill(toggle, h("span", {}, speaker), !whole && h("span", { class: "cut" }, latest.preview));
-    else fill(toggle, whole ? "Show less" : `Show all ${compact(latest.chars)} characters`);
+    else if (!latest.whole)
+      fill(toggle, whole ? "Show less" : `Show all ${compact(latest.chars)} characters`);
   }
 
   return { element, show };

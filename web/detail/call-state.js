@@ -27,8 +27,3 @@ export function callState(rows, call, now) {
   }
   return { ...state, mark: "●" };
 }
-
-/** @param {Call} call Of its family, some only wait for a subagent that another call launched. */
-export function isLaunch({ family, name }) {
-  return family === "subagent" && !/^wait/i.test(name);
-}

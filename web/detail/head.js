@@ -1,8 +1,8 @@
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { dateAndTime, dotted, duration, timeOfDay } from "../lib/format.js";
-import { familyLook, toolName } from "../lib/looks.js";
+import { familyLook, isLaunch, toolName } from "../lib/looks.js";
 import { currentRoute, href } from "../lib/router.js";
-import { callState, isLaunch, TICK_MS } from "./call-state.js";
+import { callState, TICK_MS } from "./call-state.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -29,7 +29,15 @@ export function createHead(session, onClose) {
   const element = h(
     "header",
     { class: "detail-head" },
-    h("div", { class: "detail-title" }, icon, name, h("span", { role: "status" }, pill), close),
+    h(
+      "div",
+      { class: "detail-title" },
+      icon,
+      name,
+      h("span", { role: "status" }, pill),
+      createWidenButton(),
+      close,
+    ),
     times,
     notes,
     h("div", { class: "detail-links" }, child, across),
@@ -65,10 +73,18 @@ export function createHead(session, onClose) {
   return { element, draw };
 }
 
+function createWidenButton() {
+  const attributes = { class: "detail-close detail-widen", "aria-pressed": false, title: "Widen" };
+  const button = h("button", { ...attributes, "aria-label": "Widen" }, "⟷");
+  button.onclick = () => setAttribute(button, "aria-pressed", button.ariaPressed !== "true");
+  return button;
+}
+
 /** @param {Call} call */
 function span({ start_ts: start, end_ts: end, background }) {
   const last = background ? background.end_ts : end;
-  return last === null ? `started ${timeOfDay(start)}` : `${timeOfDay(start)} to ${timeOfDay(last)}`;
+  const [from, to] = [timeOfDay(start), timeOfDay(last ?? start)];
+  return from === to ? `started ${from}` : `${from} to ${to}`;
 }
 
 /**

@@ -15,7 +15,7 @@ import { createHead } from "./head.js";
 /** @import { Route } from "../lib/router.js" */
 /** @import { Panel } from "../shell/session-page.js" */
 
-/** @typedef {{ title: string, text: string, tree: Tree, folded: boolean, cut: boolean }} Section */
+/** @typedef {{ title: string, text: string, tree: Tree, folded: boolean, cut: boolean, wraps: boolean }} Section */
 /** @typedef {{ call: Call, sections: Section[], has_input: boolean, has_result: boolean }} Rendered */
 
 /**
@@ -106,7 +106,7 @@ export function closePanel() {
 }
 
 /** @param {Section} section */
-function createSection({ title, text, tree, folded, cut }) {
+function createSection({ title, text, tree, folded, cut, wraps }) {
   const body = h("div", { class: "prose" });
   const details = h("details", { open: !folded }, h("summary", { class: "label" }, title), body);
   const warning =
@@ -115,7 +115,8 @@ function createSection({ title, text, tree, folded, cut }) {
   details.addEventListener("toggle", build);
   build();
   const copy = copyButton(title.toLowerCase(), text);
-  return { element: h("section", { class: "detail-section", "aria-label": title }, details, copy) };
+  const attributes = { class: "detail-section", "aria-label": title, "data-wraps": wraps };
+  return { element: h("section", attributes, details, copy) };
 }
 
 /** @param {Rendered} rendered */

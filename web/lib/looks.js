@@ -47,12 +47,17 @@ export function statusLook(call) {
   return STATUSES[statusOf(call)] ?? STATUSES.ok;
 }
 
+/** @param {Pick<Call, "name" | "family">} call Of its family, some only wait for a subagent. */
+export function isLaunch({ name, family }) {
+  return family === "subagent" && !/^wait/i.test(name);
+}
+
 /**
  * "Bash", "Subagent", "tracker: get_issue".
  * @param {Pick<Call, "name" | "family" | "mcp_server">} call
  */
 export function toolName({ name, family, mcp_server: server }) {
-  if (family === "subagent") return "Subagent";
+  if (isLaunch({ name, family })) return "Subagent";
   if (!server) return name;
   const at = name.indexOf(`${server}_`);
   return `${server}: ${at < 0 ? name : name.slice(at + server.length).replace(/^_+/, "")}`;

@@ -32,6 +32,7 @@ class RenderedSection(msgspec.Struct):
     text: str
     tree: Any
     folded: bool
+    wraps: bool
     cut: bool
 
 
@@ -64,8 +65,8 @@ async def get_rendered_call(backend: Backend, id: str) -> Response:
         RenderedCall(
             Call(**{name: getattr(full, name) for name in Call.__struct_fields__}),
             [
-                RenderedSection(section.title, section.body.text, tree, section.folded, section.cut)
-                for section, tree in zip(sections, trees, strict=True)
+                RenderedSection(it.title, it.text, tree, it.folded, it.wraps, it.cut)
+                for it, tree in zip(sections, trees, strict=True)
             ],
             has_input=full.input is not None,
             has_result=bool(full.result),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runfall.model import FullCall
+from runfall.render.terminal import without_escapes
 from runfall.render.tree import Body, Style, has_placeholder
 
 _PATH = ("file_path", "filePath", "path", "notebook_path", "file", "filename")
@@ -29,6 +30,12 @@ class Section:
     title: str
     body: Body
     folded: bool = False
+    wraps: bool = True  # the lines of a file are easier to read unbroken
+
+    @property
+    def text(self) -> str:
+        """What a person who copies it wants."""
+        return without_escapes(self.body.text) if self.body.style == "terminal" else self.body.text
 
     @property
     def cut(self) -> bool:
@@ -105,18 +112,22 @@ def _edits(fields: Mapping[str, Any], path: str) -> list[Section]:
         title = "Change" if len(listed) == 1 else f"Change {nth} of {len(listed)}"
         if edit.get("replace_all") or edit.get("replaceAll"):
             title += ", everywhere"
-        sections.append(Section(title, Body("edit", new, path, old)))
+        sections.append(Section(title, Body("edit", new, path, old), wraps=False))
     return sections
 
 
 def _patch(fields: Mapping[str, Any], path: str) -> list[Section]:
     patch = _first(fields, _PATCH)
-    return [Section("Patch", Body("patch", patch, path))] if patch and _LOOKS_LIKE_PATCH.search(patch) else []
+    if not patch or not _LOOKS_LIKE_PATCH.search(patch):
+        return []
+    return [Section("Patch", Body("patch", patch, path), wraps=False)]
 
 
 def _content(fields: Mapping[str, Any], path: str) -> list[Section]:
     content = _first(fields, _CONTENT)
-    return [Section("Content", Body("code", content, path))] if path and content is not None else []
+    if not path or content is None:
+        return []
+    return [Section("Content", Body("code", content, path), wraps=False)]
 
 
 def _result(call: FullCall, result: str, path: str) -> Section:
@@ -126,7 +137,7 @@ def _result(call: FullCall, result: str, path: str) -> Section:
         return Section("Result", Body("terminal", result))
     match call.family:
         case "read" if path:
-            return Section("Content", Body("listing", result, path))
+            return Section("Content", Body("listing", result, path), wraps=False)
         case "subagent" | "web":
             return Section("Result", _guessed(result, "markdown"))
         case _:
