@@ -12,7 +12,8 @@ import { createTopBar } from "./shell/top-bar.js";
 
 /** @import { Route } from "./lib/router.js" */
 
-const main = h("main");
+const main = h("main", { tabindex: -1 });
+const skip = h("button", { class: "button skip", onclick: () => main.focus() }, "Skip the session list");
 const board = createNowBoard();
 const sidebar = createSidebar();
 const search = new SearchBox();
@@ -35,6 +36,7 @@ watchAttention();
 document.body.append(
   createTopBar(sidebar, [search.element, installKeys(() => page, search)]),
   createBanner(),
+  skip,
   sidebar,
   main,
 );

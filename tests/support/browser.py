@@ -1,4 +1,4 @@
-"""A real Chromium for the page's tests. Any console error, uncaught exception or CSP violation fails the test."""
+"""A real Chromium for the page's tests. A console error, exception or CSP violation fails the test."""
 
 import os
 import shutil

@@ -84,11 +84,11 @@ def test_the_clock_follows_the_server_and_ignores_a_slow_frame(run):
 
 def test_keyed_sessions_are_grouped_under_their_agent_with_main_first(run):
     assert run("""
-        const keys = ["agent:ops:whatsapp:direct:+15550100", "agent:ops:main", null, "agent:home:cron:digest"];
+        const keys = ["agent:ops:whatsapp:direct:+15550100", "agent:ops:main", null, "agent:home:cron:news"];
         const sessions = keys.map((key, at) => ({ id: String(at), key, last_ts: 9 - at, start_ts: 0 }));
         return sections(sessions, new Map(), 9).map((each) => [each.heading, each.sessions.map(channelName)]);
     """) == [
         ["Agent ops", ["Main", "WhatsApp · +15550100"]],
         ["Today", [None]],
-        ["Agent home", ["Cron · digest"]],
+        ["Agent home", ["Cron · news"]],
     ]

@@ -15,6 +15,11 @@ window.Notification = class {
   close() {}
 };
 """
+ADD_REMOTE_SESSIONS = """async () => {
+  const { rows } = (await import("./data/overview.js")).overview;
+  const [local] = rows.sessions.of(null);
+  rows.apply({ sessions: ["laptop", "ci"].map((host) => ({ ...local, id: host, host, title: `On ${host}` })) });
+}"""
 
 
 def lanes(page, name="Active sessions"):
@@ -80,6 +85,12 @@ def test_from_nothing_found_to_all_quiet_and_the_list(page, empty_stage):
     expect(names).to_have_text(["Parent", "Helper", "Old <b>work</b>"])
     page.get_by_label("Filter sessions").fill("helper")
     expect(names).to_have_text(["Parent", "Helper"])
+
+    page.get_by_label("Filter sessions").clear()
+    expect(page.get_by_label("Host")).to_be_hidden()
+    page.evaluate(ADD_REMOTE_SESSIONS)
+    page.get_by_label("Host").select_option("laptop")
+    expect(names).to_have_text(["On laptop"])
 
     with old.path.open("a") as transcript:
         transcript.write("this is not JSON\n")

@@ -1,10 +1,11 @@
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from runfall.scribe import Edit, Fetch, Mcp, Read, Search, Shell
-from tests.support.server import wait_for
+from tests.support.server import Server, wait_for
 from tests.support.stage import HOUR, MINUTE, SECOND, ago, timed_call
 
 
@@ -120,7 +121,7 @@ def test_filters_keep_the_calls_above_a_match(shown):
     shown.get_by_role("button", name="Clear the filter").click()
     expect(rows(shown)).to_have_count(7)
     shown.get_by_role("button", name="1 failed").click()
-    expect(rows(shown)).to_have_text([re.compile("✕ exit 1 pytest")])
+    expect(rows(shown)).to_have_text([re.compile("✕ exit 1 · pytest")])
 
 
 def test_zoom_pan_and_folding(shown):
@@ -187,7 +188,7 @@ def test_statuses_have_words_and_background_work_does_not_stretch_the_run(page, 
     stage.visit(page, scribe)
 
     expect(rows(page).locator(".bar-label")).to_have_text(
-        ["⇢ background npm run dev", "■ interrupted sleep 99", "⊘ denied rm -r build"]
+        ["⇢ background · npm run dev", "■ interrupted · sleep 99", "⊘ denied · rm -r build"]
     )
     expect_heading(page, "Run #1 • 10.0s • 3 calls")
     assert place(page, "npm run dev") == near(0.2, 0.1)
@@ -285,5 +286,55 @@ def test_only_visible_rows_exist_and_scrolling_stops_following(page, stage):
     page.get_by_role("tab", name="Chat").click()
     page.get_by_role("tab", name="Monitor").click()
     expect(row(page, "file100.py")).to_be_in_viewport()
+    row(page, "file110.py").click()
+    page.reload()
+    expect(row(page, "file110.py")).to_be_in_viewport()
     page.get_by_role("button", name="Follow").click()
     expect(row(page, "ignored.py")).to_be_in_viewport()
+
+
+def test_links_to_what_is_gone_say_so(page, stage, finished, console_errors):
+    stage.visit(page, finished, "?run=gone")
+    page.get_by_role("link", name="Go to the newest run").click()
+    expect(rows(page)).to_have_count(7)
+    expect(page.locator(".notice")).to_have_count(0)
+    page.goto(f"{stage.url}/#/sessions/0123456789abcdef")
+    expect(page.get_by_text("No such session")).to_be_visible()
+    console_errors[:] = [error for error in console_errors if "404" not in error]
+
+
+def test_a_call_of_hours_folds_so_that_the_brief_ones_can_be_seen(page, stage):
+    scribe, start = stage.scribe(), ago(30 * HOUR)
+    scribe.prompt("Train", at=start)
+    timed_call(scribe, Shell("prepare"), start, 20 * SECOND)
+    timed_call(scribe, Shell("train"), start + 20 * SECOND, 22 * HOUR)
+    scribe.finish("Trained", at=start + 20 * SECOND + 22 * HOUR)
+    stage.visit(page, scribe)
+    expect_heading(page, "Run #1 • 22h • 2 calls")
+    assert place(page, "prepare") == near(0, 0.005)
+    page.get_by_role("button", name="Fold idle time").click()
+    expect(page.locator(".figures")).to_contain_text("21h 59m in 1 fold")
+    assert place(page, "prepare") == near(0, 20 / 82)
+
+
+def test_recorded_scripts_nest_and_inferred_times_are_marked(page, tmp_path):
+    recordings = Path(__file__).parents[1] / "fixtures" / "codex"
+    with Server(tmp_path, "--codex", recordings / "0.177.3", "--codex", recordings / "0.50.0") as server:
+        calls = [
+            call
+            for session in server.wait_indexed().get("/api/sessions")["sessions"]
+            for run in server.get(f"/api/sessions/{session['id']}/runs")["runs"]
+            for call in run["tool_calls"]
+        ]
+
+        def open_first(field):
+            call = next(call for call in calls if call[field])
+            page.goto(f"{server.url}/#/sessions/{call['session_id']}/monitor?call={call['id']}")
+            return page.locator(f"[data-row-id='{call['id']}']")
+
+        expect(open_first("parent_call_id")).to_have_attribute("aria-level", "2")
+        inferred = open_first("approximate")
+        expect(inferred.locator(".row-time")).to_have_text(re.compile(r"^~\d"))
+        inferred.hover()
+        expect(page.get_by_role("tooltip")).to_contain_text("Approximate")
+        page.close()

@@ -18,6 +18,8 @@ export class Feed {
   state = "connecting";
   /** Whether the last snapshot has arrived whole. */
   loaded = false;
+  /** Whether all of it has but its messages, which come last and are most of it. */
+  callsLoaded = false;
   /** @type {Listeners<void>} */
   stateChanges = new Listeners();
   /** @type {Listeners<void>} Told of each attempt to connect again that fails. */
@@ -72,6 +74,7 @@ export class Feed {
   #receive(frame) {
     const reset = frame.type === "snapshot";
     this.loaded = !frame.more || (this.loaded && !reset);
+    this.callsLoaded = this.loaded || Boolean(frame.messages?.length);
     // Half a snapshot cannot be resumed.
     this.#cursor = this.loaded ? frame.cursor : undefined;
     if (this.loaded) this.#retryMs = FIRST_RETRY_MS;

@@ -89,7 +89,7 @@ export class OpenSession {
   #need(path, query, rowsOf) {
     const key = path + JSON.stringify(query);
     // A snapshot would drop what arrived before it.
-    if (this.feed.loaded && !this.#requests.has(key)) this.#request(key, path, query, rowsOf);
+    if (this.feed.callsLoaded && !this.#requests.has(key)) this.#request(key, path, query, rowsOf);
     return this.#requests.get(key) === "settled";
   }
 

@@ -68,7 +68,7 @@ class Overview {
       if (!live && !alerted.has(run.id) && run.end_ts < horizon) this.rows.dropRun(run.id);
     }
     for (const call of calls.all()) {
-      if (!runs.get(call.run_id) && call.start_ts < horizon && call.end_ts !== null) calls.drop(call.id);
+      if (!runs.get(call.run_id) && call.start_ts < horizon && call.status !== "open") calls.drop(call.id);
     }
     const resting = sessions.all().filter((session) => !isActive(session));
     const surplus = resting.sort((a, b) => b.last_ts - a.last_ts).slice(KEEP_SESSIONS + this.#pages * PAGE);

@@ -35,6 +35,15 @@ export function fill(element, ...children) {
 }
 
 /**
+ * Like `fill`, but leaves the element alone if it already reads the same, so that a selection in it lasts.
+ * @param {Element} element
+ * @param {HTMLElement | undefined} content
+ */
+export function refill(element, content) {
+  if (element.textContent !== (content?.textContent ?? "")) fill(element, content);
+}
+
+/**
  * Sets or removes an attribute, if that changes it. ARIA states are spelled out as "true" and "false".
  * @param {Element} element
  * @param {string} name

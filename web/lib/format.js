@@ -71,7 +71,9 @@ export function timeOfDay(ts, precision = "seconds") {
  * @param {number} ts
  */
 export function dateAndTime(ts) {
-  const day = new Date(ts).toLocaleDateString(undefined, { month: "short", day: "numeric" });
+  const date = new Date(ts);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const day = date.toLocaleDateString(undefined, { year, month: "short", day: "numeric" });
   return `${day}, ${timeOfDay(ts, "minutes")}`;
 }
 

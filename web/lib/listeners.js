@@ -15,8 +15,14 @@ export class Listeners {
     signal?.addEventListener("abort", () => this.#listeners.delete(listener));
   }
 
-  /** @param {News} news */
+  /** @param {News} news A listener that fails does not keep it from the others. */
   tell(news) {
-    for (const listener of [...this.#listeners]) listener(news);
+    for (const listener of [...this.#listeners]) {
+      try {
+        listener(news);
+      } catch (error) {
+        reportError(error);
+      }
+    }
   }
 }

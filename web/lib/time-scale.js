@@ -77,7 +77,7 @@ export class TimeScale {
    * @param {number} widthPx
    */
   ticks(widthPx) {
-    const count = Math.max(1, Math.floor(widthPx / TICK_PX));
+    const count = Math.max(3, Math.floor(widthPx / TICK_PX));
     const least = this.#width / count;
     const step = STEPS.find((size) => size >= least) ?? Math.ceil(least / DAY) * DAY;
     // Folded time has no even steps, so there the marks are evenly spaced and say what time that is.

@@ -68,7 +68,8 @@ export function createRow(id) {
     fill(
       label,
       look && h("span", { class: "pill", "data-tone": look.tone }, `⚠ ${look.label}`),
-      note && h("span", { class: "toned", "data-tone": statusLook(call).tone }, `${note} `),
+      note &&
+        h("span", { class: "toned", "data-tone": statusLook(call).tone }, call.summary ? `${note} · ` : note),
       dotted(
         shortSummary(rows, call),
         growing && call.usual_ms !== null && `usually ${usual(call.usual_ms)}`,

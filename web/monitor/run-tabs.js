@@ -68,6 +68,9 @@ export function createRunTabs(session, reload) {
     syncTabs(recent).forEach(({ element, dot }, at) => {
       const run = recent[at];
       dot.hidden = !isLive(session.rows, run);
+      if (run.id === selected.id && element.ariaSelected !== "true") {
+        element.scrollIntoView({ block: "nearest", inline: "nearest" });
+      }
       setAttribute(element, "aria-selected", run.id === selected.id);
       setAttribute(element, "data-undone", run.undone);
       setAttribute(element, "title", promptOf(run));

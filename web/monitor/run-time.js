@@ -1,6 +1,7 @@
 /** Where a run's time went. Spans that are still growing end at infinity; the scale cuts them to now. */
 
 import { callEnd, isLive } from "../data/timing.js";
+import { MINUTE } from "../lib/format.js";
 import { gapsBetween } from "../lib/time-scale.js";
 
 /** @import { Rows } from "../data/rows.js" */
@@ -89,7 +90,8 @@ export function modelSpans(rows, run) {
 }
 
 /**
- * When no tool was at work, at any depth. A call that waits for approval is not at work.
+ * When nothing happened at any depth: no tool was at work, or only one that had been for over a minute.
+ * A call that waits for approval is not at work.
  * @param {Rows} rows
  * @param {Run} run
  * @param {Line[]} lines
@@ -101,6 +103,7 @@ export function idleSpans(rows, run, lines) {
       const span = ownSpan(rows, call);
       const waits = waitsFor(rows, run, call);
       return waits.length ? gapsBetween(span, waits) : [span];
-    });
+    })
+    .map(({ start, end }) => ({ start, end: Math.min(end, start + MINUTE) }));
   return gapsBetween({ start: run.start_ts, end: OPEN }, busy);
 }

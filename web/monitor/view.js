@@ -2,11 +2,11 @@
 
 import { status } from "../data/status.js";
 import { isLive } from "../data/timing.js";
-import { fill, h, setText } from "../lib/dom.js";
+import { h, refill, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { NEXT_FRAME, painter } from "../lib/frames.js";
 import { statusOf } from "../lib/looks.js";
-import { navigate } from "../lib/router.js";
+import { href, navigate } from "../lib/router.js";
 import { notice, spinner } from "../lib/widgets.js";
 import { createControls } from "./controls.js";
 import { findRun } from "./find-run.js";
@@ -19,8 +19,10 @@ import { Waterfall } from "./waterfall.js";
 /** @import { Run } from "../data/types.js" */
 /** @import { Route } from "../lib/router.js" */
 
-/** When bars move by less than a pixel in this time, only the timers' tenths set the pace. */
-const SLOW_MS = 100;
+/** A live run is redrawn whenever its bars have moved this far, and at least for each tenth of its timers. */
+const STEP_PX = 0.5;
+const TENTH_MS = 100;
+const TWO_FRAMES_MS = 33;
 
 /** @param {OpenSession} session */
 export function createMonitor(session) {
@@ -38,9 +40,8 @@ class Monitor {
   #sought;
   #shown = false;
   #outdated = true;
-  #noticeKey = "";
   #started = h("p", { class: "run-news cut", role: "status" });
-  #notice = h("div", { class: "monitor-notice" });
+  #notice = h("div");
   #session;
   #request;
   #waterfall;
@@ -87,6 +88,7 @@ class Monitor {
     if (!resumed) {
       this.#held = route.run;
       this.#sought = route.call;
+      if (this.#session.failure) this.#session.retry();
     }
     this.#reload();
   }
@@ -127,17 +129,18 @@ class Monitor {
     this.#summary.draw(time, scene);
     this.#controls.draw(!this.#held);
     if (!live || feed.state !== "live") return undefined;
-    return scene.scale.visibleMs / scene.widthPx > 2 * SLOW_MS ? SLOW_MS : NEXT_FRAME;
+    const stepMs = (scene.scale.visibleMs / scene.widthPx) * STEP_PX;
+    return stepMs < TWO_FRAMES_MS ? NEXT_FRAME : Math.min(stepMs, TENTH_MS) - TWO_FRAMES_MS / 2;
   }
 
   #load() {
     this.#outdated = false;
     const session = this.#session;
     // While a new snapshot arrives, what is on screen stays.
-    if (!session.feed.loaded && this.#run) return;
+    if (!session.feed.callsLoaded && this.#run) return;
     const previous = this.#run;
     const count = this.#waterfall.list.lines.length;
-    const { run, pending } = session.feed.loaded ? this.#chooseRun() : { run: undefined, pending: true };
+    const { run, pending } = session.feed.callsLoaded ? this.#chooseRun() : { run: undefined, pending: true };
     if (pending && previous) return;
     this.#run = run;
     this.#body.hidden = !run;
@@ -151,7 +154,7 @@ class Monitor {
       if (grew && !this.#held) waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
       if (this.#sought && waterfall.reveal(this.#sought)) this.#found(run);
     }
-    this.#drawNotice(pending);
+    refill(this.#notice, this.#explain(pending));
   }
 
   /** @returns {{ run: Run | undefined, pending: boolean }} */
@@ -164,7 +167,10 @@ class Monitor {
       if (home === null) this.#sought = undefined;
       else this.#held = home;
     }
-    if (!this.#held) return { run: runsWithCalls(session)[0], pending: false };
+    // Asking for the runs of a session with a key makes the server fetch what only its gateway has.
+    const fetched = !session.row.key || session.needRuns(session.id, { calls: false });
+    const [newest] = runsWithCalls(session);
+    if (!this.#held) return { run: newest, pending: !newest && !fetched };
     const settled = session.needRun(this.#held);
     const run = session.rows.runs.get(this.#held);
     return { run, pending: !run && !settled };
@@ -184,14 +190,6 @@ class Monitor {
   }
 
   /** @param {boolean} pending */
-  #drawNotice(pending) {
-    const content = this.#explain(pending);
-    if ((content?.textContent ?? "") === this.#noticeKey) return;
-    this.#noticeKey = content?.textContent ?? "";
-    fill(this.#notice, content);
-  }
-
-  /** @param {boolean} pending */
   #explain(pending) {
     const session = this.#session;
     /** @type {(text: string, onclick: () => void) => HTMLElement} */
@@ -202,6 +200,7 @@ class Monitor {
         "Something could not be loaded",
         session.failure,
         action("Try again", () => session.retry()),
+        this.#held && h("a", { href: href({ session: session.id }) }, "Go to the newest run"),
       );
     }
     if (this.#run) {

@@ -142,8 +142,10 @@ export class Waterfall {
   }
 
   #showLines() {
-    this.list.lines = shownLines(this.lines, this.#filter, this.#collapsed);
-    setAttribute(this.element, "aria-rowcount", this.list.lines.length + 2);
+    const lines = shownLines(this.lines, this.#filter, this.#collapsed);
+    setAttribute(this.element, "aria-rowcount", lines.length + 2);
+    setAttribute(this.element, "data-empty", lines.length === 0);
+    this.list.lines = lines;
   }
 
   #touched() {

@@ -2,7 +2,7 @@
 
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
-import { fill, h, keyedList, setStyle, setText } from "../lib/dom.js";
+import { h, keyedList, refill, setStyle, setText } from "../lib/dom.js";
 import { dotted, MINUTE, SECOND } from "../lib/format.js";
 import { painter } from "../lib/frames.js";
 import { TimeScale } from "../lib/time-scale.js";
@@ -49,7 +49,7 @@ export function createNowBoard() {
     if (!element.isConnected) return undefined;
     const sessions = rows.sessions.all();
     lanes.hidden = sessions.length === 0;
-    fill(empty, lanes.hidden && explainEmpty());
+    refill(empty, lanes.hidden ? explainEmpty() : undefined);
     const active = activities(rows);
     const busy = new Set(active.map(keyOf));
     const scale = new TimeScale({ start: now - MINUTES * MINUTE, end: now });
@@ -67,10 +67,8 @@ export function createNowBoard() {
     });
     finished.hidden = resting.length === 0;
     setText(tally, lanes.hidden ? "" : tallyOf(active));
-    setText(
-      caveats,
-      [...new Set(active.map(({ session }) => status.blindSpot(session.agent) ?? ""))].join(" "),
-    );
+    const blindSpots = new Set(active.flatMap(({ session }) => status.blindSpot(session.agent) ?? []));
+    setText(caveats, [...blindSpots].join("\n"));
     if (lanes.hidden || feed.state !== "live") return undefined;
     if (active.length) return PACE_MS;
     return resting[0]?.last_ts > scale.whole.start ? 2 * SECOND : MINUTE / 2;

@@ -43,11 +43,8 @@ export function createItem(id, toggle) {
    */
   function draw({ session, activity, depth, keyed, subagents, unfolded }, selected, now) {
     const label = (keyed && channelName(session)) || sessionName(session);
-    const place = depth
-      ? ""
-      : keyed
-        ? session.title
-        : (projectName(session) ?? status.agentLabel(session.agent));
+    const place =
+      depth === 0 && !activity?.alert && (projectName(session) ?? status.agentLabel(session.agent));
     setText(name, label);
     setText(doing, dotted(place, activity ? describe(activity) : describeResting(session)));
     setText(when, activity ? elapsed(now - activity.since) : ago(now - session.last_ts));

@@ -24,15 +24,16 @@ export function keyParts({ key }) {
 }
 
 /**
- * "Main", or the channel and who is on it: "WhatsApp · +15550100".
+ * "Main", or the channel with the session's title, else with who is on it: "WhatsApp · +15550100".
  * @param {Session} session
  */
 export function channelName(session) {
   const parts = keyParts(session);
   if (!parts) return undefined;
-  const { channel, rest } = parts;
+  const { channel, rest, main } = parts;
   const name = SPELLINGS.get(channel) ?? channel.charAt(0).toUpperCase() + channel.slice(1);
-  return dotted(name, rest?.replace(/^(direct|dm):/, "").replaceAll(":", " "));
+  const peer = rest?.replace(/^(direct|dm):/, "").replaceAll(":", " ");
+  return main ? name : dotted(name, session.title || peer);
 }
 
 /** @param {Session} session */

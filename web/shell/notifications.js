@@ -14,13 +14,13 @@ const REMEMBERED = 500;
 const { rows } = overview;
 
 export function createNotifyButton() {
-  const bell = h("span", { class: "emoji", "aria-hidden": true });
+  const bell = h("span", { class: "emoji", "aria-hidden": true }, "🔔");
   const text = h("span", { class: "top-label" });
   const button = h("button", { class: "top-item notify", onclick: toggle }, bell, text);
 
   function draw() {
     const obstacle = findObstacle();
-    setText(bell, isOn() ? "🔔" : "🔕");
+
     setText(text, obstacle ? "Notifications blocked" : "Notify me");
     setAttribute(button, "aria-pressed", isOn());
     setAttribute(button, "aria-disabled", Boolean(obstacle));

@@ -1,7 +1,7 @@
 /** How the sources are doing, each trouble with its cause and fix. */
 
 import { status } from "../data/status.js";
-import { fill, h, setAttribute, setText } from "../lib/dom.js";
+import { h, refill, setAttribute, setText } from "../lib/dom.js";
 import { counted, dotted } from "../lib/format.js";
 import { painter } from "../lib/frames.js";
 import { popover } from "../lib/widgets.js";
@@ -34,7 +34,7 @@ export function createSourceIndicator() {
       dotted(counted(found.length, "source"), troubled.length > 0 && `${troubled.length} to check`),
     );
     setAttribute(button, "data-tone", failing ? "bad" : troubled.length ? "warn" : calm);
-    fill(panel, sourceList(sources));
+    refill(panel, sourceList(sources));
   });
   status.changes.add(request);
   return [button, panel];
