@@ -24,6 +24,9 @@ class Echo(Decoder):
         if record.get("fail"):
             raise RuntimeError("no such shape")
 
+    def format(self):
+        return "long" if self.seen > 100 else ""
+
     def refused(self, head, tail):
         yield Said(session="s", key="refused", ts=0, role="user", text=(head[:7] + tail[-7:]).decode())
 

@@ -46,6 +46,14 @@ def test_a_restart_opens_no_unchanged_file(tmp_path):
     assert (status.state, status.formats, status.bytes_read) == ("ok", ["JSON Lines"], len(records(1)))
 
 
+def test_a_format_that_only_the_records_tell_is_kept_across_a_restart(tmp_path):
+    append(tmp_path / "a.jsonl", records(*range(200)), age_s=60)
+    driver = Driver(tmp_path)
+    driver.keys()
+    driver.restart().keys()
+    assert driver.source.status().formats == ["long"]
+
+
 def test_a_checkpoint_that_cannot_be_used_means_reading_again(tmp_path):
     append(tmp_path / "a.jsonl", records(1))
     driver = Driver(tmp_path)

@@ -219,7 +219,9 @@ class FolderSource:
         # The signature is from before the read, so a write in between shows as a change.
         signature = node.signature if node.settled else None
         piece = file.read(self._layout, self._now)
-        checkpoint = Checkpoint(None if piece.more else signature, piece.saved, tuple(piece.problems))
+        checkpoint = Checkpoint(
+            None if piece.more else signature, piece.saved, tuple(piece.problems), piece.format
+        )
         batch = self._batch(file, piece, checkpoint)
         self._report.exclude(file)
         file.checkpoint, file.size = checkpoint, node.signature.size

@@ -68,7 +68,14 @@ class LineReader(Reader):
         if flaw:
             problems.append(skips.problem(self._path, flaw, self._at.line + 1))
         saved = msgspec.json.encode((self._at, self._decoder))
-        return Slice(events=events, saved=saved, more=more, unread_bytes=unread, problems=problems)
+        return Slice(
+            events=events,
+            saved=saved,
+            more=more,
+            unread_bytes=unread,
+            format=self._decoder.format(),
+            problems=problems,
+        )
 
     def _read_from(self, file: BufferedReader) -> tuple[list[Event], bool, bool]:
         """The next events, whether more can be read now, and whether the file ends inside a record."""

@@ -24,6 +24,7 @@ class Slice:
     unread_bytes: int = 0
     stream: str | None = None  # what was read, if it is only a part of the file
     caught_up: bool | None = None  # whether that part is finished, if `more` does not tell
+    format: str = ""  # if the content tells more than `Reader.format`
     problems: Sequence[Problem] = ()  # all of this file's: they replace those of the slice before
 
 
@@ -80,6 +81,10 @@ class Decoder(Struct, kw_only=True, omit_defaults=True):
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
         """What can be told from the two ends of a line that is past the limits."""
         return ()
+
+    def format(self) -> str:
+        """A name for this kind of file, if its records tell more than its path."""
+        return ""
 
 
 def printable(path: str | Path) -> str:

@@ -34,7 +34,7 @@ class Report:
 
     def _count(self, file: Tracked, sign: int) -> None:
         self._files += sign
-        self._formats[file.format] += sign
+        self._formats[file.checkpoint.format or file.format] += sign
         self._size += sign * file.size
         self._unread += sign * file.unread_bytes
         self._skipped += sign * sum(problem.count for problem in file.checkpoint.problems)

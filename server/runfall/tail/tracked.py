@@ -20,6 +20,7 @@ class Checkpoint(msgspec.Struct, array_like=True):
     finished: Signature | None = None  # while the file looks like this, there is no need to open it
     saved: bytes = b""
     problems: Sequence[Problem] = ()
+    format: str = ""
 
     @classmethod
     def load(cls, data: bytes | None) -> "Checkpoint":

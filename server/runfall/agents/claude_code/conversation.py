@@ -86,6 +86,8 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
         kind, words = prompts.classify(line, others)
         if kind == "prompt" and not answers:
             yield from self._prompt(line, key, ts, words)
+            if (attached := prompts.attached(others)) and attached != words:
+                yield self.say(key, ts, "user", attached)
         elif kind == "notification":
             yield from self._notification(line, key, ts, words)
         elif kind != "noise":

@@ -32,7 +32,8 @@ _WRAPPER = re.compile(r"\s*<(ide_\w+|system-reminder)>")
 def classify(line: Line, blocks: list[dict[str, Any]]) -> tuple[Kind, str]:
     """The kind of a `user` line that holds no result, and its text as it should be shown."""
     whole = "\n".join(map(block_text, blocks)).strip()
-    typed = "\n".join(filter(None, (_unwrapped(block_text(block)) for block in blocks)))
+    texts = (_unwrapped(block_text(block)) for block in blocks if block.get("type") == "text")
+    typed = "\n".join(filter(None, texts)) or attached(blocks)
     origin = member(line.origin, "kind")
     if origin == "task-notification" or (origin != "human" and typed.startswith(_NOTIFICATION)):
         return "notification", whole
@@ -47,6 +48,11 @@ def classify(line: Line, blocks: list[dict[str, Any]]) -> tuple[Kind, str]:
     if typed.startswith(_INJECTED) or (origin and not line.is_sidechain):
         return "injected", whole
     return "prompt", typed
+
+
+def attached(blocks: list[dict[str, Any]]) -> str:
+    """The images and documents that came with a prompt."""
+    return "\n".join(block_text(block) for block in blocks if block.get("type") != "text")
 
 
 def plain(text: str) -> str:
