@@ -46,7 +46,7 @@ def test_a_background_subagent_ends_with_its_own_run(pipeline):
         main.prompt(0), *delegation(1, "go", child="child"), main.result(2, "go", task="t"), main.end(3)
     )
     pipeline.tell(child.prompt(2), child.say(20), child.end(20, "error"))
-    session = named(pipeline)
+    session = named(pipeline.tell(main.task_ended(900, "t")))  # the parent hears of it much later
     assert calls(session)["go"]["background"] == {"status": "error", "end_ts": at(20)}
     assert (session["state"], session["runs"][0]["end_ts"]) == ("idle", at(20))
 

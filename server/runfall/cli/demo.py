@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from runfall.cli.listen import listen
+from runfall.cli.output_options import Outputs, output_options
 from runfall.cli.serve import run_server
 from runfall.cli.serve_options import ServeOptions, serve_options
 from runfall.demo.day import working_day
@@ -19,7 +20,8 @@ from runfall.timeline import Settings
 
 @click.command()
 @serve_options
-def demo(options: ServeOptions) -> None:
+@output_options
+def demo(options: ServeOptions, outputs: Outputs) -> None:
     """Watch a made-up working day.
 
     It is written to a temporary folder, which is removed at the end. Your agents' files and your store
@@ -30,7 +32,7 @@ def demo(options: ServeOptions) -> None:
         player = working_day(Path(folder), wall_clock())
         with player.playing(wall_clock):
             sources = [agent.open_home(home) for agent, home in player.homes.items()]
-            run_server(sources, Path(folder, "data"), Settings(), _on_a_free_port(options))
+            run_server(sources, Path(folder, "data"), Settings(), _on_a_free_port(options), outputs)
 
 
 def _on_a_free_port(options: ServeOptions) -> ServeOptions:

@@ -15,6 +15,7 @@ import click
 from runfall.api.access import Access, is_loopback
 from runfall.cli.listen import allow_open_files, kept_token, listen, make_token
 from runfall.cli.options import Sources, data_dir_option, settings_options, source_options
+from runfall.cli.output_options import Outputs, output_options
 from runfall.cli.serve_options import ServeOptions, serve_options
 from runfall.monitor import Monitor
 from runfall.source import Source
@@ -35,15 +36,20 @@ SWITCH_SECONDS = 0.0002
 @data_dir_option
 @serve_options
 @settings_options
-def serve(sources: Sources, data_dir: Path, options: ServeOptions, settings: Settings) -> None:
+@output_options
+def serve(
+    sources: Sources, data_dir: Path, options: ServeOptions, settings: Settings, outputs: Outputs
+) -> None:
     """Watch the agents, and serve the page and the API.
 
     With no DIR named, each agent's usual home is read, also if it appears later.
     """
-    run_server(sources.open(data_dir), data_dir, settings, options)
+    run_server(sources.open(data_dir), data_dir, settings, options, outputs)
 
 
-def run_server(sources: Sequence[Source], data_dir: Path, settings: Settings, options: ServeOptions) -> None:
+def run_server(
+    sources: Sequence[Source], data_dir: Path, settings: Settings, options: ServeOptions, outputs: Outputs
+) -> None:
     """Serve until a signal says to stop. Call it on the main thread."""
     # Slow to load, so only now; but before the monitor starts, with which it would share the interpreter.
     from runfall.api.server import WebServer
@@ -55,13 +61,14 @@ def run_server(sources: Sequence[Source], data_dir: Path, settings: Settings, op
         monitor = Monitor(store, sources, settings)
         server = WebServer(store.reader, monitor, access, options.max_subscribers)
         _on_stop_signal(server.stop)
-        _announce(options, access, listener)
-        gc.freeze()  # what is loaded by now stays, so no collection need walk it again
-        monitor.start()
-        try:
-            server.run([listener])
-        finally:
-            monitor.stop()
+        with outputs.delivering(monitor, store.reader, _page_url(options, listener)):
+            _announce(options, access, listener)
+            gc.freeze()  # what is loaded by now stays, so no collection need walk it again
+            monitor.start()
+            try:
+                server.run([listener])
+            finally:
+                monitor.stop()
 
 
 def access_for(options: ServeOptions, address: str, data_dir: Path) -> Access:
@@ -75,10 +82,15 @@ def access_for(options: ServeOptions, address: str, data_dir: Path) -> Access:
     )
 
 
-def _announce(options: ServeOptions, access: Access, listener: socket.socket) -> None:
+def _page_url(options: ServeOptions, listener: socket.socket) -> str:
     address, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-    url = options.public_url or (f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/")
+    return options.public_url or (f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/")
+
+
+def _announce(options: ServeOptions, access: Access, listener: socket.socket) -> None:
+    address, port = listener.getsockname()[:2]
+    url = _page_url(options, listener)
     ready_url = f"{url}?{urlencode({'token': access.token})}" if access.token else url
     # Whoever gave the token has it, and it need not be in their logs.
     shown = f"{url} (add ?token= and your token)" if options.token else ready_url

@@ -51,6 +51,7 @@ class Monitor:
         self._committer = Committer(store, settings, self._announce)
         self._housekeeper = Housekeeper(store, settings.keep_days)
         self._listeners: list[Callable[[Commit], None]] = []
+        self._reporters: list[Callable[[], SourceStatus | None]] = [self._store_trouble]
         self._announced_rev = store.rev
         self._follow = False
         self._indexing = True
@@ -62,6 +63,10 @@ class Monitor:
     def on_commit(self, listener: Callable[[Commit], None]) -> None:
         """`listener` is called on the monitor's thread, and must not block it."""
         self._listeners.append(listener)
+
+    def on_status(self, reporter: Callable[[], SourceStatus | None]) -> None:
+        """Lets something that is no source say, among them, that it is in trouble."""
+        self._reporters.append(reporter)
 
     def status(self) -> Status:
         return self._status
@@ -176,14 +181,13 @@ class Monitor:
     def _publish_status(self, *, force: bool) -> None:
         if force or time.monotonic() - self._status_time >= STATUS_SECONDS:
             self._status_time = time.monotonic()
-            sources = [slot.status() for slot in self._slots]
-            if self._trouble:
-                sources.append(self._trouble)
-            elif self._store.notice:
-                sources.append(
-                    self._store_status("warning", self._store.notice, "Delete that copy when you like.")
-                )
-            self._status = Status(self._indexing, sources)
+            troubles = filter(None, (reporter() for reporter in self._reporters))
+            self._status = Status(self._indexing, [*(slot.status() for slot in self._slots), *troubles])
+
+    def _store_trouble(self) -> SourceStatus | None:
+        if self._trouble is None and self._store.notice:
+            return self._store_status("warning", self._store.notice, "Delete that copy when you like.")
+        return self._trouble
 
     def _report(self, error: Exception) -> None:
         if not isinstance(error, sqlite3.Error | OSError):

@@ -5,5 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from runfall.model import Session
 from runfall.outputs.json_export import json_export
+from runfall.outputs.perfetto import perfetto_trace
 
-FORMATS: dict[str, Callable[[sqlite3.Connection, Sequence[Session]], Iterator[bytes]]] = {"json": json_export}
+FORMATS: dict[str, Callable[[sqlite3.Connection, Sequence[Session]], Iterator[bytes]]] = {
+    "json": json_export,
+    "perfetto": perfetto_trace,
+}

@@ -6,13 +6,14 @@ from runfall.events import Timing
 from runfall.model import Background, Call, CallStatus, Message, Run
 from runfall.timeline import ids, links, tools
 from runfall.timeline.evidence import Evidence, task_end
-from runfall.timeline.facts import Ask, CallFacts
+from runfall.timeline.facts import Ask, CallFacts, Ending
 from runfall.timeline.records import CallRecord, RunRecord, Sample, SessionRecord
 from runfall.timeline.workspace import Workspace
 
 UNKNOWN_TOOL = "unknown"
 SAMPLES_NEEDED = 3
 CHILD_LEAD_MS = 5_000  # a subagent's first record can be older than the stored start of its call
+TELLING_MS = 5_000  # a parent that hears of an end this soon has the better time for it
 _ALWAYS_QUICK = ("read", "write", "search")
 
 
@@ -69,8 +70,8 @@ def _background(
     if answer is None or answer.task is None:
         return None
     told = task_end(evidence.lineage, answer.task)
-    work = child and _child_run(space, child, facts.first.ts)
-    if work and (told is None or work.end_ts > told.ts):
+    run = _child_run(space, child, facts.first.ts) if child else None
+    if run and (work := run.row) and (told is None or _knows_better(run, work, told)):
         end_ts = None if work.status == "open" else max(work.end_ts, answer.ts)
         return Background(status=work.status, end_ts=end_ts)
     if told:
@@ -78,11 +79,16 @@ def _background(
     return Background(status="interrupted" if evidence.gone_ts >= answer.ts else "open", end_ts=None)
 
 
-def _child_run(space: Workspace, child: SessionRecord, asked_ts: int) -> Run | None:
+def _knows_better(run: RunRecord, work: Run, told: Ending) -> bool:
+    """A subagent may work on after its end was told, and a parent may hear of its end long after."""
+    return work.end_ts > told.ts or work.end_ts <= run.over_ts < told.ts - TELLING_MS
+
+
+def _child_run(space: Workspace, child: SessionRecord, asked_ts: int) -> RunRecord | None:
     """The run that this call started: a subagent can be given more work later."""
     runs = child.run_order
     later = (run_id for run_id in runs if child.turns_by_id[run_id].ts >= asked_ts - CHILD_LEAD_MS)
-    return space.run(child, next(later, runs[-1])).row if runs else None
+    return space.run(child, next(later, runs[-1])) if runs else None
 
 
 def is_unfinished(row: Call) -> bool:

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from runfall.model import Alert, Call, Kind, Message, Run, Session
-from runfall.timeline.facts import CallFacts, RunFacts, SessionFacts, Turn
+from runfall.timeline.facts import CallFacts, End, RunFacts, SessionFacts, Turn
 from runfall.timeline.ids import session_of
 
 FOR_GOOD = 2**62  # a session that is forgotten until then never comes back
@@ -33,6 +33,12 @@ class RunRecord:
     row: Run | None = None
     news: bool = False
     calls: dict[str, CallRecord] = field(default_factory=dict)
+
+    @property
+    def over_ts(self) -> int:
+        """When a turn of it last ended for certain, or -1."""
+        ends = (mark.ts for mark in self.facts.marks.values() if isinstance(mark, End) and mark.certain)
+        return max(ends, default=-1)
 
 
 @dataclass(slots=True, eq=False)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from runfall.model import Call, Message
 from runfall.timeline import alerts, call_rows, ids, run_rows, session_rows
 from runfall.timeline.evidence import Evidence
-from runfall.timeline.facts import End, Text
+from runfall.timeline.facts import Text
 from runfall.timeline.records import CallRecord, MessageChange, RunRecord, SessionRecord
 from runfall.timeline.workspace import Workspace
 
@@ -57,9 +57,7 @@ def _tell_parents(space: Workspace, session: SessionRecord, evidence: Evidence) 
 
 
 def _settle_run(space: Workspace, session: SessionRecord, run: RunRecord, evidence: Evidence) -> None:
-    step, old, was_news = space.step, run.row, run.news
-    ends = (mark.ts for mark in run.facts.marks.values() if isinstance(mark, End) and mark.certain)
-    over_ts = max(ends, default=-1)
+    step, old, was_news, over_ts = space.step, run.row, run.news, run.over_ts
     # Finished calls first: they say how long an open one usually takes.
     for call in sorted(run.calls.values(), key=lambda call: call.facts.answer is None):
         if call.id in step.calls or call.row is None or call.row.end_ts is None or call.row.background:
