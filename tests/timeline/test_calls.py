@@ -95,3 +95,10 @@ def test_an_event_with_an_impossible_field_is_counted_and_the_others_are_folded(
     pipeline.tell(main.prompt(0), main.say(1, text=7), main.spend(1, 10**30), main.call(2, "a"))
     assert list(calls(named(pipeline))) == ["a"]
     assert pipeline.monitor.status().sources[0].skipped == 2
+
+
+def test_no_name_makes_a_row_huge(pipeline):
+    huge = "x" * 100_000
+    story = Story(huge)
+    pipeline.tell(story.seen(cwd=huge, title=huge), story.call(1, huge, huge, input=None, mcp_server=huge))
+    assert 0 < len(str(pipeline.export())) < 10_000

@@ -8,6 +8,7 @@ import msgspec
 from runfall.timeline.facts import Fingerprint
 
 BODY_LIMIT = 1_000_000
+NAME_CHARS = 1000
 _SHORTEST_STRING = 2_000
 
 
@@ -47,6 +48,11 @@ def fingerprint(content: bytes) -> Fingerprint:
 
 def is_fuller(new: Fingerprint | None, old: Fingerprint | None) -> bool:
     return new is not None and (old is None or new.size > old.size)
+
+
+def name(text: str) -> str:
+    """An id, a name or a path stands in every list, so it is bounded, whatever a record says."""
+    return text[:NAME_CHARS]
 
 
 def one_line(text: str, limit: int) -> str:

@@ -18,7 +18,8 @@ Half = TypeVar("Half", Ask, Answer)
 
 def began(space: Workspace, session: SessionRecord, event: CallBegan) -> None:
     content = bodies.input_body(event.input)
-    tool = tools.identify(event.name, event.input, event.mcp_server)
+    name = bodies.name(event.name)
+    tool = tools.identify(name, event.input, event.mcp_server and bodies.name(event.mcp_server))
     subject = event.summary or tools.subject_of(tool.family, event.input)
     body = bodies.fingerprint(b"" if event.input is None else content)
     new = Ask(
@@ -27,7 +28,7 @@ def began(space: Workspace, session: SessionRecord, event: CallBegan) -> None:
         event.timing.value,
         event.position,
         event.place is not None,
-        event.name,
+        name,
         tool.family,
         tool.mcp_server,
         tools.summary_of(subject),
@@ -61,7 +62,7 @@ def ended(space: Workspace, session: SessionRecord, event: CallEnded) -> None:
         event.status,
         None if content is None else bodies.fingerprint(content),
         event.exit_code,
-        event.name,
+        event.name and bodies.name(event.name),
         event.waited,
         event.task,
     )
@@ -89,7 +90,7 @@ def _find_or_make(
 ) -> tuple[RunRecord | None, CallRecord]:
     call_id = session.id + ids.suffix("call", event.key)
     run, call = space.find_call(session, call_id) or (None, CallRecord(call_id, CallFacts(event.key)))
-    call.facts.native_id = event.native_id or call.facts.native_id
+    call.facts.native_id = bodies.name(event.native_id or call.facts.native_id)
     return run, call
 
 

@@ -57,7 +57,7 @@ def _seen(space: Workspace, session: SessionRecord, event: events.SessionSeen) -
     facts = session.facts
     for name in _DESCRIPTIVE:
         if (value := getattr(event, name)) is not None:
-            setattr(facts, name, value)
+            setattr(facts, name, bodies.name(value) if isinstance(value, str) else value)
     if event.created_ts is not None:
         facts.created_ts = min(event.created_ts, facts.created_ts or event.created_ts)
     facts.last_ts = max(facts.last_ts, event.updated_ts or 0)
@@ -170,7 +170,7 @@ def _rewound(space: Workspace, session: SessionRecord, event: events.Rewound) ->
 
 def _presence(space: Workspace, session: SessionRecord, event: events.Presence) -> None:
     facts, old = session.facts, session.facts.process
-    new = Process(event.ts, event.state, event.waiting_for)
+    new = Process(event.ts, event.state, event.waiting_for and bodies.name(event.waiting_for))
     if new == old and event.alive == (session.id in space.alive):
         return
     if event.alive:

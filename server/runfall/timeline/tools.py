@@ -14,8 +14,8 @@ SUBJECT_CHARS = 10_000
 _NAMES: dict[Family, str] = {
     "subagent": "task agent subagent sessions_spawn spawn_agent wait_agent",
     "web": "fetch* http* web* curl* webfetch websearch browser*",
-    "shell": "bash* sh shell* exec* execute* run* local_shell* powershell power_shell process wait write_stdin "
-    "kill_shell kill_bash bashoutput killshell killbash",
+    "shell": "bash* sh shell* exec* execute* run* local_shell* powershell power_shell process wait "
+    "write_stdin kill_shell kill_bash bashoutput killshell killbash",
     "read": "read* view* get_file* notebook_read notebookread",
     "write": "write* create* edit* str_replace* apply_patch patch multi_edit multiedit notebook_edit "
     "notebookedit",

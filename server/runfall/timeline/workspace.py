@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from runfall.model import Kind
-from runfall.timeline import ids
+from runfall.timeline import bodies, ids
 from runfall.timeline.facts import SessionFacts, Turn
 from runfall.timeline.records import Body, CallRecord, Changes, Gone, Past, RunRecord, SessionRecord
 from runfall.timeline.settings import Settings
@@ -69,7 +69,8 @@ class Workspace:
             return session
         prelude = Turn(session_id + PRELUDE, session_id + PRELUDE, place=-1, ts=0, prompted=False)
         self.step.changes.turns[prelude.id] = prelude
-        return self._hold(SessionRecord(session_id, SessionFacts(agent, native_id), turns=[prelude]))
+        facts = SessionFacts(agent, bodies.name(native_id))
+        return self._hold(SessionRecord(session_id, facts, turns=[prelude]))
 
     def _hold(self, session: SessionRecord) -> SessionRecord:
         if session.id not in self._sessions:
