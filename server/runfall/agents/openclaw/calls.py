@@ -57,10 +57,12 @@ class Calls(Struct, omit_defaults=True):
     def forget_answered(self, but_reply_ts: int) -> None:
         self.asks = [ask for ask in self.asks if not ask.answered_ts or ask.reply_ts == but_reply_ts]
 
-    def answered_by(self, call_id: str | None) -> Ask | None:
-        """Whose stored result this is: within the latest reply that used the id, first in, first out."""
+    def answered_by(self, call_id: str | None, reply_ts: int) -> Ask | None:
+        """Whose stored result this is: first in, first out, in this reply or else the last to use the id."""
         namesakes = [ask for ask in self.asks if call_id in (ask.id, None)]
-        latest = [ask for ask in namesakes if ask.reply_ts == namesakes[-1].reply_ts]
+        if namesakes and all(ask.reply_ts != reply_ts for ask in namesakes):
+            reply_ts = namesakes[-1].reply_ts
+        latest = [ask for ask in namesakes if ask.reply_ts == reply_ts]
         return next((ask for ask in latest if not ask.answered_ts), latest[-1] if latest else None)
 
     def running_at(self, call_id: str, ts: int, *, ending: bool = False) -> Ask | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import field
 
-from runfall.agents.openclaw.records import as_dict, as_text
+from runfall.agents.openclaw.records import as_dict, as_text, epoch_ms
 from runfall.agents.openclaw.sessions import describe
 from runfall.agents.openclaw.transcript import Transcript
 from runfall.events import Event
@@ -78,7 +78,7 @@ class _Index(Decoder):
             row = as_dict(value)
             if not (session := as_text(row.get("sessionId"))) or session in self.told:
                 continue
-            seen = describe(session, key, row)
+            seen = describe(session, key, row, _parent_of(row, index))
             self.told[session] = (key, seen.title)
             if before.get(session) == self.told[session]:
                 continue
@@ -87,6 +87,12 @@ class _Index(Decoder):
             for earlier in family if isinstance(family, list) else ():
                 if as_text(earlier) and earlier != session:
                     yield describe(earlier, key, {})
+
+
+def _parent_of(row: dict[str, Any], index: dict[str, Any]) -> str | None:
+    parent = as_dict(index.get(as_text(row.get("spawnedBy")) or ""))
+    was_reset = (epoch_ms(parent.get("sessionStartedAt")) or 0) > (epoch_ms(row.get("updatedAt")) or 0)
+    return None if was_reset else as_text(parent.get("sessionId"))
 
 
 class _TrajectoryHead(Reader):

@@ -5,11 +5,12 @@ from typing import Any
 
 from runfall.agents.openclaw.records import as_dict
 
+# Names the channel, the sender and the time.
+_ENVELOPE = re.compile(r"\s*\[(?:[\w ]{1,20} [^\]\n]{0,200}?)?\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\]\n]{0,40}\] ")
 _WRAPPER = re.compile(
     r"""\s*(?:
         [A-Z][^\n()]{0,60}\ \(untrusted[^\n)]{0,40}\):\n```json\n.*?\n```   # sender, thread, quoted message
       | System(?:\ \(untrusted\))?:\ \[\d{4}-.*?(?:\n\n|\Z)                  # events since the last turn
-      | \[(?:[\w ]{1,20}\ [^\]\n]{0,200}?)?\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\]\n]{0,40}\]\   # channel and time
       | Note:\ The\ previous\ agent\ run\ was\ aborted[^\n]*\n
       | \[Queued\ messages\ while\ agent\ was\ busy\]
     )""",
@@ -36,7 +37,7 @@ _INJECTED = (
 def typed_text(text: str, provenance: Any) -> str | None:
     """The prompt without its wrappers, or `None` if neither a person nor another agent gave one."""
     start = 0
-    while wrapper := _WRAPPER.match(text, start):
+    while wrapper := _WRAPPER.match(text, start) or _ENVELOPE.match(text, start):
         start = wrapper.end()
     typed = _MESSAGE_ID.sub("", text[start:].strip())
     if typed.startswith("[Subagent ") and (task := _TASK.search(typed)):
@@ -48,6 +49,12 @@ def typed_text(text: str, provenance: Any) -> str | None:
     if typed.startswith(_INJECTED) or (not typed and text.startswith("System")):
         return None
     return typed
+
+
+def without_envelope(text: str) -> str:
+    """As history gives it."""
+    envelope = _ENVELOPE.match(text)
+    return text[envelope.end() :] if envelope else text
 
 
 def ended_commands(text: str) -> list[tuple[str, bool]]:

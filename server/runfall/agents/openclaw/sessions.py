@@ -9,10 +9,13 @@ from runfall.events import SessionSeen
 _MADE_UP_NAME = re.compile(r"[\w-]+:(?:g-|#)")  # such as `webchat:g-agent-main-main`
 
 
-def describe(session_id: str, key: str, row: dict[str, Any]) -> SessionSeen:
-    """The key doubles as the token, since it is what a `sessions_spawn` result names."""
+def describe(session_id: str, key: str, row: dict[str, Any], parent: str | None = None) -> SessionSeen:
+    """The key doubles as the token, since it is what a `sessions_spawn` result names.
+
+    `parent` is what the key in `spawnedBy` names. That changes at a reset, so a spawn overrules it.
+    """
     name = as_text(row.get("displayName"))
     title = as_text(row.get("label")) or as_text(row.get("subject"))
     if title is None and name and not _MADE_UP_NAME.match(name):
         title = name
-    return SessionSeen(session=session_id, key=key, token=key, title=title)
+    return SessionSeen(session=session_id, key=key, token=key, title=title, parent=parent)

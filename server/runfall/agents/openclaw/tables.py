@@ -47,6 +47,7 @@ class Tables:
     def __init__(self, columns: Mapping[str, frozenset[str]]) -> None:
         self.usable = {name for name, needed in NEEDED.items() if needed <= columns.get(name, frozenset())}
         self._packed = "event_zstd" if "event_zstd" in columns.get(ENTRIES, ()) else "NULL"
+        self._has_parents = {"spawned_by", "created_at"} <= columns.get(_WINDOWS, frozenset())
         self._rowids: dict[str, int] = {}
 
     def appended_to(self, db: sqlite3.Connection) -> set[str]:
@@ -80,7 +81,7 @@ class Tables:
             None,
             None,
         )
-        return describe(session, key, {"label": label, "displayName": name})
+        return describe(session, key, {"label": label, "displayName": name}, self._parent(db, session))
 
     def archived(self, db: sqlite3.Connection) -> list[SessionSeen]:
         """The keys of the sessions that were moved out to files since the last call."""
@@ -101,6 +102,15 @@ class Tables:
         if STEPS in self.usable:
             for seq, plain, _ in self._rows(db, STEPS, "NULL", session, after):
                 yield seq, plain or b""
+
+    def _parent(self, db: sqlite3.Connection, session: str) -> str | None:
+        query = (
+            f"SELECT parent.session_id FROM {_WINDOWS} child JOIN {_WINDOWS} parent"
+            " ON parent.session_key = child.spawned_by AND parent.created_at <= child.created_at"
+            " WHERE child.session_id = ? ORDER BY parent.created_at DESC LIMIT 1"
+        )
+        found = db.execute(query, [session]).fetchone() if self._has_parents else None
+        return as_text(found[0]) if found else None
 
     def _rows(
         self, db: sqlite3.Connection, table: str, packed: str, session: str, after: int

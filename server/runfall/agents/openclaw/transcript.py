@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from runfall.agents.openclaw.calls import Ask
-from runfall.agents.openclaw.prompts import ended_commands, typed_text
+from runfall.agents.openclaw.prompts import ended_commands, typed_text, without_envelope
 from runfall.agents.openclaw.records import (
     Block,
     Entry,
@@ -72,6 +72,7 @@ class Transcript(Tools):
     run_id: str | None = None
     model: str | None = None
     concurrent: bool = False  # this release runs a reply's calls at once, and writes their results together
+    newest_reply_ts: int = 0
     reply_place: int = 0
     place: int = 0
     last_ts: int = 0
@@ -162,7 +163,7 @@ class Transcript(Tools):
         if self.turn != "prompted" and self.wake is None:
             self.wake = _Wake(ts, self._take_place(ts, _PROMPT - 1), child)
         self.children.pop(child or "", None)
-        yield self._note(f"note:{sent}", ts, text)
+        yield self._note(f"note:{sent}", ts, without_envelope(text))
 
     def _reply(self, message: Message, ts: int, done: int, timing: Timing) -> Iterator[Event]:
         text, session = text_of(message.content), self.session
@@ -172,7 +173,11 @@ class Transcript(Tools):
         blocks = message.content if isinstance(message.content, list) else []
         asked = [block for block in blocks if block.type == "toolCall"]
         if ts != self.reply_ts or self.turn == "prompted":  # history may split a reply into two rows
-            yield from self._wake_up(message, ts)
+            if ts > self.newest_reply_ts:
+                yield from self._wake_up(message, ts)
+            elif ts != self.reply_ts:  # a rewrite appends old entries again, and they keep their places
+                self.place = 0
+            self.turn, self.wake, self.newest_reply_ts = "open", None, max(ts, self.newest_reply_ts)
             self.reply_ts, self.reply_place = ts, self._take_place(ts, _REPLY, 2)
         thought = "\n\n".join(block.thinking for block in blocks if block.thinking)
         text_place = self.reply_place + 1
@@ -194,7 +199,7 @@ class Transcript(Tools):
             yield call
         self.hidden_calls_ts = done if not asked and message.stop_reason in ("toolUse", None) else 0
         yield from self._usage(message, ts, done)
-        yield from self._ending(message, done, bool(asked))
+        yield from self._ending(message, done, timing, bool(asked))
 
     def _wake_up(self, message: Message, ts: int) -> Iterator[Event]:
         """A reply to no prompt begins a turn. The key is the reply's, as history hides some causes."""
@@ -209,7 +214,7 @@ class Transcript(Tools):
             task = announced[1] if announced else wake.task
             self.children.pop(task or "", None)
             yield Woke(session=self.session, key=f"wake:{ts}", ts=wake.ts, place=wake.place, task=task)
-        self.turn, self.wake, self.run_id = "open", None, run_id
+        self.run_id = run_id
 
     def _calls(self, blocks: list[Block], done: int, timing: Timing) -> Iterator[CallBegan]:
         seen: Counter[str] = Counter()
@@ -242,7 +247,7 @@ class Transcript(Tools):
                 cost_usd=float(cost) if isinstance(cost, int | float) and 0 < cost < 2**32 else None,
             )
 
-    def _ending(self, message: Message, done: int, has_calls: bool) -> Iterator[Event]:
+    def _ending(self, message: Message, done: int, timing: Timing, has_calls: bool) -> Iterator[Event]:
         status, ts = _ENDINGS.get(message.stop_reason), self.reply_ts
         if status is None or (status == "ok" and has_calls):
             return
@@ -260,13 +265,13 @@ class Transcript(Tools):
                 text=message.error_message,
             )
         self.turn = "failed" if status == "error" else "ended"  # a failed request may be tried again
-        yield TurnEnded(
-            session=self.session, key=f"end:{ts}", ts=done, place=self._take_place(ts, _REPLY), status=status
-        )
+        # Of two ends with one key the later place wins, and that should be the one whose time is known.
+        place = self._take_place(ts, _REPLY, 2) + (timing is Timing.STORED)
+        yield TurnEnded(session=self.session, key=f"end:{ts}", ts=done, place=place, status=status)
 
     def _result(self, message: Message, ts: int) -> Iterator[Event]:
         call_id, name = message.tool_call_id, message.tool_name or "unknown"
-        ask = self.calls.answered_by(call_id)
+        ask = self.calls.answered_by(call_id, self.reply_ts)
         if self.hidden_calls_ts and call_id and (ask is None or ask.answered_ts):
             ask = self.calls.ask(call_id, name, self.reply_ts, self.hidden_calls_ts)
             yield self.began(ask, name, None, ask.ts, Timing.STORED)

@@ -97,7 +97,7 @@ class Client:
     async def _connection(self, *, follow: bool) -> GatewayError | None:
         """Returns why it ended, or `None` after a single pass."""
         try:
-            key = device_key(self._data_dir)
+            key = device_key(self._data_dir, create=follow)  # a single pass leaves no state
             async with open_link(self._address) as link:
                 hello = await link.log_in(key, self._address.token)
                 async with asyncio.TaskGroup() as group:

@@ -13,7 +13,7 @@ from runfall.agents.openclaw.gateway.log import Log
 from runfall.agents.openclaw.records import as_dict, as_text, epoch_ms
 from runfall.agents.openclaw.sessions import describe
 from runfall.agents.openclaw.transcript import Transcript
-from runfall.events import Event, Presence, SessionSeen
+from runfall.events import CallAbandoned, Event, Presence, SessionSeen
 from runfall.tail.skips import Skips
 
 Json = dict[str, Any]
@@ -52,6 +52,7 @@ class Conversation:
     updated_ts: int = 0
     heard_ts: int = 0
     active: bool = False
+    has_parent: bool = False
     ended_runs: tuple[str, ...] = ()
     held: deque[Json] | None = None  # tool events that wait for history to tell their call
     _activity: int = 0  # counts the changes of `active`
@@ -161,17 +162,22 @@ class Conversation:
             if self.live is None or self.live.last_ts <= log.last_ts or self.live.reply_ts < log.reply_ts:
                 self.live = copy.deepcopy(log)
 
-    def judge(self, answer: Json, asked: Moment, booted_ts: int) -> None:
+    def judge(self, answer: Json, asked: Moment, booted_ts: int) -> Iterator[Event]:
         """Decides by its history whether a run is active, unless an event has told meanwhile."""
         if self._activity != asked.activity:
             return
         said, log = is_running(as_dict(answer.get("sessionInfo"))), self.log
-        is_open = log is not None and log.is_open and (said or log.last_ts >= booted_ts)
+        is_open = log is not None and log.is_open
+        if log and is_open and log.last_ts < booted_ts and self._presence == "unknown":
+            yield Presence(session=log.session, ts=booted_ts, state="gone")
+            is_open = said is True
         silent = self.quiet_ms(asked.ts) > (_SILENT_RUN_MS if is_open else _SILENT_START_MS)
         if said is False or (said is None and silent):
             self.set_active(False)
         elif is_open and asked.behind and (said or not self.ended_runs):
             self.set_active(True)
+        if log and said is False:
+            yield from (CallAbandoned(session=log.session, key=ask.key) for ask in log.calls.unanswered())
 
     def _doubt(self) -> None:
         """The next event may not follow the last one, so it must not be judged by it."""

@@ -35,7 +35,7 @@ class RequestError(GatewayError):
         super().__init__(f"The gateway refused {method}: {self.said}.", "Look in its log: `openclaw logs`.")
 
 
-def explain_refusal(refused: RequestError, has_token: bool) -> GatewayError:
+def explain_refusal(refused: RequestError, *, has_token: bool, keeps_key: bool) -> GatewayError:
     """What a refused `connect` means. February's gateway gives no `details.code`, only words."""
     code, details, said = refused.error.get("code"), as_dict(refused.error.get("details")), refused.said
     reason = f"{as_text(details.get('code')) or ''} {said}".lower()
@@ -46,6 +46,8 @@ def explain_refusal(refused: RequestError, has_token: bool) -> GatewayError:
         fix = f"On the gateway's machine, run: openclaw devices approve {request}"
         if not _REQUEST_ID.fullmatch(request):
             fix = "On the gateway's machine, run `openclaw devices list`, then `openclaw devices approve ID`."
+        if not keeps_key:
+            fix = "Run `runfall serve --gateway URL` once: it makes a lasting key and says how to approve it."
         return GatewayError("The gateway wants this device approved.", fix, _PAIRING_SECONDS)
     if "expectedProtocol" in details or "protocol" in reason:
         cause = f"The gateway speaks protocol {details.get('expectedProtocol', '?')}, and runfall 3 and 4."

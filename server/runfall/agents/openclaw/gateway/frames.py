@@ -10,6 +10,7 @@ import msgspec
 from runfall.agents.openclaw.gateway.conversation import Conversation, is_running
 from runfall.agents.openclaw.records import Message, as_dict, as_text, epoch_ms
 from runfall.agents.openclaw.results import read_result
+from runfall.agents.openclaw.sessions import describe
 from runfall.agents.openclaw.transcript import Transcript
 from runfall.events import Event, Outcome, Timing, TurnEnded
 from runfall.tail.records import check_depth
@@ -70,12 +71,10 @@ class Frames:
         return not self.conversation(key).active and bool(self.conversations.pop(key))
 
     def listed(self, rows: list[Any]) -> tuple[list[Conversation], list[Event]]:
-        listed: list[Conversation] = []
-        events: list[Event] = []
-        for row in map(as_dict, rows):
-            if key := as_text(row.get("key")):
-                listed.append(self.conversation(key))
-                events += listed[-1].listed(row, self.clock)
+        by_key = {row["key"]: row for row in map(as_dict, rows) if as_text(row.get("key"))}
+        listed = [self.conversation(key) for key in by_key]
+        events = [event for each in listed for event in each.listed(by_key[each.key], self.clock)]
+        events += (event for each in listed for event in self._parentage(each, by_key[each.key]))
         return listed, events
 
     def take(self, frame: Json | None) -> list[Event]:
@@ -108,6 +107,13 @@ class Frames:
                 with suppress(ValueError):  # history has told of the same call
                     yield from _tool(live, payload) or ()
 
+    def _parentage(self, child: Conversation, row: Json) -> Iterator[Event]:
+        """Stands in for the link from the spawn, whose history may never be fetched."""
+        parent = self.conversations.get(as_text(row.get("spawnedBy")) or "")
+        if parent and parent.session and child.session and not child.has_parent:
+            child.has_parent = True
+            yield describe(child.session, child.key, {}, parent.session)
+
     def _about(self, conversation: Conversation, name: Any, payload: Json) -> Iterator[Event]:
         run_id, data = as_text(payload.get("runId")), as_dict(payload.get("data"))
         if run_id not in conversation.ended_runs:  # a late word may name a session that was reset since
@@ -131,6 +137,7 @@ class Frames:
     def _changed(self, conversation: Conversation, payload: Json, run_id: str | None) -> Iterator[Event]:
         self.wants.listing |= payload.get("reason") == "delete"
         yield from conversation.show(payload)
+        yield from self._parentage(conversation, payload)
         if payload.get("phase") in ("end", "error"):
             yield from self._run_ended(conversation, run_id)
         elif payload.get("phase") == "start":

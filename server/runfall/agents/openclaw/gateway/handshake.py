@@ -5,7 +5,6 @@ import hashlib
 import os
 import sys
 import threading
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,19 +22,16 @@ _RETRY_SECONDS = 10
 _creating = threading.Lock()  # each gateway has a thread, and they share the key
 
 
-@cache
-def _throwaway_key() -> Ed25519PrivateKey:
-    return Ed25519PrivateKey.generate()
-
-
-def device_key(data_dir: Path | None) -> Ed25519PrivateKey:
+def device_key(data_dir: Path | None, *, create: bool) -> Ed25519PrivateKey | None:
     """A gateway remembers every key that it has seen, so there is one, kept for good."""
     if data_dir is None:
-        return _throwaway_key()
+        return None
     path = data_dir / KEY_FILE
     try:
         with _creating:
             if not path.exists():
+                if not create:
+                    return None
                 _write_privately(path, Ed25519PrivateKey.generate().private_bytes_raw().hex())
         return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(path.read_text("ascii")))
     except OSError as error:

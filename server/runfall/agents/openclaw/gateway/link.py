@@ -61,21 +61,23 @@ class Link:
         self._answers: dict[str, asyncio.Future[Json]] = {}
         self._silence_seconds = _USUAL_TICK_MS * _MISSED_TICKS / 1000
 
-    async def log_in(self, key: Ed25519PrivateKey, token: str | None) -> Hello:
+    async def log_in(self, key: Ed25519PrivateKey | None, token: str | None) -> Hello:
+        """With no `key`, a throwaway signs."""
+        signer = key or Ed25519PrivateKey.generate()
         async with asyncio.timeout(_LOGIN_SECONDS):
             while (frame := await self._receive() or {}).get("event") != "connect.challenge":
                 pass
             challenge = as_dict(frame.get("payload"))
             ts = epoch_ms(challenge.get("ts")) or 0
             request_id = await self._send(
-                "connect", connect_params(key, token, str(challenge.get("nonce")), ts)
+                "connect", connect_params(signer, token, str(challenge.get("nonce")), ts)
             )
             while (frame := await self._receive() or {}).get("id") != request_id:
                 pass
         try:
             hello = _payload("connect", frame)
         except RequestError as refused:
-            raise explain_refusal(refused, bool(token)) from None
+            raise explain_refusal(refused, has_token=bool(token), keeps_key=key is not None) from None
         scopes = as_dict(hello.get("auth")).get("scopes")
         if isinstance(scopes, list) and not any(scope in _READING_SCOPES for scope in scopes):
             raise missing_scope()

@@ -28,12 +28,12 @@ class GatewaySource:
         self._report = Report(address)
         self._outbox = Outbox(agent, lambda: None)
         self._running: tuple[threading.Thread, asyncio.Task[None], Client] | None = None
-        self._in_single_pass = False
+        self._follow, self._finished = True, False
 
     def start(self, context: Context) -> None:
         self.close()
         self._outbox, self._report.on_change = Outbox(self._agent, context.wake), context.wake
-        self._in_single_pass = not context.follow
+        self._follow, self._finished = context.follow, False
         client = Client(
             self._address, self._data_dir, context.checkpoints, self._outbox, self._report, self._pace
         )
@@ -54,7 +54,7 @@ class GatewaySource:
         return self._outbox.take()
 
     def indexing(self) -> bool:
-        return self._in_single_pass
+        return not self._follow and (not self._finished or bool(self._outbox))
 
     def status(self) -> SourceStatus:
         return self._report.status(self.name, self._agent)
@@ -85,5 +85,5 @@ class GatewaySource:
             with asyncio.Runner(loop_factory=task.get_loop) as runner, suppress(asyncio.CancelledError):
                 runner.get_loop().run_until_complete(task)
         finally:
-            self._in_single_pass = False
+            self._finished = True
             context.wake()

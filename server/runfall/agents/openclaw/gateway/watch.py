@@ -195,6 +195,6 @@ class Watch:
             await asyncio.sleep(0)
         if fetched.rows or asked.behind:
             self._outbox.save([conversation])
-        conversation.judge(fetched.answer, asked, self._hello.booted_ts)
+        self._outbox.put(conversation.judge(fetched.answer, asked, self._hello.booted_ts))
         self._outbox.put(self._frames.caught_up(conversation, fetched.answer))
         self._outbox.put(conversation.tell_presence(self._now()))

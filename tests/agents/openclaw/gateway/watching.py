@@ -1,0 +1,46 @@
+from contextlib import contextmanager
+
+from runfall.agents.openclaw.gateway.address import parse_address
+from runfall.agents.openclaw.gateway.pace import Pace
+from runfall.agents.openclaw.gateway.source import GatewaySource
+from tests.support.gateway import TOKEN
+from tests.support.pipeline import Pipeline, calls_of, open_home
+from tests.support.server import wait_for
+
+MAIN = "agent:main:main"
+BRISK = Pace(first_retry=0.01, longest_retry=0.05, patience=0.002, poll=0.02, slowest_poll=0.02, refresh=0.02)
+
+
+class Watching(Pipeline):
+    def restart(self):
+        super().restart().monitor.start()
+        return self
+
+    def fetch(self, key, native_id=None, *, stored=False):
+        return self.monitor.sources[0].fetch_history(key, native_id, stored)
+
+    def calls(self):
+        return {call["native_id"]: call for session in self.export() for call in calls_of(session)}
+
+    def call(self, call_id, status):
+        wait_for(lambda: self.calls().get(call_id, {}).get("status") == status, f"{call_id} to be {status}")
+        return self.calls()[call_id]
+
+    def state(self, state):
+        return wait_for(lambda: (status := self.status()[0]).state == state and status, f"the state {state}")
+
+
+@contextmanager
+def watching(gateway, folder, *homes, token=TOKEN, url=None):
+    """A monitor on its own thread, whose clock stands at the end of the gateway's recording."""
+
+    def sources():
+        address = parse_address(url or gateway.url, token)
+        return [
+            GatewaySource("openclaw", "default", address, folder, BRISK),
+            *(open_home("openclaw", home) for home in homes),
+        ]
+
+    with Watching(folder, sources, now=gateway.recording.end_ts) as pipeline:
+        pipeline.monitor.start()
+        yield pipeline

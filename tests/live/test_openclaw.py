@@ -1,0 +1,111 @@
+"""runfall is given only the gateway's URL, except where a test says otherwise."""
+
+import signal
+
+import pytest
+
+from tests.live.claw import PATIENCE, URL, RealGateway, Telegram, WithoutWhatsApp
+from tests.live.installs import Install
+from tests.live.models import Call, MessagesModel
+from tests.support import server
+from tests.support.gateway import TOKEN
+from tests.support.server import wait_for
+
+FEBRUARY = WithoutWhatsApp("openclaw@2026.2.17", ("--legacy-peer-deps",))
+SEPTEMBER = Install("openclaw@2026.9.6", ("--legacy-peer-deps",))
+INSTALLS = [FEBRUARY, SEPTEMBER]
+
+both_releases = pytest.mark.parametrize("install", INSTALLS, ids=["february", "september"])
+
+
+@pytest.fixture(autouse=True)
+def _patience(monkeypatch):
+    monkeypatch.setattr(server, "DEADLINE", PATIENCE / 2)
+
+
+def command(stage, call_id, then=""):
+    return Call(call_id, "exec", {"command": stage.held(call_id) + then, "yieldMs": 120_000})
+
+
+def start(stage, install, script, *sources, telegram=None):
+    gateway = RealGateway(stage, install, stage.serve_model(MessagesModel(script)), telegram)
+    stage.start_runfall("--gateway", URL, "--gateway-token", TOKEN, *sources)
+    gateway.start()
+    wait_for(lambda: gateway_state(stage) == "ok", "the connection")
+    return gateway
+
+
+def gateway_state(stage):
+    sources = stage.server.get("/api/status")["sources"]
+    return next(source["state"] for source in sources if source["location"] == URL)
+
+
+def finished_runs(stage, call_id):
+    path = f"/api/sessions/{stage.call(call_id)['session_id']}"
+    wait_for(lambda: stage.server.get(path)["state"] == "idle", "the run's end")
+    runs = reversed(stage.server.get(f"{path}/runs")["runs"])
+    return [
+        (run["user_prompt"], run["status"], [call["native_id"] for call in run["tool_calls"]]) for run in runs
+    ]
+
+
+@both_releases
+def test_bars_grow_before_and_after_a_restart_of_the_gateway(stage, install):
+    script = {
+        "Build the shop": [[command(stage, "build")], [command(stage, "lint", "; exit 3")], "Lint failed."],
+        "Ship the shop": [[command(stage, "ship")], "Shipped."],
+    }
+    gateway = start(stage, install, script)
+    gateway.send("Build the shop")
+    assert stage.watch_bar("build")["approximate"] == (install is FEBRUARY)
+    assert stage.watch_bar("lint", ends="error")["exit_code"] == 3
+    finished_runs(stage, "lint")
+
+    gateway.stop()
+    wait_for(lambda: gateway_state(stage) != "ok", "the drop")
+    gateway.start()
+    gateway.send("Ship the shop")
+    stage.watch_bar("ship")
+
+    expected = [("Build the shop", "ok", ["build", "lint"]), ("Ship the shop", "ok", ["ship"])]
+    assert finished_runs(stage, "ship") == expected
+    assert TOKEN not in stage.server.output
+
+
+@both_releases
+def test_with_storage_too_a_subagent_is_linked_and_a_crash_interrupts_its_call(stage, install):
+    task = {"task": "Count the stock", "label": "stock"}
+    spawn = Call("spawn", "sessions_spawn", task)
+    if install is SEPTEMBER:
+        spawn = Call("spawn", "tool_call", {"id": "sessions_spawn", "args": task})
+    script = {
+        "Check the shop": [[spawn], "Delegated."],
+        "Count the stock": [[command(stage, "count")], "Counted."],
+        "Close the shop": [[command(stage, "close")]],
+    }
+    gateway = start(stage, install, script, "--openclaw", stage.home / ".openclaw")
+    gateway.send("Check the shop")
+    child = stage.call("count")["session_id"]
+    wait_for(lambda: stage.call("spawn")["child_session_id"] == child, "the link")
+    stage.watch_bar("count")
+    messages = f"/api/sessions/{stage.call('spawn')['session_id']}/messages"
+    wait_for(lambda: "Noted." in [row["text"] for row in stage.server.get(messages)["messages"]], "the wake")
+    assert finished_runs(stage, "spawn") == [("Check the shop", "ok", ["spawn"])]
+
+    gateway.send("Close the shop")
+    stage.call("close")
+    gateway.stop(signal.SIGKILL)
+    stage.release("close")
+    gateway.start()
+    wait_for(lambda: stage.call("close")["status"] == "interrupted", "the call to be given up")
+    assert stage.call("close")["end_ts"] is None
+
+
+def test_a_run_that_comes_from_a_channel_has_measured_bars(stage):
+    telegram = Telegram()
+    stage.serve_model(telegram)
+    start(stage, SEPTEMBER, {"Open the shop": [[command(stage, "open")], "Open."]}, telegram=telegram)
+    telegram.say("Open the shop")
+
+    assert not stage.watch_bar("open")["approximate"]
+    assert finished_runs(stage, "open") == [("Open the shop", "ok", ["open"])]
