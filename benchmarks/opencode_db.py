@@ -42,7 +42,7 @@ Json = dict[str, Any]
 
 
 def build(path: Path, size: int, seed: int = 0) -> int:
-    """Writes a database of at least `size` bytes, whose work ended an hour ago. Returns its number of calls."""
+    """Writes at least `size` bytes of work that ended an hour ago. Returns the number of calls."""
     chance = random.Random(seed)
     words = [f"{chance.getrandbits(chance.randint(8, 40)):x}" for _ in range(5000)]
     prose = " ".join(chance.choices(words, k=200_000))

@@ -22,7 +22,8 @@ from typing import NamedTuple
 from runfall.source import Problem
 from runfall.tail.reader import printable
 
-LINGER_S = 0.05
+LINGER_S = 0.005
+LINGER_PER_CONNECT = 10  # connecting is slow when it must read all of a log that a killed owner left
 LATER_LOOKS_S = (0.03, 0.25, 2.0, 15.0)
 RETRY_S = 5.0
 BUSY_TIMEOUT_S = 0.01
@@ -91,6 +92,7 @@ class ForeignDatabase:
         self._identity: object = None
         self._version: int | None = None
         self._used = 0.0
+        self._linger_s = LINGER_S
         self._schema: list[object] = []
         self._columns: dict[str, frozenset[str]] = {}
 
@@ -103,13 +105,13 @@ class ForeignDatabase:
             self._files, self._looks = files, [now + delay for delay in LATER_LOOKS_S]
         self._looks = [look for look in self._looks if look > now]
         moved = self._connection is not None and self._version_moved(self._connection)
-        if now - self._used >= LINGER_S or (due and files.at_rest):
+        if now - self._used >= self._linger_s or (due and files.at_rest):
             self.close()
         return moved or due
 
     def next_look_ms(self) -> int | None:
         """How soon `changed()` should be called again though the files stay as they are."""
-        times = self._looks[:1] + ([self._used + LINGER_S] if self._connection else [])
+        times = self._looks[:1] + ([self._used + self._linger_s] if self._connection else [])
         return max(0, int((min(times) - self._clock()) * 1000)) + 1 if times else None
 
     @contextmanager
@@ -165,6 +167,7 @@ class ForeignDatabase:
     def _connect(self, files: _Files) -> sqlite3.Connection:
         if self._connection is None or self._identity != files.identity:
             self.close()
+            began = self._clock()
             options = "immutable=1" if files.at_rest else "readonly_shm=1"
             self._connection = sqlite3.connect(
                 f"{_uri(self._paths[0])}?mode=ro&{options}",
@@ -177,6 +180,7 @@ class ForeignDatabase:
             self._connection.set_authorizer(self._authorize)
             self._identity = files.identity
             self._version = _data_version(self._connection)
+            self._linger_s = max(LINGER_S, (self._clock() - began) * LINGER_PER_CONNECT)
         return self._connection
 
     def _version_moved(self, connection: sqlite3.Connection) -> bool:

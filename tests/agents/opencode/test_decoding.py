@@ -17,6 +17,7 @@ def call_v2(call_id, status, *, name="shell", ran=20, end=None, input=None, **st
 def test_each_way_that_a_call_of_1x_can_end(v1, look):
     endings = {
         "timeout": ("error", "completed", {"metadata": {"exit": None}, "output": TIMED_OUT}),
+        "resaved": ("error", "completed", {"metadata": {"exit": 3.0}}),
         "quoting": ("ok", "completed", {"metadata": {"exit": 0}, "output": "Tool execution aborted"}),
         "failing": ("error", "error", {"error": "grep found 'The user rejected permission'"}),
         "feedback": ("denied", "error", {"error": FEEDBACK}),
@@ -129,6 +130,12 @@ def test_a_typed_command_is_closed_though_the_session_went_on(v2, look):
     v2.message_v2("ses_a", 1, "shell", end=90, shellID="sh", command="make", status="exited", exit=0)
     call = calls_in(look())["sh"]
     assert (call["status"], call["end_ts"]) == ("ok", T0 + 90)
+
+
+def test_messages_of_2x_under_the_session_table_of_1x_are_read(v1, look):
+    v1.session("ses_a")
+    v1.message_v2("ses_a", 1, "user", text="Build")
+    assert runs_of(look())[0]["user_prompt"] == "Build"
 
 
 def test_content_in_a_table_of_its_own_is_read(v2, look):

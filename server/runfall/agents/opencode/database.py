@@ -32,6 +32,10 @@ _FORMATS = {  # by session table, newest first: a name, and the other tables tha
 _OPTIONAL_INFO = ("parent_id", "fork_session_id", "title", "directory", "version", "revert")
 _SESSION_TABLE = re.compile(r"session(_v\d+)?")
 _COUNTER = "SELECT max(seq) FROM event_sequence WHERE aggregate_id = ?"
+_HAS_ONLY_V2_MESSAGES = """
+SELECT NOT EXISTS (SELECT 1 FROM message WHERE session_id = :id)
+    AND EXISTS (SELECT 1 FROM session_message WHERE session_id = :id)
+"""
 _POLL_MS = 40
 
 
@@ -141,9 +145,15 @@ class Database(Storage):
         if "event_sequence" in self._usable:
             (counter,) = db.execute(_COUNTER, (session,)).fetchone()
         info, stamp = self._info(db, table, session), _stamp(updated_ts, counter)
-        if table == "session":
+        if table == "session" and not self._is_preview(db, session):
             return RowsV1(db, info, stamp)
         return RowsV2(db, info, stamp, has_parts="session_part" in self._usable)
+
+    def _is_preview(self, db: sqlite3.Connection, session: str) -> bool:
+        """Builds before 2.0 kept the messages of 2.x under the session table of 1.x."""
+        if "session_message" not in self._usable:
+            return False
+        return bool(db.execute(_HAS_ONLY_V2_MESSAGES, {"id": session}).fetchone()[0])
 
     def _info(self, db: sqlite3.Connection, table: str, session: str) -> Info:
         optional = ", ".join(name if name in self._columns[table] else "NULL" for name in _OPTIONAL_INFO)

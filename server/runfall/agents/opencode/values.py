@@ -32,4 +32,4 @@ def millis(value: object) -> int | None:
 
 
 def exit_code(value: object) -> int | None:
-    return value if type(value) is int and abs(value) < 2**40 else None
+    return int(value) if isinstance(value, int | float) and abs(value) < 2**40 else None
