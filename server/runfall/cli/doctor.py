@@ -27,7 +27,7 @@ def doctor(sources: Sources, data_dir: Path) -> None:
     It reads the sources afresh and keeps nothing. The exit code is 1 if something is wrong.
     """
     verdicts = []
-    for source in sources.open(data_dir if data_dir.is_dir() else None):
+    for source in sources.open(data_dir):
         status, sessions = _examine(source)
         is_optional = status.state == "missing" and not sources.homes  # few people use every agent
         verdicts.append("absent" if is_optional else status.state)

@@ -25,7 +25,7 @@ from runfall.events import (
 
 _NESTED_ID = "exec-"
 _RANDOM_ID_CHARS = 24  # some providers number their calls instead, and begin again in each reply
-_KEPT_PROCESSES = 64  # Codex itself keeps no more
+_KEPT_PROCESSES = 64  # a legacy rollout never tells the end of one that is not polled
 _KEPT_SCRIPTS = 8
 _SUBJECT_CHARS = 100
 _HELD_BACK_MS = 1000
@@ -114,10 +114,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
                 yield CallBegan(**_spot(thread, call), name=call.name, native_id=call.id, exec_ts=exec_ts)
             yield from _item_ended(thread.next_spot(call.key, end_ts), completion, items.status_of(item))
         elif call := _find(self.yielded, item.id):
-            killed = item.exit_code == items.KILLED
-            yield self._background_ended(
-                thread, call, end_ts, "interrupted" if killed else items.status_of(item)
-            )
+            yield self._background_ended(thread, call, end_ts, items.status_of(item, outlived_call=True))
         elif item.id.startswith(_NESTED_ID):
             yield from self._nested(thread, completion, end_ts)
 
@@ -177,10 +174,9 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             parent_key=script.key if script else None,
             mcp_server=item.server,
         )
-        outlived_script = script is None or script.end_ts is not None
-        killed = item.exit_code == items.KILLED and outlived_script
+        outlived_script = script is None or script.end_ts is not None or not self.unanswered
         spot = Spot(session=thread.id, key=item.id, ts=end_ts, place=max(place, place_at(end_ts)))
-        yield from _item_ended(spot, completion, "interrupted" if killed else items.status_of(item))
+        yield from _item_ended(spot, completion, items.status_of(item, outlived_call=outlived_script))
 
 
 def _item_ended(spot: Spot, completion: Completion, status: Status) -> Iterator[Event]:

@@ -7,13 +7,14 @@ from runfall.agents.codex.outputs import Status
 from runfall.agents.codex.records import Completion, Item, LegacyEnd
 from runfall.agents.codex.texts import error_text, text_of
 
-KILLED = -1  # the exit code of a process that Codex ended
-
+_KILLED = -1  # the exit code of a process that Codex ended
 _STATUSES: dict[str | None, Status] = {"failed": "error", "declined": "denied", "interrupted": "interrupted"}
 _APPROVAL_MS = 1000  # starting a command takes a few milliseconds: this much means that the person was asked
 
 
-def status_of(item: Item) -> Status:
+def status_of(item: Item, *, outlived_call: bool = False) -> Status:
+    if outlived_call and item.exit_code == _KILLED:
+        return "interrupted"
     return "error" if item.exit_code else _STATUSES.get(item.status, "ok")
 
 
