@@ -3,6 +3,8 @@ import re
 from playwright.sync_api import expect
 
 from runfall.scribe import Shell
+from tests.support.gateway import TOKEN, Gateway
+from tests.support.server import Server
 from tests.support.stage import HOUR, MINUTE, SECOND, ago, timed_call
 
 # Headless Chromium shows no notifications, so the page's are collected instead.
@@ -18,7 +20,8 @@ window.Notification = class {
 ADD_REMOTE_SESSIONS = """async () => {
   const { rows } = (await import("./data/overview.js")).overview;
   const [local] = rows.sessions.of(null);
-  rows.apply({ sessions: ["laptop", "ci"].map((host) => ({ ...local, id: host, host, title: `On ${host}` })) });
+  const on = (host) => ({ ...local, id: host, host, title: `On ${host}` });
+  rows.apply({ sessions: [on("laptop"), on("ci")] });
 }"""
 
 
@@ -135,4 +138,19 @@ def test_a_lost_server_is_marked_and_the_page_catches_up(page, empty_stage, cons
     expect(page.locator(".banner")).to_be_hidden()
     expect(page.locator(".bar[data-status=ok]")).to_have_count(1)
     expect(page.locator(".row:has(.bar[data-growing])")).to_contain_text("make test")
+    page.close()
     console_errors[:] = [error for error in console_errors if "net::ERR_CONNECTION" not in error]
+
+
+def test_a_gateways_session_is_fetched_when_opened_and_its_loss_is_explained(page, tmp_path):
+    with Gateway("2026.9.6") as gateway:
+        gateway.play()
+        with Server(tmp_path, "--gateway", gateway.url, "--gateway-token", TOKEN) as server:
+            page.goto(server.url)
+            page.get_by_role("region", name="Agent main").get_by_role("link").first.click()
+            expect(page.locator(".bar").first).to_be_visible()
+
+            gateway.stop()
+            page.get_by_role("button", name="1 to check").click()
+            expect(page.locator(".sources li").first).to_contain_text(re.compile(f"{gateway.url}.*Fix:"))
+            page.close()

@@ -96,7 +96,7 @@ def test_a_finished_run_is_drawn_to_scale(shown):
     )
     expect(shown.locator(".ruler .tick").first).to_have_text("0")
     expect(shown.locator(".run-summary li")).to_have_text(
-        ["Model 1m 2s", "Shell 20.0s", "Subagents 15.0s", "MCP 2.3s", "Search 86ms", "Write 30ms"]
+        ["Model 1m 3s", "Shell 20.0s", "Subagents 15.0s", "MCP 2.3s", "Search 86ms", "Write 30ms"]
     )
 
     row(shown, "pytest").hover()
@@ -142,7 +142,7 @@ def test_zoom_pan_and_folding(shown):
 
     shown.get_by_role("button", name="Fit the whole run").click()
     shown.get_by_role("button", name="Fold idle time").click()
-    expect(shown.locator(".figures")).to_contain_text("1m 12s in 6 folds")
+    expect(shown.locator(".figures")).to_contain_text("1m 13s in 6 folds")
     assert place(shown, "pytest")[1] > 0.6
 
 
@@ -300,6 +300,7 @@ def test_links_to_what_is_gone_say_so(page, stage, finished, console_errors):
     expect(page.locator(".notice")).to_have_count(0)
     page.goto(f"{stage.url}/#/sessions/0123456789abcdef")
     expect(page.get_by_text("No such session")).to_be_visible()
+    page.close()
     console_errors[:] = [error for error in console_errors if "404" not in error]
 
 

@@ -13,7 +13,7 @@ export function duration(ms) {
   const whole = Math.max(0, Math.round(ms));
   if (whole < SECOND) return `${whole}ms`;
   const tenths = Math.round(whole / 100);
-  return tenths < 600 ? `${(tenths / 10).toFixed(1)}s` : elapsed(tenths * 100);
+  return tenths < 600 ? `${(tenths / 10).toFixed(1)}s` : elapsed(Math.round(whole / SECOND) * SECOND);
 }
 
 /**

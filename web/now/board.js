@@ -113,8 +113,13 @@ function explainEmpty() {
   if (status.latest.indexing) return spinner("Looking for sessions…");
   return notice(
     "No sessions found yet",
-    h("p", {}, "Start an agent and it shows up here. runfall is watching:"),
+    h(
+      "p",
+      {},
+      "Start an agent, or to look around first, run ",
+      h("code", { class: "command" }, "runfall demo"),
+    ),
+    h("p", {}, "runfall is watching these places:"),
     sourceList(status.latest.sources),
-    h("p", {}, "To look around first, run ", h("code", { class: "command" }, "runfall demo")),
   );
 }

@@ -59,7 +59,7 @@ export function createSidebar() {
     setAttribute(home, "aria-current", currentRoute().session ? null : "page");
     setText(note, failure || (tops.length && !listed.length ? "No session matches." : ""));
     older.hidden = !overview.hasOlder;
-    return active.size ? SECOND : MINUTE / 2;
+    return active.size && overview.feed.state === "live" ? SECOND : MINUTE / 2;
   }
 
   /** @param {Section} section */

@@ -25,7 +25,7 @@ export function createSourceIndicator() {
   const request = painter(() => {
     const sources = status.latest?.sources ?? [];
     const found = sources.filter(({ state }) => state !== "missing");
-    const troubled = found.filter(({ state, skipped }) => skipped || !["ok", "indexing"].includes(state));
+    const troubled = found.filter(isTroubled);
     const failing = troubled.some(({ state }) => state === "error");
     const calm = found.length ? "ok" : "muted";
     button.hidden = false;
@@ -40,9 +40,23 @@ export function createSourceIndicator() {
   return [button, panel];
 }
 
+/** @param {Source} source */
+function isTroubled({ state, skipped }) {
+  return skipped > 0 || !["ok", "indexing", "missing"].includes(state);
+}
+
+/** @param {Source} source */
+function urgency(source) {
+  return isTroubled(source) ? 2 : Number(source.state !== "missing");
+}
+
 /** @param {Source[]} sources */
 export function sourceList(sources) {
-  return h("ul", { class: "source-list" }, ...sources.map(sourceItem));
+  return h(
+    "ul",
+    { class: "source-list" },
+    ...sources.toSorted((a, b) => urgency(b) - urgency(a)).map(sourceItem),
+  );
 }
 
 /** @param {Source} source */
@@ -61,7 +75,7 @@ function sourceItem({ name, agent, location, state, detail, fix, skipped, proble
     ),
     h("code", { class: "muted" }, location),
     detail && h("p", {}, detail),
-    fix && state !== "missing" && advice(fix),
+    fix && advice(fix),
     ...problems.map(({ where, cause, fix, count }) =>
       h(
         "div",
