@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -18,12 +19,14 @@ from websockets.sync.client import connect
 
 from runfall.agents.openclaw.gateway.handshake import connect_params
 from tests.live.installs import Install
+from tests.live.models import MessagesModel
 from tests.support.gateway import TOKEN, signed_claim, to_base64url
 
 PORT = 18789  # free, since the sandbox has a network of its own
 URL = f"ws://127.0.0.1:{PORT}"
 PERSON = {"id": 777, "is_bot": False, "first_name": "Dev"}
 BOT = {"id": 1, "is_bot": True, "first_name": "Scripted", "username": "scripted_bot"}
+QUOTED = re.compile(r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?<<<END_OPENCLAW_INTERNAL_CONTEXT>>>")
 PATIENCE = 600  # a gateway can take minutes to start on a busy machine
 
 
@@ -37,6 +40,12 @@ class WithoutWhatsApp(Install):
             manifest = {"dependencies": {"libsignal": "file:stub"}, "overrides": {"libsignal": "$libsignal"}}
             (self.folder / "package.json").write_text(json.dumps(manifest))
         super().fetch()
+
+
+class ClawModel(MessagesModel):
+    def user_messages(self, request):
+        """The gateway quotes its subagents' tasks to the parent, and such a quote is no prompt."""
+        return [QUOTED.sub("", json.dumps(message)) for message in super().user_messages(request)]
 
 
 class RealGateway:
@@ -81,7 +90,7 @@ class RealGateway:
         self.process = self.stage.start_agent(*command, **{f"OPENCLAW_{name}": "1" for name in quiet})
         deadline = time.monotonic() + PATIENCE
         while self.process.poll() is None and time.monotonic() < deadline:
-            with suppress(OSError, WebSocketException, ConnectionRefusedError):
+            with suppress(OSError, WebSocketException):
                 return self.request("sessions.list")
             time.sleep(1)
         raise AssertionError("the gateway did not start")

@@ -1,15 +1,18 @@
 """runfall is given only the gateway's URL, except where a test says otherwise."""
 
+import json
 import signal
+import subprocess
 
 import pytest
 
-from tests.live.claw import PATIENCE, URL, RealGateway, Telegram, WithoutWhatsApp
+from tests.agents.openclaw.entries import outline
+from tests.live.claw import PATIENCE, URL, ClawModel, RealGateway, Telegram, WithoutWhatsApp
 from tests.live.installs import Install
-from tests.live.models import Call, MessagesModel
+from tests.live.models import Call
 from tests.support import server
 from tests.support.gateway import TOKEN
-from tests.support.server import wait_for
+from tests.support.server import runfall_command, scratch_environment, wait_for
 
 FEBRUARY = WithoutWhatsApp("openclaw@2026.2.17", ("--legacy-peer-deps",))
 SEPTEMBER = Install("openclaw@2026.9.6", ("--legacy-peer-deps",))
@@ -28,7 +31,7 @@ def command(stage, call_id, then=""):
 
 
 def start(stage, install, script, *sources, telegram=None):
-    gateway = RealGateway(stage, install, stage.serve_model(MessagesModel(script)), telegram)
+    gateway = RealGateway(stage, install, stage.serve_model(ClawModel(script)), telegram)
     stage.start_runfall("--gateway", URL, "--gateway-token", TOKEN, *sources)
     gateway.start()
     wait_for(lambda: gateway_state(stage) == "ok", "the connection")
@@ -43,10 +46,14 @@ def gateway_state(stage):
 def finished_runs(stage, call_id):
     path = f"/api/sessions/{stage.call(call_id)['session_id']}"
     wait_for(lambda: stage.server.get(path)["state"] == "idle", "the run's end")
-    runs = reversed(stage.server.get(f"{path}/runs")["runs"])
-    return [
-        (run["user_prompt"], run["status"], [call["native_id"] for call in run["tool_calls"]]) for run in runs
-    ]
+    return outline(stage.server.get(f"{path}/runs"))[::-1]
+
+
+def export(stage, token):
+    environment = scratch_environment(stage.folder / "export-home", OPENCLAW_GATEWAY_TOKEN=token)
+    return subprocess.run(
+        runfall_command("export", "--gateway", URL), env=environment, capture_output=True, text=True
+    )
 
 
 @both_releases
@@ -70,6 +77,10 @@ def test_bars_grow_before_and_after_a_restart_of_the_gateway(stage, install):
     expected = [("Build the shop", "ok", ["build", "lint"]), ("Ship the shop", "ok", ["ship"])]
     assert finished_runs(stage, "ship") == expected
     assert TOKEN not in stage.server.output
+
+    (session,) = json.loads(export(stage, TOKEN).stdout)["sessions"]
+    assert outline(session) == expected
+    assert "refused the token" in export(stage, "not-the-token").stderr
 
 
 @both_releases

@@ -170,8 +170,21 @@ def test_a_script_shows_its_inner_calls_and_a_wrapper_does_not(outer, inner_call
 
 
 def test_a_result_with_no_call_is_a_call_of_no_length():
-    (only,) = calls_of(session_of(prompt(0), result(1000, "ghost", name="nonesuch", isError=True)))
+    (only,) = calls_of(session_of(prompt(0), asks(900), result(1000, "ghost", name="nonesuch", isError=True)))
     assert (only["name"], only["status"], span(only)) == ("nonesuch", "error", (1000, 1000))
+
+
+def test_what_a_fork_copied_counts_for_the_session_that_it_names():
+    shared = [prompt(0), asks(1000, call("a")), result(1100, "a"), answer(2000)]
+    fork = header("fork") | {"parentSession": f"/srv/sessions/{SESSION}.jsonl", "timestamp": "2020-01-01"}
+    events = decoded(fork, *shared, prompt(3000, "Aside"), answer(4000)) + decoded(header(), *shared)
+    outlines = {session["native_id"]: outline(session) for session in fold(events)}
+    assert outlines == {SESSION: [("Go", "ok", ["a"])], "fork": [("Aside", "ok", [])]}
+
+
+def test_a_message_whose_own_time_makes_no_sense_takes_its_entrys():
+    session = session_of(prompt(0), asks(1000, call("a")), result(1150, "a", timestamp=T0 // 1000))
+    assert span(calls_of(session)[0]) == (1000, 1150)
 
 
 def test_usage_and_cost_add_up():

@@ -9,6 +9,8 @@ import re
 
 from msgspec import Struct
 
+from runfall.agents.openclaw.results import WRAPPER
+
 _REMEMBERED = 32  # calls from before the latest reply
 _COUNTER = re.compile(r"[_:.-]?\d{0,4}\Z")
 _STAMP_LAG_MS = 250  # a live result may be stamped this long after the stored one
@@ -45,8 +47,12 @@ class Calls(Struct, omit_defaults=True):
             key += f"@{reply_ts}#{nth}"
         while len(self.asks) > _REMEMBERED and self.asks[0].reply_ts != (reply_ts or None):
             del self.asks[0]
-        self.asks.append(ask := Ask(call_id, key, name, reply_ts, ts))
+        self.asks.append(ask := Ask(call_id, key, name, reply_ts, ts, wrapped=name == WRAPPER))
         return ask
+
+    def orphan(self, call_id: str, name: str, ts: int) -> Ask:
+        """For a result whose call has not been seen. If the id is unique, the call may yet turn up."""
+        return self.ask(call_id, name, 0 if self.is_new(call_id, name) else ts, ts)
 
     def of_reply(self, reply_ts: int) -> list[Ask]:
         return [ask for ask in self.asks if ask.reply_ts == reply_ts]

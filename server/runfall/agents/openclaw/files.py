@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import field
 
 from runfall.agents.openclaw.records import as_dict, as_text, epoch_ms
-from runfall.agents.openclaw.sessions import describe
+from runfall.agents.openclaw.sessions import describe, session_id_in
 from runfall.agents.openclaw.transcript import Transcript
 from runfall.events import Event
 from runfall.tail.document import DocumentReader
@@ -19,7 +19,6 @@ from runfall.tail.records import parse
 _FORMER_HOMES = (".clawdbot", ".moltbot")
 _TRANSCRIPT = re.compile(r".+\.jsonl(\.(reset|deleted)\.[\w.-]+)?(\.zst)?", re.DOTALL)
 _SIDE_COPY = re.compile(r"\.checkpoint\.|\.(lock|tmp)\Z")
-_SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _FIRST_LINE_BYTES = 64 * 1024
 
@@ -53,8 +52,7 @@ class Layout:
 
             return DatabaseReader(file)
         if depth == 0 or (_TRANSCRIPT.fullmatch(name) and not _SIDE_COPY.search(name)):
-            named = _SESSION_ID.search(name)  # counts where trimming has removed the header
-            session = named[0] if named else name.partition(".jsonl")[0]
+            session = session_id_in(name) or name.partition(".jsonl")[0]  # for want of a header
             return line_reader(file, lambda: Transcript(session=session), "JSONL transcripts")
         return None
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+_EARLIEST_MS = 10**11  # in 1973; a smaller number counts seconds, or is no time at all
 _LATEST_MS = 2**43  # in the 23rd century
 _MOST_TOKENS = 2**40
 
@@ -28,6 +29,7 @@ class Block(Record):
 class Marks(Record):
     """What newer releases add to a message."""
 
+    id: Any = None  # only on the gateway
     run_id: str | None = None
     record_timestamp_ms: Any = None
     kind: str | None = None
@@ -59,6 +61,7 @@ class Entry(Record):
     cwd: str | None = None
     message: Message | None = None
     summary: Any = None
+    parent_session: Any = None  # the transcript that this one was forked from
 
 
 def epoch_ms(stamp: Any) -> int | None:
@@ -69,7 +72,7 @@ def epoch_ms(stamp: Any) -> int | None:
             stamp = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
         except (ValueError, OverflowError):
             return None
-    return int(stamp) if type(stamp) in (int, float) and 0 < stamp < _LATEST_MS else None
+    return int(stamp) if type(stamp) in (int, float) and _EARLIEST_MS < stamp < _LATEST_MS else None
 
 
 def as_dict(value: Any) -> dict[str, Any]:

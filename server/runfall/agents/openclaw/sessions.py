@@ -7,6 +7,11 @@ from runfall.agents.openclaw.records import as_text
 from runfall.events import SessionSeen
 
 _MADE_UP_NAME = re.compile(r"[\w-]+:(?:g-|#)")  # such as `webchat:g-agent-main-main`
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def session_id_in(path: str) -> str | None:
+    return next(reversed(_SESSION_ID.findall(path)), None)
 
 
 def describe(session_id: str, key: str, row: dict[str, Any], parent: str | None = None) -> SessionSeen:

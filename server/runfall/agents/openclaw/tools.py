@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import field
+from msgspec import convert, field
 
 from runfall.agents.openclaw.calls import Ask, Calls
-from runfall.agents.openclaw.records import as_dict, as_text
-from runfall.agents.openclaw.results import SPAWN, Result, command_task, unwrap_call
+from runfall.agents.openclaw.records import Message, as_dict, as_text, epoch_ms
+from runfall.agents.openclaw.results import SPAWN, Result, command_task, read_result, unwrap_call
 from runfall.events import CallBegan, CallEnded, Event, Spawned, TaskEnded, Timing
 from runfall.tail.reader import Decoder
 
+NESTED_ID = "tool_search_code:"  # begins the id of a call that a wrapper or a script made
+
 _MCP_TOOL = re.compile(r"(?!mcp__)([\w-]+?)__\w")
+_HELD_MS = 500  # a result written this long after its command ended had to wait for its siblings
 _LABEL_CHARS = 60
 _REMEMBERED_CHILDREN = 32
 
@@ -23,12 +26,12 @@ class Tools(Decoder):
     session: str
     calls: Calls = field(default_factory=Calls)
     children: dict[str, str] = field(default_factory=dict)  # labels by key, until each reports back
+    concurrent: bool = False  # this release runs a reply's calls at once, and writes their results together
     reply_ts: int = 0  # when the latest reply was requested
     hidden_calls_ts: int = 0  # when that reply was complete, if the gateway left out its calls
 
     def began(self, ask: Ask, name: str, arguments: Any, ts: int, timing: Timing) -> CallBegan:
         ask.name, given = unwrap_call(name, arguments)
-        ask.wrapped = ask.name != name
         if ask.name == SPAWN:
             wish = as_dict(given)
             ask.label = (as_text(wish.get("label")) or as_text(wish.get("task")) or "")[:_LABEL_CHARS]
@@ -73,6 +76,39 @@ class Tools(Decoder):
                 session=self.session, task=task, ts=ts, status="error" if result.exit_code else "ok"
             )
 
+    def stored_end(self, ask: Ask, result: Result, stamp: int, place: int) -> Iterator[Event]:
+        """Where a reply has several calls, the stamp on a result is not the whole truth."""
+        siblings = self.calls.of_reply(ask.reply_ts) if ask.reply_ts else []
+        end, timing = stamp, Timing.STORED
+        if len(siblings) > 1 and self.concurrent:
+            end, timing = _end_among_concurrent(ask, result, stamp)
+        elif len(siblings) > 1 and (started := _start_in_sequence(ask, siblings, result, stamp)):
+            yield CallBegan(
+                session=self.session,
+                key=ask.key,
+                name=ask.name,
+                ts=started,
+                timing=Timing.INFERRED,  # so that the time of asking stands
+                exec_ts=started,
+            )
+        ask.answered_ts = stamp
+        yield from self.ended(ask, result, end, timing, place)
+
+    def stored_nested(self, details: dict[str, Any]) -> Iterator[Event]:
+        call_id, parent_id = as_text(details.get("toolCallId")), as_text(details.get("parentToolCallId"))
+        started, finished = epoch_ms(details.get("startedAt")), epoch_ms(details.get("timestamp"))
+        name = as_text(details.get("toolName"))
+        if not (call_id and parent_id and name and started and finished):
+            return
+        if found := self.nested(call_id, parent_id, name, started):
+            ask, parent_key = found
+            call = self.began(ask, name, details.get("input"), started, Timing.MEASURED)
+            call.parent_key = parent_key
+            yield call
+            answer = convert(as_dict(details.get("result")), Message)
+            answer.tool_name, answer.is_error = name, details.get("isError")
+            yield from self.ended(ask, read_result(answer), finished, Timing.MEASURED)
+
     def measured(self, call_id: str, name: str, ts: int, *, ending: bool = False) -> Ask | None:
         """The call that a live event or a trajectory row is about, or `None` if that cannot be told yet."""
         if ask := self.calls.running_at(call_id, ts, ending=ending):
@@ -91,3 +127,19 @@ class Tools(Decoder):
         if parent is None or parent.wrapped:
             return None
         return Ask(call_id, f"{parent.key}/{call_id}", name, parent.reply_ts, ts), parent.key
+
+
+def _end_among_concurrent(ask: Ask, result: Result, stamp: int) -> tuple[int, Timing]:
+    """All results of a reply are stamped when its slowest call ends. Only a command tells its own length."""
+    if not result.duration_ms:
+        return stamp, Timing.INFERRED
+    own_end = ask.ts + result.duration_ms
+    return (own_end, Timing.INFERRED) if stamp - own_end > _HELD_MS else (stamp, Timing.STORED)
+
+
+def _start_in_sequence(ask: Ask, siblings: list[Ask], result: Result, stamp: int) -> int | None:
+    """When a call began that had to wait for the one before it."""
+    position = siblings.index(ask)
+    previous = siblings[position - 1].answered_ts if position else 0
+    in_turn = not any(later.answered_ts for later in siblings[position + 1 :])
+    return previous if in_turn and previous and result.duration_ms <= stamp - previous else None

@@ -5,11 +5,10 @@ from typing import Any
 
 from runfall.agents.openclaw.records import Record, epoch_ms
 from runfall.agents.openclaw.results import Result, Status
-from runfall.agents.openclaw.tools import Tools
+from runfall.agents.openclaw.tools import NESTED_ID, Tools
 from runfall.events import Event, Outcome, Timing, TurnEnded
 from runfall.tail.records import parse
 
-_NESTED = "tool_search_code:"  # the transcript has these calls' true times
 _ENDINGS: dict[str, Outcome] = {"success": "ok", "interrupted": "interrupted", "error": "error"}
 
 
@@ -37,7 +36,8 @@ def parse_step(row: bytes) -> Step | None:
     except ValueError:
         return None
     step.ts = epoch_ms(step.ts)
-    return step if step.ts and not step.data.tool_call_id.startswith(_NESTED) else None
+    # The transcript has the true times of nested calls.
+    return step if step.ts and not step.data.tool_call_id.startswith(NESTED_ID) else None
 
 
 def decode_step(tools: Tools, step: Step) -> Iterator[Event]:

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from runfall.agents.openclaw.calls import Ask
 from runfall.agents.openclaw.prompts import ended_commands, typed_text, without_envelope
 from runfall.agents.openclaw.records import (
     Block,
@@ -23,7 +22,8 @@ from runfall.agents.openclaw.records import (
     epoch_ms,
     text_of,
 )
-from runfall.agents.openclaw.results import Result, command_task, read_result
+from runfall.agents.openclaw.results import command_task, read_result
+from runfall.agents.openclaw.sessions import session_id_in
 from runfall.agents.openclaw.tools import Tools
 from runfall.events import (
     CallAbandoned,
@@ -41,10 +41,12 @@ from runfall.events import (
     place_at,
 )
 
+_Role = Literal["assistant", "thinking", "system"]
+
 # Within one millisecond, results come first, then a prompt, then the reply to them.
 _RESULT, _PROMPT, _REPLY = 0, 400, 500
 _QUEUED_MS = 500  # a prompt written this long after it was sent had to wait for its turn
-_HELD_MS = 500  # a result written this long after its command ended had to wait for its siblings
+_MARKERS = {"compaction": "The context was compacted.", "reset": "The session was reset."}
 _ENDINGS: dict[str | None, Outcome] = {
     "stop": "ok",
     "length": "ok",
@@ -71,7 +73,6 @@ class Transcript(Tools):
     wake: _Wake | None = None
     run_id: str | None = None
     model: str | None = None
-    concurrent: bool = False  # this release runs a reply's calls at once, and writes their results together
     newest_reply_ts: int = 0
     reply_place: int = 0
     place: int = 0
@@ -88,8 +89,9 @@ class Transcript(Tools):
         if entry.type == "session":
             self.session = as_text(entry.id) or self.session
             self.turn = "ended"
-            return [SessionSeen(session=self.session, cwd=entry.cwd, created_ts=written)]
-        if entry.type in ("compaction", "reset") and written:
+            origin = session_id_in(as_text(entry.parent_session) or "")
+            return [SessionSeen(session=self.session, cwd=entry.cwd, created_ts=written, copied_from=origin)]
+        if entry.type in _MARKERS and written:
             return [self._marker(entry.type, written, as_text(entry.summary))]
         return ()
 
@@ -118,8 +120,8 @@ class Transcript(Tools):
         if message.role == "user":
             return self._user(message, ts, done if done - ts > _QUEUED_MS else ts)
         if message.custom_type == "openclaw.nested-tool.v1":
-            return self._nested_call(as_dict(message.details))
-        if marks and marks.kind in ("compaction", "reset"):
+            return self.stored_nested(as_dict(message.details))
+        if marks and marks.kind and marks.kind in _MARKERS:
             return [self._marker(marks.kind, ts, None)]
         text = text_of(message.content)
         return [self._note(f"note:{ts}", ts, text)] if text and message.display is not False else ()
@@ -130,15 +132,14 @@ class Transcript(Tools):
         self.place = first + count - 1
         return first
 
+    def _said(self, role: _Role, key: str, ts: int, place: int, text: str) -> Said:
+        return Said(session=self.session, key=key, ts=ts, place=place, role=role, text=text)
+
     def _note(self, key: str, ts: int, text: str) -> Said:
-        place = self._take_place(ts, _PROMPT)
-        return Said(session=self.session, key=key, ts=ts, place=place, role="system", text=text)
+        return self._said("system", key, ts, self._take_place(ts, _PROMPT), text)
 
     def _marker(self, kind: str, ts: int, summary: str | None) -> Said:
-        text = (
-            "The session was reset." if kind == "reset" else f"The context was compacted.\n\n{summary or ''}"
-        )
-        return self._note(f"{kind}:{ts}", ts, text.strip())
+        return self._note(f"{kind}:{ts}", ts, f"{_MARKERS[kind]}\n\n{summary or ''}".strip())
 
     def _user(self, message: Message, sent: int, ts: int) -> Iterator[Event]:
         text = text_of(message.content)
@@ -166,7 +167,7 @@ class Transcript(Tools):
         yield self._note(f"note:{sent}", ts, without_envelope(text))
 
     def _reply(self, message: Message, ts: int, done: int, timing: Timing) -> Iterator[Event]:
-        text, session = text_of(message.content), self.session
+        text = text_of(message.content)
         if message.model == "delivery-mirror":  # a copy of what was sent to a channel
             yield self._note(f"note:{ts}", ts, text)
             return
@@ -182,22 +183,15 @@ class Transcript(Tools):
         thought = "\n\n".join(block.thinking for block in blocks if block.thinking)
         text_place = self.reply_place + 1
         if thought:
-            yield Said(
-                session=session,
-                key=f"thought:{ts}",
-                ts=done,
-                place=self.reply_place,
-                role="thinking",
-                text=thought,
-            )
+            yield self._said("thinking", f"thought:{ts}", done, self.reply_place, thought)
         if text.strip():
-            yield Said(
-                session=session, key=f"reply:{ts}", ts=done, place=text_place, role="assistant", text=text
-            )
+            yield self._said("assistant", f"reply:{ts}", done, text_place, text)
         for call in self._calls(asked, done, timing):
             call.reply_place = text_place if text.strip() else None
             yield call
-        self.hidden_calls_ts = done if not asked and message.stop_reason in ("toolUse", None) else 0
+        is_relayed = message.marks is not None and message.marks.id is not None
+        hides_calls = is_relayed and not asked and message.stop_reason in ("toolUse", None)
+        self.hidden_calls_ts = done if hides_calls else 0
         yield from self._usage(message, ts, done)
         yield from self._ending(message, done, timing, bool(asked))
 
@@ -255,14 +249,8 @@ class Transcript(Tools):
             for ask in self.calls.of_reply(ts):
                 yield CallAbandoned(session=self.session, key=ask.key)
         if status == "error" and message.error_message:
-            place = self._take_place(ts, _REPLY)
-            yield Said(
-                session=self.session,
-                key=f"error:{ts}",
-                ts=done,
-                place=place,
-                role="system",
-                text=message.error_message,
+            yield self._said(
+                "system", f"error:{ts}", done, self._take_place(ts, _REPLY), message.error_message
             )
         self.turn = "failed" if status == "error" else "ended"  # a failed request may be tried again
         # Of two ends with one key the later place wins, and that should be the one whose time is known.
@@ -275,62 +263,13 @@ class Transcript(Tools):
         if self.hidden_calls_ts and call_id and (ask is None or ask.answered_ts):
             ask = self.calls.ask(call_id, name, self.reply_ts, self.hidden_calls_ts)
             yield self.began(ask, name, None, ask.ts, Timing.STORED)
-        ask = ask or self.calls.ask(
-            call_id or "", name, 0 if self.calls.is_new(call_id or "", name) else ts, ts
-        )
+        ask = ask or self.calls.orphan(call_id or "", name, ts)
         result, place = read_result(message), self._take_place(ts, _RESULT)
-        if result.placeholder:
-            ask.abandoned, ask.answered_ts = not ask.answered_ts, ask.answered_ts or ts
+        if not result.placeholder:
+            yield from self.stored_end(ask, result, ts, place)
+        elif not ask.answered_ts:
+            ask.abandoned, ask.answered_ts = True, ts
             yield CallAbandoned(session=self.session, key=ask.key)
-            if ask.abandoned and ask.reply_ts == self.reply_ts and self.turn == "open":
-                # Its own time may be a repair's, days later.
-                yield TurnEnded(
-                    session=self.session, key=f"cut:{ask.key}", ts=ask.ts, place=place, status="interrupted"
-                )
-            return
-        siblings = self.calls.of_reply(ask.reply_ts) if ask.reply_ts else []
-        end, timing = ts, Timing.STORED
-        if len(siblings) > 1 and self.concurrent:
-            end, timing = _end_among_concurrent(ask, result, ts)
-        elif len(siblings) > 1 and (started := _start_in_sequence(ask, siblings, result, ts)):
-            yield CallBegan(
-                session=self.session,
-                key=ask.key,
-                native_id=ask.id,
-                name=ask.name,
-                ts=started,
-                exec_ts=started,
-                timing=Timing.INFERRED,
-            )
-        ask.answered_ts = ts
-        yield from self.ended(ask, result, end, timing, place)
-
-    def _nested_call(self, details: dict[str, Any]) -> Iterator[Event]:
-        call_id, parent_id = as_text(details.get("toolCallId")), as_text(details.get("parentToolCallId"))
-        started, finished = epoch_ms(details.get("startedAt")), epoch_ms(details.get("timestamp"))
-        name = as_text(details.get("toolName"))
-        if not (call_id and parent_id and name and started and finished):
-            return
-        if found := self.nested(call_id, parent_id, name, started):
-            call = self.began(found[0], name, details.get("input"), started, Timing.MEASURED)
-            call.parent_key = found[1]
-            yield call
-            answer = msgspec.convert(as_dict(details.get("result")), Message)
-            answer.tool_name, answer.is_error = name, details.get("isError")
-            yield from self.ended(found[0], read_result(answer), finished, Timing.MEASURED)
-
-
-def _end_among_concurrent(ask: Ask, result: Result, stamp: int) -> tuple[int, Timing]:
-    """All results of a reply are stamped when its slowest call ends. Only a command tells its own length."""
-    if not result.duration_ms:
-        return stamp, Timing.INFERRED
-    own_end = ask.ts + result.duration_ms
-    return (own_end, Timing.INFERRED) if stamp - own_end > _HELD_MS else (stamp, Timing.STORED)
-
-
-def _start_in_sequence(ask: Ask, siblings: list[Ask], result: Result, stamp: int) -> int | None:
-    """When a call began that had to wait for the one before it."""
-    position = siblings.index(ask)
-    previous = siblings[position - 1].answered_ts if position else 0
-    in_turn = not any(later.answered_ts for later in siblings[position + 1 :])
-    return previous if in_turn and previous and result.duration_ms <= stamp - previous else None
+            if ask.reply_ts == self.reply_ts and self.turn == "open":  # `ts` may be a repair's, days later
+                key = f"cut:{ask.key}"
+                yield TurnEnded(session=self.session, key=key, ts=ask.ts, place=place, status="interrupted")

@@ -164,6 +164,17 @@ def test_a_live_event_with_a_unique_id_needs_nothing_else():
     assert observer.spans() == observer.spans(prompt(0), asks(1000, call("toolu_1"))) == [(1020, 1500)]
 
 
+def test_a_run_in_flight_gives_its_missed_starts_but_not_those_inside_a_wrapper():
+    def start(call_id):
+        return {"stream": "tool", "ts": T0 + 1020, "data": {"phase": "start", "toolCallId": call_id}}
+
+    in_flight = {"events": [start("a"), start("tool_search_code:a:cron:1")]}
+    rows = [prompt(0)["message"], asks(1000, call("a", "tool_call", id="cron"))["message"]]
+    observer = Observer()
+    observer.read(MAIN, {"sessionId": SESSION, "messages": rows, "inFlightRun": in_flight})
+    assert observer.spans() == [(1020, None)]
+
+
 def test_a_polled_call_begins_at_the_last_poll_that_lacked_it():
     slow_reply = asks(9000, call("a"), began=10)
     observer = Observer(polled=True)

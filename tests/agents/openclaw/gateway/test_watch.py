@@ -141,6 +141,15 @@ def test_february_is_polled_while_a_run_is_active_and_not_after(tmp_path):
         wait_for(polls_have_stopped)
 
 
+def test_a_gateway_that_refuses_the_subscription_is_polled(tmp_path):
+    with Gateway(JULY) as gateway:
+        gateway.refusals["sessions.subscribe"] = RefusalError(
+            "INVALID_REQUEST", "missing scope: operator.admin"
+        )
+        with watching(gateway, tmp_path) as pipeline:
+            assert "history is polled" in pipeline.state("ok").detail
+
+
 def test_a_gateway_that_stops_ticking_is_dropped(tmp_path):
     with Gateway(JULY) as gateway:
         gateway.hello["policy"]["tickIntervalMs"] = 20

@@ -11,6 +11,7 @@ from runfall.agents.openclaw.gateway.conversation import Conversation, is_runnin
 from runfall.agents.openclaw.records import Message, as_dict, as_text, epoch_ms
 from runfall.agents.openclaw.results import read_result
 from runfall.agents.openclaw.sessions import describe
+from runfall.agents.openclaw.tools import NESTED_ID
 from runfall.agents.openclaw.transcript import Transcript
 from runfall.events import Event, Outcome, Timing, TurnEnded
 from runfall.tail.records import check_depth
@@ -212,6 +213,8 @@ def _tool(live: Transcript, payload: Json) -> list[Event] | None:
         if (nested := live.nested(call_id, parent_id, name, ts)) is None:
             return []
         ask, parent_key = nested
+    elif call_id.startswith(NESTED_ID):  # the events that history repeats name no parent
+        return []
     elif found := live.measured(call_id, name, ts, ending=ending):
         ask, parent_key = found, None
     else:

@@ -9,7 +9,7 @@ from typing import Any
 from runfall.agents.openclaw.gateway import history
 from runfall.agents.openclaw.gateway.conversation import Conversation
 from runfall.agents.openclaw.gateway.errands import Errands
-from runfall.agents.openclaw.gateway.failures import GatewayError, explain
+from runfall.agents.openclaw.gateway.failures import GatewayError, RequestError, explain
 from runfall.agents.openclaw.gateway.frames import Frames, Wants
 from runfall.agents.openclaw.gateway.link import Hello, Json, Link
 from runfall.agents.openclaw.gateway.outbox import Outbox
@@ -62,7 +62,10 @@ class Watch:
     async def begin(self) -> None:
         """Subscribes before it lists, so that nothing falls between the two."""
         if not self._frames.polled:
-            await self._link.request("sessions.subscribe", {})
+            try:
+                await self._link.request("sessions.subscribe", {})
+            except RequestError:
+                self._frames.polled = True
         await self._list_and_follow()
 
     async def fetch_everything(self) -> None:
@@ -110,7 +113,7 @@ class Watch:
             if key not in self._subscribed:
                 self._subscribed.add(key)
                 try:
-                    if "sessions.messages.subscribe" in self._hello.methods:
+                    if not self._frames.polled and "sessions.messages.subscribe" in self._hello.methods:
                         await self._link.request("sessions.messages.subscribe", {"key": key})
                 except GatewayError as failure:
                     self._report.failed(f"the live calls of {key}", failure)
