@@ -55,6 +55,12 @@ def test_a_failed_request_fails_its_run_and_says_why(v1, pipeline, look):
     assert texts_of(pipeline, session)[-1] == ("system", "Overloaded")
 
 
+def test_an_odd_cost_does_not_lose_the_tokens(v1, look):
+    v1.prompt("ses_a", 0, "Try")
+    v1.step("ses_a", 10, end=20, cost=False, tokens={"input": 5, "output": "many"})
+    assert look()[0]["usage"]["input_tokens"] == 5
+
+
 def test_call_ids_that_a_provider_reuses_stay_apart(v1, look):
     v1.prompt("ses_a", 0, "Try")
     for at in (10, 50):

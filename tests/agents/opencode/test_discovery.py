@@ -19,8 +19,8 @@ DATA = Path("/home/dev/.local/share/opencode")
     [
         ({}, [DATA]),
         ({"XDG_DATA_HOME": "/data"}, [Path("/data/opencode")]),
-        ({"OPENCODE_DB": "/work.db"}, [DATA, Path("/work.db")]),
-        ({"OPENCODE_DB": "work.db"}, [DATA, DATA / "work.db"]),
+        ({"OPENCODE_DB": "/team.db"}, [DATA, Path("/team.db")]),
+        ({"OPENCODE_DB": "team.db"}, [DATA, DATA / "team.db"]),
         ({"OPENCODE_DB": "opencode-dev.db"}, [DATA]),
         ({"OPENCODE_DB": ":memory:"}, [DATA]),
     ],
@@ -93,12 +93,16 @@ def test_tables_of_an_unknown_shape_are_reported_with_the_path(
     assert named in status.detail
 
 
-def test_a_folder_of_an_unknown_shape_is_reported_with_its_path(tmp_path, pipeline, look):
-    (tmp_path / "home/storage/conversations").mkdir(parents=True)
+@pytest.mark.parametrize(
+    ("file", "folder"), [("storage/talks.log", ""), ("storage/session/shop/talks.log", "storage/session")]
+)
+def test_a_folder_of_an_unknown_shape_is_reported_with_its_path(tmp_path, pipeline, look, file, folder):
+    (tmp_path / "home" / file).parent.mkdir(parents=True)
+    (tmp_path / "home" / file).touch()
     look()
     (status,) = pipeline.status()
-    assert (status.state, status.problems[0].where) == ("error", str(tmp_path / "home"))
-    assert "conversations" in status.detail
+    assert (status.state, status.problems[0].where) == ("error", str(tmp_path / "home" / folder))
+    assert "talks.log" in status.detail
 
 
 def test_a_damaged_database_does_not_hide_the_files_beside_it(tmp_path, pipeline, look):

@@ -1,6 +1,7 @@
 """Storage that is written while runfall watches."""
 
 import time
+from contextlib import closing
 
 from runfall.agents.opencode import AGENT
 from runfall.source import Context
@@ -132,7 +133,8 @@ def test_a_restart_reads_only_what_changed_meanwhile(agent):
     first.close()
     assert len(saved) == 2
     assert max(map(len, saved.values())) < 1000
-    assert batches_of(started(agent.home, saved)) == []
+    with closing(started(agent.home, saved)) as unchanged:
+        assert batches_of(unchanged) == []
 
     agent.part("ses_busy", 310, 0, tool("make", "completed", start=320, end=330))
     (batch,) = batches_of(started(agent.home, saved))

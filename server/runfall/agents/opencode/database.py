@@ -8,10 +8,8 @@ from pathlib import Path
 
 from runfall.agents.opencode.messages import Info
 from runfall.agents.opencode.rows import RowsV1, RowsV2
-from runfall.agents.opencode.storage import Storage, Transcript, is_due
+from runfall.agents.opencode.storage import Storage, Transcript, is_due, unknown_shape
 from runfall.agents.opencode.values import millis, text
-from runfall.source import Problem
-from runfall.tail.reader import printable
 from runfall.tail.records import parse
 from runfall.tail.sqlite import ForeignDatabase
 
@@ -36,7 +34,8 @@ _HAS_ONLY_V2_MESSAGES = """
 SELECT NOT EXISTS (SELECT 1 FROM message WHERE session_id = :id)
     AND EXISTS (SELECT 1 FROM session_message WHERE session_id = :id)
 """
-_POLL_MS = 40
+_FASTEST_POLL_MS = 25
+_SLOWEST_POLL_MS = 70
 
 
 class Database(Storage):
@@ -77,8 +76,9 @@ class Database(Storage):
         self._counters = counters
         return sessions
 
-    def wait_ms(self) -> int:
-        return min(self._file.next_look_ms() or _POLL_MS, _POLL_MS)
+    def wait_ms(self, now: int) -> int:
+        wait_ms = self._paced(now, _FASTEST_POLL_MS, _SLOWEST_POLL_MS)
+        return min(self._file.next_look_ms() or wait_ms, wait_ms)
 
     @contextmanager
     def open(self, session: str) -> Iterator[Transcript | None]:
@@ -108,7 +108,7 @@ class Database(Storage):
                 table for table in columns if "migration" not in table
             ]  # those come first in a new file
         strange = sorted(set(strange) - set(self._session_tables))
-        self.problems = [_unknown_shape(self.path, strange)] if strange else []
+        self.problems = [unknown_shape(self.path, f"It has {', '.join(strange[:8])}")] if strange else []
 
     def _read_counters(self, db: sqlite3.Connection) -> dict[str, int]:
         if "event_sequence" not in self._usable:
@@ -178,11 +178,3 @@ class Database(Storage):
 
 def _stamp(updated_ts: int, counter: int | None) -> str:
     return f"{updated_ts} {counter}"
-
-
-def _unknown_shape(path: Path, tables: list[str]) -> Problem:
-    return Problem(
-        where=printable(path),
-        cause=f"Its tables are of a shape that runfall does not know ({', '.join(tables[:8])}).",
-        fix="If OpenCode wrote it, upgrade runfall, and report OpenCode's version if that does not help.",
-    )

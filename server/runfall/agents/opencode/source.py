@@ -71,7 +71,7 @@ class OpenCodeSource:
             self._discovered_ts = now
         for storage in self._storages.values():
             self._look(storage)
-        return now + min((storage.wait_ms() for storage in self._storages.values()), default=_DISCOVERY_MS)
+        return now + min((storage.wait_ms(now) for storage in self._storages.values()), default=_DISCOVERY_MS)
 
     def pending(self) -> int | None:
         return self._backlog.newest(self._now)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from runfall.agents.opencode.cursor import Flaws
-from runfall.agents.opencode.storage import Storage
+from runfall.agents.opencode.storage import Storage, unknown_shape
 from runfall.source import Problem, SourceStatus
 from runfall.tail import access, skips
 from runfall.tail.reader import printable
@@ -93,10 +93,4 @@ class Findings:
         if not self.strange:
             return []
         names = ", ".join(printable(path.relative_to(self._path)) for path in self.strange[:5])
-        return [
-            Problem(
-                where=printable(self._path),
-                cause=f"It holds no storage of a shape that runfall knows, only {names}.",
-                fix="Name the folder with opencode.db or storage in it. If this is it, upgrade runfall.",
-            )
-        ]
+        return [unknown_shape(self._path, f"It holds {names}")]

@@ -10,12 +10,14 @@ from msgspec import Struct
 from runfall.agents.opencode.messages import Info, Message
 from runfall.agents.opencode.values import Json
 from runfall.source import Problem
+from runfall.tail.reader import printable
 from runfall.tail.records import LimitError, parse
 from runfall.tail.skips import Reason
 
 PULSE_MESSAGES = 4  # an open step, and the prompts that were sent while it runs
 _MAX_WATCHED = 64
 _LINGER_MS = 60_000  # a prompt moves its session's stamp before its own records are written
+_QUIET_PER_WAIT = 100  # news is late by at most a hundredth of the quiet before it
 _DORMANT_MS = 2 * 3_600_000
 _DORMANT_INTERVAL_MS = 10_000
 
@@ -67,6 +69,7 @@ class Storage(ABC):
         self.problems: list[Problem] = []
         self.updated: dict[str, int] = {}  # each session that it holds, and about when it last changed
         self._marks: dict[str, Mark] = {}
+        self._active_ts = 0  # of the session that was active last
         self._watched: dict[str, int] = {}  # when each one's pulse was last taken
 
     @abstractmethod
@@ -74,7 +77,7 @@ class Storage(ABC):
         """The sessions to read, those that are gone included, or `None` if there was no reason to look."""
 
     @abstractmethod
-    def wait_ms(self) -> int:
+    def wait_ms(self, now: int) -> int:
         """How long until `changed` should be called again."""
 
     @abstractmethod
@@ -95,10 +98,15 @@ class Storage(ABC):
             self.updated.pop(session, None)
             return
         self._marks[session] = mark
+        self._active_ts = min(max(self._active_ts, mark.active_ts), now)
         if mark.pulse and _is_lively(mark, now):
             self._watched[session] = 0
             if len(self._watched) > _MAX_WATCHED:
                 del self._watched[min(self._watched, key=lambda each: self._marks[each].active_ts)]
+
+    def _paced(self, now: int, fastest_ms: int, slowest_ms: int) -> int:
+        """Waking up is most of the cost of being idle, so polls thin out as the storage stays quiet."""
+        return min(max(abs(now - self._active_ts) // _QUIET_PER_WAIT, fastest_ms), slowest_ms)
 
     def _differing(self, stamps: dict[str, str]) -> list[str]:
         """Given the stamps of all sessions."""
@@ -112,9 +120,11 @@ class Storage(ABC):
         """Sessions that may change while their stamp stays, with their last pulse. Quiet ones come rarely."""
         for session, taken_ts in list(self._watched.items()):
             mark = self._marks[session]
-            quiet_ms = now - mark.active_ts
+            quiet_ms = abs(now - mark.active_ts)
             interval = (
-                _DORMANT_INTERVAL_MS if quiet_ms > _DORMANT_MS else min(quiet_ms // 100, max_interval_ms)
+                _DORMANT_INTERVAL_MS
+                if quiet_ms > _DORMANT_MS
+                else min(quiet_ms // _QUIET_PER_WAIT, max_interval_ms)
             )
             if is_due(taken_ts, interval, now):
                 self._watched[session] = now
@@ -123,10 +133,18 @@ class Storage(ABC):
                 yield session, mark.pulse
 
 
+def unknown_shape(path: Path, finding: str) -> Problem:
+    return Problem(
+        where=printable(path),
+        cause=f"It is of a shape that runfall does not know. {finding}.",
+        fix="Name OpenCode's data folder. If this is it, upgrade runfall, or else report OpenCode's version.",
+    )
+
+
 def is_due(last_ts: int, interval_ms: float, now: int) -> bool:
     """True as well when the clock was set back."""
     return not last_ts <= now < last_ts + interval_ms
 
 
 def _is_lively(mark: Mark, now: int) -> bool:
-    return mark.working or now - mark.active_ts < _LINGER_MS
+    return mark.working or abs(now - mark.active_ts) < _LINGER_MS

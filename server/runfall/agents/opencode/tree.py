@@ -10,13 +10,14 @@ from typing import NamedTuple
 from runfall.agents.opencode import v1
 from runfall.agents.opencode.common import created_ts
 from runfall.agents.opencode.messages import Info, Message
-from runfall.agents.opencode.storage import PULSE_MESSAGES, Storage, Transcript, is_due
+from runfall.agents.opencode.storage import PULSE_MESSAGES, Storage, Transcript, is_due, unknown_shape
 from runfall.agents.opencode.values import Json, objs
 from runfall.tail import access
+from runfall.tail.reader import printable
 from runfall.tail.records import MAX_RECORD_BYTES
 
-_POLL_MS = 40
-_SLOWEST_PULSE_MS = 250
+_FASTEST_POLL_MS = 40
+_SLOWEST_POLL_MS = 250
 # A sweep costs about 0.015 ms a session. These keep it near 0.2% of a core, and 10% while OpenCode writes.
 _IDLE_SWEEP_MS = 8
 _STIRRED_SWEEP_MS = 0.15
@@ -39,29 +40,30 @@ class Tree(Storage):
     def __init__(self, path: Path, named: Path) -> None:
         """If `named` is one session or one project's sessions, only those are read."""
         super().__init__(path)
-        self._layout = _PER_PROJECT if (path / "session" / "info").is_dir() else _SHARED
+        self._layout = _SHARED
         self._only = next(
             (Path(part).stem for part in named.parts[len(path.parts) :] if part.startswith("ses_")), None
         )
-        self._project = named if named.parent == path / "session" and self._layout is _SHARED else None
+        self._project = named if named.parent == path / "session" else None
         self._files: dict[str, str] = {}
         self._orders: dict[str, dict[str, int]] = {}  # the times of the messages of the sessions last read
         self._swept_ts = 0
         self._swept_parts: tuple[int, int] | None = None
 
     def changed(self, now: int) -> list[str] | None:
-        pulses = self._pulses_due(now, _SLOWEST_PULSE_MS)
+        pulses = self._pulses_due(now, _SLOWEST_POLL_MS)
         sessions = [session for session, pulse in pulses if pulse != self._pulse(session)]
         parts = _signature(f"{self.path}/part")  # each new message adds a folder to it
-        per_session_ms = _IDLE_SWEEP_MS if parts == self._swept_parts else _STIRRED_SWEEP_MS
-        least_ms = _SLOWEST_PULSE_MS if parts == self._swept_parts else 0
-        if not is_due(self._swept_ts, max(len(self._files) * per_session_ms, least_ms), now):
+        interval_ms = len(self._files) * _STIRRED_SWEEP_MS
+        if parts == self._swept_parts:
+            interval_ms = max(len(self._files) * _IDLE_SWEEP_MS, self._paced(now, _FASTEST_POLL_MS, 1000))
+        if not is_due(self._swept_ts, interval_ms, now):
             return sessions or None
         self._swept_ts, self._swept_parts = now, parts
         return sessions + self._sweep()
 
-    def wait_ms(self) -> int:
-        return _POLL_MS if self._watched or self._layout is _SHARED else _SLOWEST_PULSE_MS
+    def wait_ms(self, now: int) -> int:
+        return self._paced(now, _FASTEST_POLL_MS, _SLOWEST_POLL_MS)
 
     @contextmanager
     def open(self, session: str) -> Iterator[Transcript | None]:
@@ -106,6 +108,7 @@ class Tree(Storage):
 
     def _sweep(self) -> list[str]:
         root = self.path / "session"
+        self._layout = _PER_PROJECT if (root / "info").is_dir() else _SHARED
         if self._layout is _PER_PROJECT:
             folders = [root / "info"]
         else:
@@ -121,6 +124,8 @@ class Tree(Storage):
                 file = self._files[session] = f"{folder}/{session}.json"
                 stamps[session], self.updated[session] = self.stamp(session, file)
         self.formats = [self._layout.label] if stamps else []
+        if not (stamps or self.problems) and (strange := next(_strange_files(root), None)):
+            self.problems.append(unknown_shape(root, f"It holds {printable(strange.name)}"))
         return self._differing(stamps)
 
 
@@ -184,6 +189,11 @@ def _names(folder: str) -> list[str]:
     return sorted(
         name[:-5] for name in names if name.endswith(".json") and name[0] != "." and name.isprintable()
     )
+
+
+def _strange_files(root: Path) -> Iterator[Path]:
+    files = (path for pattern in ("[!.]*", "*/[!.]*") for path in root.glob(pattern) if path.is_file())
+    return (file for file in files if file.parent == root or file.suffix != ".json")
 
 
 def _signature(path: str) -> tuple[int, int]:

@@ -20,7 +20,7 @@ def text(value: object) -> str:
 
 
 def amount(value: object, limit: float = 1e9) -> float | None:
-    return value if isinstance(value, int | float) and 0 <= value < limit else None
+    return float(value) if isinstance(value, int | float) and 0 <= value < limit else None
 
 
 def count(value: object) -> int:
