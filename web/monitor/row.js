@@ -144,7 +144,7 @@ function placeLabel(label, labelPx, { left, width }, widthPx) {
   const needed = (labelPx + LABEL_GAP_PX) / widthPx;
   const after = { side: "after", left: left + width, room: 1 - left - width };
   const beside = after.room >= Math.min(needed, left) ? after : { side: "before", left: 0, room: left };
-  const best = beside.room < Math.min(needed, width / 2) ? { side: "inside", left, room: width } : beside;
+  const best = beside.room < Math.min(needed, width / 3) ? { side: "inside", left, room: width } : beside;
   const before = best.side === "before";
   setAttribute(label, "data-side", best.side);
   setStyle(label, {
