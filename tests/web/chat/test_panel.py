@@ -1,0 +1,105 @@
+import re
+
+from playwright.sync_api import expect
+
+from runfall.scribe import Mcp, Native, Read, Shell, Write
+from tests.web.chat.site import panel, section, transcript
+
+
+def test_a_running_call_ticks_and_its_panel_fills_in_when_it_ends(site, page):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    scribe = site.scribe()
+    scribe.prompt("Test it")
+    site.open_chat(page, scribe)
+    call = scribe.call(Shell("pytest -q"))
+    badge = page.locator(".badge")
+    expect(badge).to_have_accessible_name("Bash, pytest -q, running")
+    first = badge.locator(".badge-time").inner_text()
+    expect(badge.locator(".badge-time")).not_to_have_text(first)
+    expect(badge).to_have_css("animation-name", "badge-pulse")
+    page.emulate_media(reduced_motion="reduce")
+    expect(badge).to_have_css("animation-name", "none")
+
+    badge.press("Enter")
+    expect(panel(page).locator(".pill")).to_have_text("running")
+    expect(section(page, "Command")).to_be_visible()
+    expect(section(page, "Output")).to_be_hidden()
+    scribe.result(call, "\x1b[31m1 failed\x1b[0m, 2 passed", exit_code=1)
+    expect(section(page, "Output").locator("[data-ink=red]")).to_have_text("1 failed")
+    expect(panel(page).locator(".pill")).to_have_text("failed · exit 1")
+    expect(badge).to_have_accessible_name(re.compile(r"Bash, pytest -q, failed, [\d.]+m?s"))
+
+    panel(page).get_by_role("button", name="Copy output").click()
+    expect(panel(page).get_by_text("Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == "Exit code 1\n1 failed, 2 passed"
+    panel(page).get_by_role("button", name="Close").click()
+    expect(panel(page)).to_be_hidden()
+    expect(badge).to_be_focused()
+    expect(page.get_by_role("button", name="Subagents (")).to_be_hidden()
+
+
+def test_files_json_images_and_cut_bodies_are_each_shown_their_way(site, page):
+    scribe = site.scribe()
+    scribe.prompt("Look around")
+    scribe.result(scribe.call(Write("a.py", "import os\n")), "Written")
+    scribe.result(scribe.call(Mcp("db", "query", {"sql": "select 1\nfrom t"})), '{"rows":[1]}')
+    scribe.result(scribe.call(Read("logo.png")), "[image: image/png, 12345 bytes]")
+    scribe.result(scribe.call(Shell("yes")), f"first {'y' * 78}\n" * 15_000 + "the last line")
+    site.open_chat(page, scribe)
+    expect(page.locator(".badge[data-state=ok]")).to_have_count(4)
+
+    page.keyboard.press("j")
+    expect(section(page, "File")).to_contain_text("/home/dev/shop/a.py")
+    expect(section(page, "Content").locator("[data-ink=keyword]")).to_have_text("import")
+    page.keyboard.press("j")
+    expect(panel(page).get_by_role("heading")).to_have_text("db: query")
+    expect(section(page, "Input").locator("pre")).to_have_text('{ "sql": "select 1 from t" }')
+    expect(section(page, "Result").locator("pre")).to_have_text('{ "rows": [ 1 ] }')
+    page.keyboard.press("j")
+    expect(panel(page).locator(".attachment")).to_contain_text("image/png · 12.3 kB")
+    page.keyboard.press("j")
+    expect(panel(page).locator(".remark")).to_contain_text(["only its start and end", "plain text"])
+    assert panel(page).locator(".output").text_content().endswith("the last line")
+    page.keyboard.press("j")
+    expect(page.locator(".toast")).to_have_text("No later call")
+
+
+def test_the_tree_grows_live_at_any_depth_and_a_missing_child_leads_to_its_badge(site, page):
+    scribe = site.scribe()
+    scribe.prompt("Delegate")
+    lost = scribe.call(Native("Agent", {"description": "Lost one", "prompt": "Vanish"}))
+    scribe.result(lost, "Gone")
+    site.open_chat(page, scribe)
+    page.get_by_role("button", name="Subagents (1)").click()
+    inner = scribe.delegate("Outer one", "Go on").delegate("Inner one", "Go deeper")
+    nodes = page.get_by_role("treeitem")
+    expect(nodes).to_contain_text(["Lost oneok", "Outer onerunning", "Inner onerunning"])
+    expect(nodes.last).to_have_attribute("aria-level", "2")
+    inner.finish("Found")
+    expect(nodes.last).to_contain_text("Inner oneok")
+
+    expect(nodes.first).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator(".badge[aria-current]")).to_contain_text("Lost one")
+    expect(panel(page)).to_contain_text("No transcript of the subagent was found")
+    expect(panel(page).get_by_role("link", name="View session")).to_be_hidden()
+
+    page.get_by_role("button", name="Subagents (3)").click()
+    expect(nodes.first).to_be_focused()
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(transcript(page)).to_contain_text("Go on")
+    expect(section(page, "Result")).to_contain_text("Found")
+
+
+def test_the_list_of_keys_opens_but_not_while_typing(site, page):
+    page.goto(site.url)
+    keys = page.get_by_role("dialog", name="Keyboard shortcuts")
+    page.get_by_role("combobox", name="Search").press_sequentially("what/ever?")
+    expect(page.locator(".search-summary")).to_have_text("Nothing found for “what/ever?”")
+    expect(keys).to_be_hidden()
+    page.keyboard.press("Escape")
+    page.keyboard.press("?")
+    expect(keys).to_contain_text("Next failure")
+    page.keyboard.press("Escape")
+    expect(keys).to_be_hidden()
