@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from runfall.events import Said
@@ -68,6 +71,16 @@ def test_since_gives_what_changed_in_this_session_and_says_when_there_is_more(se
     assert (changed["texts"], changed["later"]) == (["new", "newer"], False)
     assert stretch(server, actor, since=changed["rev"])["texts"] == []
     assert stretch(server, actor, since=rev, limit=1)["later"]
+
+
+def test_since_names_what_was_removed_but_not_what_has_come_back(server, actor):
+    actor.prompt("kept")
+    found = stretch(server, actor)
+    gone = f"{actor.id}gone"
+    with closing(sqlite3.connect(server.pipeline.store.path)) as db, db:
+        for rev, id in enumerate([gone, found["entries"][0]["id"], "of another session"], 2**40):
+            db.execute("INSERT INTO removals VALUES (?, 'messages', ?, '', '', ?)", (rev, id, 2**50))
+    assert stretch(server, actor, since=found["rev"])["removed"] == [gone]
 
 
 def test_steps_cross_runs_and_failures_wrap_around(server, actor):

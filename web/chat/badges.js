@@ -56,7 +56,7 @@ function createBadge({ id, rows }, call) {
     setAttribute(element, "data-tone", state.name === "ok" ? null : state.tone);
     setAttribute(element, "title", dotted(latest.summary, state.label));
     // Without a time that ticks, which a screen reader would read out again and again.
-    const label = [toolName(latest), latest.summary, state.label, !state.ticking && state.time];
+    const label = [toolName(latest), shortSummary(rows, latest), state.label, !state.ticking && state.time];
     setAttribute(element, "aria-label", label.filter(Boolean).join(", "));
     setAttribute(element, "aria-current", currentRoute().call === call.id || null);
   }

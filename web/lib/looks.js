@@ -70,7 +70,11 @@ export function toolName({ name, family, mcp_server: server }) {
  */
 export function shortSummary(rows, { summary, family, session_id }) {
   if (family === "web") return summary.replace(/^https:\/\//, "");
-  const folder = family === "shell" ? undefined : rows.sessions.get(session_id)?.cwd;
+  const folder = rows.sessions.get(session_id)?.cwd;
+  if (family === "shell") {
+    const entering = `cd ${folder} && `;
+    return summary.startsWith(entering) ? summary.slice(entering.length) : summary;
+  }
   return folder && folder.length > 1
     ? summary.replaceAll(`${folder}/`, "").replaceAll(`${folder}\\`, "")
     : summary;

@@ -23,7 +23,7 @@ def without_escapes(text: str) -> str:
 
 def render(text: str) -> list[Node]:
     nodes: list[Node] = []
-    for node in joined(_spans(_last_drawn(text))):
+    for node in joined(_spans(_last_drawn(text).lstrip("\n"))):
         nodes += with_placeholders(node) if isinstance(node, str) else [node]
     return [Element("output", nodes)]
 

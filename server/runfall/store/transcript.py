@@ -44,7 +44,11 @@ def changed_messages(db: sqlite3.Connection, session_id: str, since: int, limit:
 
 
 def removed_messages(db: sqlite3.Connection, session_id: str, since: int) -> list[str]:
-    query = "SELECT id FROM removals WHERE rev > ? AND kind = 'messages' AND instr(id, ?) = 1"
+    """A tombstone stays when its row comes back."""
+    query = """
+        SELECT id FROM removals WHERE rev > ? AND kind = 'messages' AND instr(id, ?) = 1
+        AND NOT EXISTS (SELECT 1 FROM messages WHERE id = removals.id)
+    """
     return [id for (id,) in db.execute(query, (since, session_id))]
 
 

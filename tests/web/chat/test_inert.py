@@ -130,12 +130,15 @@ def test_the_transcript_and_every_section_of_the_panel(site, page, shows):
 def test_the_board_the_list_the_waterfall_and_the_menus(site, page, shows):
     page.goto(site.url)
     shows(page.locator("main"), "title", "cwd", "command", "channel")
+    (alert,) = (alert for alert in site.get("/api/alerts")["alerts"] if alert["kind"] == "waiting")
+    assert "<img" in alert["text"]
+    expect(page.locator("main").get_by_title(alert["text"])).to_be_visible()
     shows(page.get_by_role("navigation"), "title", "command", "channel")
     page.get_by_role("button", name="sources").click()
     shows(page.locator(".sources"), *([] if sys.platform == "win32" else ["problem"]))
     page.keyboard.press("Escape")
     page.get_by_role("combobox", name="Search").fill("ONERROR")
-    shows(page.get_by_role("listbox"), "title", "prompt", "reply", "command", "path", "name")
+    shows(page.get_by_role("listbox"), "title", "prompt", "reply", "command", "path", "tool")
 
     page.keyboard.press("Escape")
     site.visit(page, site.hostile)
@@ -148,5 +151,3 @@ def test_the_board_the_list_the_waterfall_and_the_menus(site, page, shows):
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Subagents (").click()
     shows(page.get_by_role("tree"), "description")
-    (loop,) = (alert for alert in site.get("/api/alerts")["alerts"] if alert["kind"] == "loop")
-    assert tag("command") in loop["text"]

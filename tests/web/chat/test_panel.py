@@ -11,7 +11,7 @@ def test_a_running_call_ticks_and_its_panel_fills_in_when_it_ends(site, page):
     scribe = site.scribe()
     scribe.prompt("Test it")
     site.open_chat(page, scribe)
-    call = scribe.call(Shell("pytest -q"))
+    call = scribe.call(Shell(f"cd {scribe.cwd} && pytest -q"))
     badge = page.locator(".badge")
     expect(badge).to_have_accessible_name("Bash, pytest -q, running")
     first = badge.locator(".badge-time").inner_text()
