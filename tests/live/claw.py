@@ -43,21 +43,25 @@ class WithoutWhatsApp(Install):
 
 
 class ClawModel(MessagesModel):
+    def stream(self, step, request):
+        time.sleep(2)  # a bar that spans its whole run keeps its width, as the scale grows with it
+        return super().stream(step, request)
+
     def user_messages(self, request):
         """The gateway quotes its subagents' tasks to the parent, and such a quote is no prompt."""
         return [QUOTED.sub("", json.dumps(message)) for message in super().user_messages(request)]
 
 
 class RealGateway:
-    def __init__(self, stage, install, model_url, telegram=None):
+    def __init__(self, stage, install, model_url, telegram=None, bind="loopback"):
         self.stage, self.package = stage, install.find("openclaw")
         self.key = Ed25519PrivateKey.generate()
         self.process = None
-        stage.write(".openclaw/openclaw.json", json.dumps(self.config(model_url, telegram)))
+        stage.write(".openclaw/openclaw.json", json.dumps(self.config(model_url, telegram, bind)))
         for script in self.package.glob("scripts/postinstall-bundled-plugins.mjs"):
             subprocess.run(["node", script], cwd=self.package, check=True)
 
-    def config(self, model_url, telegram):
+    def config(self, model_url, telegram, bind):
         model = {"id": "scripted", "name": "Scripted", "contextWindow": 200_000, "maxTokens": 4096}
         provider = {"baseUrl": model_url, "apiKey": "none", "api": "anthropic-messages", "models": [model]}
         defaults = {
@@ -67,7 +71,13 @@ class RealGateway:
             "heartbeat": {"every": "0m"},
         }
         config = {
-            "gateway": {"mode": "local", "port": PORT, "auth": {"mode": "token", "token": TOKEN}},
+            "gateway": {
+                "mode": "local",
+                "port": PORT,
+                "bind": bind,
+                "controlUi": {"enabled": False},
+                "auth": {"mode": "token", "token": TOKEN},
+            },
             "update": {"checkOnStart": False},
             "discovery": {"mdns": {"mode": "off"}},
             "browser": {"enabled": False},
@@ -84,10 +94,13 @@ class RealGateway:
             config["channels"] = {"telegram": {"enabled": True, "dmPolicy": "allowlist", **account}}
         return config
 
-    def start(self):
+    def command(self, *arguments):
         quiet = ("NO_RESPAWN", "DISABLE_BONJOUR", "NO_AUTO_UPDATE", "SKIP_CANVAS_HOST")
-        command = ("node", self.package / "openclaw.mjs", "gateway", "run")
-        self.process = self.stage.start_agent(*command, **{f"OPENCLAW_{name}": "1" for name in quiet})
+        variables = {f"OPENCLAW_{name}": "1" for name in quiet}
+        return self.stage.start_agent("node", self.package / "openclaw.mjs", *arguments, **variables)
+
+    def start(self):
+        self.process = self.command("gateway", "run")
         deadline = time.monotonic() + PATIENCE
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(OSError, WebSocketException):

@@ -1,13 +1,14 @@
 """runfall is given only the gateway's URL, except where a test says otherwise."""
 
 import json
+import re
 import signal
 import subprocess
 
 import pytest
 
 from tests.agents.openclaw.entries import outline
-from tests.live.claw import PATIENCE, URL, ClawModel, RealGateway, Telegram, WithoutWhatsApp
+from tests.live.claw import PATIENCE, PORT, URL, ClawModel, RealGateway, Telegram, WithoutWhatsApp
 from tests.live.installs import Install
 from tests.live.models import Call
 from tests.support import server
@@ -17,6 +18,7 @@ from tests.support.server import runfall_command, scratch_environment, wait_for
 FEBRUARY = WithoutWhatsApp("openclaw@2026.2.17", ("--legacy-peer-deps",))
 SEPTEMBER = Install("openclaw@2026.9.6", ("--legacy-peer-deps",))
 INSTALLS = [FEBRUARY, SEPTEMBER]
+ELSEWHERE = "192.0.2.1"  # given to the sandbox's own interface
 
 both_releases = pytest.mark.parametrize("install", INSTALLS, ids=["february", "september"])
 
@@ -38,9 +40,14 @@ def start(stage, install, script, *sources, telegram=None):
     return gateway
 
 
+def gateway_status(stage):
+    return next(
+        source for source in stage.server.get("/api/status")["sources"] if source["name"] == "gateway:default"
+    )
+
+
 def gateway_state(stage):
-    sources = stage.server.get("/api/status")["sources"]
-    return next(source["state"] for source in sources if source["location"] == URL)
+    return gateway_status(stage)["state"]
 
 
 def finished_runs(stage, call_id):
@@ -120,3 +127,17 @@ def test_a_run_that_comes_from_a_channel_has_measured_bars(stage):
 
     assert not stage.watch_bar("open")["approximate"]
     assert finished_runs(stage, "open") == [("Open the shop", "ok", ["open"])]
+
+
+@both_releases
+def test_from_another_address_the_command_that_runfall_shows_pairs_it(stage, install):
+    subprocess.run(["ip", "address", "replace", f"{ELSEWHERE}/32", "dev", "lo"], check=True)
+    gateway = RealGateway(stage, install, stage.serve_model(ClawModel({})), bind="lan")
+    gateway.start()
+    stage.start_runfall("--gateway", f"ws://{ELSEWHERE}:{PORT}", "--gateway-token", TOKEN)
+    shown = wait_for(
+        lambda: re.search(r"run: openclaw (.*)", gateway_status(stage)["fix"] or ""), "the command"
+    )
+
+    assert gateway.command(*shown[1].split()).wait(PATIENCE) == 0
+    wait_for(lambda: gateway_state(stage) == "ok", "the connection")

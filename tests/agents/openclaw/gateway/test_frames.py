@@ -175,11 +175,26 @@ def test_a_run_in_flight_gives_its_missed_starts_but_not_those_inside_a_wrapper(
     assert observer.spans() == [(1020, None)]
 
 
-def test_a_polled_call_begins_at_the_last_poll_that_lacked_it():
+def test_a_run_that_is_tried_again_under_its_id_is_active_again():
+    observer, states = Observer(polled=True), []
+    for stream, phase in [
+        ("lifecycle", "start"),
+        ("lifecycle", "error"),
+        ("assistant", None),
+        ("lifecycle", "start"),
+    ]:
+        payload = {"sessionKey": MAIN, "runId": "run", "stream": stream, "data": {"phase": phase}}
+        observer.hear({"event": "agent", "payload": payload})
+        states.append(observer.frames.conversation(MAIN).active)
+    assert states == [True, False, False, True]
+
+
+@pytest.mark.parametrize("shown_before", [[prompt(0)], []], ids=["old session", "new session"])
+def test_a_polled_call_begins_at_the_last_poll_that_lacked_it(shown_before):
     slow_reply = asks(9000, call("a"), began=10)
     observer = Observer(polled=True)
     observer.hear({"event": "agent", "payload": {"sessionKey": MAIN, "ts": T0}})
-    observer.history(prompt(0), now=8800)
+    observer.history(*shown_before, now=8800)
     observer.history(prompt(0), slow_reply, result(9100, "a"), now=9200)
     assert observer.spans() == [(8800, 9100)]
     assert observer.spans(prompt(0), slow_reply) == [(9000, 9100)]

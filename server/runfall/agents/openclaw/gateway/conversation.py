@@ -151,7 +151,7 @@ class Conversation:
         if session is None or self.session not in (asked.session, session):
             return  # there is no such session, or an event has told of a newer one meanwhile
         yield list(self.learn(as_dict(fetched.answer.get("sessionInfo")) | {"sessionId": session}, asked.ts))
-        if self.log and fetched.follows_mark:
+        if self.log and (fetched.follows_mark or (self.log.mark is None and fetched.complete)):
             log = copy.deepcopy(self.log)
         else:
             log = Log(session=session, turn="ended" if fetched.complete else "unknown")

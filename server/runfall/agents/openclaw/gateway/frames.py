@@ -117,6 +117,9 @@ class Frames:
 
     def _about(self, conversation: Conversation, name: Any, payload: Json) -> Iterator[Event]:
         run_id, data = as_text(payload.get("runId")), as_dict(payload.get("data"))
+        is_lifecycle = payload.get("stream") == "lifecycle"
+        if is_lifecycle and data.get("phase") == "start":  # a run that is tried again keeps its id
+            conversation.ended_runs = tuple(each for each in conversation.ended_runs if each != run_id)
         if run_id not in conversation.ended_runs:  # a late word may name a session that was reset since
             yield from conversation.learn(payload, self.clock)
         if name == "sessions.changed":
@@ -126,13 +129,13 @@ class Frames:
         elif name == "chat":
             if payload.get("state") in ("final", "aborted", "error"):  # at times the only sign of an end
                 yield from self._run_ended(conversation, run_id)
-        elif payload.get("stream") == "lifecycle" and data.get("phase") in ("end", "error"):
+        elif is_lifecycle and data.get("phase") in ("end", "error"):
             yield from self._turn_ended(conversation, payload, data)
             yield from self._run_ended(conversation, run_id)
         elif name == "session.tool" or payload.get("stream") == "tool":
             yield from self._running(conversation, run_id)
             yield from self._tool(conversation, payload)
-        elif self.polled or (payload.get("stream") == "lifecycle" and data.get("phase") == "start"):
+        elif self.polled or (is_lifecycle and data.get("phase") == "start"):
             yield from self._running(conversation, run_id)
 
     def _changed(self, conversation: Conversation, payload: Json, run_id: str | None) -> Iterator[Event]:
