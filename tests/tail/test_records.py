@@ -44,8 +44,9 @@ def test_whole_records_are_saved_from_a_torn_line(line, records):
     assert parse_all(line) == (records, True)
 
 
-def test_the_search_for_whole_records_gives_up():
-    assert parse_all(b'{"a' * 100_000 + b'{"n":1}') == ([], True)
+@pytest.mark.parametrize("junk", [b'{"a', b'\0{"a'])
+def test_the_search_for_whole_records_gives_up(junk):
+    assert parse_all(junk * 100_000 + b'{"n":1}') == ([], True)
 
 
 @pytest.mark.parametrize(

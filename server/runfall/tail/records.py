@@ -14,6 +14,7 @@ MAX_VALUES = 500_000  # a parsed value takes up to 60 times the memory of its te
 MAX_DEPTH = 100
 
 _SEARCH_BYTES = 16 * 2**20  # bounds the search for whole records in one damaged line
+_SEARCH_PIECES = 1000
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PADDING = re.compile("[ \t\r\n\ufeff]*")
@@ -81,7 +82,7 @@ def _marks(line: bytes, start: int, end: int) -> int:
 
 def _recover(line: bytes, record_type: Any) -> tuple[list[Any], bool]:
     records, damaged = [], False
-    for piece in _NULS.split(line.decode(errors="replace")):
+    for piece in _NULS.split(line.decode(errors="replace"), maxsplit=_SEARCH_PIECES):
         for value in _objects(piece):
             if value is None:
                 damaged = True
