@@ -114,6 +114,7 @@ class Server(Client):
         self.home = Path(folder) / "server-home"
         self.data_dir = Path(folder) / "server-data"
         self.process = None
+        self.before_exec = None  # run in the new process, to limit it
         self._log = Path(folder) / "server.log"
         self._arguments = [command, "--no-open", *arguments, *(["--token", token] if token else [])]
         if command == "serve":
@@ -135,7 +136,9 @@ class Server(Client):
     def start(self):
         command = runfall_command(*self._arguments, "--port", self.port)
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(command, env=self._env, cwd=self.home, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                command, env=self._env, cwd=self.home, stdout=log, stderr=log, preexec_fn=self.before_exec
+            )
         try:
             self.port = int(wait_for(self._announced_port, "the server to print its URL")[1])
             if made := re.search(r"\?token=(\S+)", self.output):

@@ -2,11 +2,11 @@
 
 import gc
 import os
-import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -16,15 +16,14 @@ from runfall.api.access import Access, is_loopback
 from runfall.cli.listen import allow_open_files, kept_token, listen, make_token
 from runfall.cli.options import Sources, data_dir_option, settings_options, source_options
 from runfall.cli.output_options import Outputs, output_options
+from runfall.cli.rounds import Rounds
 from runfall.cli.serve_options import ServeOptions, serve_options
 from runfall.monitor import Monitor
 from runfall.source import Source
-from runfall.store import Store
 from runfall.timeline import Settings
 
 __all__ = ["ServeOptions", "run_server", "serve", "serve_options"]
 
-EXIT_SECONDS = 1.5
 SPARE_FILES = 2048
 
 # A thread that has waited for SQLite or a socket waits this long again for a busy monitor; 5 ms by default.
@@ -56,19 +55,26 @@ def run_server(
 
     sys.setswitchinterval(SWITCH_SECONDS)
     allow_open_files(options.max_subscribers + SPARE_FILES)
-    with listen(options.host, options.port) as listener, Store.open(data_dir) as store:
-        access = access_for(options, listener.getsockname()[0], data_dir)
-        monitor = Monitor(store, sources, settings)
-        server = WebServer(store.reader, monitor, access, options.max_subscribers)
-        _on_stop_signal(server.stop)
-        with outputs.delivering(monitor, store.reader, _page_url(options, listener)):
-            _announce(options, access, listener)
-            gc.freeze()  # what is loaded by now stays, so no collection need walk it again
-            monitor.start()
-            try:
-                server.run([listener])
-            finally:
-                monitor.stop()
+    rounds, access = Rounds(data_dir), None
+    with listen(options.host, options.port) as listener, closing(rounds.each()) as each_round:
+        rounds.stop_on_signals()
+        for store, is_stand_in in each_round:
+            is_first = access is None
+            access = access or access_for(options, listener.getsockname()[0], data_dir)
+            monitor = Monitor(store, [] if is_stand_in else sources, settings)
+            server = WebServer(store.reader, monitor, access, options.max_subscribers)
+            rounds.on_end(server.stop)
+            receivers = Outputs() if is_stand_in else outputs
+            with receivers.delivering(monitor, store.reader, _page_url(options, listener)):
+                if is_first:
+                    _announce(options, access, listener)
+                    gc.freeze()  # what is loaded by now stays, so no collection need walk it again
+                if not is_stand_in:
+                    monitor.start()
+                try:
+                    server.run([listener.dup()])  # it closes that; meanwhile connections queue on ours
+                finally:
+                    monitor.stop()
 
 
 def access_for(options: ServeOptions, address: str, data_dir: Path) -> Access:
@@ -114,16 +120,3 @@ def _open_browser(url: str) -> None:
     import webbrowser
 
     webbrowser.open(url)
-
-
-def _on_stop_signal(stop: Callable[[], None]) -> None:
-    """Whatever is still busy after `EXIT_SECONDS` is cut short. That is safe: the store survives a kill."""
-
-    def handle(*_: object) -> None:
-        stop()
-        deadline = threading.Timer(EXIT_SECONDS, os._exit, [0])
-        deadline.daemon = True
-        deadline.start()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)

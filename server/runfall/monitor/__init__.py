@@ -11,7 +11,7 @@ from runfall.monitor.committer import Commit, Committer, Read
 from runfall.monitor.housekeeping import LOOK_MS, Housekeeper
 from runfall.monitor.slot import REPORT_IT, Slot
 from runfall.source import Source, SourceState, SourceStatus
-from runfall.store import Store, is_damage
+from runfall.store import Store
 from runfall.timeline import Settings
 
 __all__ = ["Commit", "Monitor", "Status", "wall_clock"]
@@ -57,8 +57,9 @@ class Monitor:
         self._indexing = True
         self._needs_revisit = True
         self._trouble: SourceStatus | None = None
-        self._status = Status(True, [slot.status() for slot in self._slots])
+        self._told: dict[str, SourceState] = {}
         self._status_time = 0.0
+        self._publish_status(force=True)
 
     def on_commit(self, listener: Callable[[Commit], None]) -> None:
         """`listener` is called on the monitor's thread, and must not block it."""
@@ -103,6 +104,8 @@ class Monitor:
                 self._stopping.wait(RETRY_SECONDS)
                 continue
             recovered, self._trouble = self._trouble is not None, None
+            if recovered:
+                log.warning("The store takes writes again.")
             self._publish_status(force=recovered or not busy)
             if not busy:
                 self._nap()
@@ -119,6 +122,7 @@ class Monitor:
         if has_data or committer.is_holding:
             committer.commit(self._reads(), self._clock())
         now = self._clock()
+        committer.release_abandoned(now)
         if (deadline := timeline.next_deadline()) is not None and deadline <= now:
             committer.apply(timeline.tick, now)
         indexing = self._indexing and any(slot.indexing() for slot in self._slots)
@@ -182,27 +186,43 @@ class Monitor:
         if force or time.monotonic() - self._status_time >= STATUS_SECONDS:
             self._status_time = time.monotonic()
             troubles = filter(None, (reporter() for reporter in self._reporters))
-            self._status = Status(self._indexing, [*(slot.status() for slot in self._slots), *troubles])
+            sources = [slot.status() for slot in self._slots]
+            self._status = Status(self._indexing, [*sources, *troubles])
+            if self._follow:
+                self._tell_troubles(sources)
+
+    def _tell_troubles(self, sources: Sequence[SourceStatus]) -> None:
+        """Each source gets a line on the terminal when it falls into trouble, or deeper into it."""
+        for source in sources:
+            if source.state == "ok":
+                self._told.pop(source.name, None)
+            elif source.state in ("warning", "error") and self._told.get(source.name) not in (
+                source.state,
+                "error",
+            ):
+                self._told[source.name] = source.state
+                line = f"{source.location}: {source.detail} {source.fix or ''}"
+                log.warning("".join(char if char.isprintable() else "?" for char in line.strip()))
 
     def _store_trouble(self) -> SourceStatus | None:
-        if self._trouble is None and self._store.notice:
-            return self._store_status("warning", self._store.notice, "Delete that copy when you like.")
-        return self._trouble
+        if cause := self._store.damage:
+            fix = "Check its disk, then restart runfall: it sets this store aside and builds a new one."
+            return self._store_status(f"The store is damaged ({cause}).", fix)
+        return self._trouble or self._store.notice
 
     def _report(self, error: Exception) -> None:
+        self._store.note_failure(error)
         if not isinstance(error, sqlite3.Error | OSError):
             detail, fix = f"The monitor failed ({type(error).__name__}), and tries again.", REPORT_IT
-        elif isinstance(error, sqlite3.Error) and is_damage(error):
-            self._store.mark_damaged()
-            detail = f"The store is damaged ({error})."
-            fix = "Restart runfall: it sets this store aside and builds a new one."
         else:
             detail = f"Cannot write to the store: {error}."
             fix = "Make room on its disk. Nothing is lost: reading goes on by itself from where it stopped."
-        if self._trouble is None:
+        if self._trouble is None and not self._store.damage:
             log.error("%s %s", detail, fix, exc_info=fix is REPORT_IT)
-        self._trouble, self._needs_revisit = self._store_status("error", detail, fix), True
+        self._trouble, self._needs_revisit = self._store_status(detail, fix), True
         self._publish_status(force=True)
 
-    def _store_status(self, state: SourceState, detail: str, fix: str) -> SourceStatus:
-        return SourceStatus(name="store", location=str(self._store.path), state=state, detail=detail, fix=fix)
+    def _store_status(self, detail: str, fix: str) -> SourceStatus:
+        return SourceStatus(
+            name="store", location=str(self._store.path), state="error", detail=detail, fix=fix
+        )

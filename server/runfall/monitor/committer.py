@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 from runfall.model import Call
 from runfall.monitor.slot import Slot
 from runfall.source import Batch
-from runfall.store import Store
+from runfall.store import DamageError, Store
 from runfall.timeline import Changes, Settings, Timeline
+
+ABANDONED_MS = 10_000
 
 Read = tuple[Slot, Batch]
 
@@ -30,6 +32,7 @@ class Committer:
         self._store = store
         self._announce = announce
         self._held: list[Read] = []
+        self._unfinished: dict[tuple[Slot, str, str], int] = {}  # streams that had more, and when
 
     @property
     def is_holding(self) -> bool:
@@ -43,8 +46,9 @@ class Committer:
         except sqlite3.Error:
             self._held = retried or self._held
             raise
-        except Exception:
-            log.exception("A batch could not be folded; taking its events one by one")
+        except Exception as error:
+            if not isinstance(error, DamageError):  # the store has noted that
+                log.exception("A batch could not be folded; taking its events one by one")
             self._held = retried or self._held
             while self._held:
                 self._salvage(*self._held[0], now)
@@ -61,6 +65,12 @@ class Committer:
             self.timeline.reset()
             raise
         self._announce(Commit(self._store.rev, changes.finished))
+
+    def release_abandoned(self, now: int) -> None:
+        """A stream whose rest never comes must not keep its sessions from going stale or raising alerts."""
+        for (slot, agent, stream), ts in list(self._unfinished.items()):
+            if abs(now - ts) >= ABANDONED_MS and slot.pending() is None:
+                self.commit([(slot, Batch(agent=agent, stream=stream))], now)
 
     def _holding(self, reads: Iterable[Read]) -> Iterable[Read]:
         for read in reads:
@@ -82,6 +92,10 @@ class Committer:
         self._announce(Commit(self._store.rev, [each for *_, changes in done for each in changes.finished]))
         for slot, batch, changes in done:
             slot.refuse(changes.refused)
+            if batch.caught_up:
+                self._unfinished.pop((slot, batch.agent, batch.stream), None)
+            else:
+                self._unfinished[slot, batch.agent, batch.stream] = now
             if batch.committed:
                 batch.committed()
 

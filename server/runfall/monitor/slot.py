@@ -10,7 +10,6 @@ from runfall.source import Batch, Context, Problem, Source, SourceStatus
 from runfall.store import Store
 
 RESTART_MS = 5_000
-LONGEST_NAP_MS = 60_000  # a later wish means that the clock was set back
 REPORT_IT = "The rest is still read. If an upgrade does not cure it, please report it."
 
 T = TypeVar("T")
@@ -25,6 +24,7 @@ class Slot:
         self.due_ts = 0
         self._store = store
         self._wake_monitor = wake_monitor
+        self._polled_ts = 0
         self._woken = False
         self._running = False
         self._failure: str | None = None
@@ -32,11 +32,11 @@ class Slot:
         self._refusal = ""
 
     def poll(self, now: int, *, follow: bool, force: bool = False) -> None:
-        is_early = now < self.due_ts <= now + LONGEST_NAP_MS
+        is_early = self._polled_ts <= now < self.due_ts  # not if the clock was set back
         if is_early and not force and not (self._woken and self._running):
             return
         self._woken = False
-        self.due_ts = now + RESTART_MS
+        self._polled_ts, self.due_ts = now, now + RESTART_MS
         if not self._running:
             self._guarded(lambda: self._start(follow), None)
         if self._running:
@@ -97,7 +97,8 @@ class Slot:
         try:
             return action()
         except Exception as error:
-            log.exception("Reading %s failed", self.name)
+            if self._failure is None and not self._store.damage:
+                log.exception("Reading %s failed", self.name)
             self._failure = type(error).__name__  # its message could quote a secret
             self.close()
             return fallback

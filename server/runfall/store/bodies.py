@@ -4,12 +4,20 @@ import sqlite3
 import sys
 from typing import NamedTuple
 
+from runfall.store.errors import DamageError
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
 FRAMES_KEPT = 4
+
+# Without a checksum, most damage to a frame would come out as other text.
+_PACKING: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 
 
 class Slice(NamedTuple):
@@ -19,7 +27,7 @@ class Slice(NamedTuple):
 
 
 def pack(db: sqlite3.Connection, session_id: str, contents: dict[str, bytes]) -> dict[str, Slice]:
-    frame = zstd.compress(b"".join(contents.values()), level=1)
+    frame = zstd.compress(b"".join(contents.values()), options=_PACKING)
     frame_id = db.execute(
         "INSERT INTO bodies (session_id, frame) VALUES (?, ?)", (session_id, frame)
     ).lastrowid
@@ -42,6 +50,9 @@ class Unpacker:
         if frame_id not in self._frames:
             if len(self._frames) >= FRAMES_KEPT:
                 del self._frames[next(iter(self._frames))]
-            (frame,) = self._db.execute("SELECT frame FROM bodies WHERE id = ?", (frame_id,)).fetchone()
-            self._frames[frame_id] = zstd.decompress(frame)
+            found = self._db.execute("SELECT frame FROM bodies WHERE id = ?", (frame_id,)).fetchone()
+            try:
+                self._frames[frame_id] = zstd.decompress(found[0])
+            except (zstd.ZstdError, TypeError) as error:
+                raise DamageError("a body cannot be unpacked") from error
         return self._frames[frame_id][start:end]

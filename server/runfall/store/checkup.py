@@ -7,15 +7,15 @@ from contextlib import closing
 from pathlib import Path
 
 from runfall.source import SourceState, SourceStatus
-from runfall.store import DAMAGE_MARK, is_damage, queries, schema
-from runfall.store.errors import StoreError
+from runfall.store import damage, queries, schema
+from runfall.store.errors import DamageError, StoreError
 from runfall.store.reader import FILE_NAME
 
 LOW_DISK_BYTES = 50 * 2**20
 
 _ELSEWHERE = "or name another folder with --data-dir."
 _SET_ASIDE = (
-    "Stop runfall and move this file away. The next start builds a new one from what the agents still have."
+    "Start runfall, or restart it. It sets this file aside and builds a new one from the agents' files."
 )
 
 
@@ -32,15 +32,17 @@ def check_store(data_dir: Path) -> tuple[SourceStatus, int | None]:
         if not path.exists():
             return status("ok", "There is none yet. runfall makes it at its first start."), None
         sessions = _count_if_sound(path)
+    except DamageError:
+        sessions = None
     except StoreError as error:
         return status("error", str(error)), None
     except (OSError, sqlite3.Error) as error:
-        if not (isinstance(error, sqlite3.Error) and is_damage(error)):
+        if not damage.cause_of(error):
             return status(
                 "error", f"It cannot be read: {error}.", f"Check its permissions, {_ELSEWHERE}"
             ), None
         sessions = None
-    if sessions is None or (data_dir / DAMAGE_MARK).exists():
+    if sessions is None or (data_dir / damage.MARK).exists():
         return status("error", "It is damaged.", _SET_ASIDE), None
     return status("ok", f"It is sound, and takes {path.stat().st_size / 1e6:,.1f} MB."), sessions
 
@@ -57,11 +59,10 @@ def _obstacle_to_writing(path: Path) -> tuple[str, str] | None:
     return None
 
 
-def _count_if_sound(path: Path) -> int | None:
+def _count_if_sound(path: Path) -> int:
     # With no server at work there is no log, and a read-only connection would leave one behind.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as db:
         version = schema.version_of(db, path)
-        if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-            return None
+        damage.check_pages(db)
         return sum(count for _, _, count in queries.count_sessions(db)) if version else 0

@@ -4,3 +4,17 @@ class StoreError(Exception):
 
 class StoreInUseError(StoreError):
     """Another runfall is writing to it."""
+
+
+class NoRoomError(StoreError):
+    """Its disk is too full to open it."""
+
+
+class DamageError(StoreError):
+    """What was stored cannot be read back."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"The store is damaged ({cause}). Start runfall: it sets it aside and builds a new one."
+        )
+        self.cause = cause

@@ -8,20 +8,21 @@ import msgspec
 
 from runfall.model import Alert, Call, Run, Session
 from runfall.store.bodies import Unpacker
+from runfall.store.damage import stored
 from runfall.timeline.call_rows import sample
 from runfall.timeline.facts import CallFacts, RunFacts, SessionFacts, Turn
 from runfall.timeline.records import Body, CallRecord, RunRecord, Sample, SessionRecord
 
 SAMPLES = 20
 
-_session = msgspec.json.Decoder(Session).decode
-_run = msgspec.json.Decoder(Run).decode
-_call = msgspec.json.Decoder(Call).decode
-_alert = msgspec.json.Decoder(Alert).decode
-_session_facts = msgspec.msgpack.Decoder(SessionFacts).decode
-_run_facts = msgspec.msgpack.Decoder(RunFacts).decode
-_call_facts = msgspec.msgpack.Decoder(CallFacts).decode
-_turn = msgspec.msgpack.Decoder(Turn).decode
+_session = stored(msgspec.json.Decoder(Session).decode)
+_run = stored(msgspec.json.Decoder(Run).decode)
+_call = stored(msgspec.json.Decoder(Call).decode)
+_alert = stored(msgspec.json.Decoder(Alert).decode)
+_session_facts = stored(msgspec.msgpack.Decoder(SessionFacts).decode)
+_run_facts = stored(msgspec.msgpack.Decoder(RunFacts).decode)
+_call_facts = stored(msgspec.msgpack.Decoder(CallFacts).decode)
+_turn = stored(msgspec.msgpack.Decoder(Turn).decode)
 
 
 class StoredPast:

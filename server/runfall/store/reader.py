@@ -1,17 +1,26 @@
 """Reading the store, from any thread and while it is being written."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from runfall.store import damage
+from runfall.store.errors import DamageError
 
 FILE_NAME = "runfall.db"
 IDLE_CONNECTIONS = 4
 
 
+def read_only(path: Path) -> str:
+    return f"{path.resolve().as_uri()}?mode=ro"
+
+
 class Reader:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, on_damage: Callable[[Exception], None], uri: str | None = None) -> None:
         self.path = path
+        self._uri = uri or read_only(path)
+        self._on_damage = on_damage
         self._idle: list[sqlite3.Connection] = []
 
     @contextmanager
@@ -20,11 +29,15 @@ class Reader:
         try:
             db = self._idle.pop()
         except IndexError:
-            uri = f"{self.path.resolve().as_uri()}?mode=ro"
-            db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
-        db.execute("BEGIN")
+            db = sqlite3.connect(self._uri, uri=True, isolation_level=None, check_same_thread=False)
         try:
+            db.execute("BEGIN")
             yield db
+        except (sqlite3.Error, DamageError) as error:
+            if cause := damage.cause_of(error):
+                self._on_damage(error)
+                raise DamageError(cause) from None
+            raise
         finally:
             db.rollback()
             if len(self._idle) < IDLE_CONNECTIONS:

@@ -8,6 +8,7 @@ import msgspec
 
 from runfall.model import PREVIEW_CHARS, Alert, Call, FullCall, Message, Run, Session
 from runfall.store.bodies import Unpacker
+from runfall.store.errors import DamageError
 from runfall.timeline import ids
 
 Row = TypeVar("Row", Session, Run, Call, Alert)
@@ -20,7 +21,10 @@ _LONGEST_CHAR = 4
 
 
 def decode(kind: type[Row], rev: int, text: str) -> Row:
-    row = msgspec.json.decode(text, type=kind)
+    try:
+        row = msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError as error:
+        raise DamageError("a row cannot be decoded") from error
     row.rev = rev
     return row
 
