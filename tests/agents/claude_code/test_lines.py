@@ -134,6 +134,13 @@ def test_a_background_shell_ends_when_it_is_stopped_or_found_finished(read, deta
     assert all_calls(sessions)[0]["background"] == {"status": status, "end_ts": START + 4000}
 
 
+@pytest.mark.parametrize("tokens", [16, 16.0, "16"], ids=repr)
+def test_tokens_count_however_the_number_was_saved(read, tokens):
+    line = reply()
+    line["message"]["usage"] = {"output_tokens": tokens}
+    assert read(user("Go"), line)[0]["usage"]["output_tokens"] == 16
+
+
 def test_a_title_of_the_persons_beats_a_later_one_of_the_models(read):
     titles = [{"type": "ai-title", "aiTitle": "Guess"}, {"type": "custom-title", "customTitle": "Mine"}]
     assert read(user("Go"), titles[0])[0]["title"] == "Guess"

@@ -90,7 +90,10 @@ def member(value: object, name: str) -> Any:
 
 
 def count(value: object) -> int:
-    return value if type(value) is int and 0 <= value < 2**40 else 0
+    """A tool that saved the transcript again may have written 16 as 16.0 or "16"."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 13:
+        return int(value)
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**40 else 0
 
 
 def millis(stamp: object) -> int | None:
