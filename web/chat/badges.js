@@ -43,9 +43,15 @@ function createBadge({ id, rows }, call) {
   const link = href({ session: id, view: "chat", call: call.id });
   const element = h("a", { class: "badge", href: link, "data-call": call.id }, icon, name, summary, time);
 
+  let shown = "";
+
   function refresh() {
     const latest = rows.calls.get(call.id) ?? call;
     const state = callState(rows, latest, now());
+    // This runs for every badge at each frame of a scroll.
+    const version = `${latest.rev} ${state.name} ${state.time} ${location.hash}`;
+    if (version === shown) return;
+    shown = version;
     tint(element, latest);
     setText(icon, familyLook(latest.family).emoji);
     setText(name, toolName(latest));

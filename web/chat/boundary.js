@@ -15,11 +15,14 @@ const ENDINGS = { open: "", ok: "", error: "failed", interrupted: "interrupted" 
 export function createBoundary({ id, rows }, first) {
   const label = h("h2");
   const link = h("a", { href: href({ session: id, view: "monitor", run: first.run_id ?? "" }) }, "Waterfall");
+  /** @type {number | undefined} */
+  let shownRev;
   return {
     element: h("div", { class: "run-boundary" }, label, link),
     show() {
       const run = rows.runs.get(first.run_id);
-      if (!run) return;
+      if (!run || run.rev === shownRev) return;
+      shownRev = run.rev;
       const today = new Date(run.start_ts).toDateString() === new Date().toDateString();
       const when = today ? timeOfDay(run.start_ts, "minutes") : dateAndTime(run.start_ts);
       const remarks = [run.trigger === "wake" && "no prompt", ENDINGS[run.status], run.undone && "undone"];
