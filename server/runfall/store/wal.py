@@ -30,6 +30,8 @@ class Checkpointer:
     def _run(self) -> None:
         while self._wanted.wait() and not self._stopping.wait(PAUSE_SECONDS):
             self._wanted.clear()
+            if self._stopping.is_set():  # its wake-up may just have been cleared
+                return
             try:
                 with closing(sqlite3.connect(self._path)) as db:
                     db.execute("PRAGMA wal_checkpoint(PASSIVE)")
