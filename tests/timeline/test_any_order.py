@@ -34,6 +34,8 @@ EVENTS = [
     main.spend(21, 5),
     main.end(21),
     main.wake(30),
+    replace(main.prompt(30, "One of two at once"), key="twin"),
+    main.prompt(30, "The other"),
     main.call(31, "open"),
 ]
 

@@ -103,3 +103,11 @@ def test_reverted_runs_are_kept_and_marked(pipeline):
     )
     pipeline.restart().tell(*(main.prompt(ts, ordinal=n) for ts, n in [(0, 1), (10, 4), (20, 7), (30, 7)]))
     assert [run["undone"] for run in named(pipeline)["runs"]] == [True, False, True, False]
+
+
+def test_an_attachment_is_no_part_of_the_prompt_unless_it_is_all_there_is(pipeline):
+    picture = "[image: image/png, 12 bytes]"
+    session = named(pipeline.tell(main.prompt(0, f"{picture}\nWhat is this?"), main.prompt(9, picture)))
+    assert [session["title"], *(run["user_prompt"] for run in session["runs"])] == ["What is this?"] * 2 + [
+        picture
+    ]

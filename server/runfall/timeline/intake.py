@@ -1,5 +1,6 @@
 """Merges one event into the facts. Every merge gives the same result in any order and when repeated."""
 
+import re
 from typing import assert_never
 
 from runfall import events
@@ -12,6 +13,9 @@ from runfall.timeline.records import Body, RunRecord, SessionRecord
 from runfall.timeline.turns import begin_turn
 from runfall.timeline.workspace import Workspace
 
+_ATTACHMENT = re.compile(
+    r"^\[(?:image|document|file): .*\]$\n?", re.MULTILINE
+)  # as decoders stand in for one
 _DESCRIPTIVE = ("native_id", "key", "title", "cwd", "git_branch", "model", "cost_usd")
 
 
@@ -80,7 +84,7 @@ def _prompted(space: Workspace, session: SessionRecord, event: events.Prompted) 
     run = space.run(session, turn_id)
     run.facts.prompt_ts, run.facts.prompt_mark = turn.ts, ids.suffix("text", event.key)
     if _said(space, session, run, event, "user"):
-        run.facts.prompt = event.text.strip()[:PROMPT_CHARS]
+        run.facts.prompt = (_ATTACHMENT.sub("", event.text).strip() or event.text.strip())[:PROMPT_CHARS]
     session.facts.shown = True
     space.step.prompts.append(turn)
 

@@ -13,6 +13,7 @@ from runfall.timeline.ids import session_of
 FOR_GOOD = 2**62  # a session that is forgotten until then never comes back
 
 by_place = attrgetter("place")
+turn_order = attrgetter("place", "prompted", "id")  # total, so that a tie does not go by arrival
 
 
 @dataclass(slots=True, eq=False)
@@ -54,7 +55,7 @@ class SessionRecord:
     forgotten_until: int = field(init=False, default=-1)
 
     def __post_init__(self) -> None:
-        self.turns.sort(key=by_place)
+        self.turns.sort(key=turn_order)
         self.turns_by_id = {turn.id: turn for turn in self.turns}
 
     @property

@@ -8,7 +8,7 @@ from runfall.model import Call, Message
 from runfall.timeline import alerts, call_rows, ids, run_rows, session_rows
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.facts import Text
-from runfall.timeline.records import CallRecord, MessageChange, RunRecord, SessionRecord
+from runfall.timeline.records import CallRecord, MessageChange, RunRecord, SessionRecord, turn_order
 from runfall.timeline.workspace import Workspace
 
 
@@ -73,7 +73,7 @@ def _settle_run(space: Workspace, session: SessionRecord, run: RunRecord, eviden
     if old and run.id in session.run_order:
         session.run_order.remove(run.id)
     if row_now:
-        insort(session.run_order, run.id, key=lambda run_id: session.turns_by_id[run_id].place)
+        insort(session.run_order, run.id, key=lambda run_id: turn_order(session.turns_by_id[run_id]))
     elif old:
         space.remove(session, "runs", run.id)
     _publish_texts(space, session, run, every_one=(old is None) != (row_now is None), in_live_run=was_news)

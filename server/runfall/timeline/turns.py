@@ -3,7 +3,7 @@
 from bisect import insort_right
 
 from runfall.timeline.facts import Text, Turn
-from runfall.timeline.records import CallRecord, RunRecord, SessionRecord, by_place
+from runfall.timeline.records import CallRecord, RunRecord, SessionRecord, turn_order
 from runfall.timeline.workspace import Workspace
 
 
@@ -18,7 +18,7 @@ def begin_turn(space: Workspace, session: SessionRecord, new: Turn) -> Turn:
             return old
         session.turns.remove(old)
     displaced = {session.turn_at(new.place).run_id, new.run_id}
-    insort_right(session.turns, new, key=by_place)
+    insort_right(session.turns, new, key=turn_order)
     session.turns_by_id[new.id] = space.step.changes.turns[new.id] = new
     regroup(space, session, new.place, displaced)
     return new
