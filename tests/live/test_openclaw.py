@@ -78,6 +78,7 @@ def test_bars_grow_before_and_after_a_restart_of_the_gateway(stage, install):
     gateway.stop()
     wait_for(lambda: gateway_state(stage) != "ok", "the drop")
     gateway.start()
+    wait_for(lambda: gateway_state(stage) == "ok", "the new connection")
     gateway.send("Ship the shop")
     stage.watch_bar("ship")
 

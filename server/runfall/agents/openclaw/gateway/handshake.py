@@ -56,7 +56,7 @@ def connect_params(key: Ed25519PrivateKey, token: str | None, nonce: str, signed
         "client": {
             "id": _CLIENT,
             "mode": _CLIENT,
-            "displayName": "runfall",
+            "displayName": "runfall",  # a gateway prunes older local devices of the same id and name
             "version": __version__,
             "platform": sys.platform,
         },
