@@ -73,7 +73,7 @@ def test_bad_lines_cost_themselves_and_are_counted_across_a_restart(file, driver
 
 
 def test_history_comes_in_slices_with_its_progress(file, driver):
-    append(file, records(*range(300), text="x" * 1000))
+    append(file, records(*range(SLICE_BYTES // 400), text="x" * 1000))
     driver.poll()
     assert not driver.read().caught_up
     status = driver.source.status()

@@ -5,7 +5,7 @@ import time
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 
@@ -51,6 +51,20 @@ class Place:
     store_id: str
     rev: int
     owes: tuple[int, ...] = ()
+
+
+class SharedText(str):
+    """Text that keeps its UTF-8. ASGI takes only text, and would encode a frame once for each subscriber."""
+
+    _utf8: bytes
+
+    def __new__(cls, utf8: bytes) -> Self:
+        text = super().__new__(cls, utf8, "utf-8")
+        text._utf8 = utf8
+        return text
+
+    def encode(self, encoding: str = "utf-8", errors: str = "strict") -> bytes:
+        return self._utf8 if encoding == "utf-8" else super().encode(encoding, errors)
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +159,7 @@ def _step(
 ) -> Step:
     frame = {"type": frame_type, "cursor": _cursor(wanted, place), "more": more, "now": _now(), **lists}
     empty = frame_type == "delta" and not any(lists.values())
-    return Step(msgspec.json.encode(frame).decode(), place, more, empty)
+    return Step(SharedText(msgspec.json.encode(frame)), place, more, empty)
 
 
 def _now() -> int:

@@ -35,7 +35,9 @@ class Lane:
         while self._waiting:
             waiting, self._waiting = self._waiting, {}
             rest = REST_PER_FRAME * await self._answer(waiting)
-            await asyncio.sleep(rest if rest >= SHORTEST_REST else 0)
+            await asyncio.sleep(0)  # they send now, and that is no rest
+            if rest >= SHORTEST_REST:
+                await asyncio.sleep(rest)
 
     async def _answer(self, waiting: dict[Question, list[asyncio.Future[Step]]]) -> int:
         """Returns how many subscribers now have rows to send."""

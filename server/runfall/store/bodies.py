@@ -2,7 +2,6 @@
 
 import sqlite3
 import sys
-from typing import NamedTuple
 
 from runfall.store.errors import DamageError
 
@@ -18,23 +17,21 @@ _PACKING: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,
     zstd.CompressionParameter.checksum_flag: 1,
 }
+_packer = zstd.ZstdCompressor(options=_PACKING)  # setting one up costs more than a small frame does
 
 
-class Slice(NamedTuple):
-    frame_id: int
-    start: int
-    end: int
+Slice = tuple[int, int, int]  # the frame's id, and the start and end in what it unpacks to
 
 
 def pack(db: sqlite3.Connection, session_id: str, contents: dict[str, bytes]) -> dict[str, Slice]:
-    frame = zstd.compress(b"".join(contents.values()), options=_PACKING)
+    frame = _packer.compress(b"".join(contents.values()), _packer.FLUSH_FRAME)
     frame_id = db.execute(
         "INSERT INTO bodies (session_id, frame) VALUES (?, ?)", (session_id, frame)
     ).lastrowid
     assert frame_id is not None
     slices, start = {}, 0
     for message_id, content in contents.items():
-        slices[message_id] = Slice(frame_id, start, start + len(content))
+        slices[message_id] = (frame_id, start, start + len(content))
         start += len(content)
     return slices
 

@@ -1,7 +1,7 @@
 """Writes changes inside one transaction, giving each changed row the next `rev`."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import msgspec
 
@@ -15,6 +15,9 @@ _PROSE = ("user", "assistant")  # kept as plain text, for search
 _json = msgspec.json.Encoder().encode
 _pack = msgspec.msgpack.Encoder().encode
 
+Columns = tuple[object, ...]
+
+_PUT_CALL = "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _PUT_MESSAGE = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _PUT_MESSAGE_KEEPING_BODY = """
     INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, NULL)
@@ -56,15 +59,11 @@ class Writer:
                 sql = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, NULL, ?, 'idle', 0, NULL, ?)"
                 db.execute(sql, (self._unshown_rev("sessions"), *known))
         self._runs(changes)
-        for call, changed in changes.calls.items():
-            if call.row and changed:
-                self.call(call.row, call.news, call.likeness, _pack(call.facts))
-            else:
-                db.execute("UPDATE calls SET facts = ? WHERE id = ?", (_pack(call.facts), call.id))
+        self._calls(changes)
         self.messages(changes.messages.values())
         for alert in changes.alerts.values():
             self.alert(alert)
-        db.executemany("INSERT OR IGNORE INTO tokens VALUES (?, ?)", changes.tokens)
+        self._execute_each("INSERT OR IGNORE INTO tokens VALUES (?, ?)", changes.tokens)
 
     def _runs(self, changes: Changes) -> None:
         for run, changed in changes.runs.items():
@@ -78,7 +77,25 @@ class Writer:
                 sql = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, 0, 'ok', ?, ?, 0, 0, NULL, ?)"
                 self.db.execute(sql, (self._unshown_rev("runs"), run.id, session_of(run.id), ts, ts, facts))
         turns = [(session_of(turn.id), turn.id, _pack(turn)) for turn in changes.turns.values()]
-        self.db.executemany("INSERT OR REPLACE INTO turns VALUES (?, ?, ?)", turns)
+        self._execute_each("INSERT OR REPLACE INTO turns VALUES (?, ?, ?)", turns)
+
+    def _calls(self, changes: Changes) -> None:
+        rows, facts = [], []
+        for call, changed in changes.calls.items():
+            if call.row and changed:
+                rows.append(self._call_columns(call.row, call.news, call.likeness, _pack(call.facts)))
+            else:
+                facts.append((_pack(call.facts), call.id))
+        self._execute_each(_PUT_CALL, rows)
+        self._execute_each("UPDATE calls SET facts = ? WHERE id = ?", facts)
+
+    def _call_columns(self, row: Call, news: bool, likeness: str | None, facts: bytes | None) -> Columns:
+        columns = (row.id, row.session_id, row.run_id, row.index, likeness, int(news))
+        return self.next_rev(), *columns, _json(row).decode(), facts
+
+    def _execute_each(self, sql: str, rows: Collection[Columns]) -> None:
+        if rows:  # even with none, a statement lets another thread take the interpreter
+            self.db.executemany(sql, rows)
 
     def session(self, row: Session, facts: bytes | None = None) -> None:
         columns = (row.id, row.agent, row.native_id, row.key, row.parent_session_id, row.state, row.last_ts)
@@ -100,9 +117,7 @@ class Writer:
         self.db.execute(sql, (self.next_rev(), *columns, _json(row).decode(), facts))
 
     def call(self, row: Call, news: bool, likeness: str | None = None, facts: bytes | None = None) -> None:
-        columns = (row.id, row.session_id, row.run_id, row.index, likeness, news)
-        sql = "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self.db.execute(sql, (self.next_rev(), *columns, _json(row).decode(), facts))
+        self.db.execute(_PUT_CALL, self._call_columns(row, news, likeness, facts))
 
     def alert(self, row: Alert) -> None:
         sql = "INSERT OR REPLACE INTO alerts VALUES (?, ?, ?, ?, ?)"
@@ -111,23 +126,25 @@ class Writer:
     def messages(self, changes: Iterable[MessageChange]) -> None:
         ordered = sorted(changes, key=lambda change: change.row.index)
         contents: dict[str, dict[str, bytes]] = {}
-        for row, _, body in ordered:
+        for change in ordered:
+            row, body = change.row, change.body
             if body and row.role not in _PROSE:
                 contents.setdefault(row.session_id, {})[row.id] = body.content
         slices = {session_id: bodies.pack(self.db, session_id, each) for session_id, each in contents.items()}
-        with_body: list[tuple[object, ...]] = []
+        with_body: list[Columns] = []
         without = []
-        for row, news, body in ordered:
+        for change in ordered:
+            row, body = change.row, change.body
             columns = (self.next_rev(), row.id, row.session_id, row.run_id, row.index, row.role, row.ts)
-            links = (row.call_id, row.tool_name, row.parent_message_index, news)
+            links = (row.call_id, row.tool_name, row.parent_message_index, int(change.news))
             if body is None:
                 without.append((*columns, *links))
             elif row.role in _PROSE:
                 with_body.append((*columns, *links, None, None, None, body.content.decode()))
             else:
                 with_body.append((*columns, *links, *slices[row.session_id][row.id], body.words))
-        self.db.executemany(_PUT_MESSAGE, with_body)
-        self.db.executemany(_PUT_MESSAGE_KEEPING_BODY, without)
+        self._execute_each(_PUT_MESSAGE, with_body)
+        self._execute_each(_PUT_MESSAGE_KEEPING_BODY, without)
 
     def remove(self, gone: Gone) -> None:
         """Leaves a tombstone, unless the row never got here. A row that comes back outranks it."""

@@ -13,7 +13,8 @@ from runfall.tail import skips
 from runfall.tail.reader import Decoder, Reader, Slice
 from runfall.tail.records import MAX_RECORD_BYTES, LimitError, parse_all
 
-SLICE_BYTES = 128 * 1024
+SLICE_BYTES = 256 * 1024
+_BUFFER_BYTES = 64 * 1024
 _SKIP_BYTES = 4 * 2**20  # of a refused line, in one slice
 _EDGE_BYTES = 4096  # of each end of a refused line, and of what was read
 _ABANDONED_MS = 60_000  # a half-written line this old is reported
@@ -43,7 +44,7 @@ class LineReader(Reader):
         self._decoder = msgspec.json.decode(state, type=type(self._decoder))
 
     def read(self, now: int) -> Slice:
-        with self._path.open("rb") as file:
+        with self._path.open("rb", _BUFFER_BYTES) as file:
             stat = os.fstat(file.fileno())
             if self._at.offset and self._at.fingerprint != _fingerprint(file, stat, self._at.offset):
                 self._start_over()

@@ -3,10 +3,13 @@
 from hashlib import blake2b
 
 SESSION_ID_CHARS = 16
+_EMPTY = blake2b(digest_size=SESSION_ID_CHARS // 2)  # quicker to copy than to make
 
 
 def digest(text: str) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=SESSION_ID_CHARS // 2).hexdigest()
+    hasher = _EMPTY.copy()
+    hasher.update(text.encode("utf-8", "replace"))
+    return hasher.hexdigest()
 
 
 def session_id(agent: str, session: str) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from runfall.model import Alert, Call, Kind, Message, Run, Session
 from runfall.timeline.facts import CallFacts, End, RunFacts, SessionFacts, Turn
 from runfall.timeline.ids import session_of
@@ -38,7 +40,7 @@ class RunRecord:
     @property
     def over_ts(self) -> int:
         """When a turn of it last ended for certain, or -1."""
-        ends = (mark.ts for mark in self.facts.marks.values() if isinstance(mark, End) and mark.certain)
+        ends = (mark.ts for mark in self.facts.marks.values() if type(mark) is End and mark.certain)
         return max(ends, default=-1)
 
 
@@ -90,12 +92,12 @@ class SessionRecord:
         return last if place >= last.place else self.turns[self.turn_index(place)]
 
 
-class Body(NamedTuple):
+class Body(Struct, frozen=True, gc=False):
     content: bytes
     words: str | None = None  # what search should find it by, where that is not the content
 
 
-class Sample(NamedTuple):
+class Sample(Struct, frozen=True, gc=False):
     """How long a finished call took."""
 
     call_id: str
@@ -109,6 +111,8 @@ class Past(Protocol):
     def session(self, session_id: str) -> SessionRecord | None: ...
 
     def run(self, run_id: str) -> RunRecord | None: ...
+
+    def alerts(self, session_id: str) -> dict[str, Alert]: ...
 
     def run_of_call(self, call_id: str) -> str | None: ...
 
@@ -127,7 +131,7 @@ class Past(Protocol):
     def unfinished_sessions(self, stale_before: int) -> Iterable[str]: ...
 
 
-class MessageChange(NamedTuple):
+class MessageChange(Struct, frozen=True, gc=False):
     row: Message  # without its text
     news: bool
     body: Body | None  # None keeps the one that it has

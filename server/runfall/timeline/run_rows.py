@@ -37,14 +37,14 @@ class Activity:
     def of(cls, session: SessionRecord, run: RunRecord) -> "Activity":
         turns, marks = turns_of(session, run), run.facts.marks
         calls = [call.row for call in run.calls.values() if call.row]
-        texts = [mark for mark in marks.values() if isinstance(mark, Text)]
+        texts = [mark for mark in marks.values() if type(mark) is Text]
         speech = [text.ts for text in texts if text.role in ("assistant", "thinking")]
         prompted = run.facts.prompt_mark in marks
         own_turns = [turn.ts for turn in turns if turn.place >= 0 and (prompted or not turn.prompted)]
         starts = own_turns + speech + [call.start_ts for call in calls]
         moments = starts + [text.ts for text in texts if text.role == "user"]
         moments += [ts for call in calls for ts in (call.exec_ts, call.end_ts) if ts]
-        ends = [mark for mark in marks.values() if isinstance(mark, End)]
+        ends = [mark for mark in marks.values() if type(mark) is End]
         return cls(turns, calls, prompted, bool(speech or calls), starts, moments, ends)
 
     def final_ends(self) -> list[End]:

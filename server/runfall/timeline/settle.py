@@ -58,11 +58,15 @@ def _tell_parents(space: Workspace, session: SessionRecord, evidence: Evidence) 
 
 def _settle_run(space: Workspace, session: SessionRecord, run: RunRecord, evidence: Evidence) -> None:
     step, old, was_news, over_ts = space.step, run.row, run.news, run.over_ts
+    unsettled = [
+        call
+        for call in run.calls.values()
+        if call.id in step.calls or call.row is None or call.row.end_ts is None or call.row.background
+    ]
     # Finished calls first: they say how long an open one usually takes.
-    for call in sorted(run.calls.values(), key=lambda call: call.facts.answer is None):
-        if call.id in step.calls or call.row is None or call.row.end_ts is None or call.row.background:
-            row = call_rows.derive(space, session, run, call, evidence, over_ts)
-            _publish_call(space, session, call, row, in_live_run=was_news)
+    for call in sorted(unsettled, key=lambda call: call.facts.answer is None):
+        row = call_rows.derive(space, session, run, call, evidence, over_ts)
+        _publish_call(space, session, call, row, in_live_run=was_news)
 
     row_now = run.row = run_rows.derive(space, session, run, evidence)
     is_open = row_now is not None and row_now.status == "open"
@@ -87,9 +91,8 @@ def _list(members: list[str], member: str, belongs: bool) -> None:
 
 
 def _number_runs(space: Workspace, session: SessionRecord, order_before: list[str]) -> None:
-    if session.run_order == order_before:
-        return
-    for position, run_id in enumerate(session.run_order):
+    unmoved = len(order_before) if session.run_order[: len(order_before)] == order_before else 0
+    for position, run_id in enumerate(session.run_order[unmoved:], unmoved):
         if position >= len(order_before) or order_before[position] != run_id:
             run = space.run(session, run_id)
             if run.row and run.row.idx != position + 1:
@@ -143,7 +146,7 @@ def _publish_texts(
 ) -> None:
     step = space.step
     for suffix, mark in run.facts.marks.items():
-        if isinstance(mark, Text) and (every_one or session.id + suffix in step.messages):
+        if type(mark) is Text and (every_one or session.id + suffix in step.messages):
             message = Message(
                 id=session.id + suffix,
                 session_id=session.id,

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
-from typing import Literal, NamedTuple
+from operator import attrgetter
+from typing import Literal
+
+from msgspec import Struct
 
 from runfall.model import Call, Family, TimeSpent, Wait
 
 Span = tuple[int, int]
 
 
-class Claim(NamedTuple):
+class Claim(Struct, frozen=True, order=True, gc=False):
     rank: tuple[int, int, int]  # the lowest wins
     start_ts: int
     end_ts: int
@@ -39,7 +42,7 @@ def split(span: Span, waits: Iterable[Wait], calls: Sequence[Call], rests: Seque
 
 def _award(claims: list[Claim], span: Span) -> dict[Family | Literal["waiting"], int]:
     now, end_ts = span
-    upcoming = sorted(claims, key=lambda claim: -claim.start_ts)
+    upcoming = sorted(claims, key=attrgetter("start_ts"), reverse=True)
     current: list[Claim] = []
     totals: dict[Family | Literal["waiting"], int] = {}
     while now < end_ts:

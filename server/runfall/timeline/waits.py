@@ -3,17 +3,22 @@
 from collections.abc import Iterable, Sequence
 
 from runfall.model import Call, Wait
-from runfall.timeline.facts import Pause
+from runfall.timeline.facts import CallFacts, Pause
 from runfall.timeline.records import RunRecord
 
 CLOCK_SLACK_MS = 500  # between the agent's status and its transcript
 
 
 def waits_of(run: RunRecord, calls: Sequence[Call], closed_at: int | None) -> list[Wait]:
-    waits = [wait for call in calls if (wait := _recorded_wait(run, call, calls))]
+    asking = (
+        call
+        for call in run.calls.values()
+        if (call.facts.ask and call.facts.ask.asks_person) or (call.facts.answer and call.facts.answer.waited)
+    )
+    waits = [wait for call in asking if call.row and (wait := _recorded_wait(call.facts, call.row, calls))]
     recorded = {wait.call_id for wait in waits}
     for mark in run.facts.marks.values():
-        if isinstance(mark, Pause):
+        if type(mark) is Pause:
             call = awaited_call(calls, mark.ts)
             if call is None or call.id not in recorded:
                 waits.append(_paused_wait(mark, call))
@@ -43,12 +48,9 @@ def _paused_wait(pause: Pause, call: Call | None) -> Wait:
     return Wait(start_ts=pause.ts, end_ts=end_ts, call_id=call.id if call else None)
 
 
-def _recorded_wait(run: RunRecord, call: Call, calls: Sequence[Call]) -> Wait | None:
-    facts = run.calls[call.id].facts
+def _recorded_wait(facts: CallFacts, call: Call, calls: Sequence[Call]) -> Wait | None:
     if facts.ask and facts.ask.asks_person:
         return Wait(start_ts=call.start_ts, end_ts=call.end_ts, call_id=call.id)
-    if not (facts.answer and facts.answer.waited):
-        return None
     end_ts = call.end_ts if call.status == "denied" else call.exec_ts
     if end_ts is None:
         return None

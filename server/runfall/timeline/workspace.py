@@ -46,7 +46,8 @@ class Workspace:
         """Start a step. All of the last one is stored by now, so anything may be let go."""
         last_step, self.step = self.step, Step(now, reread)
         for session in last_step.sessions.values():
-            keep = {session.turns[-1].run_id, *session.facts.open_runs}
+            # The session's row is derived from these.
+            keep = {*session.run_order[:1], session.turns[-1].run_id, *session.facts.open_runs}
             session.runs = {run_id: run for run_id, run in session.runs.items() if run_id in keep}
         for session_id, used_ts in list(self._used_ts.items()):
             if len(self._sessions) <= SESSIONS_KEPT and abs(now - used_ts) < UNUSED_MS:
@@ -70,7 +71,8 @@ class Workspace:
         prelude = Turn(session_id + PRELUDE, session_id + PRELUDE, place=-1, ts=0, prompted=False)
         self.step.changes.turns[prelude.id] = prelude
         facts = SessionFacts(agent, bodies.name(native_id))
-        return self._hold(SessionRecord(session_id, facts, turns=[prelude]))
+        alerts = self.past.alerts(session_id)  # another machine may have sent this session until now
+        return self._hold(SessionRecord(session_id, facts, turns=[prelude], alerts=alerts))
 
     def _hold(self, session: SessionRecord) -> SessionRecord:
         if session.id not in self._sessions:
