@@ -18,6 +18,7 @@ from runfall.api.page import Page
 from runfall.api.tally import Tally
 from runfall.api.websocket import websocket_route
 from runfall.feed import Feed
+from runfall.store import DamageError
 
 ENDPOINTS = [
     *status.ENDPOINTS,
@@ -39,7 +40,7 @@ def create_app(backend: Backend, feed: Feed, tally: Tally, access: Access, max_s
         WebSocketRoute("/{path:path}", _no_such_socket),
         Mount("/", Page()),
     ]
-    handlers = dict.fromkeys((ApiError, HTTPException, Exception), _explain)
+    handlers = dict.fromkeys((ApiError, DamageError, HTTPException, Exception), _explain)
     return Guard(Starlette(routes=routes, exception_handlers=handlers), access)
 
 
@@ -51,6 +52,9 @@ async def _explain(request: Request, error: Exception) -> Response:
     match error:
         case ApiError():
             return error.response()
+        case DamageError():
+            message = f"The store is damaged ({error.cause}). /api/status says what becomes of it."
+            return ApiError(503, "store_damaged", message, {"Retry-After": "1"}).response()
         case HTTPException(status_code=405):
             message = "runfall only answers GET requests."
             return ApiError(405, "method_not_allowed", message, {"Allow": "GET, HEAD"}).response()

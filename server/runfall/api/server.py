@@ -6,6 +6,7 @@ import socket
 from collections.abc import Generator
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from runfall.api.access import Access
 from runfall.api.app import create_app
@@ -18,6 +19,30 @@ from runfall.store import Reader
 SPARE_CONNECTIONS = 256  # for HTTP, beside the subscribers
 MAX_CLIENT_MESSAGE_BYTES = 4096
 GOODBYE_SECONDS = 0.3
+REQUEST_SECONDS = 10.0
+
+
+class _PromptRequests(H11Protocol):
+    """Uvicorn would wait for ever for a request, while its connection counts toward the limit."""
+
+    _patience: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._expect_request()
+
+    def on_response_complete(self) -> None:
+        self._expect_request()
+        super().on_response_complete()
+
+    def _expect_request(self) -> None:
+        if self._patience:
+            self._patience.cancel()
+        self._patience = self.loop.call_later(REQUEST_SECONDS, self._give_up, self.cycle)
+
+    def _give_up(self, last_request: object) -> None:
+        if self.cycle is last_request and self in self.connections:  # a WebSocket has left them
+            self.transport.close()
 
 
 class WebServer(uvicorn.Server):
@@ -31,7 +56,7 @@ class WebServer(uvicorn.Server):
             create_app(Backend(reader, monitor), feed, tally, access, max_subscribers),
             interface="asgi3",
             lifespan="off",
-            http="h11",
+            http=_PromptRequests,
             ws="websockets-sansio",
             ws_max_size=MAX_CLIENT_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # it would compress a shared frame once for each subscriber

@@ -6,12 +6,14 @@ from collections.abc import AsyncGenerator, Callable
 
 import msgspec
 from starlette.routing import WebSocketRoute
+from starlette.status import WS_1012_SERVICE_RESTART
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from runfall.api.endpoint import parse_query
 from runfall.api.errors import ApiError, bad_request
 from runfall.feed import Feed
 from runfall.model import KINDS
+from runfall.store import DamageError
 from runfall.store.changes import Filter
 
 
@@ -57,8 +59,11 @@ def websocket_route(feed: Feed, status: Callable[[], object], max_subscribers: i
 async def _send(socket: WebSocket, frames: AsyncGenerator[str]) -> None:
     with contextlib.suppress(WebSocketDisconnect):
         async with contextlib.aclosing(frames):
-            async for frame in frames:
-                await socket.send_text(frame)
+            try:
+                async for frame in frames:
+                    await socket.send_text(frame)
+            except DamageError:
+                await socket.close(WS_1012_SERVICE_RESTART, "The store is damaged.")
 
 
 def _full(limit: int) -> ApiError:

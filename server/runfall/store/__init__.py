@@ -8,7 +8,7 @@ from typing import Self
 
 from runfall.source import READER_VERSION, SourceStatus
 from runfall.store import damage, opening, schema
-from runfall.store.errors import DamageError, NoRoomError, StoreError, StoreInUseError
+from runfall.store.errors import DamageError, NoRoomError, StoreError, StoreInUseError, store_status
 from runfall.store.lock import take_lock
 from runfall.store.past import StoredPast
 from runfall.store.reader import FILE_NAME, Reader, read_only
@@ -63,8 +63,7 @@ class Store:
         """An empty one in memory, only to be read, whose notice says why the real one is not open."""
         path, db = data_dir / FILE_NAME, sqlite3.connect(_IN_MEMORY, uri=True, isolation_level=None)
         schema.migrate(db, 0, 0)
-        notice = SourceStatus(name="store", location=str(path), state="error", detail=detail, fix=fix)
-        return cls(path, _IN_MEMORY, db, db, notice)
+        return cls(path, _IN_MEMORY, db, db, store_status(path, "error", detail, fix))
 
     def watch_for_damage(self, on_damage: Callable[[], None]) -> None:
         """Also look where no query does. Whichever thread meets damage first calls `on_damage`."""

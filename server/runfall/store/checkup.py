@@ -4,11 +4,12 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-from runfall.source import SourceState, SourceStatus
+from runfall.source import SourceStatus
 from runfall.store import damage, queries, schema
-from runfall.store.errors import DamageError, StoreError
+from runfall.store.errors import DamageError, StoreError, store_status
 from runfall.store.reader import FILE_NAME
 
 LOW_DISK_BYTES = 50 * 2**20
@@ -22,9 +23,7 @@ _SET_ASIDE = (
 def check_store(data_dir: Path) -> tuple[SourceStatus, int | None]:
     """Its status, and how many sessions it holds if that can be told."""
     path = data_dir / FILE_NAME
-
-    def status(state: SourceState, detail: str, fix: str | None = None) -> SourceStatus:
-        return SourceStatus(name="store", location=str(path), state=state, detail=detail, fix=fix)
+    status = partial(store_status, path)
 
     try:
         if obstacle := _obstacle_to_writing(path):

@@ -1,3 +1,15 @@
+import os
+from pathlib import Path
+
+from runfall.source import SourceState, SourceStatus
+
+
+def store_status(path: Path, state: SourceState, detail: str, fix: str | None = None) -> SourceStatus:
+    """The store speaks of itself among the sources. Its path need not be UTF-8."""
+    location, detail = (os.fsencode(text).decode(errors="backslashreplace") for text in (path, detail))
+    return SourceStatus(name="store", location=location, state=state, detail=detail, fix=fix)
+
+
 class StoreError(Exception):
     """The store cannot be used. The message names the cause and the fix."""
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from runfall.source import SourceStatus
 from runfall.store import damage, schema
-from runfall.store.errors import DamageError, NoRoomError, StoreError
+from runfall.store.errors import DamageError, NoRoomError, StoreError, store_status
 from runfall.store.reader import read_only
 
 _PRAGMAS = """
@@ -89,8 +89,7 @@ def _replace(path: Path) -> SourceStatus:
     detail = f"The store was damaged. It is kept as {aside}, and a new one is built from the agents' files."
     if forgotten is None:
         detail += " Its list of forgotten sessions could not be read, so those show again."
-    fix = "Delete that copy when you like."
-    return SourceStatus(name="store", location=str(path), state="warning", detail=detail, fix=fix)
+    return store_status(path, "warning", detail, "Delete that copy when you like.")
 
 
 def _unused_name(path: Path) -> Path:

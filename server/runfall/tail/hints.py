@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 Watched = frozenset[tuple[str, int]]  # with inodes, since a folder that was swapped needs a new watch
 
 _DELETED = 3
+_LIMIT = "watch limit reached; on Linux, raise the sysctls fs.inotify.max_user_*"
 _RETRY_SECONDS = (0.5, 2, 10, 60)
 
 
@@ -48,9 +49,17 @@ class Hints:
             except Exception as error:
                 log.debug("file events failed", exc_info=True)
                 if failures and not isinstance(error, FileNotFoundError):
-                    self.failure = ascii(str(error))[1:-1]
+                    self._note(error)
                 self._stop.wait(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
                 failures += 1
+
+    def _note(self, error: Exception) -> None:
+        said = ascii(str(error))[1:-1]
+        is_limit = "watch limit" in said or "Too many open files" in said
+        failure = _LIMIT if is_limit else said
+        if failure != self.failure:
+            log.warning("No file events (%s), so changes show a little later.", failure)
+        self.failure = failure
 
     def _follow(self, watched: Watched) -> None:
         """Returns when the watch must be made again: another folder is wanted, or one came or went."""

@@ -52,7 +52,7 @@ def test_any_chunking_in_any_order_with_restarts_gives_the_same_rows(tmp_path_fa
 
 
 @pytest.mark.parametrize("seed", seeds(quick=15))
-def test_damaged_transcripts_stop_nothing_and_give_sound_rows(tmp_path, seed):
+def test_mangled_transcripts_stop_nothing_and_give_sound_rows(tmp_path, seed):
     files = transcripts_of(RELEASES[seed % len(RELEASES)])
     damaged = {name: mangled_lines(data, seed) for name, data in files.items()}
     with Pipeline.of(tmp_path / "data", AGENT, write(tmp_path / "home", damaged), now=LATER) as pipeline:

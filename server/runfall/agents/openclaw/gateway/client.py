@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runfall.agents.openclaw.gateway.address import Address
 from runfall.agents.openclaw.gateway.conversation import Conversation
-from runfall.agents.openclaw.gateway.failures import GatewayError, StartingError, explain
+from runfall.agents.openclaw.gateway.failures import GatewayError, StartingError, explain, explain_oversize
 from runfall.agents.openclaw.gateway.frames import Frames
 from runfall.agents.openclaw.gateway.handshake import device_key
 from runfall.agents.openclaw.gateway.link import open_link
@@ -114,6 +114,8 @@ class Client:
         except Exception as error:
             while isinstance(error, ExceptionGroup):
                 error = error.exceptions[0]
+            if oversize := explain_oversize(error):
+                self._report.failed("the gateway's frames", oversize)
             failure = explain(error)
             log.debug("%s: %s", self._address.shown, self._report.safe(str(failure)))
             return failure

@@ -5,8 +5,10 @@ import ssl
 from typing import Any
 
 from websockets.exceptions import ConnectionClosed, InvalidHandshake
+from websockets.frames import CloseCode
 
 from runfall.agents.openclaw.records import as_dict, as_text
+from runfall.tail.records import MAX_RECORD_BYTES
 
 _REQUEST_ID = re.compile(r"\w[\w-]{0,79}")  # it goes into a command that a person will paste
 _PAIRING_SECONDS = 5
@@ -70,6 +72,14 @@ def missing_scope() -> GatewayError:
         "On its machine, run `openclaw devices list` and approve this device for that scope.",
         _REFUSED_SECONDS,
     )
+
+
+def explain_oversize(error: Exception) -> GatewayError | None:
+    """A frame past the limit ends its connection, and must still show once the next one is up."""
+    if isinstance(error, ConnectionClosed) and error.sent and error.sent.code == CloseCode.MESSAGE_TOO_BIG:
+        cause = f"A frame was larger than {MAX_RECORD_BYTES // 2**20} MB, so runfall connected again."
+        return GatewayError(cause, "History fills in what it said.")
+    return None
 
 
 def explain(error: Exception) -> GatewayError:
