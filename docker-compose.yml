@@ -30,6 +30,8 @@ services:
       RUNFALL_KEEP_DAYS:
       RUNFALL_NOTIFY:
       RUNFALL_OTLP:
+      RUNFALL_NATS:
+      RUNFALL_NAME:
       RUNFALL_GATEWAY:
       OPENCLAW_GATEWAY_TOKEN:
     tmpfs:
@@ -61,5 +63,30 @@ services:
       - /agents/.openclaw/agents
       - /agents/.local/share/opencode
 
+  # `docker compose --profile nats up`: a broker for other machines. See docs/many-machines.md.
+  nats:
+    profiles: [nats]
+    image: nats:2.11-alpine
+    restart: unless-stopped
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    read_only: true
+    ports:
+      - ${NATS_ADDRESS:-127.0.0.1}:4222:4222
+    environment:
+      NATS_FORWARDER_PASSWORD:
+      NATS_DASHBOARD_PASSWORD:
+    volumes:
+      - nats:/data
+      - ./docker/nats.conf:/etc/nats/runfall.conf:ro
+    # The passwords are checked here: a variable that Compose required would be so without the profile too.
+    entrypoint: [sh, -c]
+    command:
+      - |
+        export FORWARDER_PASSWORD="\"$${NATS_FORWARDER_PASSWORD:?set it in .env}\""
+        export DASHBOARD_PASSWORD="\"$${NATS_DASHBOARD_PASSWORD:?set it in .env}\""
+        exec nats-server --config /etc/nats/runfall.conf --jetstream --store_dir /data
+
 volumes:
   data:
+  nats:

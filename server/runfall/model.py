@@ -52,6 +52,7 @@ class Session(Struct, kw_only=True):
     run_count: int = 0
     last_run_status: RunStatus | None = None
     usage: Usage = field(default_factory=Usage)
+    bodies_withheld: bool = False  # its machine forwards it with --no-bodies
     rev: int = 0
 
 

@@ -9,6 +9,7 @@ from typing import Literal, Protocol, runtime_checkable
 from msgspec import Struct
 
 from runfall.events import Event
+from runfall.parcel import Delivery
 from runfall.scribe import Scribe
 
 # Raise this when a decoder or the fold reads the same bytes better: what is still on disk is read again.
@@ -48,6 +49,7 @@ class Batch:
 
     agent: str
     events: Sequence[Event] = ()
+    delivery: Delivery | None = None  # rows that another machine has folded
     checkpoints: Mapping[str, bytes | None] = field(default_factory=dict)  # None drops one
     stream: str = ""  # the file or session that was read
     caught_up: bool = True  # false while `stream` has more, so what looks open may have ended
@@ -89,6 +91,13 @@ class Source(Protocol):
     def status(self) -> SourceStatus: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class SourceGroup(Protocol):
+    """A source with several machines behind it, each of which has a status of its own."""
+
+    def members(self) -> Sequence[SourceStatus]: ...
 
 
 class HistoryError(Exception):

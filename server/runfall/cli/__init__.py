@@ -9,7 +9,7 @@ import click
 from runfall import __version__
 from runfall.store.errors import StoreError
 
-COMMANDS = ("serve", "demo", "export", "tail", "doctor", "forget")
+COMMANDS = ("serve", "forward", "demo", "export", "tail", "doctor", "forget")
 DEFAULT_COMMAND = "serve"
 
 

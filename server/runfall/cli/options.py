@@ -100,7 +100,7 @@ def data_dir_option(command: Command) -> Command:
     return option(
         "--data-dir",
         type=click.Path(file_okay=False, path_type=Path),
-        callback=lambda _context, _option, path: path.expanduser() if path else _default_data_dir(),
+        callback=lambda _context, _option, path: path.expanduser() if path else default_data_dir(),
         metavar="DIR",
         help="Where runfall keeps its store.  [default: your user data folder]",
     )(command)
@@ -142,7 +142,7 @@ def _default_homes() -> list[tuple[Agent, Path]]:
     return [(agent, home) for agent in AGENTS for home in agent.default_homes(os.environ, Path.home())]
 
 
-def _default_data_dir() -> Path:
+def default_data_dir() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("runfall", appauthor=False)

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -16,6 +17,7 @@ from runfall.api.access import Access, is_loopback
 from runfall.cli.listen import allow_open_files, kept_token, listen, make_token
 from runfall.cli.options import Sources, data_dir_option, settings_options, source_options
 from runfall.cli.output_options import Outputs, output_options
+from runfall.cli.relay_options import Relay, relay_options
 from runfall.cli.rounds import Rounds
 from runfall.cli.serve_options import ServeOptions, serve_options
 from runfall.monitor import Monitor
@@ -36,14 +38,26 @@ SWITCH_SECONDS = 0.0002
 @serve_options
 @settings_options
 @output_options
+@relay_options("Also show the machines that forward to this NATS server.", required=False)
 def serve(
-    sources: Sources, data_dir: Path, options: ServeOptions, settings: Settings, outputs: Outputs
+    sources: Sources,
+    data_dir: Path,
+    options: ServeOptions,
+    settings: Settings,
+    outputs: Outputs,
+    relay: Relay | None,
 ) -> None:
     """Watch the agents, and serve the page and the API.
 
     With no DIR named, each agent's usual home is read, also if it appears later.
     """
-    run_server(sources.open(data_dir), data_dir, settings, options, outputs)
+    opened = sources.open(data_dir)
+    if relay:
+        from runfall.relay.source import RelaySource
+
+        opened.append(RelaySource(relay.address, relay.host))
+        settings = replace(settings, host=relay.host)
+    run_server(opened, data_dir, settings, options, outputs)
 
 
 def run_server(

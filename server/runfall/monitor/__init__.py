@@ -8,15 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from runfall.monitor.committer import Commit, Committer, Read
+from runfall.monitor.crier import Crier
 from runfall.monitor.housekeeping import LOOK_MS, Housekeeper
 from runfall.monitor.slot import REPORT_IT, Slot
-from runfall.source import Source, SourceState, SourceStatus
+from runfall.source import Source, SourceGroup, SourceStatus
 from runfall.store import Store
+from runfall.store.errors import store_status
 from runfall.timeline import Settings
 
 __all__ = ["Commit", "Monitor", "Status", "wall_clock"]
 
-TRANSACTION_SECONDS = 0.015  # batches share a commit for this long
+TRANSACTION_SECONDS = 0.04  # batches share a commit for this long, unless something new turns up
 LIVE_MS = 5_000  # data younger than this never waits for history to be read
 STATUS_SECONDS = 0.2
 RETRY_SECONDS = 1.0
@@ -48,6 +50,7 @@ class Monitor:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="runfall-monitor", daemon=True)
         self._slots = [Slot(source, store, self._wake.set) for source in sources]
+        self._groups = [source for source in sources if isinstance(source, SourceGroup)]
         self._committer = Committer(store, settings, self._announce)
         self._housekeeper = Housekeeper(store, settings.keep_days)
         self._listeners: list[Callable[[Commit], None]] = []
@@ -57,7 +60,7 @@ class Monitor:
         self._indexing = True
         self._needs_revisit = True
         self._trouble: SourceStatus | None = None
-        self._told: dict[str, SourceState] = {}
+        self._crier = Crier()
         self._status_time = 0.0
         self._publish_status(force=True)
 
@@ -129,6 +132,7 @@ class Monitor:
         if self._needs_revisit and not indexing:  # not earlier: what looks stuck may have ended meanwhile
             self._finish_rereads(now)
             committer.apply(timeline.revisit, now)
+            committer.name_machine(now)
             self._needs_revisit = False
         removed = self._housekeeper.work(now, indexing=indexing)
         if removed:
@@ -187,27 +191,15 @@ class Monitor:
             self._status_time = time.monotonic()
             troubles = filter(None, (reporter() for reporter in self._reporters))
             sources = [slot.status() for slot in self._slots]
-            self._status = Status(self._indexing, [*sources, *troubles])
-            if self._follow:
-                self._tell_troubles(sources)
-
-    def _tell_troubles(self, sources: Sequence[SourceStatus]) -> None:
-        """Each source gets a line on the terminal when it falls into trouble, or deeper into it."""
-        for source in sources:
-            if source.state == "ok":
-                self._told.pop(source.name, None)
-            elif source.state in ("warning", "error") and self._told.get(source.name) not in (
-                source.state,
-                "error",
-            ):
-                self._told[source.name] = source.state
-                line = f"{source.location}: {source.detail} {source.fix or ''}"
-                log.warning("".join(char if char.isprintable() else "?" for char in line.strip()))
+            members = [member for group in self._groups for member in group.members()]
+            self._status = Status(self._indexing, [*sources, *members, *troubles])
+            if self._follow and not self._store.damage:  # which is then the cause
+                self._crier.tell(sources)
 
     def _store_trouble(self) -> SourceStatus | None:
         if cause := self._store.damage:
             fix = "Check its disk, then restart runfall: it sets this store aside and builds a new one."
-            return self._store_status(f"The store is damaged ({cause}).", fix)
+            return store_status(self._store.path, "error", f"The store is damaged ({cause}).", fix)
         return self._trouble or self._store.notice
 
     def _report(self, error: Exception) -> None:
@@ -219,10 +211,5 @@ class Monitor:
             fix = "Make room on its disk. Nothing is lost: reading goes on by itself from where it stopped."
         if self._trouble is None and not self._store.damage:
             log.error("%s %s", detail, fix, exc_info=fix is REPORT_IT)
-        self._trouble, self._needs_revisit = self._store_status(detail, fix), True
+        self._trouble, self._needs_revisit = store_status(self._store.path, "error", detail, fix), True
         self._publish_status(force=True)
-
-    def _store_status(self, detail: str, fix: str) -> SourceStatus:
-        return SourceStatus(
-            name="store", location=str(self._store.path), state="error", detail=detail, fix=fix
-        )

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from runfall.model import Call
 from runfall.monitor.slot import Slot
+from runfall.parcel import Delivery
 from runfall.source import Batch
-from runfall.store import DamageError, Store
+from runfall.store import DamageError, Store, mirror
 from runfall.timeline import Changes, Settings, Timeline
 
 ABANDONED_MS = 10_000
@@ -30,6 +31,7 @@ class Committer:
     def __init__(self, store: Store, settings: Settings, announce: Callable[[Commit], None]) -> None:
         self.timeline = Timeline(store.past, settings, store.created_ts)
         self._store = store
+        self._host = settings.host
         self._announce = announce
         self._held: list[Read] = []
         self._unfinished: dict[tuple[Slot, str, str], int] = {}  # streams that had more, and when
@@ -66,6 +68,14 @@ class Committer:
             raise
         self._announce(Commit(self._store.rev, changes.finished))
 
+    def name_machine(self, now: int) -> None:
+        """The last start may have had another name. With none, no other machine is heard from."""
+        with self._store.writing(now) as writer:
+            mirror.name_own_sessions(writer, self._host)
+            if self._host is None:
+                mirror.deliver(writer, Delivery(origins={}))
+        self._announce(Commit(self._store.rev))
+
     def release_abandoned(self, now: int) -> None:
         """A stream whose rest never comes must not keep its sessions from going stale or raising alerts."""
         for (slot, agent, stream), ts in list(self._unfinished.items()):
@@ -84,6 +94,8 @@ class Committer:
                 for slot, batch in reads:
                     changes = self.timeline.fold(batch, now)
                     writer.changes(changes)
+                    if batch.delivery:
+                        changes.finished += mirror.deliver(writer, batch.delivery)
                     self._store.save_checkpoints(slot.name, batch.checkpoints)
                     done.append((slot, batch, changes))
         except BaseException:
@@ -100,12 +112,13 @@ class Committer:
                 batch.committed()
 
     def _salvage(self, slot: Slot, batch: Batch, now: int) -> None:
-        for event in batch.events:
-            alone = replace(batch, events=[event], checkpoints={}, caught_up=False, committed=None)
+        empty = replace(batch, events=(), delivery=None)
+        pieces = [(type(event).__name__, replace(empty, events=[event])) for event in batch.events]
+        for name, piece in [*pieces, ("Delivery", batch)] if batch.delivery else pieces:
             try:
-                self._transact([(slot, alone)], now)
+                self._transact([(slot, replace(piece, checkpoints={}, caught_up=False, committed=None))], now)
             except sqlite3.Error:
                 raise
             except Exception as error:
-                slot.refuse([f"{type(event).__name__}: {type(error).__name__}"])
-        self._transact([(slot, replace(batch, events=()))], now)
+                slot.refuse([f"{name}: {type(error).__name__}"])
+        self._transact([(slot, empty)], now)

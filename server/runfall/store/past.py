@@ -36,7 +36,6 @@ class StoredPast:
             return None
         row, facts = found
         turns = self._column("SELECT facts FROM turns WHERE session_id = ?", session_id)
-        alerts = self._column("SELECT row FROM alerts WHERE session_id = ? AND end_ts IS NULL", session_id)
         shown = "SELECT id FROM runs WHERE session_id = ? AND idx > 0 ORDER BY idx"
         return SessionRecord(
             session_id,
@@ -44,7 +43,7 @@ class StoredPast:
             row=_session(row) if row else None,
             turns=list(map(_turn, turns)),
             run_order=self._column(shown, session_id),
-            alerts={alert.id: alert for alert in map(_alert, alerts)},
+            alerts=self.alerts(session_id),
         )
 
     def run(self, run_id: str) -> RunRecord | None:
@@ -58,8 +57,13 @@ class StoredPast:
             run.calls[call_id] = CallRecord(call_id, _call_facts(facts), _call(row), bool(news), likeness)
         return run
 
+    def alerts(self, session_id: str) -> dict[str, Alert]:
+        in_force = self._column("SELECT row FROM alerts WHERE session_id = ? AND end_ts IS NULL", session_id)
+        return {alert.id: alert for alert in map(_alert, in_force)}
+
     def run_of_call(self, call_id: str) -> str | None:
-        found = self._db.execute("SELECT run_id FROM calls WHERE id = ?", (call_id,)).fetchone()
+        sql = "SELECT run_id FROM calls WHERE id = ? AND facts IS NOT NULL"
+        found = self._db.execute(sql, (call_id,)).fetchone()
         return found[0] if found else None
 
     def body(self, message_id: str) -> Body | None:

@@ -1,7 +1,9 @@
 """Taking things out of the store: sessions that are too old or unwanted, and old tombstones."""
 
+from runfall.model import Kind
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
+from runfall.timeline.ids import session_of
 from runfall.timeline.records import FOR_GOOD, Gone
 
 DAY_MS = 86_400_000
@@ -12,17 +14,28 @@ def forget(writer: Writer, session_id: str, *, for_good: bool) -> None:
     """Remove a session and its subagents. Unless `for_good`, later activity starts it afresh."""
     db = writer.db
     for member in reversed(writer.family(session_id)):
-        found = db.execute("SELECT agent, last_ts FROM sessions WHERE id = ?", (member,)).fetchone()
+        found = db.execute("SELECT last_ts FROM sessions WHERE id = ?", (member,)).fetchone()
         if found is None:
             continue
-        writer.remove(Gone("sessions", member, found[0], _lineage(writer, member)))
-        for table in ("runs", "calls", "messages", "alerts"):
-            db.execute(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", id_range(member))
-        for table in ("turns", "tokens", "bodies"):
-            db.execute(f"DELETE FROM {table} WHERE session_id = ?", (member,))
+        remove_session(writer, member)
         db.execute(
-            "INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (member, FOR_GOOD if for_good else found[1])
+            "INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (member, FOR_GOOD if for_good else found[0])
         )
+
+
+def remove_session(writer: Writer, session_id: str) -> None:
+    """With all its own rows, but not its subagents."""
+    remove_row(writer, "sessions", session_id)
+    for table in ("runs", "calls", "messages", "alerts", "mirrored_rows", "mirrored_sessions"):
+        writer.db.execute(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", id_range(session_id))
+    for table in ("turns", "tokens", "bodies"):
+        writer.db.execute(f"DELETE FROM {table} WHERE session_id = ?", (session_id,))
+
+
+def remove_row(writer: Writer, kind: Kind, row_id: str) -> None:
+    session_id = session_of(row_id)
+    found = writer.db.execute("SELECT agent FROM sessions WHERE id = ?", (session_id,)).fetchone()
+    writer.remove(Gone(kind, row_id, found[0] if found else "", _lineage(writer, session_id)))
 
 
 def expired_session(writer: Writer, before_ts: int) -> str | None:

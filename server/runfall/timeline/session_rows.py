@@ -33,6 +33,7 @@ def derive(space: Workspace, session: SessionRecord, evidence: Evidence) -> Sess
         native_id=facts.native_id,
         agent=facts.agent,
         key=facts.key,
+        host=space.settings.host,
         parent_session_id=session.parent_id,
         parent_call_id=session.launcher_id,
         title=bodies.one_line(facts.title or _fallback_title(space, session), TITLE_CHARS) or None,
@@ -55,14 +56,15 @@ def open_runs(space: Workspace, session: SessionRecord) -> list[RunRecord]:
 
 
 def open_calls(space: Workspace, session: SessionRecord) -> list[Call]:
-    rows = (call.row for run in open_runs(space, session) for call in run.calls.values())
-    return [row for row in rows if row and row.status == "open"]
+    runs = open_runs(space, session)
+    return [call.row for run in runs for call in run.calls.values() if call.row and call.row.status == "open"]
 
 
 def active_helpers(space: Workspace, session: SessionRecord) -> list[SessionRecord]:
     """The subagents that this session's open runs started and that are at work."""
     spawns = session.facts.spawns
-    call_ids = (call_id for run in open_runs(space, session) for call_id in run.calls if call_id in spawns)
+    runs = open_runs(space, session) if spawns else []
+    call_ids = (call_id for run in runs for call_id in run.calls if call_id in spawns)
     children = (links.child_of(space, session, call_id) for call_id in call_ids)
     return [child for child in children if child and child.row and child.row.state in ("working", "waiting")]
 

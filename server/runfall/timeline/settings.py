@@ -5,8 +5,9 @@ MINUTE_MS = 60_000
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
-    """How patient runfall is."""
+    """How patient runfall is, and what it calls this machine."""
 
     stale_after_ms: int = 120 * MINUTE_MS
     stuck_after_ms: int = 5 * MINUTE_MS
     keep_days: float | None = None  # sessions are pruned after this long without activity
+    host: str | None = None  # only where several machines share a dashboard

@@ -1,0 +1,50 @@
+"""Rows on their way from one machine's store to another's. They keep the `rev` of their origin."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from runfall.model import Alert, Call, Message, Removal, Run, Session
+
+Row = TypeVar("Row", Run, Call, Message)
+
+
+class Sent(Struct, Generic[Row], array_like=True):
+    """A row with what the store keeps beside it. A message's text is here, not in its row."""
+
+    row: Row
+    news: bool
+    content: str | None = None
+    words: str | None = None  # what search finds it by, where that is not the content
+
+
+class Parcel(Struct, kw_only=True, omit_defaults=True):
+    """It holds the session of each of its rows, so it makes sense without those before it."""
+
+    origin: str  # names one count of revs: a rebuilt store is another origin
+    host: str
+    ts: int
+    sessions: list[Session] = []
+    runs: list[Sent[Run]] = []
+    calls: list[Sent[Call]] = []
+    messages: list[Sent[Message]] = []
+    alerts: list[Alert] = []
+    removals: list[Removal] = []
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    """What is known here of a machine that sends rows."""
+
+    host: str
+    shift_ms: int = 0  # added to its times, to put them on our clock
+    silent_ts: int | None = None  # since when it is unreachable
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """A parcel, or with none the news that `origins` has changed. An origin that it lacks is silent."""
+
+    origins: Mapping[str, Origin]
+    parcel: Parcel | None = None

@@ -1,0 +1,100 @@
+"""The machines that send rows: which of them are heard from, and how far their clocks are from ours."""
+
+from collections.abc import Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from runfall.parcel import Origin, Parcel
+from runfall.relay.wire import Beat
+from runfall.source import SourceStatus
+
+SILENCE_MS = 15_000
+LISTED_MS = 86_400_000  # a machine that stays away, like yesterday's CI runner, is no longer news
+SKEW_MS = 1_000  # clocks that are nearer than this agree
+MOST_ORIGINS = 10_000
+_PREFIX = "origin/"
+
+
+class Roster:
+    def __init__(self, checkpoints: Mapping[str, bytes], unsaved: dict[str, bytes | None], now: int) -> None:
+        """Whatever has to be saved is put in `unsaved`."""
+        self.origins = {
+            key.removeprefix(_PREFIX): msgspec.json.decode(state, type=Origin)
+            for key, state in checkpoints.items()
+            if key.startswith(_PREFIX)
+        }
+        self.has_changed = True
+        self._unsaved = unsaved
+        self._heard_ts = {key: now for key, origin in self.origins.items() if origin.silent_ts is None}
+        self._statuses: list[SourceStatus] | None = None
+
+    def meet(self, parcel: Parcel, now: int) -> None:
+        """Rows are no sign of life: they may have lain in the stream for days."""
+        origin = self.origins.get(parcel.origin) or Origin(host=parcel.host, silent_ts=0)
+        sent_ts = min(now, parcel.ts + origin.shift_ms)
+        if origin.silent_ts is not None and sent_ts > origin.silent_ts + SILENCE_MS:
+            origin = replace(origin, silent_ts=sent_ts)
+        self._put(parcel.origin, origin)
+
+    def hear(self, beat: Beat, received_ts: int) -> bool:
+        """Returns whether its clock is in doubt: only a roll call tells a late beat from a slow clock."""
+        origin = self.origins.get(beat.origin) or Origin(host=beat.host, silent_ts=received_ts)
+        shift_ms, most = origin.shift_ms, received_ts - beat.ts
+        if beat.asked_ts is not None:
+            least = beat.asked_ts - beat.ts
+            fitting = (ms for ms in (0, shift_ms) if least - SKEW_MS <= ms <= most + SKEW_MS)
+            shift_ms = next(fitting, (least + most) // 2)
+        elif abs(most - shift_ms) > SKEW_MS:
+            return True
+        self._put(beat.origin, replace(origin, host=beat.host, shift_ms=shift_ms))
+        self._heard_ts[beat.origin] = received_ts
+        return False
+
+    def review(self, now: int, *, is_behind: bool) -> None:
+        """While the stream's past is read, no machine comes back: what it did then is not happening now."""
+        for key, origin in list(self.origins.items()):
+            heard_ts = self._heard_ts.get(key, 0)
+            if abs(now - heard_ts) < SILENCE_MS:
+                if origin.silent_ts is not None and not is_behind:
+                    self._put(key, replace(origin, silent_ts=None))
+            elif origin.silent_ts is None:
+                self._put(key, replace(origin, silent_ts=min(now, heard_ts)))
+            elif now - origin.silent_ts > LISTED_MS or len(self.origins) > MOST_ORIGINS:
+                self._drop(key)
+
+    def is_silent(self, key: str) -> bool:
+        return key in self.origins and self.origins[key].silent_ts is not None
+
+    def statuses(self) -> list[SourceStatus]:
+        """One for each name. Of its origins, the one that was heard last speaks for it."""
+        if self._statuses is None:
+            by_age = sorted(self.origins.values(), key=lambda each: (each.silent_ts is None, each.silent_ts))
+            latest = {origin.host: origin for origin in by_age}
+            self._statuses = [_status(latest[host]) for host in sorted(latest)]
+        return self._statuses
+
+    def _put(self, key: str, origin: Origin) -> None:
+        if origin != self.origins.get(key):
+            self.origins[key] = origin
+            self._unsaved[_PREFIX + key] = msgspec.json.encode(origin)
+            self.has_changed, self._statuses = True, None
+
+    def _drop(self, key: str) -> None:
+        del self.origins[key]
+        self._heard_ts.pop(key, None)
+        self._unsaved[_PREFIX + key] = self._statuses = None
+
+
+def _status(origin: Origin) -> SourceStatus:
+    status = SourceStatus(name=f"host {origin.host}", location=origin.host, state="ok", detail="Forwarding.")
+    if origin.silent_ts is not None:
+        status.state = "warning"
+        status.detail = f"{origin.host} is unreachable. What was running there is shown as stale."
+        status.fix = "Check that the machine is up, and that `runfall forward` runs there and reaches NATS."
+    elif origin.shift_ms:
+        direction = "behind" if origin.shift_ms > 0 else "ahead"
+        status.detail += (
+            f" Its clock is {abs(origin.shift_ms) / 1000:,.0f} s {direction}; its times are corrected."
+        )
+    return status

@@ -1,0 +1,149 @@
+"""What crosses the broker. A parcel is MessagePack in one zstd frame, cut into parts that fit a message.
+
+Nothing that is received is trusted: it is bounded and checked here, or else it is a `MalformedError`.
+"""
+
+import re
+import secrets
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from runfall.model import Removal, Session
+from runfall.parcel import Parcel, Sent
+from runfall.timeline.bodies import BODY_LIMIT
+from runfall.timeline.ids import SESSION_ID_CHARS, session_of
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ROWS = "runfall.rows"  # followed by the origin; only these are kept in the stream
+DASHBOARDS = "runfall.dashboards"  # not an inbox, to which every forwarder may listen
+BEATS = "runfall.beats"
+ROLL_CALL = "runfall.roll"  # alone for every forwarder, or followed by one's origin
+BEAT_SECONDS = 5.0
+
+PART_HEADER = "Runfall-Part"
+PART_BYTES = 256 * 1024
+HEADER_BYTES = 256
+PARCEL_BYTES = 16 * 1024 * 1024
+FIELD_CHARS = 20_000
+HOST_CHARS = 100
+
+_PART = re.compile(r"([0-9a-f]{16}) (\d{1,5})/(\d{1,5})")
+_ID = re.compile(r"[0-9a-f]{16}[0-9a-z]{0,32}")
+_LARGEST_TS = 2**52
+_LARGEST_INT = 2**63 - 1
+
+
+class MalformedError(ValueError):
+    """Its text never quotes what was received."""
+
+
+class Beat(msgspec.Struct, kw_only=True):
+    """A forwarder's sign of life. In answer to a roll call, it repeats that call's time."""
+
+    origin: str
+    host: str
+    ts: int
+    asked_ts: int | None = None
+
+
+class Part(NamedTuple):
+    parcel: str
+    number: int  # from 1
+    of: int
+
+
+def is_host_name(text: str) -> bool:
+    return 0 < len(text) <= HOST_CHARS and text.isprintable()
+
+
+def parts_of(parcel: Parcel, max_payload: int) -> Iterator[tuple[dict[str, str], bytes]]:
+    """The headers and the payload of each message."""
+    frame = zstd.compress(msgspec.msgpack.encode(parcel))
+    size = min(PART_BYTES, max_payload - HEADER_BYTES)
+    name, starts = secrets.token_hex(8), range(0, len(frame), size)
+    for number, start in enumerate(starts, 1):
+        yield {PART_HEADER: f"{name} {number}/{len(starts)}"}, frame[start : start + size]
+
+
+def read_part(headers: Mapping[str, str] | None) -> Part:
+    match = _PART.fullmatch((headers or {}).get(PART_HEADER, ""))
+    if match is None or not 1 <= int(match[2]) <= int(match[3]):
+        raise MalformedError(f"it has no valid {PART_HEADER} header")
+    return Part(match[1], int(match[2]), int(match[3]))
+
+
+def read_parcel(frame: bytes) -> Parcel:
+    decompressor = zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 24})
+    try:
+        packed = decompressor.decompress(frame, PARCEL_BYTES)
+        if not decompressor.eof:
+            raise MalformedError("it is cut short, or too large")
+        parcel = msgspec.msgpack.decode(packed, type=Parcel)
+    except (zstd.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError):
+        raise MalformedError("it is not in a format that this version reads") from None
+    _check_sender(parcel)
+    for each in (*parcel.sessions, *parcel.runs, *parcel.calls, *parcel.messages, *parcel.alerts):
+        _check_row(each.row if isinstance(each, Sent) else each)
+    for removal in parcel.removals:
+        _check_row(removal)
+    for message in parcel.messages:
+        _check_body(message.content, message.words, is_json=message.row.role == "tool_call")
+    return parcel
+
+
+def read_beat(payload: bytes) -> Beat:
+    try:
+        beat = msgspec.json.decode(payload, type=Beat)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise MalformedError("it is no heartbeat") from None
+    _check_sender(beat)
+    _check_value("asked_ts", beat.asked_ts)
+    return beat
+
+
+def _check_sender(sent: Parcel | Beat) -> None:
+    _check_value("ts", sent.ts)
+    if not (_ID.fullmatch(sent.origin) and is_host_name(sent.host)):
+        raise MalformedError("its sender has no valid name")
+
+
+def _check_row(row: Any) -> None:
+    _check_value("row", row)
+    is_session = isinstance(row, Session) or (isinstance(row, Removal) and row.kind == "sessions")
+    if is_session != (len(row.id) == SESSION_ID_CHARS):
+        raise MalformedError("an id is of the wrong kind")
+    if getattr(row, "session_id", None) not in (None, session_of(row.id)):
+        raise MalformedError("a row is not of its session")
+
+
+def _check_value(name: str, value: object) -> None:
+    if isinstance(value, str):
+        is_id = name == "id" or (name.endswith("_id") and name != "native_id")
+        if len(value) > FIELD_CHARS or (is_id and not _ID.fullmatch(value)):
+            raise MalformedError(f"its {name} is impossible")
+    elif isinstance(value, int):
+        if abs(value) > (_LARGEST_TS if name == "ts" or name.endswith("_ts") else _LARGEST_INT):
+            raise MalformedError(f"its {name} is impossible")
+    elif isinstance(value, msgspec.Struct):
+        for field in value.__struct_fields__:
+            _check_value(field, getattr(value, field))
+    elif isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            _check_value(name, each)
+
+
+def _check_body(content: str | None, words: str | None, *, is_json: bool) -> None:
+    if len(content or "") > 2 * BODY_LIMIT or len(words or "") > FIELD_CHARS:
+        raise MalformedError("a body is too long")
+    if is_json and content is not None:
+        try:
+            msgspec.json.decode(content)
+        except (msgspec.DecodeError, RecursionError):
+            raise MalformedError("a call's input is not JSON") from None

@@ -1,0 +1,189 @@
+"""Writes other machines' rows. They have no facts, so the timeline leaves them alone.
+
+A session is taken from one origin at a time, and never from any if it is read here.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from runfall.model import Alert, Call, Kind, Removal, Session
+from runfall.parcel import Delivery, Origin, Parcel, Sent
+from runfall.store import queries, upkeep
+from runfall.store.mirror_rows import RowCopier, is_live, shifted, silenced
+from runfall.store.rows import id_range
+from runfall.store.writer import Writer
+from runfall.timeline.ids import session_of
+
+
+class Claim(msgspec.Struct):
+    """A row of `mirrored_sessions`: whose a session is, and how it is shown."""
+
+    id: str
+    origin: str
+    host: str
+    former_origin: str | None = None
+    shift_ms: int = 0
+    silent_ts: int | None = None
+    removed_rev: int = 0
+
+
+def name_own_sessions(writer: Writer, host: str | None) -> None:
+    """Those that were stored under another name, or none."""
+    where = "facts IS NOT NULL AND json_extract(row, '$.host') IS NOT :host"
+    for row in queries.select(writer.db, Session, where, {"host": host}):
+        (facts,) = writer.db.execute("SELECT facts FROM sessions WHERE id = ?", (row.id,)).fetchone()
+        writer.session(replace(row, host=host, rev=0), facts)
+
+
+def deliver(writer: Writer, delivery: Delivery) -> list[tuple[str, Call]]:
+    """Returns the calls that have just ended, each with its agent."""
+    mirror = _Mirror(writer, delivery.origins)
+    if delivery.parcel is None:
+        mirror.follow_origins()
+        return []
+    return mirror.take(delivery.parcel)
+
+
+class _Mirror:
+    def __init__(self, writer: Writer, origins: Mapping[str, Origin]) -> None:
+        self._writer = writer
+        self._db = writer.db
+        self._origins = origins
+        self._copier = RowCopier(writer)
+
+    def follow_origins(self) -> None:
+        """Only what is recent or live. An older session is brought into line when it next changes."""
+        sql = """
+            SELECT mirrored_sessions.* FROM sessions JOIN mirrored_sessions USING (id)
+            WHERE facts IS NULL AND id IN (
+                SELECT id FROM sessions WHERE last_ts > ?
+                UNION SELECT substr(id, 1, 16) FROM mirrored_rows WHERE live IS NOT NULL
+            )
+        """
+        for columns in self._db.execute(sql, (self._writer.now - upkeep.DAY_MS,)).fetchall():
+            self._follow_origin(Claim(*columns))
+
+    def take(self, parcel: Parcel) -> list[tuple[str, Call]]:
+        shares: dict[str, Parcel] = defaultdict(lambda: Parcel(origin=parcel.origin, host=parcel.host, ts=0))
+        for kind in ("sessions", "runs", "calls", "messages", "alerts", "removals"):
+            for each in getattr(parcel, kind):
+                row = each.row if isinstance(each, Sent) else each
+                getattr(shares[session_of(row.id)], kind).append(each)
+        ended = []
+        for session_id, share in shares.items():
+            if claim := self._claim(session_id, share):
+                self._follow_origin(claim)
+                ended += self._take_share(claim, share)
+        return ended
+
+    def _take_share(self, claim: Claim, share: Parcel) -> list[tuple[str, Call]]:
+        copier, shift_ms = self._copier, claim.shift_ms
+        for removal in share.removals:
+            self._remove(claim, removal)
+        for kind, rows in (("sessions", share.sessions), ("alerts", share.alerts)):
+            for row in rows:
+                if self._is_newer(claim, kind, row, live=is_live(row)):
+                    self._show(claim, row)
+        for run in share.runs:
+            if self._is_newer(claim, "runs", run.row):
+                copier.run(shifted(run.row, shift_ms), run.news)
+        ended = []
+        for call in share.calls:
+            row = shifted(call.row, shift_ms)
+            if self._is_newer(claim, "calls", call.row) and copier.call(row, call.news):
+                ended += [(session.agent, row) for session in share.sessions]
+        messages = [each for each in share.messages if self._is_newer(claim, "messages", each.row)]
+        copier.messages(replace(each, row=shifted(each.row, shift_ms)) for each in messages)
+        return ended
+
+    def _claim(self, session_id: str, share: Parcel) -> Claim | None:
+        """The session's claim, if the sender of these rows holds it or may have it."""
+        if self._value("SELECT facts IS NOT NULL FROM sessions WHERE id = ?", session_id):
+            return None
+        found = self._db.execute("SELECT * FROM mirrored_sessions WHERE id = ?", (session_id,)).fetchone()
+        held = Claim(*found) if found else None
+        if held and (held.origin, held.host) == (share.origin, share.host):
+            return held
+        claim = Claim(session_id, share.origin, share.host, shift_ms=self._origins[share.origin].shift_ms)
+        last_ts = max((session.last_ts for session in share.sessions), default=0)
+        if held is None:
+            until_ts = self._value("SELECT until_ts FROM forgotten WHERE session_id = ?", session_id)
+            if until_ts is not None and last_ts + claim.shift_ms <= until_ts:
+                return None
+        elif held.origin == share.origin:
+            claim = replace(held, host=share.host)
+        elif self._yields(held, share, last_ts):
+            self._show_live(replace(held, silent_ts=held.silent_ts or self._writer.now))
+            self._db.execute("DELETE FROM mirrored_rows WHERE id BETWEEN ? AND ?", id_range(session_id))
+            claim.former_origin, claim.shift_ms = held.origin, held.shift_ms
+        else:
+            return None
+        self._save(claim)
+        return claim
+
+    def _yields(self, held: Claim, share: Parcel, last_ts: int) -> bool:
+        """To its own machine's new store; else only to one that knows more, while its own is away."""
+        stored_ts = self._value("SELECT last_ts FROM sessions WHERE id = ?", held.id)
+        if stored_ts is None or (held.host == share.host and held.former_origin != share.origin):
+            return True
+        return self._origin_of(held).silent_ts is not None and last_ts > stored_ts - held.shift_ms
+
+    def _origin_of(self, claim: Claim) -> Origin:
+        return self._origins.get(claim.origin) or Origin(
+            host=claim.host, shift_ms=claim.shift_ms, silent_ts=claim.silent_ts or self._writer.now
+        )
+
+    def _follow_origin(self, claim: Claim) -> None:
+        origin = self._origin_of(claim)
+        if (claim.shift_ms, claim.silent_ts) == (origin.shift_ms, origin.silent_ts):
+            return
+        if claim.shift_ms != origin.shift_ms:
+            self._copier.shift_session(claim.id, origin.shift_ms - claim.shift_ms)
+        claim.shift_ms, claim.silent_ts = origin.shift_ms, origin.silent_ts
+        self._save(claim)
+        self._show_live(claim)
+
+    def _show_live(self, claim: Claim) -> None:
+        sql = "SELECT kind, live FROM mirrored_rows WHERE id BETWEEN ? AND ? AND live IS NOT NULL"
+        for kind, sent in self._db.execute(sql, id_range(claim.id)).fetchall():
+            self._show(claim, msgspec.json.decode(sent, type=Session if kind == "sessions" else Alert))
+
+    def _show(self, claim: Claim, sent: Session | Alert) -> None:
+        row = shifted(sent, claim.shift_ms)
+        if claim.silent_ts is not None:
+            row = silenced(row, claim.silent_ts)
+        if isinstance(row, Session):
+            self._copier.session(replace(row, host=claim.host))
+        else:
+            self._copier.alert(row)
+
+    def _remove(self, claim: Claim, removal: Removal) -> None:
+        if not self._is_newer(claim, removal.kind, removal):
+            return
+        if removal.kind == "sessions":
+            upkeep.remove_session(self._writer, claim.id)
+            claim.removed_rev = removal.rev
+            self._save(claim)
+        else:
+            upkeep.remove_row(self._writer, removal.kind, removal.id)
+
+    def _is_newer(self, claim: Claim, kind: Kind, row: Any, *, live: bool = False) -> bool:
+        """If it is, it is noted as the latest. A live row is kept as sent, so that silence can be undone."""
+        sql = """
+            INSERT INTO mirrored_rows VALUES (?, ?, ?, ?)
+            ON CONFLICT (id, kind) DO UPDATE SET rev = excluded.rev, live = excluded.live
+            WHERE excluded.rev > rev
+        """
+        values = (row.id, kind, row.rev, msgspec.json.encode(row) if live else None)
+        return bool(row.rev > claim.removed_rev and self._db.execute(sql, values).rowcount)
+
+    def _save(self, claim: Claim) -> None:
+        self._db.execute("REPLACE INTO mirrored_sessions VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(claim))
+
+    def _value(self, sql: str, session_id: str) -> int | None:
+        found = self._db.execute(sql, (session_id,)).fetchone()
+        return found[0] if found else None

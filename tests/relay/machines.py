@@ -1,0 +1,115 @@
+"""Stores to compare, and machines that run inside the test."""
+
+import asyncio
+import threading
+from contextlib import closing
+
+import msgspec
+
+from runfall.model import Alert, Call, Run, Session
+from runfall.monitor import wall_clock
+from runfall.parcel import Delivery, Origin, Parcel
+from runfall.relay import wire
+from runfall.relay.address import Address
+from runfall.relay.packing import pack
+from runfall.relay.publisher import Publisher
+from runfall.relay.source import RelaySource
+from runfall.store import open_reader, queries, rows
+from runfall.timeline import Settings
+from tests.support.pipeline import Pipeline
+from tests.support.server import wait_for
+
+
+def rows_in(data_dir):
+    """Every row by kind and id, without its rev; messages in full, with what search and the feed go by."""
+    with closing(open_reader(data_dir)) as reader, reader.transaction() as db:
+        found = [row for kind in (Session, Run, Call, Alert) for row in queries.select(db, kind, "1", {})]
+        beside = {id: more for id, *more in db.execute("SELECT id, words, news FROM messages")}
+        found += [rows.full_message(db, id) for id in beside]
+    return {
+        (type(row).__name__, row.id): msgspec.to_builtins(row) | {"rev": None, "beside": beside.get(row.id)}
+        for row in found
+    }
+
+
+class Machine(Pipeline):
+    def __init__(self, folder, host, open_sources=list, *, now=None, **settings):
+        self.host, self.origin, self.cursor = host, None, 0
+        super().__init__(folder, open_sources, now=now, settings=Settings(host=host, **settings))
+
+    def rows(self):
+        return rows_in(self.store.path.parent)
+
+    def parcels(self, *, bodies=True):
+        """What it has not sent yet, as it would come off the wire."""
+        parcels = []
+        while self.cursor < self.store.rev:
+            parcel = Parcel(origin=self.store.id[-16:].encode().hex()[:16], host=self.host, ts=0)
+            self.origin = parcel.origin
+            with self.store.reader.transaction() as db:
+                self.cursor = pack(db, self.cursor, parcel, bodies=bodies).rev
+            parcels.append(wire.read_parcel(b"".join(part for _, part in wire.parts_of(parcel, 10_000))))
+        return parcels
+
+
+class Dashboard(Machine):
+    """It is handed parcels, and told who is heard from."""
+
+    def __init__(self, folder, **options):
+        super().__init__(folder, "desk", **options)
+        self.origins = {}
+
+    def take(self, parcels):
+        for parcel in parcels:
+            self.origins.setdefault(parcel.origin, Origin(host=parcel.host))
+            self.tell(delivery=Delivery(dict(self.origins), parcel))
+        return self
+
+    def learn(self, machine, **facts):
+        self.origins[machine.origin] = Origin(host=machine.host, **facts)
+        return self.tell(delivery=Delivery(dict(self.origins)))
+
+
+class Listener(Machine):
+    """A dashboard on a real broker."""
+
+    def __init__(self, folder, broker):
+        super().__init__(folder, "desk", lambda: [RelaySource(Address(urls=[broker.url]), "desk")])
+
+    def until(self, condition):
+        return wait_for(lambda: self.drain() and condition())
+
+    def source(self, name="nats"):
+        return next((status for status in self.status() if status.name == name), None)
+
+
+class Publishing:
+    """Forwards a machine's store, as it is on entering, while the `with` lasts."""
+
+    def __init__(self, machine, broker, *, clock=wall_clock):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever)
+        self._arguments = (machine.store, Address(urls=[broker.url]), machine.host)
+        self._clock = clock
+
+    def __enter__(self):
+        self._thread.start()
+        return self._call(self._start())
+
+    def __exit__(self, *_):
+        self._call(self._stop())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _start(self):
+        publisher = Publisher(*self._arguments, bodies=True, clock=self._clock)
+        self._task = asyncio.create_task(publisher.run())
+        return publisher
+
+    async def _stop(self):
+        self._task.cancel()
+        await asyncio.wait([self._task])
+
+    def _call(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()

@@ -1,0 +1,189 @@
+"""From one store into another, with no broker between them."""
+
+import random
+
+import msgspec
+import pytest
+
+from runfall.monitor.housekeeping import ask_to_forget
+from runfall.store import search, upkeep
+from runfall.store.changes import Filter, changes_since
+from runfall.timeline import Settings
+from tests.relay.machines import Dashboard, Machine
+from tests.support.pipeline import Pipeline
+from tests.support.story import START, Story, at, calls, named
+
+main, child = Story(), Story("child")
+DONE = (
+    main.prompt(0, "Mend the till"),
+    main.call(1, "make"),
+    main.result(2, "make", result="built"),
+    main.say(3),
+    main.end(3),
+)
+WAITING = (main.prompt(0), main.call(1, "deploy"), main.presence(2, "waiting", waiting_for="approval"))
+
+
+@pytest.fixture
+def laptop(tmp_path):
+    with Machine(tmp_path / "laptop", "laptop", now=at(10)) as machine:
+        yield machine
+
+
+@pytest.fixture
+def other(tmp_path):
+    with Machine(tmp_path / "other", "other", now=at(10)) as machine:
+        yield machine
+
+
+@pytest.fixture
+def desk(tmp_path):
+    with Dashboard(tmp_path / "desk", now=at(10)) as dashboard:
+        yield dashboard
+
+
+def forget(machine, session_id):
+    ask_to_forget(machine.store.path.parent, session_id)
+    machine.drain(machine.now + 1000)
+
+
+def test_rows_arrive_whole_and_are_found_by_search(laptop, desk):
+    desk.take(laptop.tell(*DONE).parcels())
+    assert desk.rows() == laptop.rows()
+    assert named(desk)["host"] == "laptop"
+    assert calls(named(desk))["make"]["result"] == "built"
+    with desk.store.reader.transaction() as db:
+        assert [hit.role for hit in search.search(db, "make", 10)] == ["tool_call"]
+
+
+def test_repeats_in_any_order_change_nothing(laptop, desk):
+    parcels = [parcel for event in DONE for parcel in laptop.tell(event).parcels()]
+    ended = []
+    desk.monitor.on_commit(lambda commit: ended.extend(commit.ended))
+    rev = desk.take(reversed(parcels)).store.rev
+    assert desk.take(random.Random(1).sample(parcels, len(parcels))).rows() == laptop.rows()
+    assert desk.store.rev == rev
+    assert [call.native_id for _, call in ended] == ["make"]
+
+
+def test_history_is_no_news_on_the_dashboard_either(laptop, desk):
+    days_ago = -3 * 86_400
+    laptop.tell(main.prompt(days_ago), *main.whole_call(days_ago, days_ago + 1, "a"), main.end(days_ago + 2))
+    with desk.take(laptop.parcels()).store.reader.transaction() as db:
+        assert [type(row).__name__ for row in changes_since(db, 0, Filter()).rows] == ["Session"]
+    assert desk.rows() == laptop.rows()
+
+
+def test_a_rebuilt_store_takes_over_and_unchanged_rows_keep_their_revs(tmp_path, laptop, desk):
+    before = [parcel for event in DONE for parcel in laptop.tell(event).parcels()]
+    rev = desk.take(before).store.rev
+    with Machine(tmp_path / "rebuilt", "laptop", now=at(10)) as rebuilt:
+        assert desk.take(rebuilt.tell(*DONE).parcels()).store.rev == rev
+        desk.take(rebuilt.tell(main.prompt(5, "More")).parcels())
+        assert desk.take(before).rows() == rebuilt.rows()
+
+
+def test_a_session_that_two_hosts_send_stays_with_the_first_until_that_is_away(laptop, other, desk):
+    rev = desk.take(laptop.tell(*DONE).parcels()).store.rev
+    assert desk.take(other.tell(*DONE, main.prompt(5, "More")).parcels()).store.rev == rev
+    desk.learn(laptop, silent_ts=at(6)).take(other.tell(main.say(7)).parcels())
+    assert (named(desk)["host"], named(desk)["last_ts"]) == ("other", at(7))
+
+
+def test_what_the_dashboard_reads_itself_wins_whichever_came_first(laptop, desk):
+    desk.take(laptop.tell(*WAITING).parcels())
+    assert desk.alerts()
+    desk.tell(main.prompt(0), *main.whole_call(1, 4, "deploy"), main.end(5))
+    rev = desk.store.rev
+    desk.take(laptop.tell(main.say(3)).parcels()).learn(laptop, silent_ts=at(9))
+    assert (named(desk)["host"], named(desk)["state"], desk.alerts()) == ("desk", "idle", [])
+    assert desk.store.rev == rev
+
+
+def test_silence_makes_work_stale_and_ends_alerts_until_it_is_over(laptop, desk):
+    desk.take(laptop.tell(*WAITING).parcels()).learn(laptop, silent_ts=at(8))
+    session = named(desk.restart())
+    assert (session["state"], session["state_ts"], desk.alerts()) == ("stale", at(8), [])
+    assert calls(session)["deploy"]["status"] == "open"
+    assert desk.learn(laptop).rows() == laptop.rows()
+    assert len(desk.alerts()) == 1
+
+
+def test_without_a_broker_nothing_remote_seems_to_run_and_no_host_is_named(tmp_path, laptop):
+    with Dashboard(tmp_path / "desk", now=at(10)) as desk:
+        desk.take(laptop.tell(*WAITING).parcels()).tell(child.prompt(-99_999), child.end(-99_998))
+        assert named(desk, "child")["host"] == "desk"
+    with Pipeline(tmp_path / "desk", now=at(11), settings=Settings()) as alone:
+        assert (named(alone.drain())["state"], alone.alerts()) == ("stale", [])
+        assert named(alone, "child")["host"] is None
+
+
+def test_a_clock_found_to_be_off_moves_every_time_and_back(laptop, desk):
+    desk.take(laptop.tell(*WAITING).parcels()).learn(laptop, shift_ms=-60_000)
+    desk.take(laptop.tell(main.presence(3, "busy"), main.result(4, "deploy")).parcels())
+    session = named(desk)
+    call, (run,) = calls(session)["deploy"], session["runs"]
+    assert (session["start_ts"], call["start_ts"], call["end_ts"]) == (at(-60), at(-59), at(-56))
+    assert run["waits"][0]["start_ts"] == named(laptop)["runs"][0]["waits"][0]["start_ts"] - 60_000
+    assert [message.ts for message in desk.messages(session["id"])] == [at(-60), at(-59), at(-56)]
+    assert desk.learn(laptop).rows() == laptop.rows()
+
+
+def test_a_subagent_that_is_linked_late_is_sent_again_to_those_who_watch_its_parent(laptop, desk):
+    laptop.tell(main.prompt(0), main.call(1, "task", "Task"), child.prompt(2), *child.whole_call(3, 4, "ls"))
+    rev = desk.take(laptop.parcels()).store.rev
+    desk.take(laptop.tell(main.spawn("task", child="child")).parcels())
+    with desk.store.reader.transaction() as db:
+        sent = changes_since(db, rev, Filter(session=named(desk)["id"])).rows
+    assert calls(named(desk, "child"))["ls"]["id"] in [row.id for row in sent]
+    assert desk.rows() == laptop.rows()
+
+
+@pytest.mark.parametrize("days_offline", [0, 8])
+def test_a_session_forgotten_at_home_goes_and_no_repeat_brings_it_back(laptop, desk, days_offline):
+    parcels = laptop.tell(*DONE, child.prompt(0), child.end(1)).parcels()
+    desk.take(parcels)
+    forget(laptop, named(laptop)["id"])
+    with laptop.store.writing(laptop.now + days_offline * upkeep.DAY_MS) as writer:
+        upkeep.drop_old_tombstones(writer)
+    assert desk.take([*laptop.parcels(), *parcels]).rows() == laptop.rows()
+    assert [session["native_id"] for session in desk.export()] == ["child"]
+
+
+def test_a_session_forgotten_on_the_dashboard_stays_away(laptop, desk):
+    forget(desk.take(laptop.tell(*DONE).parcels()), named(laptop)["id"])
+    assert desk.take(laptop.tell(main.prompt(20), now=at(21)).parcels()).rows() == {}
+
+
+def test_a_session_pruned_on_the_dashboard_comes_back_only_with_new_work(tmp_path, laptop):
+    parcels = laptop.tell(*DONE).parcels()
+    with Dashboard(tmp_path / "desk", now=at(10), keep_days=1) as desk:
+        desk.take(parcels).drain(START + 2 * upkeep.DAY_MS)
+        assert desk.take(parcels).rows() == {}
+        desk.take(laptop.tell(main.prompt(2 * 86_400, "Again"), now=desk.now).parcels())
+        assert [run["user_prompt"] for run in named(desk)["runs"]] == ["Again"]
+
+
+def test_what_a_dashboard_was_sent_is_not_forwarded_from_its_folder(laptop, desk):
+    (parcel,) = desk.take(laptop.tell(*DONE).parcels()).tell(child.prompt(0)).parcels()
+    assert [session.native_id for session in parcel.sessions] == ["child"]
+    assert parcel.calls == []
+
+
+def test_without_bodies_no_text_leaves(laptop, desk):
+    laptop.tell(
+        main.seen(title="SECRET title"),
+        main.prompt(0, "SECRET prompt"),
+        main.say(1, "SECRET thought", "thinking"),
+        main.call(2, "a", input={"command": "SECRET one"}),
+        main.result(3, "a", result="SECRET result"),
+        main.call(4, "b", input={"command": "SECRET two"}),
+        main.presence(5, "waiting", waiting_for="approval"),
+    )
+    assert "SECRET" in laptop.alerts()[0].text
+    parcels = laptop.parcels(bodies=False)
+    assert b"SECRET" not in msgspec.json.encode(parcels)
+    assert desk.take(parcels).rows().keys() == laptop.rows().keys()
+    session = named(desk)
+    assert session["bodies_withheld"]
+    assert [(call["input"], call["result"]) for call in calls(session).values()] == [(None, None)] * 2

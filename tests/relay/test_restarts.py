@@ -1,0 +1,79 @@
+"""Every part in a process of its own, and each killed in the middle of the work."""
+
+import random
+from contextlib import ExitStack
+
+from runfall.relay.link import STREAM
+from runfall.scribe import Shell
+from tests.relay.machines import rows_in
+from tests.support.broker import Broker, Forwarder
+from tests.support.server import Server, wait_for
+from tests.support.stage import Stage
+
+
+def test_the_dashboard_ends_with_exactly_the_forwarders_rows(tmp_path):
+    noise = random.Random(1).randbytes(150_000).hex()  # many times the broker's limit, also when compressed
+    with ExitStack() as stack:
+        broker = stack.enter_context(Broker(tmp_path, "max_payload: 16384"))
+        broker.kill()  # either end may start first
+        desk = stack.enter_context(Server(tmp_path, "--nats", broker.url))
+        machines = [stack.enter_context(Forwarder(tmp_path / name, broker.url, name)) for name in ("a", "b")]
+        scribes = [machine.scribe() for machine in machines]
+        assert desk.wait_indexed().get("/api/status")["sources"][-1]["state"] == "connecting"
+
+        def work():
+            for scribe in scribes:
+                scribe.prompt("Build it")
+                for nth in range(10):
+                    scribe.result(scribe.call(Shell(f"make {nth}")), "ok" if nth else noise)
+                scribe.delegate("Look", "Look around").finish("Seen.")
+                scribe.finish("Built.")
+
+        work()
+        broker.start()
+        for rounds, victim in enumerate((broker, machines[0], desk), 1):
+            wait_for(lambda rounds=rounds: runs_on(desk) == [2 * rounds - 1] * 2)
+            work()
+            victim.kill()
+            work()
+            victim.start()
+        wait_for(lambda: runs_on(desk) == [7, 7])
+
+        def is_in_step(dashboard):
+            sent = rows_in(machines[0].data_dir) | rows_in(machines[1].data_dir)
+            return rows_in(dashboard.data_dir) == sent and sent
+
+        sent = wait_for(lambda: is_in_step(desk))
+        assert sum(row.get("text") == noise for row in sent.values()) == 14
+        late = stack.enter_context(Server(tmp_path / "late", "--nats", broker.url))
+        wait_for(lambda: is_in_step(late))
+        wait_for(lambda: len(broker.ask(lambda jetstream: jetstream.consumers_info(STREAM))) == 2)
+        assert [machine.stop() for machine in machines] == [0, 0]
+
+
+def runs_on(dashboard):
+    """Of each machine's session, once it is idle."""
+    sessions = dashboard.get("/api/sessions", state="idle")["sessions"]
+    return [session["run_count"] for session in sessions if not session["parent_session_id"]]
+
+
+def test_a_call_on_another_machine_is_pushed_beside_the_dashboard_s_own(tmp_path):
+    with (
+        Broker(tmp_path) as broker,
+        Forwarder(tmp_path / "ci", broker.url, "ci", "--no-bodies") as runner,
+        Stage(tmp_path, "--nats", broker.url, "--name", "desk") as desk,
+        desk.subscribe() as subscriber,
+    ):
+        desk.scribe().prompt("Mine")
+        scribe = runner.scribe()
+        scribe.prompt("Theirs")
+        scribe.call(Shell("make"))
+        (call,) = subscriber.until(lambda: subscriber.rows["calls"]).values()
+        subscriber.until(
+            lambda: [each["state"] for each in subscriber.rows["sessions"].values()] == ["working"] * 2
+        )
+        assert desk.get(f"/api/calls/{call['id']}")["input"] is None
+        assert [each["id"] for each in desk.get("/api/sessions", host="ci")["sessions"]] == [
+            call["session_id"]
+        ]
+        assert len(desk.get("/api/sessions", host="desk")["sessions"]) == 1

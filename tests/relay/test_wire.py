@@ -1,0 +1,96 @@
+import random
+
+import msgspec
+import pytest
+
+from runfall.relay import wire
+from runfall.relay.address import Address, urls_in
+from runfall.relay.parts import ABANDONED_SECONDS, Parts
+from tests.relay.machines import Dashboard, Machine
+from tests.support.story import Story, at
+
+main = Story()
+
+
+@pytest.fixture
+def parcel(tmp_path):
+    with Machine(tmp_path / "laptop", "laptop", now=at(10)) as laptop:
+        return laptop.tell(main.prompt(0), *main.whole_call(1, 2, "make")).parcels()[0]
+
+
+def framed(value):
+    return wire.zstd.compress(msgspec.msgpack.encode(value))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda parcel: setattr(parcel, "host", "two\nlines"),
+        lambda parcel: setattr(parcel, "origin", "a.>"),
+        lambda parcel: setattr(parcel.sessions[0], "id", "../x"),
+        lambda parcel: setattr(parcel.sessions[0], "id", "a" * 32),
+        lambda parcel: setattr(parcel.sessions[0], "title", "x" * 100_000),
+        lambda parcel: setattr(parcel.sessions[0], "state", "asleep"),
+        lambda parcel: setattr(parcel.sessions[0], "last_ts", 2**60),
+        lambda parcel: setattr(parcel.calls[0].row, "index", 2**63),
+        lambda parcel: setattr(parcel.calls[0].row, "session_id", "0" * 16),
+        lambda parcel: setattr(parcel.messages[1], "content", "{not JSON"),
+        lambda parcel: setattr(parcel.messages[0], "content", "x" * 3_000_000),
+        lambda parcel: setattr(parcel, "sessions", parcel.sessions * 100_000),
+    ],
+)
+def test_an_impossible_parcel_is_malformed(parcel, spoil):
+    assert wire.read_parcel(framed(parcel)) == parcel
+    spoil(parcel)
+    with pytest.raises(wire.MalformedError):
+        wire.read_parcel(framed(parcel))
+
+
+def test_a_damaged_parcel_is_either_malformed_or_can_be_stored(tmp_path, parcel):
+    packed, chance, readable = msgspec.msgpack.encode(parcel), random.Random(1), []
+    for _ in range(300):
+        damaged = bytearray(packed)
+        damaged[chance.randrange(len(damaged))] = chance.randrange(256)
+        try:
+            readable.append(wire.read_parcel(wire.zstd.compress(damaged)))
+        except wire.MalformedError:
+            continue
+    assert 0 < len(readable) < 300
+    with Dashboard(tmp_path / "desk", now=at(10)) as desk:
+        assert desk.take(readable).rows()
+
+
+def test_parts_outlive_a_restart_and_abandoned_ones_go(parcel):
+    *first, (headers, last) = wire.parts_of(parcel, wire.HEADER_BYTES + 100)
+    saved = {}
+    parts = Parts({}, saved)
+    parts.add(wire.Part("0" * 16, 1, 2), b"abandoned", 0)
+    assert [parts.add(wire.read_part(each), data, ABANDONED_SECONDS) for each, data in first] == [None] * len(
+        first
+    )
+    restarted = Parts({key: state for key, state in saved.items() if state}, saved)
+    assert wire.read_parcel(restarted.add(wire.read_part(headers), last, ABANDONED_SECONDS)) == parcel
+    assert set(saved.values()) == {None}
+
+
+@pytest.mark.parametrize(
+    ("text", "location"),
+    [
+        ("hub", "nats://hub:4222"),
+        ("tls://ann:SECRET@hub:1", "tls://hub:1"),
+        ("nats://SECRET@[::1], nats://ann:SE@CRET@b/", "nats://[::1]:4222,nats://b:4222"),
+    ],
+)
+def test_an_address_shows_no_secret(text, location):
+    address = Address(urls=urls_in(text))
+    assert address.location == location
+    assert "CRET" not in repr(address)
+
+
+@pytest.mark.parametrize(
+    "text", ["", "http://SECRET@hub", "nats://ann:SECRET", "nats://SECRET/x@hub", "nats://SECRET,x@hub"]
+)
+def test_a_bad_url_is_refused_without_being_quoted(text):
+    with pytest.raises(ValueError, match="write it like") as refusal:
+        urls_in(text)
+    assert "SECRET" not in str(refusal.value)
