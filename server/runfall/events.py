@@ -21,6 +21,8 @@ Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Dollars = Annotated[float, Meta(ge=0, lt=1e9)]
 ExitCode = Annotated[int, Meta(gt=-(2**53), lt=2**53)]
 Outcome = Literal["ok", "error", "interrupted"]
+CallOutcome = Literal["ok", "error", "denied", "interrupted"]
+Speaker = Literal["user", "assistant", "thinking", "system"]
 
 
 def place_at(ts: int, nth: int = 0) -> int:
@@ -85,7 +87,7 @@ class Woke(Placed, kw_only=True):
 class Said(Placed, kw_only=True):
     """Text that begins no run: a reply, a thought, something typed mid-run or injected (`system`)."""
 
-    role: Literal["user", "assistant", "thinking", "system"]
+    role: Speaker
     text: str
 
 
@@ -124,7 +126,7 @@ class CallBegan(Placed, kw_only=True):
 class CallEnded(Placed, kw_only=True):
     """A call's result. Where feeds disagree on the status, the graver one wins."""
 
-    status: Literal["ok", "error", "denied", "interrupted"]
+    status: CallOutcome
     result: str | None = None
     exit_code: ExitCode | None = None
     timing: Timing = Timing.STORED

@@ -16,6 +16,7 @@ from runfall.tail.hints import Hints
 from runfall.tail.reader import Layout, Slice, printable
 from runfall.tail.report import Report
 from runfall.tail.sweep import TICK_MS, Sweep
+from runfall.tail.timers import has_beaten, next_beat
 from runfall.tail.tracked import Checkpoint, Tracked
 from runfall.tail.tree import Folder, Node, Tree
 
@@ -61,7 +62,7 @@ class FolderSource:
 
     def poll(self, now: int) -> int:
         self._now = now
-        first, due = self._ticked is None, self._ticked is None or _is_due(self._ticked, TICK_MS, now)
+        first, due = self._ticked is None, self._ticked is None or has_beaten(self._ticked, TICK_MS, now)
         if not self._follow:
             self._look_at_everything()
         else:
@@ -163,12 +164,12 @@ class FolderSource:
 
     def _poll_readers(self) -> int:
         """Asks the readers whose timer is due, and returns when the next timer or tick is."""
-        wake_ts = _next(TICK_MS, self._now)
+        wake_ts = next_beat(TICK_MS, self._now)
         for file, polled in list(self._timers.items()):
             if file.reader is None or file.reader.interval_ms is None:
                 del self._timers[file]
                 continue
-            if not self._follow or _is_due(polled, file.reader.interval_ms, self._now):
+            if not self._follow or has_beaten(polled, file.reader.interval_ms, self._now):
                 self._timers[file] = self._now
                 try:
                     if file.reader.poll(self._now):
@@ -176,7 +177,7 @@ class FolderSource:
                 except Exception as error:
                     self._fail(file, error)
                     continue
-            wake_ts = min(wake_ts, _next(file.reader.interval_ms or TICK_MS, self._now))
+            wake_ts = min(wake_ts, next_beat(file.reader.interval_ms or TICK_MS, self._now))
         return wake_ts
 
     def _on_change(self, node: Node) -> None:
@@ -265,13 +266,3 @@ class FolderSource:
             self._tree.check(file.node, self._now)
         if file.node:
             self._report.failures[file] = access.problem(file.path, error)
-
-
-def _is_due(last: int, interval: int, now: int) -> bool:
-    """True as well when the clock was set back."""
-    return _next(interval, last) != _next(interval, now)
-
-
-def _next(interval: int, now: int) -> int:
-    """Timers fall on multiples of their interval, so that many share one wake-up."""
-    return (now // interval + 1) * interval

@@ -12,6 +12,8 @@ from msgspec import Struct
 from runfall.events import Event
 from runfall.source import Problem
 
+TOO_LARGE = "[This result is past runfall's limits. It is in the agent's own file.]"
+
 
 @dataclass(slots=True, kw_only=True)
 class Slice:
@@ -79,7 +81,7 @@ class Decoder(Struct, kw_only=True, omit_defaults=True):
         raise NotImplementedError
 
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
-        """What can be told from the two ends of a line that is past the limits."""
+        """What can be told from the two ends of a line that is past the limits. Its text is `TOO_LARGE`."""
         return ()
 
     def format(self) -> str:

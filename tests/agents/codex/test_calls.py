@@ -1,5 +1,6 @@
 import json
 
+from runfall.tail.reader import TOO_LARGE
 from runfall.tail.records import MAX_VALUES
 from tests.agents.codex.rollouts import START, Rollout, command_output
 
@@ -91,7 +92,7 @@ def test_a_question_makes_the_session_wait(tmp_path):
 def test_an_output_past_the_limits_still_ends_its_call(tmp_path):
     call = Rollout(tmp_path).prompt("Go").call("big").output("big", [0] * 2 * MAX_VALUES).calls()["big"]
     assert call["status"] == "ok"
-    assert "too large" in call["result"]
+    assert call["result"] == TOO_LARGE
 
 
 def test_a_spawn_with_no_item_is_linked_by_the_path_of_its_task(tmp_path):

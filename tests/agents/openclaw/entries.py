@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.records import Entry
-from runfall.agents.openclaw.transcript import Transcript
 from tests.support.pipeline import fold
 
 T0 = 1_790_000_000_000
@@ -59,7 +59,7 @@ def as_lines(entries):
 
 
 def decoded(*entries):
-    transcript = Transcript(session="unnamed")
+    transcript = TranscriptDecoder(session="unnamed")
     return [event for entry in entries for event in transcript.decode(msgspec.convert(entry, Entry))]
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from runfall.agents.openclaw.files import default_homes
+from runfall.agents.openclaw import default_homes
 from runfall.agents.openclaw.tables import zstd
 from runfall.tail import records
 from tests.agents.openclaw.entries import (

@@ -1,12 +1,13 @@
 """One conversation in a transcript, a session's own or a subagent's: its turns, replies and calls."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from runfall.agents.claude_code import prompts, results, subagents
-from runfall.agents.claude_code.line import Line, block_text, blocks_of, count, digest, member, text
+from runfall.agents.claude_code.records import Line, block_text, blocks_of, digest
+from runfall.agents.fields import Json, as_count, as_text, member
 from runfall.events import (
     CallBegan,
     Event,
@@ -15,6 +16,7 @@ from runfall.events import (
     Said,
     SessionSeen,
     Spawned,
+    Speaker,
     Spent,
     TaskEnded,
     TurnEnded,
@@ -60,9 +62,7 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
             del self.stamps[next(iter(self.stamps))]
         return place_at(ts, nth)
 
-    def say(
-        self, key: str, ts: int, role: Literal["user", "assistant", "thinking", "system"], words: str
-    ) -> Said:
+    def say(self, key: str, ts: int, role: Speaker, words: str) -> Said:
         return Said(session=self.session, key=key, ts=ts, place=self.place(ts), role=role, text=words)
 
     def typed_mid_turn(self, ts: int, words: str) -> Said:
@@ -96,7 +96,7 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
     def assistant(self, line: Line, key: str, ts: int) -> Iterator[Event]:
         message = line.message
         blocks = blocks_of(member(message, "content"))
-        model, stop = text(message.get("model")), message.get("stop_reason")
+        model, stop = as_text(message.get("model")), message.get("stop_reason")
         if line.is_api_error_message:
             yield self.say(key, ts, "system", "\n".join(map(block_text, blocks)))
             if stop != "tool_use":
@@ -104,7 +104,7 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
             return
         if model == "<synthetic>":
             return
-        if (reply := text(message.get("id")) or key) != self.reply:
+        if (reply := as_text(message.get("id")) or key) != self.reply:
             self.reply, self.reply_place, self.reply_tokens = reply, None, -1
             yield from self._wake_if_unprompted(key, ts)
         if model and model != self.model:
@@ -126,10 +126,10 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
             if self.phase != "closed":
                 yield self._end(key, ts, "ok")
         elif line.subtype == "api_error":
-            status = count(member(line.error, "status"))
+            status = as_count(member(line.error, "status"))
             words = f"API error {status}" if status else "The API did not answer"
-            yield self.say(key, ts, "system", f"{words}; retry {count(line.retry_attempt) or 1}")
-        elif words := prompts.plain(text(line.content)):
+            yield self.say(key, ts, "system", f"{words}; retry {as_count(line.retry_attempt) or 1}")
+        elif words := prompts.plain(as_text(line.content)):
             yield self.say(key, ts, "system", words)
 
     def _enter(self, phase: Literal["asked", "working", "stopped", "closed"], ts: int) -> None:
@@ -143,7 +143,7 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
         self.turn = digest(key)
         self._enter("asked", ts)
         yield Prompted(session=self.session, key=self.turn, ts=ts, place=self.place(ts), text=words)
-        if ts > self.prompt_ts and (parent := text(line.parent_uuid)):
+        if ts > self.prompt_ts and (parent := as_text(line.parent_uuid)):
             self.prompt_ts = ts
             yield from self._rewind_to(digest(parent))
 
@@ -187,34 +187,34 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
         else:
             yield Woke(session=self.session, key=self.turn, ts=cue.ts, place=cue.place)
 
-    def _spent(self, usage: dict[str, Any], ts: int) -> Iterator[Event]:
-        if (output := count(usage.get("output_tokens"))) > self.reply_tokens:
+    def _spent(self, usage: Json, ts: int) -> Iterator[Event]:
+        if (output := as_count(usage.get("output_tokens"))) > self.reply_tokens:
             self.reply_tokens = output
             yield Spent(
                 session=self.session,
                 key=self.reply,
                 ts=ts,
                 place=self.place(ts),
-                input_tokens=count(usage.get("input_tokens")),
+                input_tokens=as_count(usage.get("input_tokens")),
                 output_tokens=output,
-                cache_read_tokens=count(usage.get("cache_read_input_tokens")),
-                cache_write_tokens=count(usage.get("cache_creation_input_tokens")),
+                cache_read_tokens=as_count(usage.get("cache_read_input_tokens")),
+                cache_write_tokens=as_count(usage.get("cache_creation_input_tokens")),
             )
 
-    def _block(self, line: Line, block: dict[str, Any], key: str, ts: int) -> Iterator[Event]:
+    def _block(self, line: Line, block: Json, key: str, ts: int) -> Iterator[Event]:
         kind = block.get("type")
         if kind == "tool_use":
             yield from self._call(line, block, ts)
         elif kind in ("thinking", "redacted_thinking"):
-            if words := text(block.get("thinking")):
+            if words := as_text(block.get("thinking")):
                 yield self.say(key, ts, "thinking", words)
         elif (words := block_text(block)).strip():
             said = self.say(key, ts, "assistant", words)
             self.reply_place = said.place
             yield said
 
-    def _call(self, line: Line, block: dict[str, Any], ts: int) -> Iterator[Event]:
-        key, name, arguments = text(block.get("id")), text(block.get("name")), block.get("input")
+    def _call(self, line: Line, block: Json, ts: int) -> Iterator[Event]:
+        key, name, arguments = as_text(block.get("id")), as_text(block.get("name")), block.get("input")
         if not (key and name):
             raise ValueError("a call has no id or no name")
         yield CallBegan(
@@ -227,5 +227,7 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
             reply_place=self.reply_place,
             asks_person=name in _QUESTIONS,
         )
-        if name in subagents.TOOLS and (prompt := text(member(arguments, "prompt"))):
-            yield Spawned(session=self.session, key=key, token=subagents.token(text(line.session_id), prompt))
+        if name in subagents.TOOLS and (prompt := as_text(member(arguments, "prompt"))):
+            yield Spawned(
+                session=self.session, key=key, token=subagents.token(as_text(line.session_id), prompt)
+            )

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from runfall.agents.claude_code import status, subagents
-from runfall.agents.claude_code.transcript import TranscriptDecoder
+from runfall.agents.claude_code.decoder import TranscriptDecoder
 from runfall.tail.document import DocumentReader
 from runfall.tail.lines import line_reader
 from runfall.tail.reader import Reader, printable

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
-from runfall.agents.claude_code.line import Line, block_text, member
+from runfall.agents.claude_code.records import Line, block_text
+from runfall.agents.fields import Json, member
 from runfall.events import Outcome
 
 Kind = Literal["prompt", "command", "shell", "output", "interrupt", "notification", "injected", "noise"]
@@ -29,7 +30,7 @@ _INJECTED = (
 _WRAPPER = re.compile(r"\s*<(ide_\w+|system-reminder)>")
 
 
-def classify(line: Line, blocks: list[dict[str, Any]]) -> tuple[Kind, str]:
+def classify(line: Line, blocks: list[Json]) -> tuple[Kind, str]:
     """The kind of a `user` line that holds no result, and its text as it should be shown."""
     whole = "\n".join(map(block_text, blocks)).strip()
     texts = (_unwrapped(block_text(block)) for block in blocks if block.get("type") == "text")
@@ -50,7 +51,7 @@ def classify(line: Line, blocks: list[dict[str, Any]]) -> tuple[Kind, str]:
     return "prompt", typed
 
 
-def attached(blocks: list[dict[str, Any]]) -> str:
+def attached(blocks: list[Json]) -> str:
     """The images and documents that came with a prompt."""
     return "\n".join(block_text(block) for block in blocks if block.get("type") != "text")
 

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from runfall.agents.claude_code import prompts, subagents
 from runfall.agents.claude_code.conversation import Conversation
-from runfall.agents.claude_code.line import Line, content_text, text
+from runfall.agents.claude_code.records import Line, content_text
+from runfall.agents.fields import as_text, json_object
 from runfall.events import Event, Spawned
-from runfall.tail.records import parse
 
 _LENGTH = 16
 
@@ -35,10 +35,10 @@ class Queue(Struct, omit_defaults=True):
         if prompts.is_notification(words):
             yield from main.tasks_ended(ts, words)
         elif _is_launch(words):
-            launch = parse(words.encode())
-            call, agent = text(launch.get("tool_use_id")), text(launch.get("task_id"))
+            launch = json_object(words)
+            call, agent = as_text(launch.get("tool_use_id")), as_text(launch.get("task_id"))
             if call and agent and launch.get("task_type") == "local_agent":
-                child = subagents.session_key(text(line.session_id), agent)
+                child = subagents.session_key(as_text(line.session_id), agent)
                 yield Spawned(session=main.session, key=call, child=child)
 
 

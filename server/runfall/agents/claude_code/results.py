@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal
 
 from runfall.agents.claude_code import subagents
-from runfall.agents.claude_code.line import Details, Line, content_text, member, text
 from runfall.agents.claude_code.prompts import INTERRUPTED, TASK_OUTCOMES
-from runfall.events import CallAbandoned, CallEnded, Event, Spawned, TaskEnded
-
-Status = Literal["ok", "error", "denied", "interrupted"]
+from runfall.agents.claude_code.records import Details, Line, content_text
+from runfall.agents.fields import Json, as_text, member
+from runfall.events import CallAbandoned, CallEnded, CallOutcome, Event, Spawned, TaskEnded
 
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})\b")
 _DENIED_BY_PERSON = "The user doesn't want to proceed"
@@ -33,8 +31,8 @@ _CANCELLED = re.compile(
 )
 
 
-def events(session: str, line: Line, block: dict[str, Any], ts: int, place: int) -> Iterator[Event]:
-    key = text(block.get("tool_use_id"))
+def events(session: str, line: Line, block: Json, ts: int, place: int) -> Iterator[Event]:
+    key = as_text(block.get("tool_use_id"))
     if not key:
         raise ValueError("a result names no call")
     if line.tool_call_ended == "end_unknown":  # a placeholder, stamped when the session was resumed
@@ -45,7 +43,7 @@ def events(session: str, line: Line, block: dict[str, Any], ts: int, place: int)
     exited = _EXIT_CODE.match(result) if failed else None
     exit_code = int(exited[1]) if exited else None
     status = _failure(line, result, exit_code) if failed else "ok"
-    approved = text(member(line.permission_decision, "source")).startswith("user")
+    approved = as_text(member(line.permission_decision, "source")).startswith("user")
     ended = CallEnded(
         session=session,
         key=key,
@@ -57,11 +55,11 @@ def events(session: str, line: Line, block: dict[str, Any], ts: int, place: int)
         waited=approved or (status == "denied" and result.startswith(_DENIED_BY_PERSON)),
     )
     if isinstance(line.tool_use_result, Details):
-        yield from _apply_details(ended, line.tool_use_result, text(line.session_id))
+        yield from _apply_details(ended, line.tool_use_result, as_text(line.session_id))
     yield ended
 
 
-def _failure(line: Line, result: str, exit_code: int | None) -> Status:
+def _failure(line: Line, result: str, exit_code: int | None) -> CallOutcome:
     """The fields tell where a release has them, as Esc and a denial share their text."""
     if line.tool_call_ended == "stopped_during_run" or line.tool_denial_kind in ("interrupted", "cancelled"):
         return "interrupted"
@@ -78,17 +76,17 @@ def _failure(line: Line, result: str, exit_code: int | None) -> Status:
 
 
 def _apply_details(ended: CallEnded, details: Details, root: str) -> Iterator[Event]:
-    agent, status = text(details.agent_id), text(details.status)
+    agent, status = as_text(details.agent_id), as_text(details.status)
     if agent and status:
         yield Spawned(session=ended.session, key=ended.key, child=subagents.session_key(root, agent))
-    ended.task = (agent if status == "async_launched" else text(details.background_task_id)) or None
+    ended.task = (agent if status == "async_launched" else as_text(details.background_task_id)) or None
     if details.interrupted is True and not ended.task and ended.status != "denied":
         ended.status = "interrupted"
     # Looking at background work, or stopping it, tells of its end where no notification does.
-    task = text(details.shell_id)
+    task = as_text(details.shell_id)
     if details.task:
-        task, status = text(member(details.task, "task_id")), text(member(details.task, "status"))
-    elif text(details.message).startswith(("Successfully killed", "Successfully stopped")):
-        task, status = text(details.stopped_task or details.stopped_shell), "killed"
+        task, status = as_text(member(details.task, "task_id")), as_text(member(details.task, "status"))
+    elif as_text(details.message).startswith(("Successfully killed", "Successfully stopped")):
+        task, status = as_text(details.stopped_task or details.stopped_shell), "killed"
     if task and status in TASK_OUTCOMES:
         yield TaskEnded(session=ended.session, task=task, ts=ended.ts, status=TASK_OUTCOMES[status])

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from runfall.agents.claude_code.line import digest, member, text
+from runfall.agents.claude_code.records import digest
+from runfall.agents.fields import as_text, member
 from runfall.events import Event, SessionSeen, Spawned
 from runfall.tail.reader import Decoder
 
@@ -36,10 +37,10 @@ class MetaDecoder(Decoder):
 
     def decode(self, record: Any) -> Iterator[Event]:
         child = session_key(self.root, self.agent)
-        if description := text(member(record, "description")):
+        if description := as_text(member(record, "description")):
             yield SessionSeen(session=child, native_id=self.agent, title=description)
-        if call := text(member(record, "toolUseId")):
-            parent = text(member(record, "parentAgentId"))
+        if call := as_text(member(record, "toolUseId")):
+            parent = as_text(member(record, "parentAgentId"))
             yield Spawned(
                 session=session_key(self.root, parent) if parent else self.root, key=call, child=child
             )

@@ -6,15 +6,17 @@ from typing import Any
 from msgspec import Struct
 
 from runfall.agents.codex import items, subagents
-from runfall.agents.codex.outputs import PLACEHOLDER, Output, Status, polled_handle, read_output
 from runfall.agents.codex.records import Completion, Request
+from runfall.agents.codex.results import PLACEHOLDER, Output, polled_handle, read_output
 from runfall.agents.codex.scripts import SCRIPT_TOOL, Script, script_label, script_that_ran
-from runfall.agents.codex.texts import json_object, text_of
+from runfall.agents.codex.texts import text_of
 from runfall.agents.codex.thread import Spot, Thread
+from runfall.agents.fields import json_object, member
 from runfall.events import (
     CallAbandoned,
     CallBegan,
     CallEnded,
+    CallOutcome,
     Event,
     Outcome,
     Spawned,
@@ -145,7 +147,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
     def _yielded_as(self, handle: str | None) -> OpenCall | None:
         return next((call for call in reversed(self.yielded) if call.handle == handle), None)
 
-    def _background_ended(self, thread: Thread, call: OpenCall, ts: int, status: Status) -> TaskEnded:
+    def _background_ended(self, thread: Thread, call: OpenCall, ts: int, status: CallOutcome) -> TaskEnded:
         self.yielded.remove(call)
         self._close_script(call.key, ts)
         outcome: Outcome = "error" if status == "denied" else status
@@ -179,7 +181,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         yield from _item_ended(spot, completion, items.status_of(item, outlived_call=outlived_script))
 
 
-def _item_ended(spot: Spot, completion: Completion, status: Status) -> Iterator[Event]:
+def _item_ended(spot: Spot, completion: Completion, status: CallOutcome) -> Iterator[Event]:
     item = completion.item
     child = items.child_of(item)
     if child:
@@ -225,7 +227,7 @@ def _arguments(request: Request) -> Any:
 
 
 def _command(arguments: Any) -> str:
-    return text_of(arguments.get("cmd"))[:_SUBJECT_CHARS] if isinstance(arguments, dict) else ""
+    return text_of(member(arguments, "cmd"))[:_SUBJECT_CHARS]
 
 
 def _mcp_server(namespace: str | None) -> str | None:

@@ -16,13 +16,13 @@ from runfall.agents.codex.history import History
 from runfall.agents.codex.thread import Thread
 from runfall.agents.codex.turns import Turns
 from runfall.agents.codex.usage import Usage
+from runfall.agents.fields import Json, epoch_ms
 from runfall.events import Event, Rewound, SessionSeen, TaskEnded
-from runfall.tail.reader import Decoder
+from runfall.tail.reader import TOO_LARGE, Decoder
 
 _LINE_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "compacted")
 _ITEMS_SAID_ELSEWHERE = ("AgentMessage", "Reasoning", "ContextCompaction")
 _WRITES_CALLS_AT_ONCE = (0, 98)  # the earliest release that is known to
-_TOO_LARGE = "[runfall: this result is too large to read]"
 _OUTPUT_LINE = re.compile(rb'"timestamp": ?"([^"]+)".*?"type": ?"\w+_output".*?"call_id": ?"([\w.:-]+)"')
 
 
@@ -63,13 +63,10 @@ class RolloutDecoder(Decoder, kw_only=True):
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
         """An output that cannot be read still ends its call."""
         found = _OUTPUT_LINE.search(head)
-        if not found or not self.thread.id or self.history.skipping:
+        ts = epoch_ms(found[1].decode(errors="replace")) if found else None
+        if not (found and ts and self.thread.id) or self.history.skipping:
             return ()
-        try:
-            ts = convert({"timestamp": found[1].decode()}, records.Line).ts
-        except ValueError:
-            return ()
-        return self.calls.answered(self.thread, found[2].decode(), _TOO_LARGE, ts)
+        return self.calls.answered(self.thread, found[2].decode(), TOO_LARGE, ts)
 
     def _header(self, header: records.Header, line: records.Line) -> Iterator[Event]:
         """Only the first describes the file. Any other opens the history that was copied into it."""
@@ -94,7 +91,7 @@ class RolloutDecoder(Decoder, kw_only=True):
         if line.ordinal is not None and (header.history_base or self.follows_revert):
             yield Rewound(session=header.id, ordinal=line.ordinal, ts=line.ts)
 
-    def _event(self, payload: dict[str, Any], ts: int) -> Iterator[Event]:
+    def _event(self, payload: Json, ts: int) -> Iterator[Event]:
         thread = self.thread
         match payload["type"]:
             case "token_count":
@@ -117,7 +114,7 @@ class RolloutDecoder(Decoder, kw_only=True):
             case "thread_name_updated":
                 yield SessionSeen(session=thread.id, title=texts.text_of(payload.get("thread_name")) or None)
 
-    def _item(self, payload: dict[str, Any], ts: int) -> Iterable[Event]:
+    def _item(self, payload: Json, ts: int) -> Iterable[Event]:
         match payload["item"]:
             case {"type": "UserMessage", "content": content}:
                 return self.turns.prompt(self.thread, texts.prompt_of(content), ts)
@@ -127,7 +124,7 @@ class RolloutDecoder(Decoder, kw_only=True):
                 return ()
         return self.calls.completed(self.thread, convert(payload, records.Completion), ts)
 
-    def _model_item(self, payload: dict[str, Any], ts: int) -> Iterable[Event]:
+    def _model_item(self, payload: Json, ts: int) -> Iterable[Event]:
         kind: str = payload["type"]
         if kind.endswith("_call"):
             self.turns.answered = True

@@ -3,16 +3,21 @@
 import shlex
 from typing import Any
 
-from runfall.agents.codex.outputs import Status
 from runfall.agents.codex.records import Completion, Item, LegacyEnd
 from runfall.agents.codex.texts import error_text, text_of
+from runfall.agents.fields import Json, member
+from runfall.events import CallOutcome
 
 _KILLED = -1  # the exit code of a process that Codex ended
-_STATUSES: dict[str | None, Status] = {"failed": "error", "declined": "denied", "interrupted": "interrupted"}
+_STATUSES: dict[str | None, CallOutcome] = {
+    "failed": "error",
+    "declined": "denied",
+    "interrupted": "interrupted",
+}
 _APPROVAL_MS = 1000  # starting a command takes a few milliseconds: this much means that the person was asked
 
 
-def status_of(item: Item, *, outlived_call: bool = False) -> Status:
+def status_of(item: Item, *, outlived_call: bool = False) -> CallOutcome:
     if outlived_call and item.exit_code == _KILLED:
         return "interrupted"
     return "error" if item.exit_code else _STATUSES.get(item.status, "ok")
@@ -29,7 +34,7 @@ def from_legacy(end: LegacyEnd) -> Completion:
             call.arguments,
         )
         item.result, item.error = end.result.get("Ok"), end.result.get("Err")
-    if not end.success or item.error or (isinstance(item.result, dict) and item.result.get("isError")):
+    if not end.success or item.error or member(item.result, "isError"):
         item.status = item.status or "failed"
     return Completion(item)
 
@@ -85,7 +90,7 @@ def child_of(item: Item) -> str | None:
     return item.agent_thread_id if item.kind == "started" else None
 
 
-def _patch(changes: dict[str, dict[str, Any]]) -> str:
+def _patch(changes: dict[str, Json]) -> str:
     lines = ["*** Begin Patch"]
     for path, change in changes.items():
         kind = text_of(change.get("type"))

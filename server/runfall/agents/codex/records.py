@@ -1,28 +1,26 @@
 """The parts of a rollout's records that runfall reads."""
 
 import re
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, convert
+from msgspec import Meta, Struct
 
+from runfall.agents.fields import Json, as_text, epoch_ms, member
 from runfall.events import Count, ExitCode, Ts
 
 
 class Line(Struct):
     """Any JSON object passes for one, so that a strange file is reported as strange and not as damaged."""
 
-    timestamp: datetime | None = None  # when it was written
+    timestamp: Any = None  # when it was written
     type: str = ""
     payload: Any = None
     ordinal: Count | None = None  # only in paginated rollouts
 
     @property
     def ts(self) -> int:
-        if self.timestamp is None:
+        if (ts := epoch_ms(self.timestamp)) is None:
             raise ValueError("a line has no time")
-        moment = self.timestamp if self.timestamp.tzinfo else self.timestamp.replace(tzinfo=UTC)
-        ts: int = convert(round(moment.timestamp() * 1000), Ts)
         return ts
 
 
@@ -53,10 +51,8 @@ class Header(Struct):
 
     def spawn_fact(self, name: str) -> str | None:
         """What a subagent's header says of how it was spawned."""
-        value = self.source
-        for step in ("subagent", "thread_spawn", name):
-            value = value.get(step) if isinstance(value, dict) else None
-        return value if isinstance(value, str) else None
+        spawn = member(member(self.source, "subagent"), "thread_spawn")
+        return as_text(member(spawn, name)) or None
 
 
 class TurnContext(Struct):
@@ -125,7 +121,7 @@ class Item(Struct):
     command: list[str] | str | None = None
     exit_code: ExitCode | None = None
     aggregated_output: str | None = None
-    changes: dict[str, dict[str, Any]] | None = None
+    changes: dict[str, Json] | None = None
     stdout: str | None = None
     stderr: str | None = None
     server: str | None = None
@@ -161,10 +157,10 @@ class LegacyEnd(Struct):
     status: str | None = None
     success: bool = True
     duration: Duration | None = None
-    changes: dict[str, dict[str, Any]] | None = None
+    changes: dict[str, Json] | None = None
     stdout: str | None = None
     invocation: Invocation | None = None
-    result: dict[str, Any] = {}
+    result: Json = {}
 
 
 class Tokens(Struct, omit_defaults=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from runfall.agents.codex.texts import json_object
+from runfall.agents.fields import json_object
 from runfall.events import place_at
 
 SCRIPT_TOOL = "exec"

@@ -1,8 +1,6 @@
 """What a parent's rollout says of its subagents. The first kind goes by its id, the second by a path."""
 
-from typing import Any
-
-from runfall.agents.codex.texts import json_object
+from runfall.agents.fields import Json, json_object
 from runfall.events import CallEnded, Event, Outcome, Spawned, TaskEnded
 
 SPAWN_TOOL = "spawn_agent"
@@ -31,7 +29,7 @@ def launched(spawn: CallEnded, linked: bool) -> list[Event]:
 
 def reported_ends(session: str, report: str, ts: int) -> list[TaskEnded]:
     """The subagents that the output of a wait, or a notification, calls finished."""
-    states: dict[str, Any] = {}
+    states: Json = {}
     match json_object(
         report.removeprefix("<subagent_notification>").removesuffix("</subagent_notification>")
     ):

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from runfall.tail.records import parse
+from runfall.agents.fields import attachment_line
 
 _EDITOR_CONTEXT = re.compile(r"\A\s*# .*^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
 _DATA_URL = re.compile(r"data:(?P<media>[\w.+/-]+);base64,")
@@ -17,15 +17,6 @@ def text_of(content: Any, separator: str = "\n") -> str:
     if not isinstance(content, list):
         return "" if content is None else _block_text(content)
     return separator.join(filter(None, map(_block_text, content)))
-
-
-def json_object(text: str) -> dict[str, Any]:
-    """The object that `text` spells, or an empty one."""
-    try:
-        found: dict[str, Any] = parse(text.encode()) if text.lstrip().startswith("{") else {}
-    except ValueError:
-        return {}
-    return found
 
 
 def typed_text(prompt: str) -> str:
@@ -66,13 +57,13 @@ def _block_text(block: Any) -> str:
             return text if " " in text else ""
         case {"image_url": str(url)}:
             inline = _DATA_URL.match(url)
-            return _binary(inline["media"], url[inline.end() :]) if inline else f"[image: {url}]"
+            return (
+                attachment_line("image", inline["media"], url[inline.end() :])
+                if inline
+                else f"[image: {url}]"
+            )
         case {"mimeType": str(media), "data": str(data)}:
-            return _binary(media, data)
+            return attachment_line(media.partition("/")[0], media, data)
         case {"type": "local_image", "path": str(path)}:
             return f"[image: {path}]"
     return msgspec.json.encode(block).decode()
-
-
-def _binary(media_type: str, base64: str) -> str:
-    return f"[{media_type.partition('/')[0]}: {media_type}, {len(base64.rstrip('=')) * 3 // 4} bytes]"

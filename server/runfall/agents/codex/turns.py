@@ -2,14 +2,13 @@
 
 import zlib
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import Struct
 
 from runfall.agents.codex import subagents, texts
 from runfall.agents.codex.records import Message, TurnMarker
 from runfall.agents.codex.thread import Thread
-from runfall.events import Event, Outcome, Prompted, Said, TurnEnded, Undone, Woke
+from runfall.events import Event, Outcome, Prompted, Said, Speaker, TurnEnded, Undone, Woke
 
 _MADE_UP_TURN = "rollout-"  # a migration adds markers to rollouts that had none, and ends turns too late
 _UNDOABLE_TURNS = 50
@@ -73,9 +72,7 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
                 yield from self._woken_by(thread, end.task)
             yield from self.say(thread, "system", text, ts)
 
-    def say(
-        self, thread: Thread, role: Literal["user", "assistant", "thinking", "system"], text: str, ts: int
-    ) -> Iterator[Event]:
+    def say(self, thread: Thread, role: Speaker, text: str, ts: int) -> Iterator[Event]:
         if text.strip():
             yield Said(**thread.next_spot(thread.next_key(role), ts), role=role, text=text)
 

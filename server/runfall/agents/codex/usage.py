@@ -8,6 +8,7 @@ from msgspec.structs import astuple
 
 from runfall.agents.codex.records import TokenInfo, Tokens
 from runfall.agents.codex.thread import Thread
+from runfall.agents.fields import Json
 from runfall.events import Event, Spent
 
 
@@ -22,7 +23,7 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
                 self.total = convert(info, TokenInfo).total_token_usage
 
     def counted(
-        self, thread: Thread, payload: dict[str, Any], ts: int, answered: bool, migrated: bool
+        self, thread: Thread, payload: Json, ts: int, answered: bool, migrated: bool
     ) -> Iterator[Event]:
         """`answered` says whether the model has been heard in this turn."""
         info = convert(payload.get("info"), TokenInfo | None)

@@ -1,8 +1,9 @@
 """OpenClaw: transcripts in files or SQLite, and the live feed of a gateway."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from runfall.agents.openclaw.files import Layout, default_homes
+from runfall.agents.openclaw.layout import OpenClawLayout
 from runfall.agents.openclaw.scribe import OpenClawScribe
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
@@ -10,9 +11,19 @@ from runfall.tail.folder import FolderSource
 NAME = "openclaw"
 GATEWAY_TOKEN_VARIABLE = "OPENCLAW_GATEWAY_TOKEN"
 
+_FORMER_HOMES = (".clawdbot", ".moltbot")
+
+
+def default_homes(environment: Mapping[str, str], home: Path) -> Sequence[Path]:
+    if named := environment.get("OPENCLAW_STATE_DIR"):
+        return [home / named[2:] if named.startswith("~/") else Path(named)]
+    home = Path(environment.get("OPENCLAW_HOME") or home)
+    former = [home / name for name in _FORMER_HOMES if (home / name).is_dir()]
+    return former[:1] if former and not (home / ".openclaw").exists() else [home / ".openclaw"]
+
 
 def open_home(home: Path) -> Source:
-    return FolderSource(NAME, home, Layout())
+    return FolderSource(NAME, home, OpenClawLayout())
 
 
 def open_gateway(name: str, url: str, token: str | None, data_dir: Path | None) -> Source:

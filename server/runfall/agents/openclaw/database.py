@@ -13,10 +13,11 @@ from pathlib import Path
 
 import msgspec
 
-from runfall.agents.openclaw.records import Entry, epoch_ms
+from runfall.agents.fields import epoch_ms
+from runfall.agents.openclaw.decoder import TranscriptDecoder
+from runfall.agents.openclaw.records import Entry
 from runfall.agents.openclaw.tables import ENTRIES, NEEDED, Tables
 from runfall.agents.openclaw.trajectory import Step, decode_step, parse_step
-from runfall.agents.openclaw.transcript import Transcript
 from runfall.events import Event
 from runfall.source import Problem
 from runfall.tail import skips
@@ -24,6 +25,7 @@ from runfall.tail.lines import SLICE_BYTES
 from runfall.tail.reader import Reader, Slice, printable
 from runfall.tail.records import LimitError, parse
 from runfall.tail.sqlite import DatabaseBusyError, DatabaseError, ForeignDatabase
+from runfall.tail.timers import is_due
 
 _IDLE_MS = 500
 _SURVEY_MS = 1000  # the least time between two surveys, to which each session adds a little
@@ -36,7 +38,7 @@ _SAVE_MS = 2000
 
 
 class _Position(msgspec.Struct, array_like=True):
-    transcript: Transcript
+    transcript: TranscriptDecoder
     generation: str = ""
     entry: int = -1
     step: int = -1
@@ -77,7 +79,7 @@ class DatabaseReader(Reader):
                 self.restore(self._saved)
             busy = isinstance(error, DatabaseBusyError)
             return Slice(saved=self._saved, problems=[] if busy else [error.problem])
-        if len(self._saved) < _SMALL_STATE_BYTES or not 0 <= now - self._saved_ts < _SAVE_MS:
+        if len(self._saved) < _SMALL_STATE_BYTES or is_due(self._saved_ts, _SAVE_MS, now):
             self._saved, self._saved_ts = msgspec.msgpack.encode(self._state), now
         piece.saved = self._saved
         self.interval_ms = min(self._database.next_look_ms() or _IDLE_MS, _IDLE_MS)
@@ -97,7 +99,7 @@ class DatabaseReader(Reader):
 
     def _survey_is_due(self, now: int) -> bool:
         pause = _SURVEY_MS + 5 * len(self._state.positions)
-        return self._unsurveyed and not 0 <= now - self._surveyed_ts < pause
+        return self._unsurveyed and is_due(self._surveyed_ts, pause, now)
 
     def _read(self, now: int) -> Slice:
         if self._tables is None:
@@ -157,7 +159,9 @@ class DatabaseReader(Reader):
     def _look_at(self, db: sqlite3.Connection, tables: Tables, session: str) -> Iterator[Event]:
         head, at = tables.head(db, session), self._state.positions.get(session)
         if at is None or at.generation != head.generation or at.entry > head.entry:
-            at = self._state.positions[session] = _Position(Transcript(session=session), head.generation)
+            at = self._state.positions[session] = _Position(
+                TranscriptDecoder(session=session), head.generation
+            )
         if at.step > head.step:
             at.step = -1
         if (at.entry, at.step) != (head.entry, head.step):

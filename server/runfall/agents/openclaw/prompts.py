@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from runfall.agents.openclaw.records import as_dict
+from runfall.agents.fields import as_dict
 
 # Names the channel, the sender and the time.
 _ENVELOPE = re.compile(r"\s*\[(?:[\w ]{1,20} [^\]\n]{0,200}?)?\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\]\n]{0,40}\] ")

@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
-from runfall.agents.openclaw.records import Message, as_count, as_dict, as_text, text_of
-from runfall.tail.records import parse
-
-Status = Literal["ok", "error", "denied", "interrupted"]
+from runfall.agents.fields import Json, as_count, as_dict, as_integer, as_text, json_object
+from runfall.agents.openclaw.records import Message, text_of
+from runfall.events import CallOutcome
 
 WRAPPER = "tool_call"
 SPAWN = "sessions_spawn"
@@ -28,7 +27,7 @@ _EDGE = 300  # the gateway's own words stand this near to an end of the text
 
 @dataclass(slots=True)
 class Result:
-    status: Status
+    status: CallOutcome
     text: str
     placeholder: bool = False  # stands in for a result that never came
     exit_code: int | None = None
@@ -55,10 +54,10 @@ def read_result(message: Message) -> Result:
     if failed and text.startswith(_PLACEHOLDER):
         return Result("interrupted", text, placeholder=True)
     if name == WRAPPER:
-        envelope = details if "result" in details else _json_object(text)
+        envelope = details if "result" in details else json_object(text)
         if isinstance(envelope.get("result"), dict):
             inner = msgspec.convert(envelope["result"], Message)
-            name = as_text(as_dict(envelope.get("tool")).get("name")) or ""
+            name = as_text(as_dict(envelope.get("tool")).get("name"))
             text, details = text_of(inner.content) or text, as_dict(inner.details)
             failed = failed or inner.is_error is True
     if "status" not in details:
@@ -66,11 +65,9 @@ def read_result(message: Message) -> Result:
     return _judge(name, text, details, failed)
 
 
-def _judge(name: str, text: str, details: dict[str, Any], failed: bool) -> Result:
-    said, code = details.get("status"), details.get("exitCode")
-    result = Result("ok", text, duration_ms=as_count(details.get("durationMs")))
-    if type(code) is int and abs(code) <= 2**32:
-        result.exit_code = code
+def _judge(name: str, text: str, details: Json, failed: bool) -> Result:
+    said, code = details.get("status"), as_integer(details.get("exitCode"))
+    result = Result("ok", text, exit_code=code, duration_ms=as_count(details.get("durationMs")))
     if failed or result.exit_code or said in ("error", "failed", "timeout"):
         result.status = "error"
         complaint = as_text(details.get("error")) or text
@@ -80,9 +77,9 @@ def _judge(name: str, text: str, details: dict[str, Any], failed: bool) -> Resul
             result.status = "denied"
     if said in ("denied", "forbidden", "blocked"):
         result.status = "denied"
-    command = as_text(details.get("sessionId"))
+    command = as_text(details.get("sessionId")) or None
     if name == SPAWN and result.status == "ok":
-        result.child_key = as_text(details.get("childSessionKey"))
+        result.child_key = as_text(details.get("childSessionKey")) or None
     elif name in _SHELLS and said == "running":
         result.command_left = command
     elif name == "process" and said in ("completed", "failed"):
@@ -90,7 +87,7 @@ def _judge(name: str, text: str, details: dict[str, Any], failed: bool) -> Resul
     return result
 
 
-def _details_in_text(name: str, text: str) -> dict[str, Any]:
+def _details_in_text(name: str, text: str) -> Json:
     if name in _SHELLS:
         if exited := _EXITED.search(text[-_EDGE:]):
             return {"exitCode": int(exited[1])}
@@ -98,14 +95,5 @@ def _details_in_text(name: str, text: str) -> dict[str, Any]:
             return {"status": "running", "sessionId": running[1]}
     if '"status"' not in text[:_EDGE]:
         return {}
-    told = _json_object(text)
+    told = json_object(text)
     return told if name not in _PASS_TEXT_THROUGH or told.get("tool") == name else {}
-
-
-def _json_object(text: str) -> dict[str, Any]:
-    if not (text.startswith("{") and text.endswith("}")):
-        return {}
-    try:
-        return as_dict(parse(text.encode()))
-    except ValueError:
-        return {}

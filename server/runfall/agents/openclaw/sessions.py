@@ -1,9 +1,8 @@
 """What the session index, the session tables and the gateway's session list say about a session."""
 
 import re
-from typing import Any
 
-from runfall.agents.openclaw.records import as_text
+from runfall.agents.fields import Json, as_text
 from runfall.events import SessionSeen
 
 _MADE_UP_NAME = re.compile(r"[\w-]+:(?:g-|#)")  # such as `webchat:g-agent-main-main`
@@ -14,13 +13,13 @@ def session_id_in(path: str) -> str | None:
     return next(reversed(_SESSION_ID.findall(path)), None)
 
 
-def describe(session_id: str, key: str, row: dict[str, Any], parent: str | None = None) -> SessionSeen:
+def describe(session_id: str, key: str, row: Json, parent: str | None = None) -> SessionSeen:
     """The key doubles as the token, since it is what a `sessions_spawn` result names.
 
     `parent` is what the key in `spawnedBy` names. That changes at a reset, so a spawn overrules it.
     """
     name = as_text(row.get("displayName"))
     title = as_text(row.get("label")) or as_text(row.get("subject"))
-    if title is None and name and not _MADE_UP_NAME.match(name):
+    if not title and not _MADE_UP_NAME.match(name):
         title = name
-    return SessionSeen(session=session_id, key=key, token=key, title=title, parent=parent)
+    return SessionSeen(session=session_id, key=key, token=key, title=title or None, parent=parent)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from runfall.agents.openclaw.records import as_text, epoch_ms
+from runfall.agents.fields import as_text, epoch_ms
 from runfall.agents.openclaw.sessions import describe
 from runfall.events import SessionSeen
 from runfall.tail.records import MAX_RECORD_BYTES
@@ -64,7 +64,7 @@ class Tables:
 
     def session_after(self, db: sqlite3.Connection, session: str) -> str | None:
         query = f"SELECT min(session_id) FROM {ENTRIES} WHERE session_id > ?"
-        return as_text(db.execute(query, [session]).fetchone()[0])
+        return as_text(db.execute(query, [session]).fetchone()[0]) or None
 
     def head(self, db: sqlite3.Connection, session: str) -> Head:
         last = "WHERE session_id = ? ORDER BY seq DESC"
@@ -110,7 +110,7 @@ class Tables:
             " WHERE child.session_id = ? ORDER BY parent.created_at DESC LIMIT 1"
         )
         found = db.execute(query, [session]).fetchone() if self._has_parents else None
-        return as_text(found[0]) if found else None
+        return (as_text(found[0]) or None) if found else None
 
     def _rows(
         self, db: sqlite3.Connection, table: str, packed: str, session: str, after: int

@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec import convert, field
 
+from runfall.agents.fields import Json, as_dict, as_text, epoch_ms
 from runfall.agents.openclaw.calls import Ask, Calls
-from runfall.agents.openclaw.records import Message, as_dict, as_text, epoch_ms
+from runfall.agents.openclaw.records import Message
 from runfall.agents.openclaw.results import SPAWN, Result, command_task, read_result, unwrap_call
 from runfall.events import CallBegan, CallEnded, Event, Spawned, TaskEnded, Timing
 from runfall.tail.reader import Decoder
@@ -34,7 +35,7 @@ class Tools(Decoder):
         ask.name, given = unwrap_call(name, arguments)
         if ask.name == SPAWN:
             wish = as_dict(given)
-            ask.label = (as_text(wish.get("label")) or as_text(wish.get("task")) or "")[:_LABEL_CHARS]
+            ask.label = (as_text(wish.get("label")) or as_text(wish.get("task")))[:_LABEL_CHARS]
         server = _MCP_TOOL.match(ask.name) if "__" in ask.name else None
         return CallBegan(
             session=self.session,
@@ -94,7 +95,7 @@ class Tools(Decoder):
         ask.answered_ts = stamp
         yield from self.ended(ask, result, end, timing, place)
 
-    def stored_nested(self, details: dict[str, Any]) -> Iterator[Event]:
+    def stored_nested(self, details: Json) -> Iterator[Event]:
         call_id, parent_id = as_text(details.get("toolCallId")), as_text(details.get("parentToolCallId"))
         started, finished = epoch_ms(details.get("startedAt")), epoch_ms(details.get("timestamp"))
         name = as_text(details.get("toolName"))

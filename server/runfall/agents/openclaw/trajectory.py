@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from runfall.agents.openclaw.records import Record, epoch_ms
-from runfall.agents.openclaw.results import Result, Status
+from runfall.agents.fields import epoch_ms
+from runfall.agents.openclaw.records import Record
+from runfall.agents.openclaw.results import Result
 from runfall.agents.openclaw.tools import NESTED_ID, Tools
-from runfall.events import Event, Outcome, Timing, TurnEnded
+from runfall.events import CallOutcome, Event, Outcome, Timing, TurnEnded
 from runfall.tail.records import parse
 
 _ENDINGS: dict[str, Outcome] = {"success": "ok", "interrupted": "interrupted", "error": "error"}
@@ -53,6 +54,8 @@ def decode_step(tools: Tools, step: Step) -> Iterator[Event]:
     elif step.type == "tool.result" and (
         ask := tools.measured(data.tool_call_id, data.name, ts, ending=True)
     ):
-        status: Status = "ok" if data.success is not False else "interrupted" if ask.abandoned else "error"
+        status: CallOutcome = (
+            "ok" if data.success is not False else "interrupted" if ask.abandoned else "error"
+        )
         ask.answered_ts = ask.answered_ts or ts
         yield from tools.ended(ask, Result(status, ""), ts, Timing.MEASURED)

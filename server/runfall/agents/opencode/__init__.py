@@ -1,20 +1,20 @@
 """OpenCode, in all four generations of its storage.
 
-`discovery` finds the storages of a home. `database` and `tree` notice their changes and fetch records,
+`layout` finds the storages of a home. `database` and `tree` notice their changes and fetch records,
 `v1` and `v2` bring those into one shape, `decoder` turns that into events, and `cursor` knows where to go on.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from runfall.agents.opencode.discovery import DATABASE_PATTERN
+from runfall.agents.opencode.layout import DATABASE_PATTERN
 from runfall.agents.opencode.source import OpenCodeSource
-from runfall.source import Agent
+from runfall.source import Agent, Source
 
 NAME = "opencode"
 
 
-def default_homes(environment: Mapping[str, str], home: Path) -> list[Path]:
+def default_homes(environment: Mapping[str, str], home: Path) -> Sequence[Path]:
     data = Path(environment.get("XDG_DATA_HOME") or home / ".local" / "share") / "opencode"
     name = environment.get("OPENCODE_DB")
     if not name or name == ":memory:":
@@ -24,9 +24,8 @@ def default_homes(environment: Mapping[str, str], home: Path) -> list[Path]:
     return [data] if is_found_anyway else [data, database]
 
 
-AGENT = Agent(
-    name=NAME,
-    label="OpenCode",
-    default_homes=default_homes,
-    open_home=lambda home: OpenCodeSource(NAME, home),
-)
+def open_home(home: Path) -> Source:
+    return OpenCodeSource(NAME, home)
+
+
+AGENT = Agent(name=NAME, label="OpenCode", default_homes=default_homes, open_home=open_home)

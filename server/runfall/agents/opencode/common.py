@@ -2,13 +2,8 @@
 
 from typing import Literal
 
-from runfall.agents.opencode.messages import (
-    Step,
-    Text,
-    Tool,
-    Usage,
-)
-from runfall.agents.opencode.values import Json, amount, count, millis, obj, text
+from runfall.agents.fields import Json, as_count, as_dict, as_dollars, as_text, attachment_line, epoch_ms
+from runfall.agents.opencode.records import Step, Text, Tool, Usage
 from runfall.events import Outcome
 
 OUTCOMES: dict[str, Outcome] = {
@@ -24,15 +19,15 @@ class UnknownRecordError(ValueError):
 
 
 def created_ts(record: Json) -> int | None:
-    return millis(obj(record.get("time") or obj(record.get("metadata")).get("time")).get("created"))
+    return epoch_ms(as_dict(record.get("time") or as_dict(record.get("metadata")).get("time")).get("created"))
 
 
 def step_of(ts: int, record: Json, parts: list[Text | Tool], usage: Usage | None) -> Step:
-    step = Step(ts=ts, parts=parts, usage=usage, finish=text(record.get("finish")))
-    step.end_ts = millis(obj(record.get("time")).get("completed"))
+    step = Step(ts=ts, parts=parts, usage=usage, finish=as_text(record.get("finish")))
+    step.end_ts = epoch_ms(as_dict(record.get("time")).get("completed"))
     if error := record.get("error"):
         step.error = error_text(error)
-        kind = obj(error).get("name") or obj(error).get("type")
+        kind = as_dict(error).get("name") or as_dict(error).get("type")
         aborted = kind in ("MessageAbortedError", "aborted") or step.error.startswith("AbortError")
         step.failure = "interrupted" if aborted else "error"
     return step
@@ -40,7 +35,7 @@ def step_of(ts: int, record: Json, parts: list[Text | Tool], usage: Usage | None
 
 def text_of(record: Json, ts: int | None) -> Text:
     is_reply = record.get("type") == "text"
-    return Text(role="assistant" if is_reply else "thinking", text=text(record.get("text")), ts=ts)
+    return Text(role="assistant" if is_reply else "thinking", text=as_text(record.get("text")), ts=ts)
 
 
 def tool_state(state: Json) -> Literal["open", "completed", "error"]:
@@ -49,21 +44,22 @@ def tool_state(state: Json) -> Literal["open", "completed", "error"]:
 
 
 def error_text(error: object) -> str:
-    fields = obj(error)
-    return text(error) or text(
-        obj(fields.get("data")).get("message") or fields.get("message") or fields.get("name")
+    fields = as_dict(error)
+    return as_text(error) or as_text(
+        as_dict(fields.get("data")).get("message") or fields.get("message") or fields.get("name")
     )
 
 
 def usage_of(record: Json, *, counts_reasoning: bool) -> Usage | None:
-    tokens = obj(record.get("tokens"))
-    cache = obj(tokens.get("cache"))
+    tokens = as_dict(record.get("tokens"))
+    cache = as_dict(tokens.get("cache"))
     usage = Usage(
-        input=count(tokens.get("input")),
-        output=count(tokens.get("output")) + (0 if counts_reasoning else count(tokens.get("reasoning"))),
-        cache_read=count(cache.get("read")),
-        cache_write=count(cache.get("write")),
-        cost=amount(record.get("cost")),
+        input=as_count(tokens.get("input")),
+        output=as_count(tokens.get("output"))
+        + (0 if counts_reasoning else as_count(tokens.get("reasoning"))),
+        cache_read=as_count(cache.get("read")),
+        cache_write=as_count(cache.get("write")),
+        cost=as_dollars(record.get("cost")),
     )
     return usage if usage.input or usage.output or usage.cache_read or usage.cache_write else None
 
@@ -72,9 +68,9 @@ def with_files(body: str, blocks: list[Json]) -> str:
     """Adds a line for each block that embeds something other than text."""
     lines = [body] if body else []
     for block in blocks:
-        mime, url = text(block.get("mime")), text(block.get("url") or block.get("uri"))
-        encoded = url.partition(",")[2] if url.startswith("data:") else text(block.get("data"))
+        mime, url = as_text(block.get("mime")), as_text(block.get("url") or block.get("uri"))
+        encoded = url.partition(",")[2] if url.startswith("data:") else as_text(block.get("data"))
         if encoded and not mime.startswith("text/"):
             kind = "image" if mime.startswith("image/") else "file"
-            lines.append(f"[{kind}: {mime}, {len(encoded.rstrip('=')) * 3 // 4} bytes]")
+            lines.append(attachment_line(kind, mime, encoded))
     return "\n".join(lines)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from runfall.agents.opencode.common import UnknownRecordError
-from runfall.agents.opencode.decoder import Decoder, describe
-from runfall.agents.opencode.messages import Compaction, Message, Shell, Step, Tool
+from runfall.agents.opencode.decoder import SessionDecoder, describe
+from runfall.agents.opencode.records import Compaction, Message, Shell, Step, Tool
 from runfall.agents.opencode.storage import Transcript
 from runfall.events import CallBegan, Event, Prompted, Undone
 from runfall.tail.records import LimitError, check_depth
@@ -27,7 +27,7 @@ class _Spot(Struct, array_like=True):
 
     index: int
     id: str
-    decoder: Decoder
+    decoder: SessionDecoder
     flaws: Flaws
 
 
@@ -95,7 +95,7 @@ class Cursor(Struct, kw_only=True, omit_defaults=True):
             self._go_back(transcript, next((each.index for each in kept), 0))
         if transcript.info.reverted_from != self.reverted_from:
             self._follow_revert(transcript)
-        return self.spot or _Spot(0, "", Decoder(session=transcript.info.id), {})
+        return self.spot or _Spot(0, "", SessionDecoder(session=transcript.info.id), {})
 
     def _follow_revert(self, transcript: Transcript) -> None:
         """Goes back far enough to say of each prompt that it affects whether it is undone."""
@@ -112,7 +112,9 @@ class Cursor(Struct, kw_only=True, omit_defaults=True):
         """To a prompt or to the start, where nothing that came before matters."""
         found = transcript.ids(index, 1) if index else []
         flaws = self.spot.flaws if self.spot else {}
-        self.spot = _Spot(index, found[0], Decoder(session=transcript.info.id), flaws) if found else None
+        self.spot = (
+            _Spot(index, found[0], SessionDecoder(session=transcript.info.id), flaws) if found else None
+        )
 
     def _undone(self, transcript: Transcript, prompt: _Prompt) -> list[Event]:
         """A revert is only a note on the session until the next prompt, which deletes what it covers."""
@@ -129,7 +131,9 @@ class Cursor(Struct, kw_only=True, omit_defaults=True):
         return events
 
 
-def _decode(transcript: Transcript, decoder: Decoder, message_id: str) -> tuple[Message | None, list[Event]]:
+def _decode(
+    transcript: Transcript, decoder: SessionDecoder, message_id: str
+) -> tuple[Message | None, list[Event]]:
     try:
         message = transcript.message(message_id)
     except UnknownRecordError:

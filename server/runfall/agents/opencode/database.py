@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from runfall.agents.opencode.messages import Info
+from runfall.agents.fields import as_text, epoch_ms
+from runfall.agents.opencode.records import Info
 from runfall.agents.opencode.rows import RowsV1, RowsV2
-from runfall.agents.opencode.storage import Storage, Transcript, is_due, unknown_shape
-from runfall.agents.opencode.values import millis, text
+from runfall.agents.opencode.storage import Storage, Transcript, unknown_shape
 from runfall.tail.records import parse
 from runfall.tail.sqlite import ForeignDatabase
+from runfall.tail.timers import is_due
 
 # The only tables that can be read, and the columns that each must have.
 _COLUMNS = {
@@ -119,14 +120,14 @@ class Database(Storage):
         updated: dict[str, int] = {}
         for table in self._session_tables:
             for session, ts in db.execute(f"SELECT id, time_updated FROM {table} WHERE typeof(id) = 'text'"):
-                updated[session] = max(millis(ts) or 0, updated.get(session, 0))
+                updated[session] = max(epoch_ms(ts) or 0, updated.get(session, 0))
         self.updated = updated
         return self._differing({each: _stamp(ts, counters.get(each)) for each, ts in updated.items()})
 
     def _find(self, db: sqlite3.Connection, session: str) -> tuple[str, int] | None:
         """The table with its latest copy, and that copy's time. An upgrade leaves the old copy behind."""
         copies = [
-            (table, millis(ts) or 0)
+            (table, epoch_ms(ts) or 0)
             for table in self._session_tables
             for (ts,) in db.execute(f"SELECT time_updated FROM {table} WHERE id = ?", (session,))
         ]
@@ -163,16 +164,16 @@ class Database(Storage):
         ).fetchone()
         info = Info(
             id=session,
-            parent=text(parent),
-            forked_from=text(origin),
-            title=text(title),
-            directory=text(directory),
-            version=text(version),
-            created_ts=millis(created),
-            updated_ts=millis(updated),
+            parent=as_text(parent),
+            forked_from=as_text(origin),
+            title=as_text(title),
+            directory=as_text(directory),
+            version=as_text(version),
+            created_ts=epoch_ms(created),
+            updated_ts=epoch_ms(updated),
         )
         with suppress(ValueError):
-            info.reverted_from = text(parse(text(revert).encode()).get("messageID")) if revert else ""
+            info.reverted_from = as_text(parse(as_text(revert).encode()).get("messageID")) if revert else ""
         return info
 
 

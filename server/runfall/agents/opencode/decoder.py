@@ -7,13 +7,13 @@ a step holds is placed at the step's own time, which keeps it in its run when a 
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct
 
 from runfall import events
-from runfall.agents.opencode import tools
-from runfall.agents.opencode.messages import (
+from runfall.agents.fields import Json, as_dict, as_integer, as_text
+from runfall.agents.opencode import calls
+from runfall.agents.opencode.records import (
     Compaction,
     Idle,
     Info,
@@ -26,7 +26,6 @@ from runfall.agents.opencode.messages import (
     Tool,
     Usage,
 )
-from runfall.agents.opencode.values import exit_code, obj, text
 from runfall.events import Event, Outcome, Timing, place_at
 
 # A model request takes this many places: the first half for its parts, the second for their results.
@@ -41,7 +40,7 @@ def describe(info: Info) -> events.SessionSeen:
         cwd=info.directory or None,
         created_ts=info.created_ts,
         parent=info.parent or None,
-        token=tools.child_token(info.parent, info.title) if info.parent else None,
+        token=calls.child_token(info.parent, info.title) if info.parent else None,
         copied_from=info.forked_from or None,
     )
 
@@ -55,7 +54,7 @@ class _Cause(Struct, array_like=True, frozen=True):
     task: str = ""
 
 
-class Decoder(Struct, kw_only=True, omit_defaults=True):
+class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
     """Its fields are all that it remembers. None is changed in place, so a shallow copy is a snapshot."""
 
     session: str
@@ -92,7 +91,7 @@ class Decoder(Struct, kw_only=True, omit_defaults=True):
         self.last_ts, self.same_ms = ts, (*earlier, kind)
         return f"{kind}-{ts}-{earlier.count(kind)}"
 
-    def _at(self, key: str, ts: int, place: int) -> dict[str, Any]:
+    def _at(self, key: str, ts: int, place: int) -> Json:
         return {"session": self.session, "key": key, "ts": ts, "place": place}
 
     def _system(self, key: str, ts: int, place: int, words: str) -> Iterator[Event]:
@@ -192,13 +191,13 @@ class Decoder(Struct, kw_only=True, omit_defaults=True):
                     reply_places[part.request] = place
 
     def _call(self, key: str, tool: Tool, place: int, known_ts: int, reply: int | None) -> Iterator[Event]:
-        ending = None if tool.state == "open" or tools.is_repair(tool) else tools.ending(tool)
+        ending = None if tool.state == "open" or calls.is_repair(tool) else calls.ending(tool)
         start_ts, timing = tool.start_ts, Timing.STORED
         is_erased = ending and ending.status == "interrupted" and start_ts == tool.end_ts
         if start_ts is None or is_erased:
             start_ts, timing = tool.seen_ts or known_ts, Timing.INFERRED
             start_ts = min(start_ts, tool.end_ts or start_ts)
-        server, summary = tools.mcp_subject(tool)
+        server, summary = calls.mcp_subject(tool)
         yield events.CallBegan(
             **self._at(key, start_ts, place),
             name=tool.name or "unknown",
@@ -208,42 +207,42 @@ class Decoder(Struct, kw_only=True, omit_defaults=True):
             exec_ts=tool.exec_ts,
             reply_place=reply,
             mcp_server=server,
-            summary=text(obj(tool.input).get("tool")) if tool.name == "invalid" else summary,
+            summary=as_text(as_dict(tool.input).get("tool")) if tool.name == "invalid" else summary,
             asks_person=tool.name == "question",
         )
-        child, token = tools.child(tool), tools.call_token(self.session, tool)
+        child, token = calls.child(tool), calls.call_token(self.session, tool)
         if child or (token and (ending is None or ending.status != "denied")):
             yield events.Spawned(session=self.session, key=key, child=child, token=None if child else token)
         if ending:
             yield events.CallEnded(
                 **self._at(key, tool.end_ts or start_ts, place + _REQUEST_PLACES // 2),
                 status=ending.status,
-                result=tools.result(tool),
-                exit_code=exit_code(tool.metadata.get("exit")),
+                result=calls.result(tool),
+                exit_code=as_integer(tool.metadata.get("exit")),
                 timing=Timing.STORED if tool.end_ts else Timing.INFERRED,
                 waited=ending.asked,
-                task=tools.background_task(tool),
+                task=calls.background_task(tool),
             )
         elif tool.state != "open":
             yield events.CallAbandoned(session=self.session, key=key)
 
     def _step_end(self, key: str, step: Step) -> Iterator[Event]:
         """Before 2.x nothing marks the end of a run, and 2.x leaves the mark out after a refusal."""
-        calls = [part for part in step.parts if isinstance(part, Tool)]
-        if not step.failure and any(map(tools.is_repair, calls)):
+        tools = [part for part in step.parts if isinstance(part, Tool)]
+        if not step.failure and any(map(calls.is_repair, tools)):
             # Its process died some time after the last thing that it did, and long before the repair.
-            times = (ts or 0 for call in calls for ts in (call.start_ts, call.exec_ts))
+            times = (ts or 0 for call in tools for ts in (call.start_ts, call.exec_ts))
             self.working, at = False, self._at(key, max(step.ts, *times), self.next_place - 1)
             yield events.TurnEnded(**at, status="interrupted")
             return
         if not (step.end_ts or step.failure):
             return
-        refused = any(call.state == "error" and tools.ending(call).stops_turn for call in calls)
+        refused = any(call.state == "error" and calls.ending(call).stops_turn for call in tools)
         status: Outcome = step.failure or ("interrupted" if refused else "ok")
         if status == "ok" and step.finish == "tool-calls":
             return
         # Some providers report a stop though they ask for tools, and OpenCode goes on all the same.
-        certain = status != "ok" or not (step.finish == "unknown" or (step.finish and calls))
+        certain = status != "ok" or not (step.finish == "unknown" or (step.finish and tools))
         self.working = not certain
         end_ts = step.end_ts or step.ts
         if status == "error":

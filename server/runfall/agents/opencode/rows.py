@@ -3,10 +3,10 @@
 import re
 import sqlite3
 
+from runfall.agents.fields import Json, as_text, epoch_ms
 from runfall.agents.opencode import v1, v2
-from runfall.agents.opencode.messages import Info, Message
+from runfall.agents.opencode.records import Info, Message
 from runfall.agents.opencode.storage import PULSE_MESSAGES, Transcript
-from runfall.agents.opencode.values import Json, millis, text
 from runfall.tail.records import MAX_RECORD_BYTES
 
 _USER_ROLE = re.compile(rb'"role":\s*"user"')
@@ -30,7 +30,7 @@ class _Rows(Transcript):
         super().__init__(info, messages, stamp, str(pulse))
 
     def ids(self, start: int, limit: int) -> list[str]:
-        return [text(row[0]) for row in self._db.execute(self._ids, (self.info.id, limit, start))]
+        return [as_text(row[0]) for row in self._db.execute(self._ids, (self.info.id, limit, start))]
 
     def _record(self, table: str, rowid: int) -> Json | None:
         # A blob handle tells the size without loading the value, as any query would.
@@ -58,7 +58,7 @@ class RowsV1(_Rows):
             for rowid, part_id, ts in self._db.execute(query, (message_id,)).fetchall()
             if (part := self._record("part", rowid))
         ]
-        return v1.from_v1(record, parts, millis(row[1]))
+        return v1.from_v1(record, parts, epoch_ms(row[1]))
 
     def _header(self, rowid: int) -> Json | None:
         """A user's message can carry hundreds of megabytes of diffs, and only its role is needed."""
@@ -81,7 +81,7 @@ class RowsV2(_Rows):
             return None
         if row[1] == "assistant" and self._has_parts and (content := self._content(message_id)):
             record["content"] = content
-        return v2.from_v2(text(row[1]), record, millis(row[2]), self.info)
+        return v2.from_v2(as_text(row[1]), record, epoch_ms(row[2]), self.info)
 
     def _content(self, message_id: str) -> list[Json]:
         query = "SELECT rowid, type, call_id FROM session_part WHERE message_id = ? ORDER BY ordinal"

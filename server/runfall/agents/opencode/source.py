@@ -14,15 +14,16 @@ import msgspec
 
 from runfall.agents.opencode.cursor import Cursor, Flaws
 from runfall.agents.opencode.database import Database
-from runfall.agents.opencode.discovery import Found, discover
-from runfall.agents.opencode.status import Findings
-from runfall.agents.opencode.storage import Mark, Storage, is_due
+from runfall.agents.opencode.layout import Found, discover
+from runfall.agents.opencode.report import Report
+from runfall.agents.opencode.storage import Mark, Storage
 from runfall.agents.opencode.tree import Tree
 from runfall.events import Event, Placed
 from runfall.source import Batch, Context, SourceStatus
 from runfall.tail.backlog import Backlog
 from runfall.tail.reader import printable
 from runfall.tail.sqlite import DatabaseBusyError
+from runfall.tail.timers import is_due
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class OpenCodeSource:
         self._follow, self._reread = context.follow, context.reread
         self._saved = dict(context.checkpoints)
         self._storages = {}
-        self._findings = Findings(self._path)
+        self._report = Report(self._path)
         self._backlog: Backlog[Entry] = Backlog()
         self._unlisted: set[Storage] = set()  # not looked at yet, so what it holds is history
         self._unindexed: set[Entry] = set()
@@ -87,7 +88,7 @@ class OpenCodeSource:
             log.debug("cannot read session %r", session, exc_info=True)
             storage.distrust()
             if not (self._follow and isinstance(error, DatabaseBusyError)):
-                self._findings.fail(storage, session, error)
+                self._report.fail(storage, session, error)
                 self._unindexed.discard(entry)
             return Batch(agent=self._agent)
         return self._advance(entry, *result)
@@ -103,7 +104,7 @@ class OpenCodeSource:
             state="indexing" if self.indexing() else "ok",
         )
         if self._discovered_ts is not None:
-            self._findings.fill(status, list(self._storages.values()), len(self._unindexed))
+            self._report.fill(status, list(self._storages.values()), len(self._unindexed))
         return status
 
     def close(self) -> None:
@@ -114,10 +115,10 @@ class OpenCodeSource:
         try:
             found = discover(self._path)
         except OSError as error:
-            self._findings.root_error, found = error, Found([], [], [])
+            self._report.root_error, found = error, Found([], [], [])
         else:
-            self._findings.root_error = None
-        self._findings.strange = found.strange
+            self._report.root_error = None
+        self._report.strange = found.strange
         known, self._storages = self._storages, {}
         for path in found.databases:
             self._storages[path] = known.get(path) or self._welcome(Database(path))
@@ -126,14 +127,14 @@ class OpenCodeSource:
         for storage in set(known.values()) - set(self._storages.values()):
             storage.close()
             self._give_up(storage)
-            self._findings.forget(storage)
+            self._report.forget(storage)
 
     def _welcome(self, storage: Storage) -> Storage:
         prefix = self._key(storage, "")
         for key in [key for key in self._saved if key.startswith(prefix)]:
             checkpoint = msgspec.msgpack.decode(self._saved[key], type=_Checkpoint)
             storage.remember(key.removeprefix(prefix), checkpoint.mark, self._now)
-            self._findings.note(storage, key.removeprefix(prefix), checkpoint.flaws)
+            self._report.note(storage, key.removeprefix(prefix), checkpoint.flaws)
         self._unlisted.add(storage)
         return storage
 
@@ -149,13 +150,13 @@ class OpenCodeSource:
             self._busy[storage] = self._busy.get(storage, 0) + 1
             is_passing = self._follow and isinstance(error, DatabaseBusyError)
             if not is_passing or self._busy[storage] >= _BUSY_TRIES:
-                self._findings.fail(storage, None, error)
+                self._report.fail(storage, None, error)
                 self._give_up(storage)
             return
         if sessions is None:
             return
         self._busy.pop(storage, None)
-        self._findings.note(storage, None, {})
+        self._report.note(storage, None, {})
         is_history = storage in self._unlisted
         self._unlisted.discard(storage)
         for session in sessions:
@@ -208,7 +209,7 @@ class OpenCodeSource:
         else:
             self._saved.pop(key, None)
         storage.remember(session, checkpoint.mark if checkpoint else None, self._now)
-        self._findings.note(storage, session, checkpoint.flaws if checkpoint else {})
+        self._report.note(storage, session, checkpoint.flaws if checkpoint else {})
         if more:
             self._backlog.add(entry, min(storage.updated.get(session, 0), self._now))
         else:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from runfall.agents.opencode.messages import Info, Message
-from runfall.agents.opencode.values import Json
+from runfall.agents.fields import Json
+from runfall.agents.opencode.records import Info, Message
 from runfall.source import Problem
 from runfall.tail.reader import printable
 from runfall.tail.records import LimitError, parse
 from runfall.tail.skips import Reason
+from runfall.tail.timers import is_due
 
 PULSE_MESSAGES = 4  # an open step, and the prompts that were sent while it runs
 _MAX_WATCHED = 64
@@ -139,11 +140,6 @@ def unknown_shape(path: Path, finding: str) -> Problem:
         cause=f"It is of a shape that runfall does not know. {finding}.",
         fix="Name OpenCode's data folder. If this is it, upgrade runfall, or else report OpenCode's version.",
     )
-
-
-def is_due(last_ts: int, interval_ms: float, now: int) -> bool:
-    """True as well when the clock was set back."""
-    return not last_ts <= now < last_ts + interval_ms
 
 
 def _is_lively(mark: Mark, now: int) -> bool:

@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from runfall.agents.fields import Json, as_dicts
 from runfall.agents.opencode import v1
 from runfall.agents.opencode.common import created_ts
-from runfall.agents.opencode.messages import Info, Message
-from runfall.agents.opencode.storage import PULSE_MESSAGES, Storage, Transcript, is_due, unknown_shape
-from runfall.agents.opencode.values import Json, objs
+from runfall.agents.opencode.records import Info, Message
+from runfall.agents.opencode.storage import PULSE_MESSAGES, Storage, Transcript, unknown_shape
 from runfall.tail import access
 from runfall.tail.reader import printable
 from runfall.tail.records import MAX_RECORD_BYTES
+from runfall.tail.timers import is_due
 
 _FASTEST_POLL_MS = 40
 _SLOWEST_POLL_MS = 250
@@ -150,7 +151,7 @@ class _Files(Transcript):
             return v1.from_v0(record)
         folder = self._tree.parts_of(self.info.id, message_id)
         parts = [self._record(f"{folder}/{name}.json") for name in _names(folder)]
-        return v1.from_v1(record, [*objs(record.get("parts")), *filter(None, parts)])
+        return v1.from_v1(record, [*as_dicts(record.get("parts")), *filter(None, parts)])
 
     def _list(self) -> list[str]:
         """By stored time, since the time in an id wraps around. Takes the pulse, which needs the order."""

@@ -1,4 +1,4 @@
-"""Brings the records of 0.x and 1.x into the shape of `messages`.
+"""Brings the records of 0.x and 1.x into the shape of `records`.
 
 In 0.1 a message holds its parts, and its calls are `tool-invocation`s. Later the parts are records of their
 own, the same as files and as rows.
@@ -6,6 +6,7 @@ own, the same as files and as rows.
 
 import re
 
+from runfall.agents.fields import Json, as_count, as_dict, as_dicts, as_text, epoch_ms
 from runfall.agents.opencode.common import (
     OUTCOMES,
     UnknownRecordError,
@@ -16,18 +17,7 @@ from runfall.agents.opencode.common import (
     usage_of,
     with_files,
 )
-from runfall.agents.opencode.messages import (
-    Blank,
-    Compaction,
-    Info,
-    Message,
-    Note,
-    Prompt,
-    Step,
-    Text,
-    Tool,
-)
-from runfall.agents.opencode.values import Json, count, millis, obj, objs, text
+from runfall.agents.opencode.records import Blank, Compaction, Info, Message, Note, Prompt, Step, Text, Tool
 
 _ID_TIME = re.compile("[a-z]+_([0-9a-f]{9})")
 _ID_TIME_RANGE = 2**36
@@ -35,24 +25,24 @@ _TASK_REPORT = re.compile(r'<task id="([^"]+)" state="(\w+)">')
 
 
 def session_from_file(session: str, record: Json) -> Info:
-    time = obj(record.get("time"))
+    time = as_dict(record.get("time"))
     return Info(
         id=session,
-        parent=text(record.get("parentID")),
-        title=text(record.get("title")),
-        directory=text(record.get("directory")),
-        version=text(record.get("version")),
-        created_ts=millis(time.get("created")),
-        updated_ts=millis(time.get("updated")),
-        reverted_from=text(obj(record.get("revert")).get("messageID")),
+        parent=as_text(record.get("parentID")),
+        title=as_text(record.get("title")),
+        directory=as_text(record.get("directory")),
+        version=as_text(record.get("version")),
+        created_ts=epoch_ms(time.get("created")),
+        updated_ts=epoch_ms(time.get("updated")),
+        reverted_from=as_text(as_dict(record.get("revert")).get("messageID")),
     )
 
 
 def from_v0(record: Json) -> Message:
-    metadata = obj(record.get("metadata"))
-    parts = objs(record.get("parts"))
-    lifted = {**metadata, **obj(metadata.get("assistant")), "role": record.get("role")}
-    message = from_v1(lifted, [_v0_part(part, obj(metadata.get("tool"))) for part in parts])
+    metadata = as_dict(record.get("metadata"))
+    parts = as_dicts(record.get("parts"))
+    lifted = {**metadata, **as_dict(metadata.get("assistant")), "role": record.get("role")}
+    message = from_v1(lifted, [_v0_part(part, as_dict(metadata.get("tool"))) for part in parts])
     if isinstance(message, Step) and message.failure == "interrupted":
         for part in message.parts:
             if isinstance(part, Tool):
@@ -63,8 +53,8 @@ def from_v0(record: Json) -> Message:
 def _v0_part(part: Json, results: Json) -> Json:
     if part.get("type") != "tool-invocation":
         return part
-    call = obj(part.get("toolInvocation"))
-    metadata = obj(results.get(text(call.get("toolCallId"))))
+    call = as_dict(part.get("toolInvocation"))
+    metadata = as_dict(results.get(as_text(call.get("toolCallId"))))
     status = "running" if call.get("state") != "result" else "error" if metadata.get("error") else "completed"
     state = {
         "status": status,
@@ -85,18 +75,18 @@ def from_v1(record: Json, parts: list[Json], stored_ts: int | None = None) -> Me
     step = step_of(
         ts, record, _v1_parts(ts, parts), usage_of(record, counts_reasoning=_v1_counts_reasoning(record))
     )
-    step.model = text(record.get("modelID"))
-    step.directory = text(obj(record.get("path")).get("cwd"))
+    step.model = as_text(record.get("modelID"))
+    step.directory = as_text(as_dict(record.get("path")).get("cwd"))
     step.is_summary = record.get("summary") is True
     return step
 
 
 def _v1_counts_reasoning(record: Json) -> bool:
     """Whether `output` includes the reasoning tokens. The versions without a total all included them."""
-    tokens = obj(record.get("tokens"))
-    cache = obj(tokens.get("cache"))
+    tokens = as_dict(record.get("tokens"))
+    cache = as_dict(tokens.get("cache"))
     counts = (tokens.get("input"), tokens.get("output"), cache.get("read"), cache.get("write"))
-    return count(tokens.get("total")) <= sum(map(count, counts))
+    return as_count(tokens.get("total")) <= sum(map(as_count, counts))
 
 
 def _v1_user(ts: int, parts: list[Json]) -> Message:
@@ -108,10 +98,10 @@ def _v1_user(ts: int, parts: list[Json]) -> Message:
             case "compaction":
                 return Compaction(ts=ts, automatic=part.get("auto") is True)
             case "text" if not part.get("ignored"):
-                (added if part.get("synthetic") else typed).append(text(part.get("text")))
+                (added if part.get("synthetic") else typed).append(as_text(part.get("text")))
             case "subtask":
-                command = text(part.get("command"))
-                typed.append(f"/{command}" if command else text(part.get("prompt")))
+                command = as_text(part.get("command"))
+                typed.append(f"/{command}" if command else as_text(part.get("prompt")))
             case "file":
                 files.append(part)
     context = "\n\n".join(added)
@@ -130,7 +120,7 @@ def _v1_parts(ts: int, records: list[Json]) -> list[Text | Tool]:
         if kind == "step-start" and parts:
             request += 1
         elif kind in ("text", "reasoning"):
-            parts.append(text_of(record, millis(obj(record.get("time")).get("start"))))
+            parts.append(text_of(record, epoch_ms(as_dict(record.get("time")).get("start"))))
             parts[-1].request = request
         elif kind == "tool":
             parts.append(_v1_tool(ts, record))
@@ -139,19 +129,19 @@ def _v1_parts(ts: int, records: list[Json]) -> list[Text | Tool]:
 
 
 def _v1_tool(step_ts: int, record: Json) -> Tool:
-    state = obj(record.get("state"))
-    time = obj(state.get("time"))
+    state = as_dict(record.get("state"))
+    time = as_dict(state.get("time"))
     return Tool(
-        id=text(record.get("callID")),
-        name=text(record.get("tool")),
+        id=as_text(record.get("callID")),
+        name=as_text(record.get("tool")),
         input=None if state.get("status") == "pending" else state.get("input"),
         state=tool_state(state),
-        output=with_files(text(state.get("output")), objs(state.get("attachments"))),
-        error=text(state.get("error")),
-        metadata=obj(state.get("metadata")),
-        seen_ts=_time_in_id(text(record.get("id")), step_ts) or millis(record.get("stored_ts")),
-        start_ts=millis(time.get("start")),
-        end_ts=millis(time.get("end")),
+        output=with_files(as_text(state.get("output")), as_dicts(state.get("attachments"))),
+        error=as_text(state.get("error")),
+        metadata=as_dict(state.get("metadata")),
+        seen_ts=_time_in_id(as_text(record.get("id")), step_ts) or epoch_ms(record.get("stored_ts")),
+        start_ts=epoch_ms(time.get("start")),
+        end_ts=epoch_ms(time.get("end")),
     )
 
 

@@ -1,7 +1,8 @@
-"""Brings the messages of 2.x into the shape of `messages`. Each holds its own `content`."""
+"""Brings the messages of 2.x into the shape of `records`. Each holds its own `content`."""
 
 import re
 
+from runfall.agents.fields import Json, as_dict, as_dicts, as_integer, as_text, epoch_ms
 from runfall.agents.opencode.common import (
     OUTCOMES,
     UnknownRecordError,
@@ -13,7 +14,7 @@ from runfall.agents.opencode.common import (
     usage_of,
     with_files,
 )
-from runfall.agents.opencode.messages import (
+from runfall.agents.opencode.records import (
     Blank,
     Compaction,
     Idle,
@@ -25,7 +26,6 @@ from runfall.agents.opencode.messages import (
     Step,
     Tool,
 )
-from runfall.agents.opencode.values import Json, exit_code, millis, obj, objs, text
 from runfall.events import Outcome
 
 _EARLY_VERSION = re.compile(r"0\.[1-9]|1\.[0-2]\.")
@@ -40,22 +40,22 @@ def from_v2(kind: str, record: Json, stored_ts: int | None, info: Info) -> Messa
         case "assistant":
             return _v2_step(ts, record, info)
         case "user":
-            typed = text(record.get("text"))
+            typed = as_text(record.get("text"))
             typed = typed.removeprefix(_SUBAGENT_PREAMBLE) if info.parent else typed
-            return Prompt(ts=ts, text=with_files(typed, objs(record.get("files"))))
+            return Prompt(ts=ts, text=with_files(typed, as_dicts(record.get("files"))))
         case "idle":
-            outcome = OUTCOMES.get(text(record.get("outcome")), "ok")
+            outcome = OUTCOMES.get(as_text(record.get("outcome")), "ok")
             return Idle(ts=ts, outcome=outcome, error=error_text(record.get("error")))
         case "synthetic":
             return _v2_note(ts, record)
         case "system":
-            return Note(ts=ts, text=text(record.get("text")), wakes=False)
+            return Note(ts=ts, text=as_text(record.get("text")), wakes=False)
         case "compaction":
             return Compaction(
                 ts=ts,
                 automatic=record.get("reason") == "auto",
                 running=record.get("status") == "running",
-                summary=text(record.get("summary")),
+                summary=as_text(record.get("summary")),
                 usage=usage_of(record, counts_reasoning=False),
             )
         case "shell":
@@ -71,57 +71,57 @@ def _v2_step(ts: int, record: Json, info: Info) -> Step:
         raise UnknownRecordError
     parts = [
         _v2_tool(part) if part["type"] == "tool" else text_of(part, created_ts(part))
-        for part in objs(record["content"])
+        for part in as_dicts(record["content"])
         if part.get("type") in ("text", "reasoning", "tool")
     ]
-    is_imported = "streamed" not in obj(record.get("time"))
+    is_imported = "streamed" not in as_dict(record.get("time"))
     counts_reasoning = is_imported and bool(_EARLY_VERSION.match(info.version))
     step = step_of(ts, record, parts, usage_of(record, counts_reasoning=counts_reasoning))
-    step.model = text(obj(record.get("model")).get("id"))
+    step.model = as_text(as_dict(record.get("model")).get("id"))
     return step
 
 
 def _v2_tool(record: Json) -> Tool:
-    state = obj(record.get("state"))
-    time = obj(record.get("time"))
-    content = objs(state.get("content"))
-    texts = [text(block.get("text")) for block in content if block.get("type") == "text"]
+    state = as_dict(record.get("state"))
+    time = as_dict(record.get("time"))
+    content = as_dicts(state.get("content"))
+    texts = [as_text(block.get("text")) for block in content if block.get("type") == "text"]
     return Tool(
-        id=text(record.get("id")),
-        name=text(record.get("name")),
+        id=as_text(record.get("id")),
+        name=as_text(record.get("name")),
         input=None if state.get("status") == "streaming" else state.get("input"),
         state=tool_state(state),
         output=with_files("\n".join(texts), content),
         error=error_text(state.get("error")),
-        error_type=text(obj(state.get("error")).get("type")),
-        metadata=obj(state.get("metadata")),
-        start_ts=millis(time.get("created")),
-        exec_ts=millis(time.get("ran")),
-        end_ts=millis(time.get("completed")),
+        error_type=as_text(as_dict(state.get("error")).get("type")),
+        metadata=as_dict(state.get("metadata")),
+        start_ts=epoch_ms(time.get("created")),
+        exec_ts=epoch_ms(time.get("ran")),
+        end_ts=epoch_ms(time.get("completed")),
     )
 
 
 def _v2_shell(ts: int, record: Json) -> Tool:
     status = record.get("status")
     return Tool(
-        id=text(record.get("shellID")),
+        id=as_text(record.get("shellID")),
         name="shell",
-        input={"command": text(record.get("command"))},
+        input={"command": as_text(record.get("command"))},
         state="open" if status == "running" else "error" if status == "killed" else "completed",
         error_type="aborted" if status == "killed" else "",
-        output=text(obj(record.get("output")).get("output")),
+        output=as_text(as_dict(record.get("output")).get("output")),
         metadata={"exit": record.get("exit")},
         start_ts=ts,
-        end_ts=millis(obj(record.get("time")).get("completed")),
+        end_ts=epoch_ms(as_dict(record.get("time")).get("completed")),
     )
 
 
 def _v2_note(ts: int, record: Json) -> Note:
-    metadata = obj(record.get("metadata"))
-    usual: Outcome = "error" if exit_code(metadata.get("exit")) else "ok"
+    metadata = as_dict(record.get("metadata"))
+    usual: Outcome = "error" if as_integer(metadata.get("exit")) else "ok"
     return Note(
         ts=ts,
-        text=text(record.get("text")),
-        task=text(metadata.get("childID") or metadata.get("shellID")),
-        outcome=OUTCOMES.get(text(metadata.get("state")), usual),
+        text=as_text(record.get("text")),
+        task=as_text(metadata.get("childID") or metadata.get("shellID")),
+        outcome=OUTCOMES.get(as_text(metadata.get("state")), usual),
     )

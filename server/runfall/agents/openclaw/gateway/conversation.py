@@ -4,19 +4,17 @@ import copy
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
+from runfall.agents.fields import Json, as_dict, as_text, epoch_ms
+from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.gateway.history import Fetched
 from runfall.agents.openclaw.gateway.log import Log
-from runfall.agents.openclaw.records import as_dict, as_text, epoch_ms
 from runfall.agents.openclaw.sessions import describe
-from runfall.agents.openclaw.transcript import Transcript
 from runfall.events import CallAbandoned, Event, Presence, SessionSeen
 from runfall.tail.skips import Skips
-
-Json = dict[str, Any]
 
 _HELD_FRAMES = 200
 _OVER = ("done", "failed", "killed", "timeout")
@@ -48,7 +46,7 @@ class Conversation:
     key: str
     session: str | None = None  # the one that the key names now
     log: Log | None = None
-    live: Transcript | None = None  # runs ahead of `log`, on events
+    live: TranscriptDecoder | None = None  # runs ahead of `log`, on events
     updated_ts: int = 0
     heard_ts: int = 0
     active: bool = False
@@ -114,7 +112,7 @@ class Conversation:
     def show(self, row: Json) -> Iterator[Event]:
         """Lists the session though none of its history may have been fetched."""
         if self.session and self.updated_ts > self._listed_ts and (self.log is None or not self._listed_ts):
-            self._listed_ts, model = self.updated_ts, as_text(row.get("model"))
+            self._listed_ts, model = self.updated_ts, as_text(row.get("model")) or None
             yield SessionSeen(session=self.session, listed=True, updated_ts=self.updated_ts, model=model)
 
     def set_active(self, active: bool) -> None:
@@ -129,10 +127,10 @@ class Conversation:
             self._presence = state
             yield Presence(session=self.session, ts=ts, state=state, alive=state == "busy")
 
-    def transcript(self) -> Transcript | None:
+    def transcript(self) -> TranscriptDecoder | None:
         """The decoder of its events."""
         if self.live is None and self.session:
-            self.live = copy.deepcopy(self.log) or Transcript(session=self.session)
+            self.live = copy.deepcopy(self.log) or TranscriptDecoder(session=self.session)
             self._gaps += self.log is None
             self._doubt()
         return self.live

@@ -2,12 +2,11 @@
 
 import re
 import ssl
-from typing import Any
 
 from websockets.exceptions import ConnectionClosed, InvalidHandshake
 from websockets.frames import CloseCode
 
-from runfall.agents.openclaw.records import as_dict, as_text
+from runfall.agents.fields import Json, as_dict, as_text
 from runfall.tail.records import MAX_RECORD_BYTES
 
 _REQUEST_ID = re.compile(r"\w[\w-]{0,79}")  # it goes into a command that a person will paste
@@ -31,7 +30,7 @@ class StartingError(GatewayError):
 class RequestError(GatewayError):
     """The gateway answered a request with an error."""
 
-    def __init__(self, method: str, error: dict[str, Any]) -> None:
+    def __init__(self, method: str, error: Json) -> None:
         self.error = error
         self.said = as_text(error.get("message")) or "no reason given"
         super().__init__(f"The gateway refused {method}: {self.said}.", "Look in its log: `openclaw logs`.")
@@ -40,11 +39,11 @@ class RequestError(GatewayError):
 def explain_refusal(refused: RequestError, *, has_token: bool, keeps_key: bool) -> GatewayError:
     """What a refused `connect` means. February's gateway gives no `details.code`, only words."""
     code, details, said = refused.error.get("code"), as_dict(refused.error.get("details")), refused.said
-    reason = f"{as_text(details.get('code')) or ''} {said}".lower()
+    reason = f"{as_text(details.get('code'))} {said}".lower()
     if code == "UNAVAILABLE":
         return StartingError()
     if code == "NOT_PAIRED":
-        request = as_text(details.get("requestId")) or ""
+        request = as_text(details.get("requestId"))
         fix = f"On the gateway's machine, run: openclaw devices approve {request}"
         if not _REQUEST_ID.fullmatch(request):
             fix = "On the gateway's machine, run `openclaw devices list`, then `openclaw devices approve ID`."

@@ -7,16 +7,15 @@ from typing import Any
 
 import msgspec
 
+from runfall.agents.fields import Json, as_dict, as_list, as_text, epoch_ms
+from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.gateway.conversation import Conversation, is_running
-from runfall.agents.openclaw.records import Message, as_dict, as_text, epoch_ms
+from runfall.agents.openclaw.records import Message
 from runfall.agents.openclaw.results import read_result
 from runfall.agents.openclaw.sessions import describe
 from runfall.agents.openclaw.tools import NESTED_ID
-from runfall.agents.openclaw.transcript import Transcript
 from runfall.events import Event, Outcome, Timing, TurnEnded
 from runfall.tail.records import check_depth
-
-Json = dict[str, Any]
 
 _ABOUT_A_SESSION = ("agent", "chat", "session.tool", "session.message", "sessions.changed")
 _REMEMBERED_RUNS = 8
@@ -88,7 +87,7 @@ class Frames:
                 self.lost()
             self._seq = seq
         self.clock = epoch_ms(payload.get("ts")) or self.clock
-        key = as_text(payload.get("sessionKey"))
+        key = as_text(payload.get("sessionKey")) or None
         if name not in _ABOUT_A_SESSION or key is None:
             self.wants.listing |= name == "sessions.changed"
             return []
@@ -101,7 +100,7 @@ class Frames:
     def caught_up(self, conversation: Conversation, answer: Json) -> Iterator[Event]:
         """The events that waited for history, and those that its answer says were missed."""
         missed = as_dict(answer.get("inFlightRun")).get("events")
-        payloads = [*map(as_dict, missed if isinstance(missed, list) else ()), *(conversation.held or ())]
+        payloads = [*map(as_dict, as_list(missed)), *(conversation.held or ())]
         conversation.held = None
         for payload in payloads:
             if payload.get("stream", "tool") == "tool" and (live := conversation.transcript()):
@@ -110,13 +109,13 @@ class Frames:
 
     def _parentage(self, child: Conversation, row: Json) -> Iterator[Event]:
         """Stands in for the link from the spawn, whose history may never be fetched."""
-        parent = self.conversations.get(as_text(row.get("spawnedBy")) or "")
+        parent = self.conversations.get(as_text(row.get("spawnedBy")))
         if parent and parent.session and child.session and not child.has_parent:
             child.has_parent = True
             yield describe(child.session, child.key, {}, parent.session)
 
     def _about(self, conversation: Conversation, name: Any, payload: Json) -> Iterator[Event]:
-        run_id, data = as_text(payload.get("runId")), as_dict(payload.get("data"))
+        run_id, data = as_text(payload.get("runId")) or None, as_dict(payload.get("data"))
         is_lifecycle = payload.get("stream") == "lifecycle"
         if is_lifecycle and data.get("phase") == "start":  # a run that is tried again keeps its id
             conversation.ended_runs = tuple(each for each in conversation.ended_runs if each != run_id)
@@ -202,7 +201,7 @@ class Frames:
         yield from events or ()
 
 
-def _tool(live: Transcript, payload: Json) -> list[Event] | None:
+def _tool(live: TranscriptDecoder, payload: Json) -> list[Event] | None:
     """A call's start or result, or `None` if it cannot be told which call that is."""
     data = as_dict(payload.get("data"))
     if data.get("phase") not in ("start", "result"):

@@ -6,11 +6,11 @@ import os
 import sys
 import threading
 from pathlib import Path
-from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from runfall import __version__
+from runfall.agents.fields import Json
 from runfall.agents.openclaw.gateway.failures import GatewayError
 
 KEY_FILE = "openclaw-device.key"
@@ -41,7 +41,7 @@ def device_key(data_dir: Path | None, *, create: bool) -> Ed25519PrivateKey | No
     raise GatewayError(f"The device key {path} {cause}.", fix, _RETRY_SECONDS)
 
 
-def connect_params(key: Ed25519PrivateKey, token: str | None, nonce: str, signed_at: int) -> dict[str, Any]:
+def connect_params(key: Ed25519PrivateKey, token: str | None, nonce: str, signed_at: int) -> Json:
     """`signed_at` is the challenge's time, so that the two clocks need not agree."""
     public = key.public_key().public_bytes_raw()
     device_id = hashlib.sha256(public).hexdigest()

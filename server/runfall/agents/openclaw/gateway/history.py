@@ -4,10 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from runfall.agents.fields import Json, as_dict
 from runfall.agents.openclaw.gateway.log import mark_of
-from runfall.agents.openclaw.records import as_dict
-
-Json = dict[str, Any]
 
 _MOST_ROWS = 20_000
 _FEW = 20

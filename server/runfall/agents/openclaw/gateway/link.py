@@ -6,12 +6,13 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from websockets.asyncio.client import ClientConnection, connect
 
+from runfall.agents.fields import Json, as_count, as_dict, as_list, as_text, epoch_ms
 from runfall.agents.openclaw.gateway.address import Address
 from runfall.agents.openclaw.gateway.failures import (
     GatewayError,
@@ -20,14 +21,12 @@ from runfall.agents.openclaw.gateway.failures import (
     missing_scope,
 )
 from runfall.agents.openclaw.gateway.handshake import SCOPE, connect_params
-from runfall.agents.openclaw.records import as_count, as_dict, as_text, epoch_ms
 from runfall.tail.records import MAX_RECORD_BYTES, parse
 
 # All that runfall ever asks of a gateway. None of it changes anything there.
 Method = Literal[
     "connect", "sessions.list", "sessions.subscribe", "sessions.messages.subscribe", "chat.history"
 ]
-Json = dict[str, Any]
 
 _LOGIN_SECONDS = 20
 _ANSWER_SECONDS = 50
@@ -87,8 +86,8 @@ class Link:
         uptime = as_count(as_dict(hello.get("snapshot")).get("uptimeMs"))
         return Hello(
             protocol=as_count(hello.get("protocol")),
-            version=as_text(as_dict(hello.get("server")).get("version")),
-            methods=frozenset(filter(as_text, methods if isinstance(methods, list) else ())),
+            version=as_text(as_dict(hello.get("server")).get("version")) or None,
+            methods=frozenset(filter(as_text, as_list(methods))),
             ts=ts,
             booted_ts=ts - uptime if uptime else 0,
         )

@@ -5,15 +5,16 @@ from typing import Any
 
 import msgspec
 
-from runfall.agents.openclaw.records import Message, as_dict, epoch_ms
-from runfall.agents.openclaw.transcript import Transcript
+from runfall.agents.fields import as_dict, epoch_ms
+from runfall.agents.openclaw.decoder import TranscriptDecoder
+from runfall.agents.openclaw.records import Message
 from runfall.events import Event
 from runfall.tail import skips
 
 _ROWS_PER_SLICE = 50
 
 
-class Log(Transcript):
+class Log(TranscriptDecoder):
     """How far a session's history has been read. It is what a checkpoint holds."""
 
     mark: str | None = None  # names the last row

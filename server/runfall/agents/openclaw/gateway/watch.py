@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from runfall.agents.fields import Json
 from runfall.agents.openclaw.gateway import history
 from runfall.agents.openclaw.gateway.conversation import Conversation
 from runfall.agents.openclaw.gateway.errands import Errands
 from runfall.agents.openclaw.gateway.failures import GatewayError, RequestError, explain
 from runfall.agents.openclaw.gateway.frames import Frames, Wants
-from runfall.agents.openclaw.gateway.link import Hello, Json, Link
+from runfall.agents.openclaw.gateway.link import Hello, Link
 from runfall.agents.openclaw.gateway.outbox import Outbox
 from runfall.agents.openclaw.gateway.pace import Pace
 from runfall.agents.openclaw.gateway.report import Report

@@ -3,12 +3,13 @@
 Fields are loosely typed, because a type of line that we do not know may use a name for something else.
 """
 
-from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any
 
 from msgspec import Struct, field
 from msgspec.json import encode
+
+from runfall.agents.fields import Json, as_text, attachment_line, member
 
 Other = list[Any] | str | float | bool | None
 
@@ -81,35 +82,11 @@ class Line(Struct, rename="camel", omit_defaults=True, gc=False):
     total_cost: Any = field(default=None, name="totalCostUSD")
 
 
-def text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def member(value: object, name: str) -> Any:
-    return value.get(name) if isinstance(value, dict) else None
-
-
-def count(value: object) -> int:
-    """A tool that saved the transcript again may have written 16 as 16.0 or "16"."""
-    if isinstance(value, str) and value.isdecimal() and len(value) < 13:
-        return int(value)
-    return int(value) if isinstance(value, int | float) and 0 <= value < 2**40 else 0
-
-
-def millis(stamp: object) -> int | None:
-    try:
-        moment = datetime.fromisoformat(text(stamp))
-    except ValueError:
-        return None
-    ts = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
-    return ts if 0 < ts < 2**43 else None
-
-
 def digest(value: str) -> str:
     return blake2b(value.encode(), digest_size=6).hexdigest()
 
 
-def blocks_of(content: object) -> list[dict[str, Any]]:
+def blocks_of(content: object) -> list[Json]:
     if isinstance(content, list):
         return [block if isinstance(block, dict) else {"type": "text", "text": block} for block in content]
     if isinstance(content, str):
@@ -123,14 +100,13 @@ def content_text(content: object) -> str:
     return content if isinstance(content, str) else "" if content is None else encode(content).decode()
 
 
-def block_text(block: dict[str, Any]) -> str:
+def block_text(block: Json) -> str:
     kind = block.get("type")
     if kind == "text":
-        return text(block.get("text"))
+        return as_text(block.get("text"))
     if kind == "tool_reference":
-        return text(block.get("tool_name"))
+        return as_text(block.get("tool_name"))
     if kind in ("image", "document"):
         source = block.get("source")
-        size = len(text(member(source, "data")).rstrip("=")) * 3 // 4
-        return f"[{kind}: {text(member(source, 'media_type')) or 'unknown type'}, {size} bytes]"
+        return attachment_line(kind, member(source, "media_type"), member(source, "data"))
     return encode(block).decode()

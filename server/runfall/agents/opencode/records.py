@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from runfall.agents.opencode.values import Json
+from runfall.agents.fields import Json
 from runfall.events import Outcome
 
 

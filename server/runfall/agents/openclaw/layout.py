@@ -1,37 +1,27 @@
 """Where OpenClaw keeps its sessions, and what reads each kind of file."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from msgspec import field
 
-from runfall.agents.openclaw.records import as_dict, as_text, epoch_ms
+from runfall.agents.fields import Json, as_dict, as_list, as_text, epoch_ms
+from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.sessions import describe, session_id_in
-from runfall.agents.openclaw.transcript import Transcript
 from runfall.events import Event
 from runfall.tail.document import DocumentReader
 from runfall.tail.lines import line_reader
 from runfall.tail.reader import Decoder, Reader, Slice, printable
 from runfall.tail.records import parse
 
-_FORMER_HOMES = (".clawdbot", ".moltbot")
 _TRANSCRIPT = re.compile(r".+\.jsonl(\.(reset|deleted)\.[\w.-]+)?(\.zst)?", re.DOTALL)
 _SIDE_COPY = re.compile(r"\.checkpoint\.|\.(lock|tmp)\Z")
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _FIRST_LINE_BYTES = 64 * 1024
 
 
-def default_homes(environment: Mapping[str, str], home: Path) -> list[Path]:
-    if named := environment.get("OPENCLAW_STATE_DIR"):
-        return [home / named[2:] if named.startswith("~/") else Path(named)]
-    home = Path(environment.get("OPENCLAW_HOME") or home)
-    former = [home / name for name in _FORMER_HOMES if (home / name).is_dir()]
-    return former[:1] if former and not (home / ".openclaw").exists() else [home / ".openclaw"]
-
-
-class Layout:
+class OpenClawLayout:
     """`agents/<agent>/sessions/` and `agents/<agent>/agent/`. The workspace beside them is never entered."""
 
     def enters(self, folder: Path, depth: int) -> bool:
@@ -53,7 +43,7 @@ class Layout:
             return DatabaseReader(file)
         if depth == 0 or (_TRANSCRIPT.fullmatch(name) and not _SIDE_COPY.search(name)):
             session = session_id_in(name) or name.partition(".jsonl")[0]  # for want of a header
-            return line_reader(file, lambda: Transcript(session=session), "JSONL transcripts")
+            return line_reader(file, lambda: TranscriptDecoder(session=session), "JSONL transcripts")
         return None
 
 
@@ -70,7 +60,7 @@ class _Index(Decoder):
 
     told: dict[str, tuple[str, str | None]] = field(default_factory=dict)
 
-    def decode(self, index: dict[str, Any]) -> Iterator[Event]:
+    def decode(self, index: Json) -> Iterator[Event]:
         before, self.told = self.told, {}
         for key, value in index.items():
             row = as_dict(value)
@@ -81,16 +71,15 @@ class _Index(Decoder):
             if before.get(session) == self.told[session]:
                 continue
             yield seen
-            family = row.get("usageFamilySessionIds")  # the sessions that this key named before a reset
-            for earlier in family if isinstance(family, list) else ():
+            for earlier in as_list(row.get("usageFamilySessionIds")):  # what this key named before a reset
                 if as_text(earlier) and earlier != session:
                     yield describe(earlier, key, {})
 
 
-def _parent_of(row: dict[str, Any], index: dict[str, Any]) -> str | None:
-    parent = as_dict(index.get(as_text(row.get("spawnedBy")) or ""))
+def _parent_of(row: Json, index: Json) -> str | None:
+    parent = as_dict(index.get(as_text(row.get("spawnedBy"))))
     was_reset = (epoch_ms(parent.get("sessionStartedAt")) or 0) > (epoch_ms(row.get("updatedAt")) or 0)
-    return None if was_reset else as_text(parent.get("sessionId"))
+    return None if was_reset else as_text(parent.get("sessionId")) or None
 
 
 class _TrajectoryHead(Reader):

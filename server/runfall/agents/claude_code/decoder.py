@@ -8,10 +8,11 @@ from msgspec import Struct, field
 
 from runfall.agents.claude_code import prompts, subagents
 from runfall.agents.claude_code.conversation import Conversation
-from runfall.agents.claude_code.line import Attachment, Line, Progress, content_text, member, millis, text
 from runfall.agents.claude_code.queue import Queue
+from runfall.agents.claude_code.records import Attachment, Line, Progress, content_text
+from runfall.agents.fields import as_dollars, as_text, epoch_ms, member
 from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Timing
-from runfall.tail.reader import Decoder
+from runfall.tail.reader import TOO_LARGE, Decoder
 
 _TIMED = ("user", "assistant", "system", "attachment", "progress", "call-started", "queue-operation")
 _UNTIMED = ("custom-title", "ai-title", "cost-state")
@@ -21,7 +22,6 @@ _HELD = 4
 
 _RESULT_ID = re.compile(rb'"tool_use_id": ?"([\w-]{1,200})"')
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([\dTZ:.+-]{10,40})"')
-_TOO_LARGE = "[This result is past runfall's limits. It is in the transcript file.]"
 
 
 class Strand(Struct, kw_only=True, omit_defaults=True):
@@ -56,7 +56,7 @@ class TranscriptDecoder(Decoder):
             if not self.agent:
                 yield from self._note(line, self._main(line).talk.session)
         elif line.type in _TIMED:
-            self.ts = millis(line.timestamp) or self.ts
+            self.ts = epoch_ms(line.timestamp) or self.ts
             if not self.ts:
                 raise ValueError("no line so far has a time")
             if line.is_sidechain or self.agent:
@@ -70,27 +70,27 @@ class TranscriptDecoder(Decoder):
         call = _RESULT_ID.search(head) or _RESULT_ID.search(tail)
         if strand and strand.standing == "shown" and call and b'"tool_result"' in head:
             stamp = _TIMESTAMP.search(tail) or _TIMESTAMP.search(head)
-            ts = millis(stamp[1].decode()) if stamp else None
+            ts = epoch_ms(stamp[1].decode()) if stamp else None
             yield CallEnded(
                 session=strand.talk.session,
                 key=call[1].decode(),
                 ts=ts or self.ts,
                 timing=Timing.STORED if ts else Timing.INFERRED,
                 status="error" if b'"is_error":true' in head + tail else "ok",
-                result=_TOO_LARGE,
+                result=TOO_LARGE,
             )
 
     def _main(self, line: Line) -> Strand:
         session = self.main.talk.session if self.main else self.file_id
         # Release 1 continues a session in a new file. Later ones copy it to a fork, old id and all.
-        if text(line.version).startswith("1.") or not (self.main or self.named):
-            session = text(line.session_id) or session
+        if as_text(line.version).startswith("1.") or not (self.main or self.named):
+            session = as_text(line.session_id) or session
         if self.main is None or self.main.talk.session != session:
             self.main = Strand(talk=Conversation(session=session))
         return self.main
 
     def _sidechain(self, line: Line) -> Strand:
-        agent, parent = text(line.agent_id) or self.agent, text(line.parent_uuid)
+        agent, parent = as_text(line.agent_id) or self.agent, as_text(line.parent_uuid)
         known = reversed(self.sidechains)
         if agent:
             strand = next((each for each in known if each.agent == agent), None)
@@ -98,19 +98,19 @@ class TranscriptDecoder(Decoder):
             latest = self.sidechains[-1] if parent and self.sidechains else None
             strand = next((each for each in known if parent in each.tips), latest)
         if strand is None:
-            agent = agent or text(line.uuid) or str(self.ts)
-            talk = Conversation(session=subagents.session_key(text(line.session_id), agent))
+            agent = agent or as_text(line.uuid) or str(self.ts)
+            talk = Conversation(session=subagents.session_key(as_text(line.session_id), agent))
             errand = agent.startswith(subagents.INTERNAL_IDS)
             strand = Strand(talk=talk, agent=agent, standing="hidden" if errand else "unknown")
             self.sidechains = [*self.sidechains, strand][-_SIDECHAINS:]
         if not (line.agent_id or self.agent):
-            strand.tips = [*strand.tips, text(line.uuid)][-_TIPS:]
+            strand.tips = [*strand.tips, as_text(line.uuid)][-_TIPS:]
         return strand
 
     def _in_main(self, strand: Strand, line: Line) -> Iterator[Event]:
         session = strand.talk.session
         for origin in (line.session_id, line.request_session_id, member(line.forked_from, "sessionId")):
-            if origin and origin != session and text(origin) and origin not in self.origins:
+            if origin and origin != session and as_text(origin) and origin not in self.origins:
                 self.origins = [*self.origins, origin][-_SIDECHAINS:]
                 yield SessionSeen(session=session, copied_from=origin)
         turn = strand.talk.turn
@@ -124,11 +124,11 @@ class TranscriptDecoder(Decoder):
         if strand.standing == "shown":
             held, strand.held = strand.held, []
             for earlier in held:
-                yield from self._line(strand, earlier, millis(earlier.timestamp) or self.ts)
+                yield from self._line(strand, earlier, epoch_ms(earlier.timestamp) or self.ts)
             yield from self._line(strand, line, self.ts)
 
     def _vet(self, strand: Strand, line: Line) -> Iterator[Event]:
-        content, root = member(line.message, "content"), text(line.session_id)
+        content, root = member(line.message, "content"), as_text(line.session_id)
         prompt = content_text(content) if line.type == "user" and not line.is_meta else None
         calls = isinstance(content, list) and any(member(block, "type") == "tool_use" for block in content)
         if prompt is not None and subagents.is_errand(prompt):
@@ -148,7 +148,7 @@ class TranscriptDecoder(Decoder):
         talk, kind = strand.talk, line.type
         if not strand.introduced or (line.git_branch and line.git_branch != strand.branch):
             yield _introduce(strand, line, ts)
-        key = text(line.uuid) or f"{kind} {ts} {talk.stamps.get(ts, 0)}"
+        key = as_text(line.uuid) or f"{kind} {ts} {talk.stamps.get(ts, 0)}"
         if kind == "assistant":
             yield from talk.assistant(line, key, ts)
         elif kind == "user":
@@ -161,25 +161,25 @@ class TranscriptDecoder(Decoder):
             yield from _attachment(talk, line, key, ts)
         elif kind == "progress":
             yield from _progress(talk.session, line, ts)
-        elif (call := text(line.tool_use_id)) and (name := text(line.name)):
+        elif (call := as_text(line.tool_use_id)) and (name := as_text(line.name)):
             yield CallBegan(session=talk.session, key=call, ts=ts, exec_ts=ts, name=name, input=line.input)
 
     def _note(self, line: Line, session: str) -> Iterator[Event]:
-        if title := text(line.custom_title):
+        if title := as_text(line.custom_title):
             self.titled = True
             yield SessionSeen(session=session, title=title)
-        elif (title := text(line.ai_title)) and not self.titled:
+        elif (title := as_text(line.ai_title)) and not self.titled:
             yield SessionSeen(session=session, title=title)
         # A fork's total includes that of its origin, which would then count twice.
-        elif type(line.total_cost) in (int, float) and 0 <= line.total_cost < 1e9 and not self.origins:
-            yield SessionSeen(session=session, cost_usd=float(line.total_cost))
+        elif (cost := as_dollars(line.total_cost)) is not None and not self.origins:
+            yield SessionSeen(session=session, cost_usd=cost)
 
 
 def _introduce(strand: Strand, line: Line, ts: int) -> SessionSeen:
     """The folder is the one that the session began in, wherever its shell goes later."""
-    cwd = None if strand.introduced else text(line.cwd) or None
+    cwd = None if strand.introduced else as_text(line.cwd) or None
     strand.introduced |= cwd is not None
-    strand.branch = text(line.git_branch)
+    strand.branch = as_text(line.git_branch)
     return SessionSeen(session=strand.talk.session, created_ts=ts, cwd=cwd, git_branch=strand.branch or None)
 
 
@@ -195,11 +195,11 @@ def _attachment(talk: Conversation, line: Line, key: str, ts: int) -> Iterator[E
 
 
 def _progress(session: str, line: Line, ts: int) -> Iterator[Event]:
-    data, call = line.data, text(line.parent_call)
+    data, call = line.data, as_text(line.parent_call)
     if not (isinstance(data, Progress) and call):
         return
-    if data.type == "agent_progress" and (agent := text(data.agent_id)):
-        yield Spawned(session=session, key=call, child=subagents.session_key(text(line.session_id), agent))
+    if data.type == "agent_progress" and (agent := as_text(data.agent_id)):
+        yield Spawned(session=session, key=call, child=subagents.session_key(as_text(line.session_id), agent))
     elif data.type == "mcp_progress" and data.status == "started":
-        name = f"mcp__{text(data.server_name)}__{text(data.tool_name)}"
+        name = f"mcp__{as_text(data.server_name)}__{as_text(data.tool_name)}"
         yield CallBegan(session=session, key=call, ts=ts, exec_ts=ts, name=name)

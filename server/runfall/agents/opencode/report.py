@@ -12,7 +12,7 @@ from runfall.tail.sqlite import DatabaseError
 _MAX_PROBLEMS = 50
 
 
-class Findings:
+class Report:
     """All that is wrong at present, by storage and session. The session `None` is the storage itself."""
 
     def __init__(self, path: Path) -> None:

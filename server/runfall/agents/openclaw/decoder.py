@@ -11,17 +11,9 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
+from runfall.agents.fields import as_count, as_dict, as_dollars, as_text, epoch_ms, member
 from runfall.agents.openclaw.prompts import ended_commands, typed_text, without_envelope
-from runfall.agents.openclaw.records import (
-    Block,
-    Entry,
-    Message,
-    as_count,
-    as_dict,
-    as_text,
-    epoch_ms,
-    text_of,
-)
+from runfall.agents.openclaw.records import Block, Entry, Message, text_of
 from runfall.agents.openclaw.results import command_task, read_result
 from runfall.agents.openclaw.sessions import session_id_in
 from runfall.agents.openclaw.tools import Tools
@@ -33,6 +25,7 @@ from runfall.events import (
     Prompted,
     Said,
     SessionSeen,
+    Speaker,
     Spent,
     TaskEnded,
     Timing,
@@ -40,8 +33,7 @@ from runfall.events import (
     Woke,
     place_at,
 )
-
-_Role = Literal["assistant", "thinking", "system"]
+from runfall.tail.reader import TOO_LARGE
 
 # Within one millisecond, results come first, then a prompt, then the reply to them.
 _RESULT, _PROMPT, _REPLY = 0, 400, 500
@@ -66,7 +58,7 @@ class _Wake(msgspec.Struct, array_like=True):
     task: str | None
 
 
-class Transcript(Tools):
+class TranscriptDecoder(Tools):
     record_type: ClassVar[Any] = Entry
 
     turn: Literal["unknown", "prompted", "open", "failed", "ended"] = "unknown"
@@ -89,7 +81,7 @@ class Transcript(Tools):
         if entry.type == "session":
             self.session = as_text(entry.id) or self.session
             self.turn = "ended"
-            origin = session_id_in(as_text(entry.parent_session) or "")
+            origin = session_id_in(as_text(entry.parent_session))
             return [SessionSeen(session=self.session, cwd=entry.cwd, created_ts=written, copied_from=origin)]
         if entry.type in _MARKERS and written:
             return [self._marker(entry.type, written, as_text(entry.summary))]
@@ -99,7 +91,7 @@ class Transcript(Tools):
         found = _RESULT_HEAD.search(head.partition(b'"content"')[0])
         if not found or not (written := epoch_ms(found[1].decode(errors="replace"))):
             return ()
-        message = Message(tool_call_id=found[2].decode(errors="replace"), content="[too large to read]")
+        message = Message(tool_call_id=found[2].decode(errors="replace"), content=TOO_LARGE)
         message.is_error = b'"isError":true' in tail
         return list(self._result(message, written))
 
@@ -132,7 +124,7 @@ class Transcript(Tools):
         self.place = first + count - 1
         return first
 
-    def _said(self, role: _Role, key: str, ts: int, place: int, text: str) -> Said:
+    def _said(self, role: Speaker, key: str, ts: int, place: int, text: str) -> Said:
         return Said(session=self.session, key=key, ts=ts, place=place, role=role, text=text)
 
     def _note(self, key: str, ts: int, text: str) -> Said:
@@ -155,7 +147,7 @@ class Transcript(Tools):
                 session=self.session, key=key, ts=ts, place=self._take_place(ts, _PROMPT), text=typed
             )
             return
-        child = as_text(as_dict(message.provenance).get("sourceSessionKey"))
+        child = as_text(as_dict(message.provenance).get("sourceSessionKey")) or None
         if announced := _ANNOUNCEMENT.search(text[:1000]):
             labelled = (key for key, label in self.children.items() if announced[2].startswith(label))
             if child := max(labelled, key=lambda key: len(self.children[key]), default=None):
@@ -228,7 +220,6 @@ class Transcript(Tools):
             self.model = message.model
             yield SessionSeen(session=self.session, model=self.model)
         if usage := as_dict(message.usage):
-            cost = as_dict(usage.get("cost")).get("total")
             yield Spent(
                 session=self.session,
                 key=f"request:{ts}",
@@ -238,7 +229,7 @@ class Transcript(Tools):
                 output_tokens=as_count(usage.get("output")),
                 cache_read_tokens=as_count(usage.get("cacheRead")),
                 cache_write_tokens=as_count(usage.get("cacheWrite")),
-                cost_usd=float(cost) if isinstance(cost, int | float) and 0 < cost < 2**32 else None,
+                cost_usd=as_dollars(member(usage.get("cost"), "total")) or None,
             )
 
     def _ending(self, message: Message, done: int, timing: Timing, has_calls: bool) -> Iterator[Event]:

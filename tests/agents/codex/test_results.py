@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from runfall.agents.codex.outputs import read_output
+from runfall.agents.codex.results import read_output
 from tests.agents.codex.rollouts import command_output
 
 

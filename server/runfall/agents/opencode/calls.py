@@ -1,10 +1,11 @@
 """What a call's record means: how it really ended, and what it started."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from runfall.agents.opencode.messages import Tool
-from runfall.agents.opencode.values import exit_code, obj, text
+from runfall.agents.fields import as_dict, as_integer, as_text
+from runfall.agents.opencode.records import Tool
+from runfall.events import CallOutcome
 
 _REFUSED = re.compile(
     r"(Error: )?(The user (rejected permission|declined|dismissed)|Permission(Rejected|Corrected)Error)"
@@ -23,7 +24,7 @@ _SCRIPTED_BUILT_INS = ("browser", "opencode")
 
 
 class Ending(NamedTuple):
-    status: Literal["ok", "error", "denied", "interrupted"]
+    status: CallOutcome
     asked: bool = False  # the person was asked, and said no
     stops_turn: bool = False
 
@@ -43,7 +44,7 @@ def ending(tool: Tool) -> Ending:
     if "exit" in metadata and metadata["exit"] is None:  # killed, by the person or by its timeout
         aborted = tool.cut_short or _ABORTED_SHELL.search(tool.output[-500:])
         return Ending("interrupted" if aborted else "error")
-    return Ending("error" if exit_code(metadata.get("exit")) else "ok")
+    return Ending("error" if as_integer(metadata.get("exit")) else "ok")
 
 
 def _failure(tool: Tool) -> Ending:
@@ -60,25 +61,25 @@ def result(tool: Tool) -> str:
     """An error comes after whatever the tool had put out by then."""
     if tool.state != "error":
         return tool.output
-    return "\n".join(filter(None, (tool.output or text(tool.metadata.get("output")), tool.error)))
+    return "\n".join(filter(None, (tool.output or as_text(tool.metadata.get("output")), tool.error)))
 
 
 def background_task(tool: Tool) -> str | None:
     if tool.metadata.get("status") != "running" and tool.metadata.get("background") is not True:
         return None
-    return child(tool) or text(tool.metadata.get("shellID")) or None
+    return child(tool) or as_text(tool.metadata.get("shellID")) or None
 
 
 def child(tool: Tool) -> str | None:
     """The session of its subagent, once that is recorded."""
     if tool.name not in _SUBAGENT_TOOLS:
         return None
-    return text(tool.metadata.get("sessionId") or tool.metadata.get("sessionID")) or None
+    return as_text(tool.metadata.get("sessionId") or tool.metadata.get("sessionID")) or None
 
 
 def call_token(session: str, tool: Tool) -> str | None:
     """Equals the `child_token` of the subagent that it started."""
-    description = text(obj(tool.input).get("description")) if tool.name in _SUBAGENT_TOOLS else ""
+    description = as_text(as_dict(tool.input).get("description")) if tool.name in _SUBAGENT_TOOLS else ""
     return f"{session} {description}" if description else None
 
 
@@ -93,7 +94,7 @@ def mcp_subject(tool: Tool) -> tuple[str | None, str | None]:
     2.x calls them from a script.
     """
     if tool.name == "execute":
-        found = _SCRIPTED_CALL.findall(text(obj(tool.input).get("code")))
+        found = _SCRIPTED_CALL.findall(as_text(as_dict(tool.input).get("code")))
         called = {f"{plain or quoted}.{name}": plain or quoted for plain, quoted, name in found}
         server = next((each for each in called.values() if each not in _SCRIPTED_BUILT_INS), None)
         return server, ", ".join(called) or None

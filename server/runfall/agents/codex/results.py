@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from runfall.agents.codex.texts import json_object, text_of
+from runfall.agents.codex.texts import text_of
+from runfall.agents.fields import json_object
+from runfall.events import CallOutcome
 from runfall.tail.records import parse
-
-Status = Literal["ok", "error", "denied", "interrupted"]
 
 PLACEHOLDER = "aborted"  # what Codex fills in for a call that never got a result
 
@@ -18,7 +18,7 @@ _HEADER = re.compile(
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.MULTILINE)
 _STILL_RUNNING = re.compile(r"^(?:Process|Script) running with (session|cell) ID (\S+)", re.MULTILINE)
 _WALL_TIME = re.compile(r"^Wall time:? (\d{1,9}(?:\.\d+)?) seconds", re.MULTILINE)
-_SCRIPT_ENDS: dict[str, Status] = {"Script failed": "error", "Script terminated": "interrupted"}
+_SCRIPT_ENDS: dict[str, CallOutcome] = {"Script failed": "error", "Script terminated": "interrupted"}
 
 # These are matched only at the start of an output that has no header, so never in what a command printed.
 _ABORT = re.compile(r"(?:Wall time: .*\n)?aborted by user")
@@ -34,7 +34,7 @@ _FAILURE = re.compile(
 @dataclass(slots=True)
 class Output:
     text: str
-    status: Status = "ok"
+    status: CallOutcome = "ok"
     exit_code: int | None = None
     wall_ms: int | None = None
     has_header: bool = False  # so it is the tool that speaks, not Codex

@@ -1,0 +1,33 @@
+"""Where Codex keeps its rollouts."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from runfall.agents.codex.decoder import RolloutDecoder
+from runfall.agents.codex.thread import Thread
+from runfall.tail.lines import line_reader
+from runfall.tail.reader import Reader
+
+_ROLLOUT_FOLDER = re.compile(r"sessions|archived_sessions|\d{4}|\d{2}")
+_ROLLOUT_NAME = re.compile(r"rollout-[\dT-]{19}-(?P<thread>[0-9a-f-]{36})(?P<revert>_[0-9a-f-]{36})?")
+_OTHER_LOGS = ("history.jsonl", "session_index.jsonl")
+
+
+class CodexLayout:
+    def enters(self, folder: Path, depth: int) -> bool:
+        return depth == 0 or _ROLLOUT_FOLDER.fullmatch(folder.name) is not None
+
+    def reader(self, file: Path, depth: int) -> Reader | None:
+        is_rollout = file.name.endswith((".jsonl", ".jsonl.zst")) and not file.name.endswith(_OTHER_LOGS)
+        if depth > 0 and not is_rollout:
+            return None
+        return line_reader(file, partial(_decoder, file.name), "rollout")
+
+
+def _decoder(file_name: str) -> RolloutDecoder:
+    """The thread's id in a file's name stands in for a header that was lost."""
+    named = _ROLLOUT_NAME.match(file_name)
+    if not named:
+        return RolloutDecoder(thread=Thread(id=""))
+    return RolloutDecoder(thread=Thread(id=named["thread"]), follows_revert=bool(named["revert"]))

@@ -1,0 +1,86 @@
+"""Reads the fields of parsed JSON, for every agent. A value of the wrong type counts as missing.
+
+Formats change between releases, and a tool that saved a file again may have written 16 as 16.0 or "16".
+"""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from runfall.tail.records import parse
+
+Json = dict[str, Any]
+
+_EARLIEST_MS = 10**11  # in 1973; a smaller number counts seconds, or is no time at all
+_LATEST_MS = 2**43  # in the 23rd century
+_LARGEST = 2**40
+_MOST_DOLLARS = 1e9
+_DIGITS = re.compile(r"-?[0-9]{1,15}")
+
+
+def as_dict(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_dicts(value: object) -> list[Json]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_integer(value: Any) -> int | None:
+    if isinstance(value, str) and _DIGITS.fullmatch(value):
+        value = int(value)
+    return int(value) if type(value) in (int, float) and -_LARGEST < value < _LARGEST else None
+
+
+def as_count(value: object) -> int:
+    if type(value) is int and 0 <= value < _LARGEST:
+        return value
+    return max(as_integer(value) or 0, 0)
+
+
+def as_dollars(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and 0 <= value < _MOST_DOLLARS else None
+
+
+def member(value: object, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def epoch_ms(stamp: Any) -> int | None:
+    """A time given in milliseconds or as ISO text, which is in UTC unless it says otherwise."""
+    if isinstance(stamp, str):
+        stamp = int(stamp) if stamp.isdecimal() and _DIGITS.fullmatch(stamp) else _iso_ms(stamp)
+    return int(stamp) if type(stamp) in (int, float) and _EARLIEST_MS < stamp < _LATEST_MS else None
+
+
+def json_object(text: str) -> Json:
+    """The object that `text` spells, or an empty one."""
+    text = text.strip()
+    if not (text.startswith("{") and text.endswith("}")):
+        return {}
+    try:
+        return as_dict(parse(text.encode()))
+    except ValueError:
+        return {}
+
+
+def attachment_line(kind: str, media_type: object, content: object) -> str:
+    """What stands for an image or another binary in a text. `content` is its base64, or else its size."""
+    size = len(content.rstrip("=")) * 3 // 4 if isinstance(content, str) else as_count(content)
+    return f"[{kind}: {as_text(media_type) or 'unknown type'}, {size} bytes]"
+
+
+def _iso_ms(text: str) -> int | None:
+    try:
+        moment = datetime.fromisoformat(text)
+        return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    except (ValueError, OverflowError):
+        return None
