@@ -113,6 +113,14 @@ def test_a_store_with_no_header_is_kept_as_it_was_and_the_loss_of_its_forgotten_
     assert [each.read_bytes() for each in server.data_dir.glob("*corrupt*")] == [before]
 
 
+@pytest.mark.parametrize("place", [lambda _: 60, lambda data: data.index(b"CREATE TABLE runs") + 7])
+def test_a_damaged_format_number_or_schema_is_found_on_opening(server, place):
+    overwrite(server.store, place(server.store.read_bytes()), b"\xbf")
+    with Store.open(server.data_dir) as store:
+        assert store.notice.state == "warning"
+        assert store.past.forgotten_until(server.forgotten)
+
+
 def test_an_export_that_meets_damage_says_so_and_the_next_start_acts_on_it(server):
     change_a_byte_of_each_body(server.store)
     result = runfall("export", "--data-dir", server.data_dir)

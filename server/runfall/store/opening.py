@@ -64,12 +64,22 @@ def _connect(path: Path) -> sqlite3.Connection:
     with ExitStack() as undo:
         db = undo.enter_context(closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)))
         version = schema.version_of(db, path)
+        _check_schema(db, version)
         db.executescript(_PRAGMAS)
         schema.migrate(db, version, time.time_ns() // 1_000_000)
         if not {"store_id", "created_ts", "rev"} <= dict(db.execute("SELECT name, value FROM meta")).keys():
             raise DamageError("its identity is lost")
         undo.pop_all()
     return db
+
+
+def _check_schema(db: sqlite3.Connection, version: int) -> None:
+    try:
+        (entries,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+    except UnicodeDecodeError:  # in SQLite's complaint, which quotes the schema
+        raise DamageError("its schema is malformed") from None
+    if entries and version < 1:
+        raise DamageError("its format number is lost")
 
 
 def _replace(path: Path) -> SourceStatus:
