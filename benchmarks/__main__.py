@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import agentsview, crowd, gateway, idle, large, opencode, page, push, search, start
+from benchmarks import agentsview, crowd, gateway, idle, large, nats, opencode, page, push, search, start
 from benchmarks.corpora import CACHE
 from benchmarks.figures import Figure, hardware, table
 from benchmarks.probes import NotInstalledError
@@ -24,6 +24,7 @@ GROUPS = {
     "search": search.measure,
     "gateway": gateway.measure,
     "opencode": opencode.measure,
+    "nats": nats.measure,
     PEER: agentsview.measure,
     LARGE: large.measure,
 }

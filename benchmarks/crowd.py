@@ -19,7 +19,7 @@ SESSIONS = 50
 LINES_PER_SECOND = 10
 SUBSCRIBERS = 200
 SECONDS = 10
-GRACE_SECONDS = 3  # what has not come by then is missed
+SILENCE_SECONDS = 3  # what has not come when the feed has been silent this long is missed
 
 Line = tuple[str, bool]  # a call, and whether this is its end
 Arrival = tuple[float, bytes]
@@ -41,20 +41,22 @@ def measure(scratch: Path) -> Iterator[Figure]:
 
 async def _play(url: str, sessions: list[LiveSession]) -> tuple[dict[Line, float], list[list[Arrival]]]:
     heard: list[list[Arrival]] = [[] for _ in range(SUBSCRIBERS)]
-    copies: dict[bytes, bytes] = {}  # most frames go to everyone, and are kept once
+    # Most frames go to everyone, and are kept once. Their length and cursor tell them apart.
+    copies: dict[tuple[int, bytes], bytes] = {}
 
     async def listen(socket: ClientConnection, arrivals: list[Arrival]) -> None:
         with suppress(ConnectionClosedOK):
             while frame := await socket.recv(decode=False):
-                arrivals.append((time.perf_counter(), copies.setdefault(frame, frame)))
+                arrivals.append((time.perf_counter(), copies.setdefault((len(frame), frame[:100]), frame)))
 
     async with asyncio.TaskGroup() as listeners, AsyncExitStack() as sockets:
         for arrivals in heard:
             socket = await sockets.enter_async_context(connect(url, proxy=None))
-            await socket.recv()
+            arrivals.append((time.perf_counter(), await socket.recv(decode=False)))
             listeners.create_task(listen(socket, arrivals))
         written = await asyncio.to_thread(_write, sessions)
-        await asyncio.sleep(GRACE_SECONDS)
+        while time.perf_counter() - max(arrivals[-1][0] for arrivals in heard) < SILENCE_SECONDS:
+            await asyncio.sleep(0.5)
     return written, heard
 
 

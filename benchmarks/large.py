@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.figures import Figure, p95
 from benchmarks.probes import LiveSession, pushes_ms, wait_indexed
-from benchmarks.start import ROUNDS, cold_starts, warm_start_s
+from benchmarks.start import ROUNDS, against_json_loads, cold_starts, warm_start_s
 from tests.support.server import Server
 
 SLACK = 1.2  # what a ratio of two timings may be off by
@@ -17,9 +17,9 @@ def measure(scratch: Path) -> Iterator[Figure]:
     corpora.history(usual / "claude")
     longest = corpora.history(large / "claude", large=True)
     usual_cold, _ = cold_starts(usual, usual / "claude", ROUNDS)
-    cold, parsing_s = cold_starts(large, large / "claude", rounds=1)
+    cold, baseline = cold_starts(large, large / "claude", rounds=1)
     yield Figure("2 GB: first session list, cold", cold.listed_s, "s", at_most=0.6)
-    yield Figure("2 GB: all indexed, against `json.loads`", cold.indexed_s / parsing_s, "times", at_most=4)
+    yield from against_json_loads("2 GB: all indexed", cold, baseline)
     yield Figure("2 GB: all indexed, against 200 MB", cold.indexed_s / usual_cold.indexed_s, "times", 10)
     warm_ratio = warm_start_s(large, large / "claude") / warm_start_s(usual, usual / "claude")
     yield Figure("2 GB: warm start, against 200 MB", warm_ratio, "times", at_most=SLACK)

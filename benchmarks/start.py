@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks import corpora
 from benchmarks.corpus import transcripts
 from benchmarks.figures import Figure
-from benchmarks.probes import cpu_seconds, memory_mb, until, wait_indexed
+from benchmarks.probes import memory_mb, until, wait_indexed
 from tests.support.server import Server
 
 ROUNDS = 3
@@ -24,33 +24,47 @@ PEAK_MEMORY = "Memory, peak"
 class Start(NamedTuple):
     listed_s: float
     indexed_s: float
-    cpu_s: float
     idle_mb: float
     peak_mb: float
+
+
+class Baseline(NamedTuple):
+    """CPU time, so that a busy machine does not flatter the ratio."""
+
+    parsing_s: float
+    with_reading_s: float
 
 
 def measure(scratch: Path) -> Iterator[Figure]:
     home = scratch / "claude"
     corpora.history(home)
-    cold, parsing_s = cold_starts(scratch, home, ROUNDS)
+    cold, baseline = cold_starts(scratch, home, ROUNDS)
     yield Figure(FIRST_LIST, cold.listed_s, "s", at_most=0.6)
     yield Figure(INDEXED, cold.indexed_s, "s")
-    yield Figure("All indexed, against `json.loads`", cold.indexed_s / parsing_s, "times", at_most=4)
-    yield Figure("All indexed, CPU time against `json.loads`", cold.cpu_s / parsing_s, "times")
+    yield from against_json_loads(INDEXED, cold, baseline)
     yield Figure("Warm start", warm_start_s(scratch, home), "s")
     yield Figure(IDLE_MEMORY, cold.idle_mb, "MB", at_most=80)
     yield Figure(PEAK_MEMORY, cold.peak_mb, "MB", at_most=150)
 
 
-def cold_starts(folder: Path, home: Path, rounds: int) -> tuple[Start, float]:
-    """The medians, and that of the seconds that `json.loads` took in between. The last store is left."""
-    starts, parsings = [], []
+def against_json_loads(name: str, cold: Start, baseline: Baseline) -> Iterator[Figure]:
+    yield Figure(
+        f"{name}, against reading and `json.loads`", cold.indexed_s / baseline.with_reading_s, "times", 4
+    )
+    yield Figure(f"{name}, against `json.loads` alone", cold.indexed_s / baseline.parsing_s, "times", 4)
+
+
+def cold_starts(folder: Path, home: Path, rounds: int) -> tuple[Start, Baseline]:
+    """The medians, with those of the baselines that are taken in between. The last store is left."""
+    starts, baselines = [], []
     for _ in range(rounds):
         server = Server(folder, "--claude-code", home)
         shutil.rmtree(server.data_dir, ignore_errors=True)
-        parsings.append(_json_loads_s(home))
+        baselines.append(_baseline(home))
         starts.append(_start(server))
-    return Start(*map(median, zip(*starts, strict=True))), median(parsings)
+    return Start(*map(median, zip(*starts, strict=True))), Baseline(
+        *map(median, zip(*baselines, strict=True))
+    )
 
 
 def warm_start_s(folder: Path, home: Path) -> float:
@@ -63,13 +77,11 @@ def _start(server: Server) -> Start:
         until(lambda: server.get("/api/sessions")["sessions"])
         listed = time.perf_counter()
         wait_indexed(server)
-        indexed, pid = time.perf_counter(), server.process.pid
-        return Start(listed - started, indexed - started, cpu_seconds(pid), *memory_mb(pid))
+        return Start(listed - started, time.perf_counter() - started, *memory_mb(server.process.pid))
 
 
-def _json_loads_s(home: Path) -> float:
-    """CPU time, without reading the files, so a busy machine does not flatter the ratio."""
-    seconds = 0.0
+def _baseline(home: Path) -> Baseline:
+    seconds, began = 0.0, time.thread_time()
     for path in transcripts(home):
         with path.open("rb") as file:
             while lines := file.readlines(2**20):
@@ -77,4 +89,4 @@ def _json_loads_s(home: Path) -> float:
                 for line in lines:
                     json.loads(line)
                 seconds += time.thread_time() - started
-    return seconds
+    return Baseline(seconds, time.thread_time() - began)

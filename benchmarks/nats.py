@@ -1,0 +1,24 @@
+"""From a line appended on one machine, across a broker, to a subscriber of the dashboard."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.figures import Figure, p95
+from benchmarks.probes import LiveSession, NotInstalledError, pushes_ms, until
+from tests.support.broker import Broker, Forwarder
+from tests.support.server import Server
+
+
+def measure(scratch: Path) -> Iterator[Figure]:
+    if shutil.which("nats-server") is None:
+        raise NotInstalledError("nats-server is not on PATH")
+    with (
+        Broker(scratch) as broker,
+        Forwarder(scratch / "laptop", broker.url, "laptop") as laptop,
+        Server(scratch, "--nats", broker.url) as dashboard,
+    ):
+        session = LiveSession(laptop.agent_home)
+        until(lambda: dashboard.get("/api/sessions")["sessions"])
+        pushes = list(pushes_ms(dashboard, session.next_call))
+    yield Figure("Append to push across NATS, p95", p95(pushes), "ms", at_most=60)
