@@ -62,7 +62,9 @@ async def _play(url: str, sessions: list[LiveSession]) -> tuple[dict[Line, float
 
 def _write(sessions: list[LiveSession]) -> dict[Line, float]:
     """Each session in turn begins a call or ends it, at an even pace. Returns when each line was written."""
-    written, open_calls, started = {}, {}, time.perf_counter()
+    written: dict[Line, float] = {}
+    open_calls: dict[LiveSession, str] = {}
+    started = time.perf_counter()
     for number, session in enumerate(sessions * LINES_PER_SECOND * SECONDS):
         time.sleep(max(0, started + number / (SESSIONS * LINES_PER_SECOND) - time.perf_counter()))
         now = time.perf_counter()

@@ -17,6 +17,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
     with closing(opencode_db.Agent(path)) as agent, Server(scratch, "--opencode", path.parent) as server:
         wait_indexed(server)
         yield Figure("OpenCode, 1 GB: all indexed", time.perf_counter() - started, "s")
-        yield Figure("OpenCode, 1 GB: idle CPU", *idle_percent(server.process.pid), "%", at_most=1)
+        (idle,) = idle_percent(server.process.pid)
+        yield Figure("OpenCode, 1 GB: idle CPU", idle, "%", at_most=1)
         pushes = list(pushes_ms(server, agent.commit_call))
         yield Figure("OpenCode, 1 GB: commit to push, p95", p95(pushes), "ms", at_most=100)

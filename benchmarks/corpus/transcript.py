@@ -46,7 +46,11 @@ class Transcript:
         self._prompt_time = self.time
         self._line("user", message={"role": "user", "content": text})
         if self._agent_id is None:
-            snapshot = {"messageId": self._last_uuid, "trackedFileBackups": {}, "timestamp": self._stamp()}
+            snapshot: Json = {
+                "messageId": self._last_uuid,
+                "trackedFileBackups": {},
+                "timestamp": self._stamp(),
+            }
             self._add({"type": "file-history-snapshot", "messageId": self._last_uuid, "snapshot": snapshot})
 
     def step(self, thought_seconds: float, *calls: Call) -> list[str]:
@@ -66,7 +70,7 @@ class Transcript:
         return ids
 
     def ask(self, *calls: Call, lead: list[Json] | None = None) -> list[str]:
-        uses = [
+        uses: list[Json] = [
             {"type": "tool_use", "id": self._name("toolu"), "name": call.name, "input": call.input}
             for call in calls
         ]
