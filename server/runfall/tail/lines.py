@@ -5,12 +5,13 @@ import zlib
 from collections.abc import Callable
 from io import BufferedReader
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from runfall.events import Event
 from runfall.tail import skips
-from runfall.tail.reader import Decoder, Reader, Slice
+from runfall.tail.reader import UNKNOWN_FORMAT, Decoder, Reader, Slice
 from runfall.tail.records import MAX_RECORD_BYTES, LimitError, parse_all
 
 SLICE_BYTES = 256 * 1024
@@ -26,6 +27,7 @@ class _Position(msgspec.Struct, omit_defaults=True):
     fingerprint: tuple[int, ...] = ()
     refused: tuple[bytes, bytes] | None = None  # both ends so far, while `offset` is inside such a line
     skipped: skips.Skips = {}
+    known: bool | None = None  # whether any record so far was one of this agent's
 
 
 class LineReader(Reader):
@@ -44,7 +46,7 @@ class LineReader(Reader):
         self._decoder = msgspec.json.decode(state, type=type(self._decoder))
 
     def read(self, now: int) -> Slice:
-        with self._path.open("rb", _BUFFER_BYTES) as file:
+        with BufferedReader(self._path.open("rb", buffering=0), _BUFFER_BYTES) as file:
             stat = os.fstat(file.fileno())
             if self._at.offset and self._at.fingerprint != _fingerprint(file, stat, self._at.offset):
                 self._start_over()
@@ -74,7 +76,7 @@ class LineReader(Reader):
             saved=saved,
             more=more,
             unread_bytes=unread,
-            format=self._decoder.format(),
+            format=UNKNOWN_FORMAT if self._at.known is False else self._decoder.format(),
             problems=problems,
         )
 
@@ -111,8 +113,13 @@ class LineReader(Reader):
             return
         if damaged:
             skips.count(at.skipped, "damaged", at.line)
+        self._decode(records, at.line, events)
+
+    def _decode(self, records: list[Any], line: int, events: list[Event]) -> None:
+        at = self._at
         for record in records:
-            events += skips.decode(self._decoder, record, at.skipped, at.line)
+            at.known = at.known or self._decoder.knows(record)
+            events += skips.decode(self._decoder, record, at.skipped, line)
 
     def _take_unterminated(self, rest: bytes, events: list[Event]) -> bool:
         """Takes the end of the file if it is all whole records. Otherwise it is still being written."""
@@ -126,8 +133,7 @@ class LineReader(Reader):
         if damaged:
             return False
         self._at.offset += len(end)
-        for record in records:
-            events += skips.decode(self._decoder, record, self._at.skipped, self._at.line + 1)
+        self._decode(records, self._at.line + 1, events)
         return True
 
     def _pass_refused(self, piece: bytes, events: list[Event]) -> None:

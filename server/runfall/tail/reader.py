@@ -12,6 +12,7 @@ from msgspec import Struct
 from runfall.events import Event
 from runfall.source import Problem
 
+UNKNOWN_FORMAT = "unknown"
 TOO_LARGE = "[This result is past runfall's limits. It is in the agent's own file.]"
 
 
@@ -79,6 +80,10 @@ class Decoder(Struct, kw_only=True, omit_defaults=True):
     def decode(self, record: Any) -> Iterable[Event]:
         """If this raises, the record is counted as skipped and the next one is read."""
         raise NotImplementedError
+
+    def knows(self, record: Any) -> bool:
+        """Whether this agent writes such records. A file without any is of an `UNKNOWN_FORMAT`."""
+        return True
 
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
         """What can be told from the two ends of a line that is past the limits. Its text is `TOO_LARGE`."""

@@ -6,11 +6,11 @@ from itertools import chain, islice
 from pathlib import Path
 
 from runfall.source import Problem, SourceStatus
-from runfall.tail import access
+from runfall.tail import access, verdict
+from runfall.tail.reader import UNKNOWN_FORMAT
 from runfall.tail.tracked import Tracked
 from runfall.tail.tree import Folder, Tree
-
-_MAX_PROBLEMS = 50
+from runfall.tail.verdict import MAX_PROBLEMS
 
 
 class Report:
@@ -44,28 +44,25 @@ class Report:
         status.formats = sorted(name for name, count in self._formats.items() if name and count)
         status.skipped = self._skipped
         status.bytes_total, status.bytes_read = self._size, self._size - self._unread
-        blocked = chain(chain.from_iterable(tree.problems.values()), self.failures.values())
-        status.problems = list(
-            islice(chain(blocked, *islice(self._skips.values(), _MAX_PROBLEMS)), _MAX_PROBLEMS)
-        )
+        blocked = [
+            *chain.from_iterable(tree.problems.values()),
+            *islice(self.failures.values(), MAX_PROBLEMS),
+        ]
+        count = len(self.failures) + sum(map(len, tree.problems.values()))
+        foreign = self._formats[UNKNOWN_FORMAT]
+        readable = self._files > len(self.failures) + foreign
+        if foreign and not readable:  # beside real sessions, a stray file is no problem
+            blocked.append(verdict.unknown_shape(path, "None of its records is one that this agent writes"))
+            count += 1
         if tree.root is None:
             _explain_root(status, path, tree.root_error)
-        elif tree.problems or self.failures:
-            count = len(self.failures) + sum(map(len, tree.problems.values()))
-            first = status.problems[0]
-            if status.state == "ok":
-                status.state = "warning" if self._files > len(self.failures) else "error"
-            others = f" and {count - 1:,} more" if count > 1 else ""
-            status.detail, status.fix = f"Cannot read {first.where}{others}. {first.cause}", first.fix
-        elif status.problems:
-            if status.state == "ok":
-                status.state = "warning"
-            first = status.problems[0]
-            status.detail, status.fix = f"{self._skipped:,} skipped. {first.cause}", first.fix
+        elif problems := [*blocked, *chain(*islice(self._skips.values(), MAX_PROBLEMS))]:
+            verdict.sum_up(status, problems, blocked=count, readable=readable)
         elif not self._files and isinstance(tree.root, Folder) and status.state == "ok":
             status.detail = "No sessions here yet."
         else:
-            status.detail = f"{self._files:,} file{'' if self._files == 1 else 's'}."
+            strays = f", {foreign:,} of them of an unknown shape" if foreign else ""
+            status.detail = f"{verdict.counted(self._files, 'file')}{strays}."
 
 
 def _explain_root(status: SourceStatus, path: Path, error: OSError | None) -> None:
@@ -73,8 +70,7 @@ def _explain_root(status: SourceStatus, path: Path, error: OSError | None) -> No
         status.state, status.detail = "error", "This is not a file that the agent writes."
         status.fix = "Name the agent's home folder, a folder in it, or one transcript."
     elif isinstance(error, FileNotFoundError | NotADirectoryError) and not path.is_symlink():
-        status.state, status.detail = "missing", "It does not exist. It is read as soon as it does."
-        status.fix = "If the agent keeps its data elsewhere, name that folder. In Docker, mount it."
+        verdict.missing(status)
     else:
         problem = access.problem(str(path), error)
         status.state, status.detail, status.fix = "error", problem.cause, problem.fix

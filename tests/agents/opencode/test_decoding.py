@@ -35,6 +35,22 @@ def test_each_way_that_a_call_of_1x_can_end(v1, look):
     assert statuses == {name: status for name, (status, _, _) in endings.items()}
 
 
+def test_a_subagents_report_comes_without_its_envelope(v1, look):
+    report = "Three files.\n\nAll small."
+    outputs = {
+        "1.2": f"task_id: ses_b (for resuming)\n\n<task_result>\n{report}\n</task_result>",
+        "1.19": f'<task id="ses_b" state="completed">\n<task_result>\n{report}\n</task_result>\n</task>',
+        "2.2": f'<subagent sessionID="ses_b" state="completed">\n{report}\n</subagent>',
+        "bare": report,
+    }
+    v1.prompt("ses_a", 0, "Delegate")
+    parts = (
+        tool(id, "completed", name="task", start=20, end=30, output=text) for id, text in outputs.items()
+    )
+    v1.step("ses_a", 10, *parts)
+    assert [call["result"] for call in calls_in(look()).values()] == [report] * len(outputs)
+
+
 def test_a_refusal_with_feedback_does_not_end_the_run(v1, look):
     v1.prompt("ses_a", 0, "Try")
     v1.step("ses_a", 10, tool("a", "error", start=20, end=30, error=FEEDBACK), end=40, finish="tool-calls")
@@ -166,3 +182,30 @@ def test_the_server_of_an_mcp_call(v1, look, name, code, server):
     v1.prompt("ses_a", 0, "Try")
     v1.step("ses_a", 10, tool("a", name=name, start=20, input={"code": code}))
     assert calls_in(look())["a"]["mcp_server"] == server
+
+
+@pytest.mark.parametrize("start", [str(T0 + 20), float(T0 + 20), "2026-12-25T12:00:00.020Z"])
+def test_a_time_is_read_however_it_was_saved(v1, pipeline, look, start):
+    part = tool("a", "completed", end=30)
+    part["state"]["time"]["start"] = start
+    v1.prompt("ses_a", 0, "Try")
+    v1.step("ses_a", 10, part)
+    assert (calls_in(look())["a"]["start_ts"], pipeline.status()[0].skipped) == (T0 + 20, 0)
+
+
+@pytest.mark.parametrize(
+    ("state", "shown"),
+    [
+        ({"time": {"start": T0 // 1000, "end": T0 + 30}}, ("ok", T0 + 11, True)),
+        ({"status": "parked"}, ("open", T0 + 20, False)),
+    ],
+)
+def test_a_call_with_a_strange_time_or_status_is_shown_and_reported(v1, pipeline, look, state, shown):
+    part = tool("a", "completed", start=20, end=30)
+    part["state"] |= state
+    v1.prompt("ses_a", 0, "Try")
+    v1.step("ses_a", 10, part)
+    call = calls_in(look())["a"]
+    assert (call["status"], call["start_ts"], call["approximate"]) == shown
+    (problem,) = pipeline.status()[0].problems
+    assert (problem.where.endswith("(ses_a)"), problem.count) == (True, 1)

@@ -23,7 +23,7 @@ from tests.agents.opencode.stores import (
 from tests.support.pipeline import export_of
 from tests.support.truth import truth_faults
 
-VERSIONS = ["0.1.174", "1.1.34", "1.2.27", "1.19.5", "2.2.5"]
+VERSIONS = ["0.1.174", "1.1.34", "1.2.27", "1.15.13", "1.17.0", "1.19.5", "2.2.5"]
 EXTRAS = ["1.1.34-extras", "1.19.5-extras", "2.2.5-extras"]
 
 
@@ -68,6 +68,17 @@ def test_output_tokens_include_reasoning_once_in_every_version(version):
     (child,) = [session for session in exported(version) if session["parent_session_id"]]
     usage = child["usage"]
     assert (usage["input_tokens"], usage["output_tokens"], usage["cache_read_tokens"]) == (1800, 150, 1200)
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_a_subagents_answer_comes_without_its_wrapper(version):
+    assert calls_in(exported(version))["call_m17"]["result"] == "There are three files."
+
+
+@pytest.mark.parametrize(("version", "drifts"), [("1.15.13", True), ("1.17.0", True), ("1.19.5", False)])
+def test_a_start_that_drifted_to_the_last_output_gives_way_to_the_records_age(version, drifts):
+    call = calls_in(exported(version))["call_m01"]
+    assert (call["end_ts"] - call["start_ts"] >= 3000, call["approximate"]) == (True, drifts)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

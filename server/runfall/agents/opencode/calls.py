@@ -18,6 +18,20 @@ _REPAIRED = "Tool execution interrupted: "  # with the tool's name; a real abort
 
 _SUBAGENT_TOOLS = ("task", "subagent")
 _CHILD_TITLE = re.compile(r" \(@[^()]+ subagent\)$")
+_ANSWER_WRAPPERS = [
+    re.compile(pattern, re.DOTALL)
+    for pattern in (
+        r"(.*)<task_metadata>\nsession_id: \w+\n</task_metadata>",
+        r"task_id: [^\n]*\n\n<task_result>(.*)</task_result>",
+        r"<task [^\n]*>\n<task_result>(.*)</task_result>\n</task>",
+        r"<subagent [^\n]*>\n(.*)</subagent>",
+    )
+]
+_ENVELOPE = re.compile(
+    r'(?:<task id="[^"]*" state="completed">|task_id: .*\n)\n<task_result>\n'
+    r"(?s:(.*))\n</task_result>(?:\n</task>)?"
+    r'|<subagent sessionID="[^"]*" state="completed">\n(?s:(.*))\n</subagent>'
+)
 _BUILT_IN = re.compile(r"apply_patch|(plan|lsp|task)_\w+|(list|read)_mcp_\w+")
 _SCRIPTED_CALL = re.compile(r"""\btools(?:\.([\w$]++)|\[["']([^"']{1,100})["']\])\.([\w$]++)\(""")
 _SCRIPTED_BUILT_INS = ("browser", "opencode")
@@ -58,10 +72,16 @@ def _failure(tool: Tool) -> Ending:
 
 
 def result(tool: Tool) -> str:
-    """An error comes after whatever the tool had put out by then."""
+    """A subagent's report loses its envelope. An error comes after whatever the tool had put out by then."""
     if tool.state != "error":
-        return tool.output
+        return _subagent_answer(tool.output) if tool.name in _SUBAGENT_TOOLS else tool.output
     return "\n".join(filter(None, (tool.output or as_text(tool.metadata.get("output")), tool.error)))
+
+
+def _subagent_answer(output: str) -> str:
+    """Without the session's id and the tags that each generation wraps around it."""
+    wrapped = next(filter(None, (wrapper.fullmatch(output) for wrapper in _ANSWER_WRAPPERS)), None)
+    return wrapped[1].strip() if wrapped else output
 
 
 def background_task(tool: Tool) -> str | None:

@@ -1,9 +1,7 @@
 """The fields that have kept their shape through the generations."""
 
-from typing import Literal
-
 from runfall.agents.fields import Json, as_count, as_dict, as_dollars, as_text, attachment_line, epoch_ms
-from runfall.agents.opencode.records import Step, Text, Tool, Usage
+from runfall.agents.opencode.records import Step, Text, Tool, ToolState, Usage
 from runfall.events import Outcome
 
 OUTCOMES: dict[str, Outcome] = {
@@ -12,6 +10,14 @@ OUTCOMES: dict[str, Outcome] = {
     "cancelled": "interrupted",
     "interrupted": "interrupted",
 }
+_TOOL_STATES: dict[str, ToolState] = {
+    "pending": "open",
+    "streaming": "open",
+    "running": "open",
+    "completed": "completed",
+    "error": "error",
+}
+_TOOL_TIMES = ("start", "end", "created", "ran", "completed")
 
 
 class UnknownRecordError(ValueError):
@@ -38,9 +44,14 @@ def text_of(record: Json, ts: int | None) -> Text:
     return Text(role="assistant" if is_reply else "thinking", text=as_text(record.get("text")), ts=ts)
 
 
-def tool_state(state: Json) -> Literal["open", "completed", "error"]:
-    status = state.get("status")
-    return "completed" if status == "completed" else "error" if status == "error" else "open"
+def tool_state(state: Json) -> ToolState:
+    return _TOOL_STATES.get(as_text(state.get("status")), "open")
+
+
+def is_strange(state: Json, time: Json) -> bool:
+    """Whether a call is shown by a guess."""
+    unreadable = any(stamp and not epoch_ms(stamp) for name, stamp in time.items() if name in _TOOL_TIMES)
+    return unreadable or as_text(state.get("status")) not in _TOOL_STATES
 
 
 def error_text(error: object) -> str:

@@ -139,6 +139,10 @@ def _decode(
     except UnknownRecordError:
         transcript.flaws.append("unexpected")
         return None, []
+    if isinstance(message, Step):
+        transcript.flaws += [
+            "unexpected" for part in message.parts if isinstance(part, Tool) and part.strange
+        ]
     events = decoder.decode(message) if message else []
     for event in events:
         if isinstance(event, CallBegan):

@@ -9,10 +9,11 @@ from pathlib import Path
 from runfall.agents.fields import as_text, epoch_ms
 from runfall.agents.opencode.records import Info
 from runfall.agents.opencode.rows import RowsV1, RowsV2
-from runfall.agents.opencode.storage import Storage, Transcript, unknown_shape
+from runfall.agents.opencode.storage import Storage, Transcript
 from runfall.tail.records import parse
 from runfall.tail.sqlite import ForeignDatabase
 from runfall.tail.timers import is_due
+from runfall.tail.verdict import unknown_shape
 
 # The only tables that can be read, and the columns that each must have.
 _COLUMNS = {
@@ -104,10 +105,8 @@ class Database(Storage):
         ]
         self.formats = [_FORMATS[table][0] for table in self._session_tables]
         strange = [table for table in columns if _SESSION_TABLE.fullmatch(table)]
-        if not strange:
-            strange = [
-                table for table in columns if "migration" not in table
-            ]  # those come first in a new file
+        # A new file gets its tables of migrations first.
+        strange = strange or [table for table in columns if "migration" not in table]
         strange = sorted(set(strange) - set(self._session_tables))
         self.problems = [unknown_shape(self.path, f"It has {', '.join(strange[:8])}")] if strange else []
 

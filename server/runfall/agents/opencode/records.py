@@ -7,6 +7,8 @@ from msgspec import Struct
 from runfall.agents.fields import Json
 from runfall.events import Outcome
 
+ToolState = Literal["open", "completed", "error"]
+
 
 class Info(Struct, kw_only=True):
     """A session's own record."""
@@ -33,7 +35,7 @@ class Tool(Struct, kw_only=True):
     id: str
     name: str
     input: Any = None
-    state: Literal["open", "completed", "error"]
+    state: ToolState
     output: str = ""
     error: str = ""
     error_type: str = ""
@@ -44,6 +46,7 @@ class Tool(Struct, kw_only=True):
     end_ts: int | None = None
     cut_short: bool = False  # the person aborted the request that it belongs to
     request: int = 0
+    strange: bool = False  # its status or one of its times is of a form that we do not know
 
 
 class Usage(Struct, kw_only=True):

@@ -3,13 +3,11 @@
 from pathlib import Path
 
 from runfall.agents.opencode.cursor import Flaws
-from runfall.agents.opencode.storage import Storage, unknown_shape
+from runfall.agents.opencode.storage import Storage
 from runfall.source import Problem, SourceStatus
-from runfall.tail import access, skips
+from runfall.tail import access, skips, verdict
 from runfall.tail.reader import printable
 from runfall.tail.sqlite import DatabaseError
-
-_MAX_PROBLEMS = 50
 
 
 class Report:
@@ -48,8 +46,7 @@ class Report:
     def fill(self, status: SourceStatus, storages: list[Storage], unread: int) -> None:
         """Adds the figures, and makes the state worse where there is reason to."""
         if isinstance(self.root_error, FileNotFoundError) and not self._path.is_symlink():
-            status.state, status.detail = "missing", "It does not exist. It is read as soon as it does."
-            status.fix = "If OpenCode keeps its data elsewhere, name that folder. In Docker, mount it."
+            verdict.missing(status)
             return
         blocked = [*self._root_problems(), *(p for each in storages for p in each.problems)]
         blocked += self._failures.values()
@@ -61,30 +58,20 @@ class Report:
         sessions = self._count_sessions(storages)
         status.formats = list(dict.fromkeys(name for storage in storages for name in storage.formats))
         status.skipped = sum(problem.count for problem in skipped)
-        status.problems = (blocked + skipped)[:_MAX_PROBLEMS]
-        if blocked:
-            others = f" and {len(blocked) - 1:,} more" if len(blocked) > 1 else ""
-            status.detail = f"Cannot read {blocked[0].where}{others}. {blocked[0].cause}"
-        elif skipped:
-            status.detail = f"{status.skipped:,} skipped. {skipped[0].cause}"
+        if blocked or skipped:
+            verdict.sum_up(status, blocked + skipped, blocked=len(blocked), readable=bool(sessions))
         elif sessions:
             left = f", {min(unread, sessions):,} still to read" if unread else ""
-            status.detail = f"{sessions:,} session{'' if sessions == 1 else 's'}{left}."
+            status.detail = f"{verdict.counted(sessions, 'session')}{left}."
         else:
             status.detail = "No sessions here yet."
-        if status.problems:
-            status.fix = status.problems[0].fix
-            if status.state == "ok":
-                status.state = "warning" if sessions else "error"
 
     def _count_sessions(self, storages: list[Storage]) -> int:
         """Copies count once. This is asked after every poll, so it is worked out only when it may differ."""
         sizes = [len(storage.updated) for storage in storages]
         if sizes != self._sizes:
-            self._sizes, self._sessions = (
-                sizes,
-                len({each for storage in storages for each in storage.updated}),
-            )
+            self._sizes = sizes
+            self._sessions = len({each for storage in storages for each in storage.updated})
         return self._sessions
 
     def _root_problems(self) -> list[Problem]:
@@ -93,4 +80,4 @@ class Report:
         if not self.strange:
             return []
         names = ", ".join(printable(path.relative_to(self._path)) for path in self.strange[:5])
-        return [unknown_shape(self._path, f"It holds {names}")]
+        return [verdict.unknown_shape(self._path, f"It holds {names}")]

@@ -58,7 +58,7 @@ class RowsV1(_Rows):
             for rowid, part_id, ts in self._db.execute(query, (message_id,)).fetchall()
             if (part := self._record("part", rowid))
         ]
-        return v1.from_v1(record, parts, epoch_ms(row[1]))
+        return v1.from_v1(record, parts, self.info, epoch_ms(row[1]))
 
     def _header(self, rowid: int) -> Json | None:
         """A user's message can carry hundreds of megabytes of diffs, and only its role is needed."""

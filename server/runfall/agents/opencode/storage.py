@@ -10,7 +10,6 @@ from msgspec import Struct
 from runfall.agents.fields import Json
 from runfall.agents.opencode.records import Info, Message
 from runfall.source import Problem
-from runfall.tail.reader import printable
 from runfall.tail.records import LimitError, parse
 from runfall.tail.skips import Reason
 from runfall.tail.timers import is_due
@@ -132,14 +131,6 @@ class Storage(ABC):
                 if not _is_lively(mark, now):
                     del self._watched[session]
                 yield session, mark.pulse
-
-
-def unknown_shape(path: Path, finding: str) -> Problem:
-    return Problem(
-        where=printable(path),
-        cause=f"It is of a shape that runfall does not know. {finding}.",
-        fix="Name OpenCode's data folder. If this is it, upgrade runfall, or else report OpenCode's version.",
-    )
 
 
 def _is_lively(mark: Mark, now: int) -> bool:

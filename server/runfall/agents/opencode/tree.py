@@ -11,11 +11,12 @@ from runfall.agents.fields import Json, as_dicts
 from runfall.agents.opencode import v1
 from runfall.agents.opencode.common import created_ts
 from runfall.agents.opencode.records import Info, Message
-from runfall.agents.opencode.storage import PULSE_MESSAGES, Storage, Transcript, unknown_shape
+from runfall.agents.opencode.storage import PULSE_MESSAGES, Storage, Transcript
 from runfall.tail import access
 from runfall.tail.reader import printable
 from runfall.tail.records import MAX_RECORD_BYTES
 from runfall.tail.timers import is_due
+from runfall.tail.verdict import unknown_shape
 
 _FASTEST_POLL_MS = 40
 _SLOWEST_POLL_MS = 250
@@ -148,10 +149,10 @@ class _Files(Transcript):
         if record is None:
             return None
         if "parts" in record and "metadata" in record:
-            return v1.from_v0(record)
+            return v1.from_v0(record, self.info)
         folder = self._tree.parts_of(self.info.id, message_id)
         parts = [self._record(f"{folder}/{name}.json") for name in _names(folder)]
-        return v1.from_v1(record, [*as_dicts(record.get("parts")), *filter(None, parts)])
+        return v1.from_v1(record, [*as_dicts(record.get("parts")), *filter(None, parts)], self.info)
 
     def _list(self) -> list[str]:
         """By stored time, since the time in an id wraps around. Takes the pulse, which needs the order."""

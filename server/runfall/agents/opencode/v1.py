@@ -11,6 +11,7 @@ from runfall.agents.opencode.common import (
     OUTCOMES,
     UnknownRecordError,
     created_ts,
+    is_strange,
     step_of,
     text_of,
     tool_state,
@@ -21,6 +22,9 @@ from runfall.agents.opencode.records import Blank, Compaction, Info, Message, No
 
 _ID_TIME = re.compile("[a-z]+_([0-9a-f]{9})")
 _ID_TIME_RANGE = 2**36
+_DRIFTING_VERSION = re.compile(r"1\.(\d|1[0-8])\.")  # seen up to 1.17.0, and no longer in 1.19.5
+_REPORT_PROGRESS = ("bash", "task")
+_START_LAG_MS = 250
 _TASK_REPORT = re.compile(r'<task id="([^"]+)" state="(\w+)">')
 
 
@@ -38,11 +42,11 @@ def session_from_file(session: str, record: Json) -> Info:
     )
 
 
-def from_v0(record: Json) -> Message:
+def from_v0(record: Json, info: Info) -> Message:
     metadata = as_dict(record.get("metadata"))
     parts = as_dicts(record.get("parts"))
     lifted = {**metadata, **as_dict(metadata.get("assistant")), "role": record.get("role")}
-    message = from_v1(lifted, [_v0_part(part, as_dict(metadata.get("tool"))) for part in parts])
+    message = from_v1(lifted, [_v0_part(part, as_dict(metadata.get("tool"))) for part in parts], info)
     if isinstance(message, Step) and message.failure == "interrupted":
         for part in message.parts:
             if isinstance(part, Tool):
@@ -66,22 +70,31 @@ def _v0_part(part: Json, results: Json) -> Json:
     return {"type": "tool", "callID": call.get("toolCallId"), "tool": call.get("toolName"), "state": state}
 
 
-def from_v1(record: Json, parts: list[Json], stored_ts: int | None = None) -> Message:
+def from_v1(record: Json, parts: list[Json], info: Info, stored_ts: int | None = None) -> Message:
     ts = created_ts(record) or stored_ts
     if ts is None or record.get("role") not in ("user", "assistant"):
         raise UnknownRecordError
     if record["role"] == "user":
-        return _v1_user(ts, parts)
+        return _user(ts, parts)
     step = step_of(
-        ts, record, _v1_parts(ts, parts), usage_of(record, counts_reasoning=_v1_counts_reasoning(record))
+        ts, record, _parts(ts, parts), usage_of(record, counts_reasoning=_counts_reasoning(record))
     )
     step.model = as_text(record.get("modelID"))
     step.directory = as_text(as_dict(record.get("path")).get("cwd"))
     step.is_summary = record.get("summary") is True
+    if _DRIFTING_VERSION.match(info.version):
+        _forget_drifted_starts(step)
     return step
 
 
-def _v1_counts_reasoning(record: Json) -> bool:
+def _forget_drifted_starts(step: Step) -> None:
+    """These releases stamp the start anew at each report of progress. The record's age tells more."""
+    for part in step.parts:
+        if isinstance(part, Tool) and part.name in _REPORT_PROGRESS and part.start_ts and part.seen_ts:
+            part.start_ts = None if part.start_ts - part.seen_ts > _START_LAG_MS else part.start_ts
+
+
+def _counts_reasoning(record: Json) -> bool:
     """Whether `output` includes the reasoning tokens. The versions without a total all included them."""
     tokens = as_dict(record.get("tokens"))
     cache = as_dict(tokens.get("cache"))
@@ -89,7 +102,7 @@ def _v1_counts_reasoning(record: Json) -> bool:
     return as_count(tokens.get("total")) <= sum(map(as_count, counts))
 
 
-def _v1_user(ts: int, parts: list[Json]) -> Message:
+def _user(ts: int, parts: list[Json]) -> Message:
     typed: list[str] = []
     added: list[str] = []
     files = []
@@ -112,7 +125,7 @@ def _v1_user(ts: int, parts: list[Json]) -> Message:
     return Note(ts=ts, text=context) if context else Blank(ts=ts)
 
 
-def _v1_parts(ts: int, records: list[Json]) -> list[Text | Tool]:
+def _parts(ts: int, records: list[Json]) -> list[Text | Tool]:
     parts: list[Text | Tool] = []
     request = 0
     for record in records:
@@ -123,12 +136,12 @@ def _v1_parts(ts: int, records: list[Json]) -> list[Text | Tool]:
             parts.append(text_of(record, epoch_ms(as_dict(record.get("time")).get("start"))))
             parts[-1].request = request
         elif kind == "tool":
-            parts.append(_v1_tool(ts, record))
+            parts.append(_tool(ts, record))
             parts[-1].request = request
     return parts
 
 
-def _v1_tool(step_ts: int, record: Json) -> Tool:
+def _tool(step_ts: int, record: Json) -> Tool:
     state = as_dict(record.get("state"))
     time = as_dict(state.get("time"))
     return Tool(
@@ -142,6 +155,7 @@ def _v1_tool(step_ts: int, record: Json) -> Tool:
         seen_ts=_time_in_id(as_text(record.get("id")), step_ts) or epoch_ms(record.get("stored_ts")),
         start_ts=epoch_ms(time.get("start")),
         end_ts=epoch_ms(time.get("end")),
+        strange=is_strange(state, time),
     )
 
 

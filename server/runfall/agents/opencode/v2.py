@@ -8,6 +8,7 @@ from runfall.agents.opencode.common import (
     UnknownRecordError,
     created_ts,
     error_text,
+    is_strange,
     step_of,
     text_of,
     tool_state,
@@ -38,7 +39,7 @@ def from_v2(kind: str, record: Json, stored_ts: int | None, info: Info) -> Messa
         raise UnknownRecordError
     match kind:
         case "assistant":
-            return _v2_step(ts, record, info)
+            return _step(ts, record, info)
         case "user":
             typed = as_text(record.get("text"))
             typed = typed.removeprefix(_SUBAGENT_PREAMBLE) if info.parent else typed
@@ -47,7 +48,7 @@ def from_v2(kind: str, record: Json, stored_ts: int | None, info: Info) -> Messa
             outcome = OUTCOMES.get(as_text(record.get("outcome")), "ok")
             return Idle(ts=ts, outcome=outcome, error=error_text(record.get("error")))
         case "synthetic":
-            return _v2_note(ts, record)
+            return _note(ts, record)
         case "system":
             return Note(ts=ts, text=as_text(record.get("text")), wakes=False)
         case "compaction":
@@ -59,18 +60,18 @@ def from_v2(kind: str, record: Json, stored_ts: int | None, info: Info) -> Messa
                 usage=usage_of(record, counts_reasoning=False),
             )
         case "shell":
-            return Shell(ts=ts, tool=_v2_shell(ts, record))
+            return Shell(ts=ts, tool=_shell(ts, record))
         case _ if kind.endswith("-switched"):
             return Blank(ts=ts)
         case _:
             raise UnknownRecordError
 
 
-def _v2_step(ts: int, record: Json, info: Info) -> Step:
+def _step(ts: int, record: Json, info: Info) -> Step:
     if not isinstance(record.get("content"), list):
         raise UnknownRecordError
     parts = [
-        _v2_tool(part) if part["type"] == "tool" else text_of(part, created_ts(part))
+        _tool(part) if part["type"] == "tool" else text_of(part, created_ts(part))
         for part in as_dicts(record["content"])
         if part.get("type") in ("text", "reasoning", "tool")
     ]
@@ -81,7 +82,7 @@ def _v2_step(ts: int, record: Json, info: Info) -> Step:
     return step
 
 
-def _v2_tool(record: Json) -> Tool:
+def _tool(record: Json) -> Tool:
     state = as_dict(record.get("state"))
     time = as_dict(record.get("time"))
     content = as_dicts(state.get("content"))
@@ -98,10 +99,11 @@ def _v2_tool(record: Json) -> Tool:
         start_ts=epoch_ms(time.get("created")),
         exec_ts=epoch_ms(time.get("ran")),
         end_ts=epoch_ms(time.get("completed")),
+        strange=is_strange(state, time),
     )
 
 
-def _v2_shell(ts: int, record: Json) -> Tool:
+def _shell(ts: int, record: Json) -> Tool:
     status = record.get("status")
     return Tool(
         id=as_text(record.get("shellID")),
@@ -116,7 +118,7 @@ def _v2_shell(ts: int, record: Json) -> Tool:
     )
 
 
-def _v2_note(ts: int, record: Json) -> Note:
+def _note(ts: int, record: Json) -> Note:
     metadata = as_dict(record.get("metadata"))
     usual: Outcome = "error" if as_integer(metadata.get("exit")) else "ok"
     return Note(
