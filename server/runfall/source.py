@@ -41,6 +41,7 @@ class SourceStatus(Struct, kw_only=True):
     problems: list[Problem] = []
     bytes_read: int = 0
     bytes_total: int = 0
+    tells_liveness: bool = False  # it says whether its agent runs, even if the agent's records do not
 
 
 @dataclass(slots=True, kw_only=True)

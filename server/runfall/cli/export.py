@@ -50,7 +50,7 @@ def _reader(sources: Sources, data_dir: Path, settings: Settings) -> Iterator[Re
         with closing(open_reader(data_dir)) as reader:
             yield reader
         return
-    with read_once(sources.open(None, or_defaults=False), settings) as (reader, statuses):
+    with read_once(sources.open(data_dir, or_defaults=False), settings) as (reader, statuses):
         _warn_of(statuses)
         if all(status.state in ("missing", "error") for status in statuses):
             raise click.ClickException("No source could be read, so nothing was exported.")

@@ -191,3 +191,15 @@ def test_usage_and_cost_add_up():
     usage = {"input": 1, "output": 2, "cacheRead": 3, "cacheWrite": 4, "cost": {"total": 0.25}}
     session = session_of(prompt(0), asks(1000, call("a"), usage=usage), answer(2000, usage=usage, model="m"))
     assert (session["model"], list(session["usage"].values())) == ("m", [2, 4, 6, 8, 0.5])
+
+
+@pytest.mark.parametrize("call_id", ["toolu_a", "call_1"])
+def test_a_result_that_was_written_before_its_call_is_still_its_result(call_id):
+    session = session_of(prompt(0), result(3000, call_id), asks(1000, call(call_id)), answer(4000))
+    (only,) = session["runs"][0]["tool_calls"]
+    assert (only["status"], span(only)) == ("ok", (1000, 3000))
+
+
+def test_a_result_with_no_call_does_not_answer_a_later_call_of_its_id():
+    session = session_of(prompt(0), result(500, "call_1"), asks(1000, call("call_1")), result(3000, "call_1"))
+    assert [span(each) for each in session["runs"][0]["tool_calls"]] == [(500, 500), (1000, 3000)]

@@ -28,6 +28,11 @@ class Ask(Struct, array_like=True, omit_defaults=True):
     abandoned: bool = False
     wrapped: bool = False
     label: str = ""  # of the subagent that it asks for
+    orphaned: bool = False  # only its result has been seen
+
+    def may_be_of(self, reply_ts: int) -> bool:
+        """A result that was written before its call still bears a later time than the call's request."""
+        return self.reply_ts in (reply_ts, 0) or (self.orphaned and 0 < reply_ts < self.ts)
 
 
 class Calls(Struct, omit_defaults=True):
@@ -38,9 +43,9 @@ class Calls(Struct, omit_defaults=True):
     def ask(self, call_id: str, name: str, reply_ts: int, ts: int, nth: int = 0) -> Ask:
         """The `nth` call with this id in the reply that was requested at `reply_ts`."""
         namesakes = [ask for ask in self.asks if ask.id == call_id]
-        known = [ask for ask in namesakes if ask.reply_ts in (reply_ts, 0)]
+        known = [ask for ask in namesakes if ask.may_be_of(reply_ts)]
         if nth < len(known):
-            known[nth].reply_ts = reply_ts
+            known[nth].reply_ts, known[nth].orphaned = reply_ts, False
             return known[nth]
         key = call_id
         if namesakes or _is_counter(call_id, name):
@@ -51,8 +56,10 @@ class Calls(Struct, omit_defaults=True):
         return ask
 
     def orphan(self, call_id: str, name: str, ts: int) -> Ask:
-        """For a result whose call has not been seen. If the id is unique, the call may yet turn up."""
-        return self.ask(call_id, name, 0 if self.is_new(call_id, name) else ts, ts)
+        """For a result whose call has not been seen, and may yet turn up."""
+        ask = self.ask(call_id, name, 0 if self.is_new(call_id, name) else ts, ts)
+        ask.orphaned = True
+        return ask
 
     def of_reply(self, reply_ts: int) -> list[Ask]:
         return [ask for ask in self.asks if ask.reply_ts == reply_ts]

@@ -39,6 +39,7 @@ from runfall.tail.reader import TOO_LARGE
 _RESULT, _PROMPT, _REPLY = 0, 400, 500
 _QUEUED_MS = 500  # a prompt written this long after it was sent had to wait for its turn
 _MARKERS = {"compaction": "The context was compacted.", "reset": "The session was reset."}
+_ENTRY_TYPES = ("session", "message", "custom", "model_change", "thinking_level_change", *_MARKERS)
 _ENDINGS: dict[str | None, Outcome] = {
     "stop": "ok",
     "length": "ok",
@@ -73,6 +74,9 @@ class TranscriptDecoder(Tools):
     @property
     def is_open(self) -> bool:
         return self.turn in ("prompted", "open") or self.wake is not None
+
+    def knows(self, entry: Entry) -> bool:
+        return entry.type in _ENTRY_TYPES
 
     def decode(self, entry: Entry) -> Iterable[Event]:
         written = epoch_ms(entry.timestamp)

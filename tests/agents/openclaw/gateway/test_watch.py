@@ -217,3 +217,22 @@ def test_export_fetches_every_listed_session_once_and_keeps_no_key(tmp_path):
     ]
     assert sorted(calls) == ["toolu_e1", "toolu_f2", "toolu_f3", "toolu_h1", "toolu_i1"]
     assert (done.returncode, len(gateway.asked("chat.history")), list(tmp_path.iterdir())) == (0, 3, [])
+
+
+@pytest.mark.parametrize("command", ["export", "doctor"])
+def test_a_single_pass_signs_with_the_key_that_was_kept(tmp_path, command):
+    with Gateway(FEBRUARY) as gateway:
+        long_after(gateway)
+        with watching(gateway, tmp_path / "data") as pipeline:
+            pipeline.state("ok")
+        line = runfall_command(command, "--gateway", f"{gateway.url}/#token={TOKEN}")
+        environment = scratch_environment(tmp_path) | {"RUNFALL_DATA_DIR": str(tmp_path / "data")}
+        subprocess.run(line, env=environment, capture_output=True, timeout=DEADLINE, check=True)
+    first, *_, last = gateway.asked("connect")
+    assert first["device"]["id"] == last["device"]["id"]
+
+
+@pytest.mark.parametrize(("release", "tells"), [(FEBRUARY, False), (SEPTEMBER, True)])
+def test_a_gateway_that_sends_events_tells_liveness(tmp_path, release, tells):
+    with Gateway(release) as gateway, watching(gateway, tmp_path) as pipeline:
+        assert pipeline.state("ok").tells_liveness is tells

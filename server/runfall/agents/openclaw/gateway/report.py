@@ -22,6 +22,7 @@ class Report:
         self._address = address
         self._state: tuple[SourceState, str, str | None] = ("connecting", "Connecting.", None)
         self._formats: list[str] = []
+        self._polled = False
         self._problems: dict[str, Problem] = {}
 
     def safe(self, text: str) -> str:
@@ -33,6 +34,7 @@ class Report:
         how = (
             " It sends no tool events, so its history is polled and times are approximate." if polled else ""
         )
+        self._polled = polled
         self._formats = [f"gateway protocol {hello.protocol}"]
         self._state = ("ok", self.safe(f"Connected to {release}.{how}"), None)
         self.on_change()
@@ -78,4 +80,5 @@ class Report:
             formats=self._formats,
             skipped=sum(problem.count for problem in problems),
             problems=problems,
+            tells_liveness=state == "ok" and not self._polled,
         )
