@@ -75,7 +75,7 @@ CREATE TABLE calls (
     facts BLOB
 );
 CREATE INDEX calls_by_run ON calls (run_id);
-CREATE INDEX calls_by_likeness ON calls (likeness) WHERE likeness IS NOT NULL;
+CREATE INDEX calls_by_likeness ON calls (likeness, position) WHERE likeness IS NOT NULL;
 
 -- `words` is what search looks at: a prompt or a reply in full, or a call's command or path.
 -- Any other body is a slice of one row of `bodies`.
