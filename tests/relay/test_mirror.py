@@ -139,6 +139,22 @@ def test_a_subagent_that_is_linked_late_is_sent_again_to_those_who_watch_its_par
     assert desk.rows() == laptop.rows()
 
 
+def test_rows_that_a_fork_hands_to_its_original_go_from_the_dashboard_too(laptop, desk):
+    def history(story, created):
+        return (
+            story.seen(created_ts=at(created)),
+            story.prompt(1),
+            *story.whole_call(2, 3, "ls"),
+            story.end(4),
+        )
+
+    fork = Story("fork")
+    desk.take(laptop.tell(*history(fork, 5), fork.prompt(6, "Go on")).parcels())
+    assert list(calls(named(desk, "fork"))) == ["ls"]
+    assert desk.take(laptop.tell(*history(main, 0)).parcels()).rows() == laptop.rows()
+    assert calls(named(desk, "fork")) == {}
+
+
 @pytest.mark.parametrize("days_offline", [0, 8])
 def test_a_session_forgotten_at_home_goes_and_no_repeat_brings_it_back(laptop, desk, days_offline):
     parcels = laptop.tell(*DONE, child.prompt(0), child.end(1)).parcels()

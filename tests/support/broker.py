@@ -9,6 +9,7 @@ import asyncio
 import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nats
@@ -94,7 +95,8 @@ class Broker(_Daemon):
             async with await nats.connect(self.url) as client:
                 return await request(client.jetstream(timeout=DEADLINE))
 
-        return asyncio.run(connected())
+        with ThreadPoolExecutor(1) as aside:  # a browser's event loop may be running on this thread
+            return aside.submit(asyncio.run, connected()).result()
 
 
 class Forwarder(_Daemon):

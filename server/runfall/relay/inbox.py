@@ -132,8 +132,8 @@ class Inbox:
         self._wake()
 
     async def _take_beat(self, message: Msg) -> None:
+        """It can wait for the next poll, and a thousand machines beat often."""
         self.beats.append((message.data, wall_clock()))
-        self._wake()
 
 
 def _now() -> bytes:

@@ -151,10 +151,10 @@ async def _until_lost(connection: Connection, work: Callable[[Connection], Await
     try:
         await asyncio.wait([working, lost], return_when=asyncio.FIRST_COMPLETED)
     finally:
-        working.cancel()
         lost.cancel()
-        outcome, _ = await asyncio.gather(working, lost, return_exceptions=True)
-    raise outcome if isinstance(outcome, Exception) else errors.ConnectionClosedError()
+        while working.cancel():  # again if it was not raised
+            await asyncio.wait([working], timeout=0.1)
+    raise (None if working.cancelled() else working.exception()) or errors.ConnectionClosedError()
 
 
 def _explained(error: Exception) -> Trouble:
