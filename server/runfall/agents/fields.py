@@ -15,6 +15,7 @@ _EARLIEST_MS = 10**11  # in 1973; a smaller number counts seconds, or is no time
 _LATEST_MS = 2**43  # in the 23rd century
 _LARGEST = 2**40
 _MOST_DOLLARS = 1e9
+_NUMBERS = (int, float)  # and not bool
 _DIGITS = re.compile(r"-?[0-9]{1,15}")
 
 
@@ -37,7 +38,7 @@ def as_text(value: object) -> str:
 def as_integer(value: Any) -> int | None:
     if isinstance(value, str) and _DIGITS.fullmatch(value):
         value = int(value)
-    return int(value) if type(value) in (int, float) and -_LARGEST < value < _LARGEST else None
+    return int(value) if type(value) in _NUMBERS and -_LARGEST < value < _LARGEST else None
 
 
 def as_count(value: object) -> int:
@@ -47,7 +48,7 @@ def as_count(value: object) -> int:
 
 
 def as_dollars(value: Any) -> float | None:
-    return float(value) if type(value) in (int, float) and 0 <= value < _MOST_DOLLARS else None
+    return float(value) if type(value) in _NUMBERS and 0 <= value < _MOST_DOLLARS else None
 
 
 def member(value: object, name: str) -> Any:
@@ -57,8 +58,15 @@ def member(value: object, name: str) -> Any:
 def epoch_ms(stamp: Any) -> int | None:
     """A time given in milliseconds or as ISO text, which is in UTC unless it says otherwise."""
     if isinstance(stamp, str):
-        stamp = int(stamp) if stamp.isdecimal() and _DIGITS.fullmatch(stamp) else _iso_ms(stamp)
-    return int(stamp) if type(stamp) in (int, float) and _EARLIEST_MS < stamp < _LATEST_MS else None
+        try:
+            if stamp.isdecimal():
+                stamp = int(stamp)
+            else:
+                moment = datetime.fromisoformat(stamp)
+                stamp = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+        except (ValueError, OverflowError):
+            return None
+    return int(stamp) if type(stamp) in _NUMBERS and _EARLIEST_MS < stamp < _LATEST_MS else None
 
 
 def json_object(text: str) -> Json:
@@ -76,11 +84,3 @@ def attachment_line(kind: str, media_type: object, content: object) -> str:
     """What stands for an image or another binary in a text. `content` is its base64, or else its size."""
     size = len(content.rstrip("=")) * 3 // 4 if isinstance(content, str) else as_count(content)
     return f"[{kind}: {as_text(media_type) or 'unknown type'}, {size} bytes]"
-
-
-def _iso_ms(text: str) -> int | None:
-    try:
-        moment = datetime.fromisoformat(text)
-        return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
-    except (ValueError, OverflowError):
-        return None

@@ -46,7 +46,8 @@ class LineReader(Reader):
         self._decoder = msgspec.json.decode(state, type=type(self._decoder))
 
     def read(self, now: int) -> Slice:
-        with BufferedReader(self._path.open("rb", buffering=0), _BUFFER_BYTES) as file:
+        file: BufferedReader = BufferedReader(self._path.open("rb", buffering=0), _BUFFER_BYTES)
+        with file:
             stat = os.fstat(file.fileno())
             if self._at.offset and self._at.fingerprint != _fingerprint(file, stat, self._at.offset):
                 self._start_over()

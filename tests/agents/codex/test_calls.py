@@ -1,8 +1,10 @@
 import json
 
+import pytest
+
 from runfall.tail.reader import TOO_LARGE
 from runfall.tail.records import MAX_VALUES
-from tests.agents.codex.rollouts import START, Rollout, command_output
+from tests.agents.codex.rollouts import START, Rollout, command_output, runs_of
 
 
 def test_a_call_ends_with_its_item_while_its_output_waits_for_a_slower_one(tmp_path):
@@ -102,3 +104,25 @@ def test_a_spawn_with_no_item_is_linked_by_the_path_of_its_task(tmp_path):
     child = Rollout(tmp_path, 2, at=60, source={"subagent": {"thread_spawn": spawn}}).prompt("Test")
 
     assert parent.calls()["spawn"]["child_session_id"] == child.session()["id"]
+
+
+@pytest.mark.parametrize("paginated", [True, False])
+def test_history_that_is_written_again_changes_nothing(tmp_path, paginated):
+    rollout = Rollout(tmp_path, paginated=paginated)
+    for nth in (1, 2):
+        rollout.prompt(f"Go {nth}").call("call_0", cmd="make").output("call_0", "A").tokens(
+            5 * nth, 5
+        ).finish()
+    before = rollout.session()
+    rollout.path.write_bytes(rollout.path.read_bytes() * 2)
+    assert (len(before["runs"]), rollout.session()) == (2, before)
+    after = rollout.prompt("Go on").tokens(13, 3).finish().session()
+    assert (len(after["runs"]), after["usage"]["output_tokens"]) == (3, 13)
+
+
+def test_an_output_that_comes_in_a_later_turn_still_ends_its_call(tmp_path):
+    rollout = Rollout(tmp_path).prompt("Go").call("slow").prompt("Well?").output("slow", "A").finish()
+    calls = [
+        [(call["status"], call["result"]) for call in run["tool_calls"]] for run in runs_of(rollout.session())
+    ]
+    assert calls == [[("ok", "A")], []]

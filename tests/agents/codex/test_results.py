@@ -15,6 +15,7 @@ from tests.agents.codex.rollouts import command_output
         (command_output("\nindented"), "ok", 0, "\nindented"),
         ("Exit code: 124\nWall time: 10 seconds\nTotal output lines: 9\nOutput:\nslow", "error", 124, "slow"),
         (json.dumps({"output": "no", "metadata": {"exit_code": 2}}), "error", 2, "no"),
+        (json.dumps({"metadata": {"exit_code": 2}, "output": "no"}, indent=1), "error", 2, "no"),
         ('Wall time: 1.0 seconds\nOutput:\n[{"type":"text","text":"42"}]', "ok", None, "42"),
         (
             [{"text": "Script failed\nWall time 0.1 seconds\nOutput:\n"}, {"text": "Error"}],
@@ -43,6 +44,7 @@ def test_the_outcome_is_read_from_the_header_alone(output, status, exit_code, te
         ('exec_command failed: CreateProcess { message: "Rejected(\\"rejected by user\\")" }', "denied"),
         ("exec_command failed for `bash -c 'a\nb'`: CreateProcess { message: \"Rejected(", "denied"),
         ("patch rejected by user", "denied"),
+        ("command rejected by user", "denied"),
         ("apply_patch verification failed: no such line", "error"),
         ("write_stdin failed: Unknown process id 7", "error"),
         ("unsupported call: no_such_tool", "error"),

@@ -203,3 +203,9 @@ def test_a_result_that_was_written_before_its_call_is_still_its_result(call_id):
 def test_a_result_with_no_call_does_not_answer_a_later_call_of_its_id():
     session = session_of(prompt(0), result(500, "call_1"), asks(1000, call("call_1")), result(3000, "call_1"))
     assert [span(each) for each in session["runs"][0]["tool_calls"]] == [(500, 500), (1000, 3000)]
+
+
+def test_a_placeholder_is_known_by_its_mark_whatever_it_says():
+    marked = result(9000, "toolu_a", "No result.", details={"openclawSyntheticMissingToolResult": True})
+    (only,) = session_of(prompt(0), asks(1000, call("toolu_a")), marked)["runs"][0]["tool_calls"]
+    assert (only["status"], only["end_ts"]) == ("interrupted", None)

@@ -52,6 +52,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
     unanswered: list[OpenCall] = []
     yielded: list[OpenCall] = []  # answered, while their process or script goes on
     scripts: list[Script] = []
+    abandoned: dict[str, str] = {}  # keys by id, of the last turn that left any calls without an output
 
     def requested(self, thread: Thread, request: Request, ts: int) -> Iterator[Event]:
         name = request.name or request.type.removesuffix("_call")
@@ -87,7 +88,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         call = _find(self.unanswered, call_id)
         if call:
             self.unanswered.remove(call)
-        key = call.key if call else thread.key(call_id)
+        key = call.key if call else self.abandoned.pop(call_id, thread.key(call_id))
         if content == PLACEHOLDER:
             yield CallAbandoned(session=thread.id, key=key)
             return
@@ -121,8 +122,9 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             yield from self._nested(thread, completion, end_ts)
 
     def abandon(self, thread: Thread, ts: int) -> Iterator[Event]:
-        """The turn is over, so no more outputs will come."""
+        """The turn is over, so no more outputs are expected."""
         calls, self.unanswered = self.unanswered, []
+        self.abandoned = {call.id: call.key for call in calls} or self.abandoned
         for call in calls:
             self._close_script(call.key, ts)
             yield CallAbandoned(session=thread.id, key=call.key)

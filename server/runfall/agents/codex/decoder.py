@@ -12,7 +12,7 @@ from msgspec import convert, field
 
 from runfall.agents.codex import items, records, subagents, texts
 from runfall.agents.codex.calls import Calls
-from runfall.agents.codex.history import History
+from runfall.agents.codex.history import History, Replay
 from runfall.agents.codex.thread import Thread
 from runfall.agents.codex.turns import Turns
 from runfall.agents.codex.usage import Usage
@@ -35,6 +35,7 @@ class RolloutDecoder(Decoder, kw_only=True):
     turns: Turns = field(default_factory=Turns)
     calls: Calls = field(default_factory=Calls)
     usage: Usage = field(default_factory=Usage)
+    replay: Replay = field(default_factory=Replay)
 
     def format(self) -> str:
         return self.history.format
@@ -50,6 +51,8 @@ class RolloutDecoder(Decoder, kw_only=True):
         self.thread.ordinal = record.ordinal
         if self.history.is_inherited(record):
             self.usage.inherit(payload)
+            return ()
+        if self.replay.repeats(record, ts):
             return ()
         if record.type == "event_msg":
             return self._event(payload, ts)

@@ -1,13 +1,16 @@
-"""Tells a subagent's own lines from the copy of its parent's history that its rollout may begin with."""
+"""Tells a rollout's own new lines from a copy of its parent's history, and from lines written again."""
 
 import re
+import zlib
 
 from msgspec import Struct
 
 from runfall.agents.codex.records import Header, Line
+from runfall.agents.fields import as_text, member
 
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
 _LAST_WITHOUT_PAGES = (0, 130)  # the latest release that is known to write only legacy rollouts
+_REMEMBERED_TURNS = 200
 
 
 class History(Struct, kw_only=True, omit_defaults=True):
@@ -38,8 +41,30 @@ class History(Struct, kw_only=True, omit_defaults=True):
         """The ordinal alone will not do: a migration sets it to the end of the file."""
         if self.own_from_ordinal is not None and (line.ordinal or 0) >= self.own_from_ordinal:
             return True
-        match line.payload:
-            case {"type": "task_started" | "turn_started", "turn_id": str(turn_id)}:
-                comparable = _TIME_ORDERED_ID.fullmatch(turn_id) and _TIME_ORDERED_ID.fullmatch(thread_id)
-                return turn_id > thread_id if comparable else self.own_from_ordinal is None
-        return False
+        if not (turn_id := _started_turn(line)):
+            return False
+        comparable = _TIME_ORDERED_ID.fullmatch(turn_id) and _TIME_ORDERED_ID.fullmatch(thread_id)
+        return turn_id > thread_id if comparable else self.own_from_ordinal is None
+
+
+class Replay(Struct, kw_only=True, omit_defaults=True):
+    """A turn that begins again is a copy, and so is what follows it, up to the newest line so far."""
+
+    turns: list[int] = []  # checksums of their ids
+    newest_ts: int = 0
+    under_way: bool = False
+
+    def repeats(self, line: Line, ts: int) -> bool:
+        if turn_id := _started_turn(line):
+            checksum = zlib.crc32(turn_id.encode())
+            self.under_way = checksum in self.turns
+            if not self.under_way:
+                self.turns = [*self.turns, checksum][-_REMEMBERED_TURNS:]
+        if ts > self.newest_ts:
+            self.newest_ts, self.under_way = ts, False
+        return self.under_way
+
+
+def _started_turn(line: Line) -> str:
+    is_start = line.type == "event_msg" and member(line.payload, "type") in ("task_started", "turn_started")
+    return as_text(line.payload.get("turn_id")) if is_start else ""

@@ -27,12 +27,8 @@ def from_legacy(end: LegacyEnd) -> Completion:
     """The same as a paginated rollout would have it."""
     item = Item("FileChange", end.call_id, end.status, end.duration, changes=end.changes, stdout=end.stdout)
     if call := end.invocation:
-        item.type, item.server, item.tool, item.arguments = (
-            "McpToolCall",
-            call.server,
-            call.tool,
-            call.arguments,
-        )
+        item.type = "McpToolCall"
+        item.server, item.tool, item.arguments = call.server, call.tool, call.arguments
         item.result, item.error = end.result.get("Ok"), end.result.get("Err")
     if not end.success or item.error or member(item.result, "isError"):
         item.status = item.status or "failed"

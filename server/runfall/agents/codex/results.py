@@ -23,7 +23,9 @@ _SCRIPT_ENDS: dict[str, CallOutcome] = {"Script failed": "error", "Script termin
 # These are matched only at the start of an output that has no header, so never in what a command printed.
 _ABORT = re.compile(r"(?:Wall time: .*\n)?aborted by user")
 _REFUSAL = re.compile(
-    r"(?:exec command|patch) rejected|\w+ failed\b.*Rejected\(|user (?:rejected|cancelled) MCP", re.DOTALL
+    r"(?:exec command|patch) rejected|\w+ failed\b.*Rejected\(|user (?:rejected|cancelled) MCP"
+    r"|[\w :]{0,40}rejected by user\W*\Z",
+    re.DOTALL,
 )
 _FAILURE = re.compile(
     r"\w+ (?:verification )?failed\b|unsupported (?:custom tool )?call|failed (?:to parse|in sandbox)"
@@ -47,7 +49,7 @@ def read_output(output: Any) -> Output:
         body = text[header.end() :]
         body = body.removeprefix("\n") if isinstance(output, list) else _without_block_list(body)
         return _with_header(header[0], body)
-    if text.startswith('{"output"') and (wrapped := _from_json(text)):
+    if text.startswith("{") and '"exit_code"' in text and (wrapped := _from_json(text)):
         return wrapped
     if _ABORT.match(text):
         return Output(text, "interrupted")

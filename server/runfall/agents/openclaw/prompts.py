@@ -16,7 +16,7 @@ _WRAPPER = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_MESSAGE_ID = re.compile(r"\n\[message_id: [^\]\n]*\]\Z")
+_TRAILER = re.compile(r"\n(?:\[message_id: [^\]\n]*\]|\nUntrusted context \(metadata, .*)\Z", re.DOTALL)
 _TASK = re.compile(r"^\[Subagent Task\](?:: (?P<whole>.*)|\n\n(?P<closed>.*))", re.MULTILINE | re.DOTALL)
 _COMMAND_ENDED = re.compile(r"\bExec (completed|failed) \(([\w-]+), (?:code (-?\d{1,9})|signal)")
 _INJECTED = (
@@ -39,7 +39,7 @@ def typed_text(text: str, provenance: Any) -> str | None:
     start = 0
     while wrapper := _WRAPPER.match(text, start) or _ENVELOPE.match(text, start):
         start = wrapper.end()
-    typed = _MESSAGE_ID.sub("", text[start:].strip())
+    typed = _TRAILER.sub("", text[start:].strip())
     if typed.startswith("[Subagent ") and (task := _TASK.search(typed)):
         closed = task["closed"] or ""  # ends with a paragraph of the gateway's own
         return task["whole"] or closed.rpartition("\n\n")[0] or closed

@@ -51,7 +51,7 @@ def command_task(name: str) -> str:
 def read_result(message: Message) -> Result:
     name, text, details = message.tool_name or "", text_of(message.content), as_dict(message.details)
     failed = message.is_error is True
-    if failed and text.startswith(_PLACEHOLDER):
+    if details.get("openclawSyntheticMissingToolResult") or (failed and text.startswith(_PLACEHOLDER)):
         return Result("interrupted", text, placeholder=True)
     if name == WRAPPER:
         envelope = details if "result" in details else json_object(text)
