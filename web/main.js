@@ -4,11 +4,11 @@ import { fill, h } from "./lib/dom.js";
 import { currentRoute, routeChanges } from "./lib/router.js";
 import { createNowBoard } from "./now/board.js";
 import { SearchBox } from "./search/box.js";
-import { createSidebar } from "./sessions/sidebar.js";
+import { SessionPage } from "./session-page/page.js";
 import { watchAttention } from "./shell/attention.js";
 import { createBanner } from "./shell/banner.js";
-import { SessionPage } from "./shell/session-page.js";
 import { createTopBar } from "./shell/top-bar.js";
+import { createSidebar } from "./sidebar/sidebar.js";
 
 /** @import { Route } from "./lib/router.js" */
 

@@ -155,6 +155,7 @@ class Alert(Struct, kw_only=True):
     call_id: str | None
     kind: AlertKind
     text: str
+    failures: int | None = None  # of a loop
     start_ts: int
     end_ts: int | None = None
     rev: int = 0

@@ -2,17 +2,27 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 20_000
+VIEWPORT = {"width": 1400, "height": 800}
 BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (event) =>
   console.error(`CSP violation: ${event.violatedDirective} ${event.blockedURI}`));
 """
+# Leaving a session drops all of its state. Whatever else a test has left behind needs a new document.
+RETURN_HOME = """() => {
+  if (!location.protocol.startsWith("http")) return true;
+  const typed = [...document.querySelectorAll("body > :not(main) input")].some(({ value }) => value);
+  const open = document.querySelector(":modal, :popover-open");
+  location.hash = "#/";
+  return !typed && !open;
+}"""
 
 
 def find_chromium(playwright):
@@ -28,37 +38,70 @@ def find_chromium(playwright):
 
 
 @pytest.fixture(scope="package")
-def browser():
-    """Playwright keeps an event loop running, so it must be gone before any asyncio test starts."""
+def tab():
+    """One for all tests, as a new one costs more than most tests do.
+
+    Playwright keeps an event loop running, so it must be gone before any asyncio test starts.
+    """
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(
             executable_path=find_chromium(playwright), args=["--disable-gpu", "--disable-quic"]
         )
-        yield chromium
+        tab = chromium.new_page(viewport=VIEWPORT, locale="en-US", timezone_id="UTC")
+        tab.set_default_timeout(PATIENCE_MS)
+        tab.add_init_script(REPORT_VIOLATIONS)
+        yield tab
         chromium.close()
 
 
 @pytest.fixture
-def console_errors():
+def console_errors(tab):
     """What the page has logged as errors. A test that causes some on purpose checks and clears them."""
     errors = []
-    yield errors
+    with (
+        listening(tab, "console", lambda message: message.type == "error" and errors.append(message.text)),
+        listening(tab, "pageerror", lambda error: errors.append(error.stack or str(error))),
+    ):
+        yield errors
     assert not errors, "The page logged errors:\n" + "\n".join(errors)
 
 
 @pytest.fixture
-def page(browser, console_errors):
-    context = browser.new_context(viewport={"width": 1400, "height": 800}, locale="en-US", timezone_id="UTC")
-    context.set_default_timeout(PATIENCE_MS)
-    context.add_init_script(REPORT_VIOLATIONS)
-    tab = context.new_page()
-
-    def note(message):
-        if message.type == "error":
-            console_errors.append(message.text)
-
-    tab.on("console", note)
-    tab.on("pageerror", lambda error: console_errors.append(error.stack or str(error)))
+def page(tab, console_errors):
+    """It stays loaded for the next test, unless that goes to another server or to a URL without a `#`."""
     yield tab
-    context.close()
+    if not tab.evaluate(RETURN_HOME):
+        leave(tab)
+    tab.mouse.move(0, 0)
+    tab.emulate_media(color_scheme="light", reduced_motion="no-preference")
+    if tab.viewport_size != VIEWPORT:
+        tab.set_viewport_size(VIEWPORT)
+
+
+def leave(page):
+    page.goto("about:blank")
+
+
+@contextmanager
+def visited(server, page):
+    """Runs a server. The page leaves before it stops, or it would log that the server has gone."""
+    with server:
+        try:
+            yield server.wait_indexed()
+        finally:
+            leave(page)
+
+
+@contextmanager
+def listening(page, event, listener):
+    page.on(event, listener)
+    try:
+        yield
+    finally:
+        page.remove_listener(event, listener)
+
+
+def settle(page):
+    """Lets the page draw what is due."""
+    page.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")

@@ -1,21 +1,20 @@
 import pytest
 
-from tests.support.browser import browser, console_errors, page
+from tests.support.browser import console_errors, page, tab, visited
 from tests.support.stage import Stage
 
-__all__ = ["browser", "console_errors", "page"]
+__all__ = ["console_errors", "page", "tab"]
 
 
 @pytest.fixture(scope="package")
-def stage(tmp_path_factory):
+def stage(tmp_path_factory, tab):
     """Shared, for tests that look at one session of their own."""
-    with Stage(tmp_path_factory.mktemp("stage")) as server:
-        yield server.wait_indexed()
+    with visited(Stage(tmp_path_factory.mktemp("stage")), tab) as server:
+        yield server
 
 
 @pytest.fixture
 def empty_stage(tmp_path, page):
     """For tests that look at all sessions, or stop the server."""
-    with Stage(tmp_path) as server:
-        yield server.wait_indexed()
-        page.close()  # or it would log that the server has gone
+    with visited(Stage(tmp_path), page) as server:
+        yield server

@@ -2,22 +2,24 @@
 
 import pytest
 
+from tests.support.browser import leave
+
 IMPORTS = """
 const { duration, elapsed } = await import("./lib/format.js");
 const { TimeScale, gapsBetween } = await import("./lib/time-scale.js");
 const { Rows } = await import("./data/rows.js");
-const { now, correctClock } = await import("./data/clock.js");
-const { sections } = await import("./sessions/sections.js");
-const { channelName } = await import("./sessions/names.js");
+const { now, correctClock } = await import("./lib/clock.js");
+const { tint } = await import("./looks/calls.js");
+const { sections } = await import("./sidebar/sections.js");
+const { channelName } = await import("./looks/sessions.js");
 """
 
 
 @pytest.fixture(scope="module")
-def run(browser, stage):
-    tab = browser.new_page()
+def run(tab, stage):
     tab.goto(f"{stage.url}/healthz")
     yield lambda body: tab.evaluate(f"async () => {{ {IMPORTS} {body} }}")
-    tab.close()
+    leave(tab)
 
 
 def test_durations_roll_over_without_a_sixty(run):
@@ -92,3 +94,27 @@ def test_keyed_sessions_are_grouped_under_their_agent_with_main_first(run):
         ["Today", [None]],
         ["Agent home", ["Cron · news"]],
     ]
+
+
+def test_mcp_servers_differ_in_hue_and_stay_among_the_pinks(run):
+    hues = run("""
+        return ["github", "sentry", "postgres", "tracker", "linear", "playwright"].map((mcp_server) => {
+          const bar = document.createElement("span");
+          tint(bar, { family: "mcp", mcp_server });
+          return Number(bar.style.getPropertyValue("--hue"));
+        });
+    """)
+    assert len(set(hues)) >= 5
+    assert all(325 <= hue < 370 for hue in hues)
+
+
+def test_liveness_is_no_blind_spot_while_a_source_tells_it(run):
+    told = run("""
+        const { status } = await import("./data/status.js");
+        const agents = [{ name: "acme", label: "Acme", records_waiting: true, records_liveness: false }];
+        return [false, true].map((tells_liveness) => {
+          status.update({ agents, sources: [{ agent: "acme", tells_liveness }] });
+          return status.blindSpot("acme") ?? "";
+        });
+    """)
+    assert told == ["Acme does not record whether it is still running.", ""]

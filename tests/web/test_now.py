@@ -1,11 +1,14 @@
 import re
+from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from runfall.scribe import Shell
+from tests.support.browser import leave, listening, visited
 from tests.support.gateway import TOKEN, Gateway
 from tests.support.server import Server
-from tests.support.stage import HOUR, MINUTE, SECOND, ago, timed_call
+from tests.support.stage import HOUR, MINUTE, SECOND, Stage, ago, timed_call
 
 # Headless Chromium shows no notifications, so the page's are collected instead.
 COLLECT_NOTIFICATIONS = """
@@ -22,6 +25,21 @@ ADD_REMOTE_SESSIONS = """async () => {
   const [local] = rows.sessions.of(null);
   const on = (host) => ({ ...local, id: host, host, title: `On ${host}` });
   rows.apply({ sessions: [on("laptop"), on("ci")] });
+}"""
+# Real indexing is over too soon, or too late, for a test to catch it at a known point.
+REPORT_PROGRESS = """async ({ indexing, ...progress }) => {
+  const { status } = await import("./data/status.js");
+  status.update({ ...status.latest, indexing, sources: [{ ...status.latest.sources[0], ...progress }] });
+}"""
+# A driven browser never hides a tab, so this does what hiding does: it withholds animation frames.
+HIDE = """() => {
+  const [request, due] = [window.requestAnimationFrame, []];
+  window.requestAnimationFrame = (callback) => due.push(callback);
+  window.show = () => {
+    window.requestAnimationFrame = request;
+    for (const callback of due) requestAnimationFrame(callback);
+  };
+  return new Promise((done) => request(() => request(() => done(document.body.innerHTML))));
 }"""
 
 
@@ -53,7 +71,7 @@ def test_the_board_names_each_call_and_puts_the_urgent_first(page, empty_stage):
         [
             re.compile(r"Waiting.*needs you · 2m.*kubectl apply"),
             re.compile(r"Stuck.*looks stuck · 7m.*npm install · in Helper"),
-            re.compile(r"Looping.*failed 3 times.*make migrate"),
+            re.compile(r"Looping.*same call failed 3 times.*make migrate"),
             re.compile(r"Working.*working · \d+s, usually 22s.*pytest"),
         ]
     )
@@ -73,10 +91,18 @@ def test_from_nothing_found_to_all_quiet_and_the_list(page, empty_stage):
     page.goto(empty_stage.url)
     expect(page.locator(".notice")).to_contain_text(str(empty_stage.agent_home))
     expect(page.locator(".notice")).to_contain_text("runfall demo")
+    page.evaluate(REPORT_PROGRESS, {"indexing": True, "bytes_read": 30, "bytes_total": 120})
+    expect(page.locator(".banner")).to_have_text("Indexing history, newest first: 25%")
+    expect(page.get_by_role("progressbar")).to_have_js_property("value", 0.25)
+    expect(page.locator(".notice")).to_have_text("Looking for sessions…")
+    page.evaluate(REPORT_PROGRESS, {"indexing": False})
+    expect(page.locator(".banner")).to_be_hidden()
 
     old = started(empty_stage, "Old <b>work</b>", 30 * 24 * HOUR)
     old.finish("Done", at=ago(30 * 24 * HOUR - SECOND))
     parent = started(empty_stage, "Parent", MINUTE)
+    expect(lanes(page)).to_have_text([re.compile(r"working · \w+.*Please: Parent$")])
+    expect(page.get_by_role("region", name="Working")).to_contain_text("shop · working")
     parent.delegate("Helper", "Help", at=ago(50 * SECOND)).finish("Helped", at=ago(40 * SECOND))
     parent.finish("Done")
     names = page.locator(".session-name")
@@ -101,8 +127,14 @@ def test_from_nothing_found_to_all_quiet_and_the_list(page, empty_stage):
     expect(page.locator(".sources")).to_contain_text(re.compile(rf"1 skipped.*{old.path.name}.*Fix:"))
 
 
+@pytest.fixture
+def collected_notifications(page):
+    with page.add_init_script(COLLECT_NOTIFICATIONS):
+        yield
+
+
+@pytest.mark.usefixtures("collected_notifications")
 def test_an_alert_notifies_once_and_leads_to_its_call(page, empty_stage):
-    page.add_init_script(COLLECT_NOTIFICATIONS)
     started(empty_stage, "Before", MINUTE).ask(Shell("first"))
     page.goto(empty_stage.url)
     expect(page).to_have_title("(1) runfall")
@@ -119,6 +151,21 @@ def test_an_alert_notifies_once_and_leads_to_its_call(page, empty_stage):
     page.reload()
     expect(page).to_have_title("(2) After · runfall")
     assert page.evaluate("notified.length") == 0
+
+
+def test_a_hidden_tab_keeps_its_title_up_but_draws_nothing_until_it_is_shown(page, empty_stage):
+    scribe = started(empty_stage, "Build", MINUTE)
+    call = scribe.call(Shell("make"))
+    empty_stage.visit(page, scribe)
+    expect(page.locator(".bar[data-growing]")).to_be_visible()
+
+    drawn = page.evaluate(HIDE)
+    scribe.result(call, "built")
+    scribe.ask(Shell("make deploy"))
+    expect(page).to_have_title("(1) Build · runfall")
+    assert page.evaluate("document.body.innerHTML") == drawn
+    page.evaluate("show()")
+    expect(page.locator(".rows .row").last).to_contain_text(re.compile("needs you.*make deploy"))
 
 
 def test_a_lost_server_is_marked_and_the_page_catches_up(page, empty_stage, console_errors):
@@ -138,14 +185,14 @@ def test_a_lost_server_is_marked_and_the_page_catches_up(page, empty_stage, cons
     expect(page.locator(".banner")).to_be_hidden()
     expect(page.locator(".bar[data-status=ok]")).to_have_count(1)
     expect(page.locator(".row:has(.bar[data-growing])")).to_contain_text("make test")
-    page.close()
+    leave(page)
     console_errors[:] = [error for error in console_errors if "net::ERR_CONNECTION" not in error]
 
 
 def test_a_gateways_session_is_fetched_when_opened_and_its_loss_is_explained(page, tmp_path):
     with Gateway("2026.9.6") as gateway:
         gateway.play()
-        with Server(tmp_path, "--gateway", gateway.url, "--gateway-token", TOKEN) as server:
+        with visited(Server(tmp_path, "--gateway", gateway.url, "--gateway-token", TOKEN), page) as server:
             page.goto(server.url)
             page.get_by_role("region", name="Agent main").get_by_role("link").first.click()
             expect(page.locator(".bar").first).to_be_visible()
@@ -153,4 +200,21 @@ def test_a_gateways_session_is_fetched_when_opened_and_its_loss_is_explained(pag
             gateway.stop()
             page.get_by_role("button", name="1 to check").click()
             expect(page.locator(".sources li").first).to_contain_text(re.compile(f"{gateway.url}.*Fix:"))
-            page.close()
+
+
+def test_under_a_path_prefix_every_request_stays_inside_it(page, tmp_path):
+    urls = []
+    with (
+        visited(Stage(tmp_path, "--public-url", "http://localhost/tools/runfall/"), page) as server,
+        listening(page, "request", lambda request: urls.append(request.url)),
+        listening(page, "websocket", lambda socket: urls.append(socket.url)),
+    ):
+        timed_call(started(server, "Build", MINUTE), Shell("make"), ago(SECOND), 10)
+        page.goto(f"{server.url}/tools/runfall/")
+        page.locator(".lane-name").click()
+        page.locator(".rows .row").click()
+        expect(page.get_by_role("region", name="Output")).to_contain_text("done")
+        page.get_by_role("button", name="Export").click()
+        urls.append(page.get_by_role("link", name="JSON").get_attribute("href"))
+    assert {urlsplit(url).scheme for url in urls} == {"http", "ws"}
+    assert [url for url in urls if not urlsplit(url).path.startswith("/tools/runfall/")] == []

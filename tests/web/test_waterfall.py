@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from runfall.scribe import Edit, Fetch, Mcp, Read, Search, Shell
+from tests.support.browser import leave, visited
 from tests.support.server import Server, wait_for
 from tests.support.stage import HOUR, MINUTE, SECOND, ago, timed_call
 
@@ -102,16 +104,25 @@ def test_a_finished_run_is_drawn_to_scale(shown):
     row(shown, "pytest").hover()
     expect(shown.get_by_role("tooltip")).to_contain_text(re.compile(r"Asked\d\d:\d\d:\d\d\.\d{3} +\+10\.0s"))
 
+
+def test_totals_lead_to_the_slowest_calls(shown):
     shown.get_by_role("button", name="Totals").click()
     expect(shown.locator(".totals h2")).to_have_text("1 run · 5 calls · 1 failed")
     expect(shown.locator(".totals")).to_contain_text("With subagents")
     shown.locator(".totals").get_by_role("link", name="pytest").click()
     expect(row(shown, "pytest")).to_have_attribute("aria-selected", "true")
 
-    shown.get_by_role("button", name="Export").click()
-    with shown.expect_download() as download:
-        shown.get_by_role("link", name="JSON").click()
-    assert "Fix the total" in download.value.path().read_text("utf-8")
+
+def test_the_session_can_be_downloaded_in_each_format(shown):
+    def download(label):
+        shown.get_by_role("button", name="Export").click()
+        with shown.expect_download() as started:
+            shown.get_by_role("link", name=label).click()
+        return started.value.path().read_text("utf-8")
+
+    assert "Fix the total" in download("JSON")
+    events = json.loads(download("Perfetto trace"))["traceEvents"]
+    assert any("pytest" in json.dumps(event) for event in events)
 
 
 def test_filters_keep_the_calls_above_a_match(shown):
@@ -173,7 +184,7 @@ def test_it_fits_a_phone_and_follows_the_colour_scheme(shown):
     expect(row(shown, "cart.py").locator(".row-time")).to_be_in_viewport(ratio=1)
     expect(shown.get_by_role("navigation")).to_be_hidden()
     shown.get_by_role("button", name="Sessions", exact=True).click()
-    shown.get_by_role("link", name="Now").click()
+    shown.get_by_role("link", name=re.compile("^Now")).click()
     expect(shown.get_by_role("heading", name="Now")).to_be_visible()
     expect(shown.get_by_role("navigation")).to_be_hidden()
 
@@ -204,7 +215,7 @@ def test_an_open_call_of_a_stale_session_stops_at_its_runs_end(page, stage):
 
     expect(page.locator(".page-title .pill")).to_have_text("stale")
     expect_heading(page, "Run #1 • 10.0s • 2 calls")
-    expect(row(page, "make migrate")).to_contain_text("no result")
+    expect(row(page, "make migrate")).to_contain_text("? no result")
     assert place(page, "make migrate") == near(0.4, 0.6)
 
 
@@ -300,7 +311,7 @@ def test_links_to_what_is_gone_say_so(page, stage, finished, console_errors):
     expect(page.locator(".notice")).to_have_count(0)
     page.goto(f"{stage.url}/#/sessions/0123456789abcdef")
     expect(page.get_by_text("No such session")).to_be_visible()
-    page.close()
+    leave(page)
     console_errors[:] = [error for error in console_errors if "404" not in error]
 
 
@@ -320,10 +331,11 @@ def test_a_call_of_hours_folds_so_that_the_brief_ones_can_be_seen(page, stage):
 
 def test_recorded_scripts_nest_and_inferred_times_are_marked(page, tmp_path):
     recordings = Path(__file__).parents[1] / "fixtures" / "codex"
-    with Server(tmp_path, "--codex", recordings / "0.177.3", "--codex", recordings / "0.50.0") as server:
+    sources = ["--codex", recordings / "0.177.3", "--codex", recordings / "0.50.0"]
+    with visited(Server(tmp_path, *sources), page) as server:
         calls = [
             call
-            for session in server.wait_indexed().get("/api/sessions")["sessions"]
+            for session in server.get("/api/sessions")["sessions"]
             for run in server.get(f"/api/sessions/{session['id']}/runs")["runs"]
             for call in run["tool_calls"]
         ]
@@ -338,4 +350,3 @@ def test_recorded_scripts_nest_and_inferred_times_are_marked(page, tmp_path):
         expect(inferred.locator(".row-time")).to_have_text(re.compile(r"^~\d"))
         inferred.hover()
         expect(page.get_by_role("tooltip")).to_contain_text("Approximate")
-        page.close()

@@ -1,6 +1,7 @@
 /** The server's token trees as elements. Only the kinds listed here exist, and all else is text. */
 
 import { h } from "../lib/dom.js";
+import { emoji } from "../lib/widgets.js";
 
 /** @typedef {[kind: string, children: Tree, value: string]} TreeElement */
 /** @typedef {(string | TreeElement)[]} Tree */
@@ -26,9 +27,9 @@ const SAFE_ADDRESS = /^(https?:\/\/|mailto:)/i;
  * @param {Tree} tree
  * @returns {DocumentFragment}
  */
-export function draw(tree) {
+export function buildTree(tree) {
   const fragment = document.createDocumentFragment();
-  for (const node of tree) fragment.append(typeof node === "string" ? node : drawElement(node));
+  for (const node of tree) fragment.append(typeof node === "string" ? node : buildElement(node));
   return fragment;
 }
 
@@ -36,8 +37,8 @@ export function draw(tree) {
  * @param {TreeElement} element
  * @returns {Node}
  */
-function drawElement([kind, children, value]) {
-  const content = draw(children);
+function buildElement([kind, children, value]) {
+  const content = buildTree(children);
   const tag = SIMPLE.find((name) => name === kind);
   if (tag) return h(tag, {}, content);
   if (/^h[1-6]$/.test(kind)) {
@@ -101,7 +102,7 @@ function plain(content) {
  * @param {number} bytes
  */
 function attachment(type, bytes) {
-  const icon = h("span", { class: "emoji", "aria-hidden": true }, type.startsWith("image") ? "🖼️" : "📎");
+  const icon = emoji(type.startsWith("image") ? "🖼️" : "📎");
   return h("span", { class: "attachment" }, icon, ` ${type} · ${size(bytes)}`);
 }
 

@@ -1,9 +1,10 @@
-import { now } from "../data/clock.js";
-import { callState } from "../detail/call-state.js";
+import { now } from "../lib/clock.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
-import { familyLook, shortSummary, tint, toolName } from "../lib/looks.js";
 import { currentRoute, href } from "../lib/router.js";
+import { emoji } from "../lib/widgets.js";
+import { callState } from "../looks/call-state.js";
+import { familyLook, shortSummary, tint, toolName } from "../looks/calls.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -16,58 +17,59 @@ import { currentRoute, href } from "../lib/router.js";
  */
 export function createBadges(session) {
   const element = h("div", { class: "badges", role: "group", "aria-label": "Tool calls" });
-  const mount = keyedList(
+  const sync = keyedList(
     element,
     (/** @type {Call} */ call) => call.id,
-    (call) => createBadge(session, call),
+    ({ id }) => createBadge(session, id),
   );
   return {
     element,
     /** @param {Block} block */
-    show({ entries }) {
+    draw({ entries }) {
       const calls = entries.flatMap((entry) => session.rows.calls.get(entry.call_id) ?? []);
-      for (const badge of mount(calls)) badge.refresh();
+      sync(calls, (badge, call) => badge.draw(call));
     },
   };
 }
 
 /**
  * @param {OpenSession} session
- * @param {Call} call
+ * @param {string} id
  */
-function createBadge({ id, rows }, call) {
-  const icon = h("span", { class: "emoji", "aria-hidden": true });
+function createBadge(session, id) {
+  const { rows } = session;
+  const icon = emoji();
   const name = h("span", { class: "badge-name cut" });
   const summary = h("span", { class: "badge-summary cut" });
   const time = h("span", { class: "badge-time" });
-  const link = href({ session: id, view: "chat", call: call.id });
-  const element = h("a", { class: "badge", href: link, "data-call": call.id }, icon, name, summary, time);
+  const link = href({ session: session.id, view: "chat", call: id });
+  const element = h("a", { class: "badge", href: link, "data-call": id }, icon, name, summary, time);
 
   let shown = "";
 
-  function refresh() {
-    const latest = rows.calls.get(call.id) ?? call;
-    const state = callState(rows, latest, now());
+  /** @param {Call} call */
+  function draw(call) {
+    const state = callState(rows, call, now());
     // This runs for every badge at each frame of a scroll.
-    const version = `${latest.rev} ${state.name} ${state.time} ${location.hash}`;
+    const version = `${call.rev} ${state.name} ${state.time} ${location.hash}`;
     if (version === shown) return;
     shown = version;
-    tint(element, latest);
-    setText(icon, familyLook(latest.family).emoji);
-    setText(name, toolName(latest));
-    setText(summary, badgeSummary(rows, latest));
+    tint(element, call);
+    setText(icon, familyLook(call.family).emoji);
+    setText(name, toolName(call));
+    setText(summary, badgeSummary(rows, call));
     setText(time, [state.mark, state.time].filter(Boolean).join(" "));
     setAttribute(element, "data-state", state.name);
     setAttribute(element, "data-ticking", state.ticking);
     setAttribute(element, "data-tone", state.name === "ok" ? null : state.tone);
-    setAttribute(element, "title", dotted(latest.summary, state.label));
+    setAttribute(element, "title", dotted(call.summary, state.label));
     // Without a time that ticks, which a screen reader would read out again and again.
-    const label = [toolName(latest), shortSummary(rows, latest), state.label, !state.ticking && state.time];
+    const label = [toolName(call), shortSummary(rows, call), state.label, !state.ticking && state.time];
     setAttribute(element, "aria-label", label.filter(Boolean).join(", "));
     setAttribute(element, "aria-current", currentRoute().call === call.id || null);
   }
 
-  return { element, refresh };
+  return { element, draw };
 }
 
 /**

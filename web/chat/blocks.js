@@ -12,7 +12,7 @@
 
 /** A row should stay well short of a screen, or it is no use that only those in view exist. */
 const BADGES_PER_BLOCK = 12;
-const LINE = 22;
+const LINE_PX = 22;
 const CHARS_PER_LINE = 70;
 
 /**
@@ -26,17 +26,17 @@ export function blocksOf({ entries, earlier, seams }) {
   for (const entry of entries) {
     if (!begun.has(entry.run_id)) {
       begun.add(entry.run_id);
-      blocks.push({ key: `run ${entry.run_id}`, kind: "run", entries: [entry], estimate: 2 * LINE });
+      blocks.push({ key: `run ${entry.run_id}`, kind: "run", entries: [entry], estimate: 2 * LINE_PX });
     }
     const last = blocks.at(-1);
     if (entry.role !== "tool_call") {
       const lines = entry.tree ? Math.min(entry.chars / CHARS_PER_LINE, 40) : 0;
-      blocks.push({ key: entry.id, kind: "text", entries: [entry], estimate: (lines + 1.5) * LINE });
+      blocks.push({ key: entry.id, kind: "text", entries: [entry], estimate: (lines + 1.5) * LINE_PX });
     } else if (last?.kind === "calls" && last.entries.length < BADGES_PER_BLOCK && !seams.has(entry.id)) {
       last.entries.push(entry);
-      last.estimate += LINE / 2;
+      last.estimate += LINE_PX / 2;
     } else {
-      blocks.push({ key: entry.id, kind: "calls", entries: [entry], estimate: 1.5 * LINE });
+      blocks.push({ key: entry.id, kind: "calls", entries: [entry], estimate: 1.5 * LINE_PX });
     }
   }
   return blocks;

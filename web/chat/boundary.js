@@ -1,11 +1,10 @@
 import { h, setText } from "../lib/dom.js";
 import { dateAndTime, dotted, timeOfDay } from "../lib/format.js";
 import { href } from "../lib/router.js";
+import { outcomeOf } from "../looks/runs.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Entry } from "./transcript.js" */
-
-const ENDINGS = { open: "", ok: "", error: "failed", interrupted: "interrupted" };
 
 /**
  * The line where a run begins.
@@ -19,14 +18,16 @@ export function createBoundary({ id, rows }, first) {
   let shownRev;
   return {
     element: h("div", { class: "run-boundary" }, label, link),
-    show() {
+    draw() {
       const run = rows.runs.get(first.run_id);
       if (!run || run.rev === shownRev) return;
       shownRev = run.rev;
       const today = new Date(run.start_ts).toDateString() === new Date().toDateString();
       const when = today ? timeOfDay(run.start_ts, "minutes") : dateAndTime(run.start_ts);
-      const remarks = [run.trigger === "wake" && "no prompt", ENDINGS[run.status], run.undone && "undone"];
-      setText(label, dotted(`Run ${run.idx}`, when, ...remarks));
+      setText(
+        label,
+        dotted(`Run ${run.idx}`, when, run.trigger === "wake" && "no prompt", outcomeOf(run).label),
+      );
       link.ariaLabel = `Waterfall of run ${run.idx}`;
       link.hidden = run.call_count === 0;
     },

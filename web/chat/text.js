@@ -1,4 +1,4 @@
-import { draw } from "../body/tree.js";
+import { buildTree } from "../body/tree.js";
 import { get, messageOf } from "../data/http.js";
 import { fill, h } from "../lib/dom.js";
 import { compact, dateAndTime } from "../lib/format.js";
@@ -76,13 +76,13 @@ export function createText(unfolded, entry) {
   toggle.onclick = () => (shown?.whole ? unfolded.fold(entry) : unfolded.unfold(shown?.entry ?? entry));
 
   /** @param {Block} block */
-  function show({ entries: [latest] }) {
+  function draw({ entries: [latest] }) {
     const whole = unfolded.treeOf(latest);
     if (latest.rev === shown?.entry.rev && whole === shown.whole) return;
     shown = { entry: latest, whole };
     const tree = whole ?? latest.tree;
     if (latest.preview === null) fill(body, h("p", { class: "remark" }, `${speaker}: ${NOT_SENT}`));
-    else fill(body, tree && draw(tree));
+    else fill(body, tree && buildTree(tree));
     toggle.hidden = latest.whole;
     toggle.ariaExpanded = String(Boolean(whole));
     if (folds) fill(toggle, h("span", {}, speaker), !whole && h("span", { class: "cut" }, latest.preview));
@@ -90,5 +90,5 @@ export function createText(unfolded, entry) {
       fill(toggle, whole ? "Show less" : `Show all ${compact(latest.chars)} characters`);
   }
 
-  return { element, show };
+  return { element, draw };
 }

@@ -1,10 +1,10 @@
 /** The Chat view: a session's transcript, growing live. */
 
-import { TICK_MS } from "../detail/call-state.js";
 import { fill, h, setText } from "../lib/dom.js";
 import { painter } from "../lib/frames.js";
 import { currentRoute } from "../lib/router.js";
-import { notice, spinner } from "../lib/widgets.js";
+import { failureNotice, notice, spinner } from "../lib/widgets.js";
+import { TICK_MS } from "../looks/call-state.js";
 import { markMatches } from "../search/marks.js";
 import { createBadges } from "./badges.js";
 import { blockOf, blocksOf } from "./blocks.js";
@@ -20,7 +20,7 @@ import { VirtualList } from "./virtual-list.js";
 /** @import { Block } from "./blocks.js" */
 
 /** More is fetched while the reader is still this many pixels from the edge of what is held. */
-const LOOKAHEAD = 2500;
+const LOOKAHEAD_PX = 2500;
 /** A session that is followed for days lets go of its past. */
 const KEEP_FOLLOWING = 1000;
 const START = "start";
@@ -41,7 +41,7 @@ export class ChatView {
   #latest = h("button", { class: "button chat-latest", hidden: true, onclick: () => this.#toEnd() });
   #unseen = false;
   #session;
-  #paint;
+  #redraw;
   #transcript;
   #unfolded;
   #list;
@@ -49,10 +49,10 @@ export class ChatView {
   /** @param {OpenSession} session */
   constructor(session) {
     this.#session = session;
-    this.#paint = painter(() => this.#draw(), session.signal);
-    this.#transcript = new Transcript(session, this.#paint);
+    this.#redraw = painter(() => this.#draw(), session.signal);
+    this.#transcript = new Transcript(session, this.#redraw);
     this.#unfolded = new Unfolded(session.signal, () => this.#resized());
-    this.#list = new VirtualList((/** @type {Block} */ block) => this.#create(block), this.#paint);
+    this.#list = new VirtualList((/** @type {Block} */ block) => this.#create(block), this.#redraw);
     Object.assign(this.#list.element, { role: "region", ariaLabel: "Transcript" });
     this.#list.element.addEventListener("keydown", (event) => this.#pressed(event));
     this.element = h("div", { class: "chat" }, this.#state, this.#list.element, this.#latest);
@@ -72,23 +72,27 @@ export class ChatView {
       this.#target = target;
       if (!blockOf(this.#blocks, target)) this.#opening = { around: target };
     }
-    this.#paint();
+    this.#redraw();
   }
 
   hide() {
     this.#shown = false;
   }
 
-  /** The calls whose badges are on screen. */
+  /** The calls whose badges are on screen, or else the nearest one. */
   calls() {
-    return [...this.element.querySelectorAll(".badge")]
-      .filter((badge) => this.#list.shows(badge))
-      .flatMap((badge) => this.#session.rows.calls.get(badge.getAttribute("data-call")) ?? []);
+    const badges = [...this.element.querySelectorAll(".badge")];
+    const inSight = badges.filter((badge) => this.#list.shows(badge));
+    const { top } = this.element.getBoundingClientRect();
+    const nearest = badges.find((badge) => badge.getBoundingClientRect().top > top) ?? badges.at(-1);
+    return (inSight.length ? inSight : [nearest]).flatMap(
+      (badge) => this.#session.rows.calls.get(badge?.getAttribute("data-call")) ?? [],
+    );
   }
 
   /**
    * @param {Block} block
-   * @returns {{ element: HTMLElement, show: (block: Block) => void }}
+   * @returns {{ element: HTMLElement, draw: (block: Block) => void }}
    */
   #create({ kind, entries: [entry] }) {
     if (kind === "calls") return createBadges(this.#session);
@@ -103,7 +107,7 @@ export class ChatView {
       this.#unseen = true;
     }
     this.#behind ||= removed.length > 0;
-    this.#paint();
+    this.#redraw();
   }
 
   #reopen() {
@@ -114,14 +118,14 @@ export class ChatView {
   #retry() {
     if (this.#transcript.failure) this.#reopen();
     this.#transcript.failure = undefined;
-    this.#paint();
+    this.#redraw();
   }
 
   #toEnd() {
     if (this.#transcript.later) this.#opening = {};
     this.#list.follow();
     this.#list.element.focus({ preventScroll: true });
-    this.#paint();
+    this.#redraw();
   }
 
   /** @param {KeyboardEvent} event */
@@ -131,14 +135,14 @@ export class ChatView {
     if (event.key === "End") return this.#toEnd();
     this.#opening = { first: true };
     this.#target = START;
-    this.#paint();
+    this.#redraw();
   }
 
   /** What the reader unfolds stays where it is, also at the end. */
   #resized() {
     this.#list.following = false;
-    for (const block of this.#blocks) this.#list.partOf(block.key)?.show(block);
-    this.#paint();
+    for (const block of this.#blocks) this.#list.partOf(block.key)?.draw(block);
+    this.#redraw();
   }
 
   #draw() {
@@ -188,9 +192,9 @@ export class ChatView {
     } else if (this.#behind) {
       transcript.catchUp(() => this.#reopen());
       this.#behind = false;
-    } else if (transcript.earlier && above < LOOKAHEAD) {
+    } else if (transcript.earlier && above < LOOKAHEAD_PX) {
       transcript.loadEarlier();
-    } else if (transcript.later && below < LOOKAHEAD) {
+    } else if (transcript.later && below < LOOKAHEAD_PX) {
       transcript.loadLater();
     }
   }
@@ -204,9 +208,9 @@ export class ChatView {
     const state = failure ?? (loaded ? (entries.length ? "shown" : "empty") : "loading");
     if (state === this.#stateShown) return;
     this.#stateShown = state;
-    const again = h("button", { class: "button", onclick: () => this.#retry() }, "Try again");
-    if (failure) fill(this.#state, notice("The transcript could not be loaded", failure, again));
-    else if (!loaded) fill(this.#state, spinner("Loading the transcript"));
+    const retry = () => this.#retry();
+    if (failure) fill(this.#state, failureNotice("The transcript could not be loaded", failure, retry));
+    else if (!loaded) fill(this.#state, spinner("Loading…"));
     else fill(this.#state, state === "empty" && notice("No messages in this session"));
   }
 }

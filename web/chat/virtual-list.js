@@ -1,8 +1,8 @@
 import { h, keyedList, setStyle } from "../lib/dom.js";
 
 /** Rows this near the viewport exist, so that they are measured before they are seen. */
-const OVERSCAN = 1000;
-const END_SLACK = 6;
+const OVERSCAN_PX = 1000;
+const END_SLACK_PX = 6;
 /** Where in the viewport a revealed row comes to rest. */
 const REST = 0.25;
 
@@ -12,7 +12,7 @@ const REST = 0.25;
  * A scrolling list of rows of any height, of which only those near the viewport exist. Whatever changes,
  * the row at the top stays where it is; or the end stays in view, if the reader had left it there.
  * @template {{ key: string, estimate: number }} Item
- * @template {{ element: HTMLElement, show: (item: Item) => void }} Part
+ * @template {{ element: HTMLElement, draw: (item: Item) => void }} Part
  */
 export class VirtualList {
   following = true;
@@ -30,14 +30,14 @@ export class VirtualList {
   #rows = h("div", { class: "transcript-rows" });
   #below = h("div", { class: "spacer" });
   element = h("div", { class: "transcript", tabindex: 0 }, this.#above, this.#rows, this.#below);
-  #mount;
+  #sync;
 
   /**
    * @param {(item: Item) => Part} create
    * @param {() => void} onMove Told when the list wants `update` to be called.
    */
   constructor(create, onMove) {
-    this.#mount = keyedList(this.#rows, (/** @type {Item} */ item) => item.key, create);
+    this.#sync = keyedList(this.#rows, (/** @type {Item} */ item) => item.key, create);
     this.element.addEventListener("scroll", onMove, { passive: true });
     const observer = new ResizeObserver(onMove);
     observer.observe(this.element);
@@ -100,7 +100,7 @@ export class VirtualList {
   }
 
   #noteScrolling() {
-    if (this.#complete && this.room.below < END_SLACK) this.following = true;
+    if (this.#complete && this.room.below < END_SLACK_PX) this.following = true;
     else if (this.element.scrollTop < this.#scrollTop - 1) this.following = false;
   }
 
@@ -111,11 +111,9 @@ export class VirtualList {
   #place(anchor) {
     const [first, last] = this.#range(anchor);
     const items = this.#items.slice(first, last);
-    const parts = this.#mount(items);
     this.#mounted.clear();
-    items.forEach((item, nth) => {
-      const part = /** @type {Part} */ (parts[nth]);
-      part.show(item);
+    this.#sync(items, (part, item) => {
+      part.draw(item);
       this.#mounted.set(item.key, part);
     });
     setStyle(this.#above, { height: `${this.#total(this.#items.slice(0, first))}px` });
@@ -143,10 +141,10 @@ export class VirtualList {
     const [start, offset] = anchor && at >= 0 ? [at, anchor.offset] : [items.length, clientHeight];
     let last = start;
     let bottom = offset;
-    while (last < items.length && bottom < clientHeight + OVERSCAN) bottom += this.#height(items[last++]);
+    while (last < items.length && bottom < clientHeight + OVERSCAN_PX) bottom += this.#height(items[last++]);
     let first = start;
     let top = offset + Math.max(0, clientHeight - bottom);
-    while (first > 0 && top > -OVERSCAN) top -= this.#height(items[--first]);
+    while (first > 0 && top > -OVERSCAN_PX) top -= this.#height(items[--first]);
     return [first, last];
   }
 

@@ -1,5 +1,5 @@
+import { correctClock } from "../lib/clock.js";
 import { Listeners } from "../lib/listeners.js";
-import { correctClock } from "./clock.js";
 import { urlOf } from "./http.js";
 import { status } from "./status.js";
 

@@ -138,7 +138,7 @@ export class OpenSession {
  * @param {RunWithCalls[]} runs
  * @returns {Batch}
  */
-export function flatten(runs) {
+function flatten(runs) {
   return {
     runs: runs.map(({ tool_calls: _calls, ...run }) => run),
     calls: runs.flatMap((run) => run.tool_calls ?? []),

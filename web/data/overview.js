@@ -1,7 +1,7 @@
 /** Every session, and the last few minutes of their work: what the list and the Now board show. */
 
+import { holdClock, now } from "../lib/clock.js";
 import { MINUTE } from "../lib/format.js";
-import { holdClock, now } from "./clock.js";
 import { Feed } from "./feed.js";
 import { get } from "./http.js";
 import { Rows } from "./rows.js";

@@ -26,15 +26,21 @@ class ServerStatus {
     return this.agent(name)?.label ?? name;
   }
 
+  /** @param {string | null} host */
+  isUnreachable(host) {
+    return this.latest?.sources.some(({ name, state }) => name === `host ${host}` && state !== "ok");
+  }
+
   /**
    * What an agent's data cannot tell, in a sentence, if there is any such thing.
    * @param {string} name
    */
   blindSpot(name) {
     const agent = this.agent(name);
+    const isWatched = this.latest?.sources.some((source) => source.agent === name && source.tells_liveness);
     const unknown = [
       agent?.records_waiting === false && "when it waits for approval",
-      agent?.records_liveness === false && "whether it is still running",
+      agent?.records_liveness === false && !isWatched && "whether it is still running",
     ].filter(Boolean);
     return unknown.length ? `${agent?.label} does not record ${unknown.join(", or ")}.` : undefined;
   }

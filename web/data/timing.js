@@ -36,14 +36,18 @@ export function isGrowing(rows, call) {
   return run ? isLive(rows, run) : isActive(rows.sessions.get(call.session_id));
 }
 
+/** @param {Call} call When its work ended, background included, if that is known. */
+export function recordedEnd(call) {
+  return call.background ? call.background.end_ts : call.end_ts;
+}
+
 /**
- * When a call's work ended, background included. With no end, that is now if it grows, else its run's end.
+ * Until when a call is drawn. With no recorded end, that is now if it grows, else its run's end.
  * @param {Rows} rows
  * @param {Call} call
  * @param {number} now
  */
 export function callEnd(rows, call, now) {
-  const known = call.background ? call.background.end_ts : call.end_ts;
-  const end = known ?? (isGrowing(rows, call) ? now : rows.runs.get(call.run_id)?.end_ts);
+  const end = recordedEnd(call) ?? (isGrowing(rows, call) ? now : rows.runs.get(call.run_id)?.end_ts);
   return Math.max(end ?? 0, call.end_ts ?? call.start_ts);
 }

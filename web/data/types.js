@@ -34,6 +34,7 @@
  * @property {number} last_ts
  * @property {number} run_count
  * @property {RunStatus | null} last_run_status
+ * @property {boolean} bodies_withheld
  * @property {Usage} usage
  * @property {number} rev
  */
@@ -108,6 +109,7 @@
  * @property {string | null} call_id
  * @property {"waiting" | "stuck" | "loop"} kind
  * @property {string} text
+ * @property {number | null} failures
  * @property {number} start_ts
  * @property {number | null} end_ts
  * @property {number} rev
@@ -146,6 +148,7 @@
  * @property {{ where: string, cause: string, fix: string, count: number }[]} problems
  * @property {number} bytes_read
  * @property {number} bytes_total
+ * @property {boolean} tells_liveness
  */
 
 /**

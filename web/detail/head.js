@@ -1,8 +1,11 @@
+import { callEnd, recordedEnd } from "../data/timing.js";
+import { timeWaited, waitsFor } from "../data/waits.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
-import { dateAndTime, dotted, duration, timeOfDay } from "../lib/format.js";
-import { familyLook, isLaunch, toolName } from "../lib/looks.js";
+import { dateAndTime, dotted, duration, timeOfDay, usual } from "../lib/format.js";
 import { currentRoute, href } from "../lib/router.js";
-import { callState, TICK_MS } from "./call-state.js";
+import { emoji } from "../lib/widgets.js";
+import { callState, TICK_MS } from "../looks/call-state.js";
+import { familyLook, isLaunch, toolName } from "../looks/calls.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -14,12 +17,12 @@ import { callState, TICK_MS } from "./call-state.js";
  * @param {() => void} onClose
  */
 export function createHead(session, onClose) {
-  const icon = h("span", { class: "emoji", "aria-hidden": true });
+  const icon = emoji();
   const name = h("h2", { class: "cut" });
   const pill = h("span", { class: "pill" });
   const close = h(
     "button",
-    { class: "detail-close", "aria-label": "Close", title: "Close (Esc)", onclick: onClose },
+    { class: "icon-button", "aria-label": "Close", title: "Close (Esc)", onclick: onClose },
     "✕",
   );
   const times = h("p", { class: "detail-times" });
@@ -31,7 +34,7 @@ export function createHead(session, onClose) {
     { class: "detail-head" },
     h(
       "div",
-      { class: "detail-title" },
+      { class: "title-row" },
       icon,
       name,
       h("span", { role: "status" }, pill),
@@ -61,7 +64,7 @@ export function createHead(session, onClose) {
     setAttribute(name, "title", call.name);
     setText(times, dotted(state.time, span(call), run && `Run ${run.idx}`));
     setAttribute(times, "title", `Started ${dateAndTime(call.start_ts)}`);
-    setText(notes, notesOn(rows, call));
+    setText(notes, notesOn(rows, call, now));
     const inChat = currentRoute().view === "chat";
     setText(across, inChat ? "Show in waterfall" : "Show in chat");
     across.href = href({ session: call.session_id, view: inChat ? "monitor" : "chat", call: call.id });
@@ -74,31 +77,30 @@ export function createHead(session, onClose) {
 }
 
 function createWidenButton() {
-  const attributes = { class: "detail-close detail-widen", "aria-pressed": false, title: "Widen" };
+  const attributes = { class: "icon-button detail-widen", "aria-pressed": false, title: "Widen" };
   const button = h("button", { ...attributes, "aria-label": "Widen" }, "⟷");
   button.onclick = () => setAttribute(button, "aria-pressed", button.ariaPressed !== "true");
   return button;
 }
 
 /** @param {Call} call */
-function span({ start_ts: start, end_ts: end, background }) {
-  const last = background ? background.end_ts : end;
-  const [from, to] = [timeOfDay(start), timeOfDay(last ?? start)];
+function span(call) {
+  const [from, to] = [timeOfDay(call.start_ts), timeOfDay(recordedEnd(call) ?? call.start_ts)];
   return from === to ? `started ${from}` : `${from} to ${to}`;
 }
 
 /**
  * @param {Rows} rows
  * @param {Call} call
+ * @param {number} now
  */
-function notesOn(rows, call) {
-  const waits = rows.runs.get(call.run_id)?.waits.filter((wait) => wait.call_id === call.id) ?? [];
-  const waited = waits.reduce((sum, wait) => sum + ((wait.end_ts ?? wait.start_ts) - wait.start_ts), 0);
+function notesOn(rows, call, now) {
+  const waited = timeWaited(waitsFor(rows, call), callEnd(rows, call, now));
   const childless = isLaunch(call) && call.status !== "denied" && !rows.sessions.get(call.child_session_id);
   return dotted(
     waited > 0 && `Waited ${duration(waited)} for you`,
     call.background && "Went on in the background",
-    call.usual_ms !== null && `Usually ${duration(call.usual_ms)}`,
+    call.usual_ms !== null && `Usually ${usual(call.usual_ms)}`,
     call.approximate && "Times are approximate",
     childless && call.status !== "open" && "No transcript of the subagent was found",
   );

@@ -1,19 +1,19 @@
 /** The detail panel: one call, with its input and result. */
 
 import { copyButton } from "../body/copy.js";
-import { draw } from "../body/tree.js";
+import { buildTree } from "../body/tree.js";
 import { get, messageOf } from "../data/http.js";
 import { fill, h, keyedList } from "../lib/dom.js";
 import { painter } from "../lib/frames.js";
 import { currentRoute, navigate } from "../lib/router.js";
-import { notice } from "../lib/widgets.js";
+import { failureNotice } from "../lib/widgets.js";
 import { createHead } from "./head.js";
 
 /** @import { Tree } from "../body/tree.js" */
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Call } from "../data/types.js" */
 /** @import { Route } from "../lib/router.js" */
-/** @import { Panel } from "../shell/session-page.js" */
+/** @import { Panel } from "../session-page/page.js" */
 
 /** @typedef {{ title: string, text: string, tree: Tree, folded: boolean, cut: boolean, wraps: boolean }} Section */
 /** @typedef {{ call: Call, sections: Section[], has_input: boolean, has_result: boolean }} Rendered */
@@ -22,7 +22,7 @@ import { createHead } from "./head.js";
  * @param {OpenSession} session
  * @returns {Panel}
  */
-export function createDetail(session) {
+export function createDetailPanel(session) {
   /** @type {string | undefined} */
   let id;
   /** @type {AbortController | undefined} */
@@ -32,13 +32,13 @@ export function createDetail(session) {
   const sections = h("div", { class: "detail-sections" });
   const remarks = h("div", { class: "detail-remarks" });
   const element = h("div", { class: "detail", tabindex: -1 }, head.element, sections, remarks);
-  const mount = keyedList(
+  const sync = keyedList(
     sections,
     (/** @type {Section} */ { title, text }) => `${id} ${title} ${text}`,
     createSection,
   );
 
-  const paint = painter((now) => {
+  const redraw = painter((now) => {
     if (!id) return undefined;
     if (behind && session.feed.loaded) load(id);
     return head.draw(session.rows.calls.get(id), now);
@@ -55,14 +55,16 @@ export function createDetail(session) {
       const rendered = await get(`api/calls/${encodeURIComponent(wanted)}/rendered`, {}, signal);
       session.rows.apply({ calls: [rendered.call] });
       behind = (session.rows.calls.get(wanted)?.rev ?? 0) > rendered.call.rev;
-      mount(rendered.sections);
+      sync(rendered.sections);
       const remark = remarkOn(rendered);
       fill(remarks, remark && h("p", { class: "remark" }, remark));
     } catch (error) {
       if (signal.aborted) return;
-      mount([]);
-      const again = h("button", { class: "button", onclick: () => load(wanted) }, "Try again");
-      fill(remarks, notice("The call could not be loaded", messageOf(error), again));
+      sync([]);
+      fill(
+        remarks,
+        failureNotice("The call could not be loaded", messageOf(error), () => load(wanted)),
+      );
     }
     element.ariaBusy = "false";
   }
@@ -70,7 +72,7 @@ export function createDetail(session) {
   session.rows.changes.add(({ reset, calls, messages }) => {
     behind ||=
       reset || calls.some((call) => call.id === id) || messages.some(({ call_id }) => call_id === id);
-    paint();
+    redraw();
   }, session.signal);
 
   return {
@@ -79,13 +81,13 @@ export function createDetail(session) {
     show({ call }) {
       if (call !== id) {
         request?.abort();
-        if (!id) mount([]);
+        if (!id) sync([]);
         behind = true;
         element.ariaBusy = "true";
         element.parentElement?.scrollTo(0, 0);
       }
       id = call;
-      paint();
+      redraw();
     },
     hide() {
       request?.abort();
@@ -111,7 +113,7 @@ function createSection({ title, text, tree, folded, cut, wraps }) {
   const details = h("details", { open: !folded }, h("summary", { class: "label" }, title), body);
   const warning =
     cut && h("p", { class: "remark" }, "Cut: this was over 1 MB, so only its start and end were kept.");
-  const build = () => details.open && !body.firstChild && fill(body, warning, draw(tree));
+  const build = () => details.open && !body.firstChild && fill(body, warning, buildTree(tree));
   details.addEventListener("toggle", build);
   build();
   const copy = copyButton(title.toLowerCase(), text);

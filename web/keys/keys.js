@@ -4,8 +4,9 @@ import { closePanel } from "../detail/panel.js";
 import { h } from "../lib/dom.js";
 import { currentRoute } from "../lib/router.js";
 import { step } from "./steps.js";
+import { toast } from "./toast.js";
 
-/** @import { SessionPage } from "../shell/session-page.js" */
+/** @import { SessionPage } from "../session-page/page.js" */
 
 /** @typedef {{ keys: string[], does: string, act?: () => unknown }} Binding Without `act`, a view handles it. */
 
@@ -31,7 +32,7 @@ export function installKeys(page, search) {
     { keys: ["?"], does: "This list", act: () => help.showModal() },
   ];
   const help = createHelp(bindings);
-  document.body.append(help);
+  document.body.append(help, toast);
   document.addEventListener("keydown", (event) => {
     const act = bindings.find(({ keys }) => keys.includes(event.key))?.act;
     if (!act || isTaken(event)) return;
@@ -61,11 +62,11 @@ function createHelp(bindings) {
     h("dt", {}, ...keys.map((key) => h("kbd", {}, key === "Escape" ? "Esc" : key))),
     h("dd", {}, does),
   ]);
-  const close = h("button", { class: "detail-close", "aria-label": "Close" }, "✕");
+  const close = h("button", { class: "icon-button", "aria-label": "Close" }, "✕");
   return h(
     "dialog",
-    { class: "keys", "aria-label": "Keyboard shortcuts", closedby: "any" },
-    h("form", { class: "detail-title", method: "dialog" }, h("h2", {}, "Keyboard shortcuts"), close),
+    { class: "keys floating", "aria-label": "Keyboard shortcuts", closedby: "any" },
+    h("form", { class: "title-row", method: "dialog" }, h("h2", {}, "Keyboard shortcuts"), close),
     h("dl", {}, ...rows),
   );
 }

@@ -1,21 +1,17 @@
 /** Going from call to call: among those that the view shows, and past them by asking the server. */
 
 import { get, messageOf } from "../data/http.js";
-import { h } from "../lib/dom.js";
-import { statusOf } from "../lib/looks.js";
 import { currentRoute, navigate } from "../lib/router.js";
+import { statusOf } from "../looks/calls.js";
+import { say } from "./toast.js";
 
 /** @import { Call } from "../data/types.js" */
-/** @import { SessionPage } from "../shell/session-page.js" */
+/** @import { SessionPage } from "../session-page/page.js" */
 
 /** @typedef {"next" | "previous" | "failure"} Step */
 
 const NONE = { next: "No later call", previous: "No earlier call", failure: "No failure in this session" };
-const TOAST_MS = 2000;
 
-const toast = h("div", { class: "toast", role: "status" });
-document.body.append(toast);
-let toastTimer = 0;
 /** Each step starts where the one before it arrived. */
 let steps = Promise.resolve();
 
@@ -60,11 +56,4 @@ async function beyond(session, from, to) {
   /** @type {{ call: Call | null }} */
   const { call } = await get(`api/sessions/${session}/step`, { from, to });
   return call;
-}
-
-/** @param {string} text */
-function say(text) {
-  toast.textContent = text;
-  clearTimeout(toastTimer);
-  toastTimer = window.setTimeout(() => toast.replaceChildren(), TOAST_MS);
 }

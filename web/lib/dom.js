@@ -80,13 +80,14 @@ export function setStyle(element, properties) {
  * @param {HTMLElement} parent
  * @param {(item: Item) => string} keyOf
  * @param {(item: Item) => Part} create
- * @returns {(items: Item[]) => Part[]} Gives the items' parts, in order.
+ * @returns {(items: Item[], draw?: (part: Part, item: Item, at: number) => void) => void}
  */
 export function keyedList(parent, keyOf, create) {
   /** @type {Map<string, Part>} */
   let held = new Map();
-  return (items) => {
-    const wanted = new Map(items.map((item) => [keyOf(item), held.get(keyOf(item)) ?? create(item)]));
+  return (items, draw) => {
+    const keys = items.map(keyOf);
+    const wanted = new Map(keys.map((key, at) => [key, held.get(key) ?? create(items[at])]));
     for (const [key, part] of held) if (!wanted.has(key)) part.element.remove();
     held = wanted;
     let next = parent.firstElementChild;
@@ -94,6 +95,6 @@ export function keyedList(parent, keyOf, create) {
       if (element === next) next = element.nextElementSibling;
       else parent.insertBefore(element, next);
     }
-    return [...wanted.values()];
+    for (const [at, key] of keys.entries()) draw?.(/** @type {Part} */ (wanted.get(key)), items[at], at);
   };
 }

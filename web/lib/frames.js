@@ -3,7 +3,7 @@
  * a hidden tab gets no animation frames, so it draws nothing and catches up when it is shown.
  */
 
-import { now } from "../data/clock.js";
+import { now } from "./clock.js";
 
 /** What a drawing returns to be drawn again in the next frame. */
 export const NEXT_FRAME = 0;

@@ -21,13 +21,29 @@ export function spinner(text) {
 }
 
 /**
+ * What a view shows when a request has failed.
+ * @param {string} heading
+ * @param {string} cause
+ * @param {() => void} retry
+ * @param {Child[]} children
+ */
+export function failureNotice(heading, cause, retry, ...children) {
+  return notice(heading, cause, h("button", { class: "button", onclick: retry }, "Try again"), ...children);
+}
+
+/** @param {string} [symbol] It only decorates, so a screen reader passes over it. */
+export function emoji(symbol) {
+  return h("span", { class: "emoji", "aria-hidden": true }, symbol);
+}
+
+/**
  * A panel that opens under a button, and closes on Esc, a click outside or a click on one of its links.
  * @param {HTMLButtonElement} button
  * @param {string} className
  * @param {() => void} [onOpen]
  */
 export function popover(button, className, onOpen) {
-  const panel = h("div", { class: `popover ${className}`, popover: "auto" });
+  const panel = h("div", { class: `popover floating ${className}`, popover: "auto" });
   button.popoverTargetElement = panel;
   panel.addEventListener("beforetoggle", (event) => {
     if (/** @type {ToggleEvent} */ (event).newState !== "open") return;

@@ -1,7 +1,7 @@
 /** The waterfall's filter, zoom buttons and switches. */
 
 import { h, setAttribute } from "../lib/dom.js";
-import { FAMILIES, STATUSES } from "../lib/looks.js";
+import { FAMILIES, STATUSES } from "../looks/calls.js";
 
 /** @import { Zoom } from "./zoom.js" */
 

@@ -1,6 +1,7 @@
 /** A run as the waterfall's lines: its calls, and under each the calls of its script or its subagent. */
 
-import { statusOf, toolName } from "../lib/looks.js";
+import { recordedEnd } from "../data/timing.js";
+import { statusOf, toolName } from "../looks/calls.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Call, Run } from "../data/types.js" */
@@ -55,7 +56,7 @@ function delegatedRuns(session, call) {
   if (!child) return [];
   const runs = session.rows.runs.of(child.id);
   if (runs.length < child.run_count) session.needRuns(child.id, { calls: true });
-  const end = (call.background ? call.background.end_ts : call.end_ts) ?? Number.POSITIVE_INFINITY;
+  const end = recordedEnd(call) ?? Number.POSITIVE_INFINITY;
   return runs.filter(
     (run) =>
       (run.idx === 1 && child.parent_call_id === call.id) ||

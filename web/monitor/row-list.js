@@ -87,10 +87,10 @@ export class RowList {
   draw(scene, { selected, cursor, collapsed }) {
     const first = Math.max(0, Math.floor(this.#top / ROW_PX) - SPARE_ROWS);
     const lines = this.#lines.slice(first, first + this.rowsInSight + 2 * SPARE_ROWS);
-    this.#sync(lines).forEach((row, offset) => {
-      const { id } = lines[offset].call;
+    this.#sync(lines, (row, line, offset) => {
+      const { id } = line.call;
       const state = { selected: id === selected, cursor: id === cursor, collapsed: collapsed.has(id) };
-      row.draw(lines[offset], { at: first + offset, ...state }, scene);
+      row.draw(line, { at: first + offset, ...state }, scene);
     });
   }
 }

@@ -1,12 +1,23 @@
 /** One call in the waterfall: its name, its bar with a summary beside it, and its duration. */
 
 import { callEnd, isGrowing } from "../data/timing.js";
+import { waitsFor } from "../data/waits.js";
 import { fill, h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
-import { dotted, duration, usual } from "../lib/format.js";
-import { familyLook, shortSummary, statusLook, statusOf, tint, toolName } from "../lib/looks.js";
+import { dotted, usual } from "../lib/format.js";
 import { percent, placeBar } from "../lib/track.js";
-import { KINDS } from "../sessions/activity.js";
-import { waitsFor } from "./run-time.js";
+import { emoji } from "../lib/widgets.js";
+import {
+  callDuration,
+  familyLook,
+  STATUSES,
+  shortSummary,
+  statusLook,
+  statusOf,
+  tint,
+  toolName,
+  UNANSWERED,
+} from "../looks/calls.js";
+import { ACTIVITIES } from "../looks/sessions.js";
 
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call, Run } from "../data/types.js" */
@@ -21,7 +32,7 @@ const LABEL_GAP_PX = 8;
 
 /** @param {string} id */
 export function createRow(id) {
-  const emoji = h("span", { class: "emoji", "aria-hidden": true });
+  const icon = emoji();
   const name = h("span", { class: "cut" });
   const twisty = h("span", { class: "twisty", "aria-hidden": true });
   const bar = h("span", { class: "bar", "data-call-id": id });
@@ -33,7 +44,7 @@ export function createRow(id) {
   const element = h(
     "div",
     { class: "row", role: "row", id: `row-${id}`, "data-row-id": id },
-    h("span", { class: "row-name", role: "gridcell" }, emoji, name, twisty),
+    h("span", { class: "row-name", role: "gridcell" }, icon, name, twisty),
     h("span", { class: "track", role: "gridcell" }, tail, bar, queued, waits, label),
     time,
   );
@@ -57,19 +68,19 @@ export function createRow(id) {
     if (version === described) return;
     described = version;
     tint(element, call);
-    setText(emoji, familyLook(call.family).emoji);
+    setText(icon, familyLook(call.family).emoji);
     setText(name, toolName(call));
     setAttribute(element, "data-status", statusOf(call));
     setAttribute(bar, "data-status", call.status);
     setAttribute(bar, "data-growing", growing && call.status === "open");
     setAttribute(bar, "data-approximate", call.approximate);
-    const look = alert && KINDS[alert.kind];
+    const look = alert && ACTIVITIES[alert.kind];
     const note = noteOn(call, growing);
+    const { tone } = call.status === "open" ? UNANSWERED : statusLook(call);
     fill(
       label,
       look && h("span", { class: "pill", "data-tone": look.tone }, `⚠ ${look.label}`),
-      note &&
-        h("span", { class: "toned", "data-tone": statusLook(call).tone }, call.summary ? `${note} · ` : note),
+      note && h("span", { class: "toned", "data-tone": tone }, call.summary ? `${note} · ` : note),
       dotted(
         shortSummary(rows, call),
         growing && call.usual_ms !== null && `usually ${usual(call.usual_ms)}`,
@@ -99,12 +110,11 @@ export function createRow(id) {
     placeBar(bar, scale.bar(call.start_ts, answered));
     placeBar(tail, call.background ? whole : undefined);
     placeBar(queued, visiblePart(scene, call.start_ts, Math.min(call.exec_ts ?? call.start_ts, answered)));
-    const waited = waitsFor(rows, scene.run, call);
-    syncWaits(waited).forEach((part, index) => {
-      placeBar(part.element, visiblePart(scene, waited[index].start, Math.min(waited[index].end, end)));
-    });
+    syncWaits(waitsFor(rows, call, scene.run), (part, wait) =>
+      placeBar(part.element, visiblePart(scene, wait.start, Math.min(wait.end, end))),
+    );
     placeLabel(label, labelPx, whole ?? { left: scale.place(end) < 0 ? 0 : 1, width: 0 }, scene.widthPx);
-    setText(time, `${call.approximate ? "~" : ""}${duration(end - call.start_ts)}`);
+    setText(time, callDuration(call, end - call.start_ts));
   }
   return { element, draw };
 }
@@ -115,12 +125,11 @@ export function createRow(id) {
  * @param {boolean} growing
  */
 function noteOn(call, growing) {
-  if (call.status === "open") return growing ? "" : "… no result";
-  const { mark, label } = statusLook(call);
-  if (statusOf(call) === "error")
-    return call.exit_code ? `${mark} exit ${call.exit_code}` : `${mark} ${label}`;
-  if (mark) return `${mark} ${label}`;
-  return call.background ? "⇢ background" : "";
+  if (call.status === "open" && growing) return "";
+  const look = call.status === "open" ? UNANSWERED : statusLook(call);
+  if (statusOf(call) === "error" && call.exit_code) return `${look.mark} exit ${call.exit_code}`;
+  const { mark, label } = !look.mark && call.background ? STATUSES.background : look;
+  return mark && `${mark} ${label}`;
 }
 
 /**

@@ -30,9 +30,7 @@ export function createRuler() {
     const all = scale.ticks(widthPx).filter(({ place }) => (1 - place) * widthPx > LABEL_PX);
     const ticks = all.filter((tick, at) => tick.label !== all[at - 1]?.label);
     for (const sync of [syncLabels, syncLines]) {
-      sync(ticks).forEach(({ element }, at) => {
-        setStyle(element, { left: percent(ticks[at].place) });
-      });
+      sync(ticks, ({ element }, { place }) => setStyle(element, { left: percent(place) }));
     }
     for (const bands of [folds, foldHeads]) bands.draw(scale.folds, scale, widthPx);
   }

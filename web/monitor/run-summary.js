@@ -2,9 +2,8 @@
 
 import { runEnd } from "../data/timing.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
-import { counted, dateAndTime, dotted, duration } from "../lib/format.js";
-import { STATUSES } from "../lib/looks.js";
-import { promptOf } from "./run-tabs.js";
+import { counted, dateAndTime, duration } from "../lib/format.js";
+import { outcomeOf, promptOf } from "../looks/runs.js";
 import { createTimeStrip } from "./time-strip.js";
 
 /** @import { Run } from "../data/types.js" */
@@ -36,9 +35,9 @@ export function createRunSummary(showFailures) {
    * @param {number} failures
    */
   function load(run, failures) {
-    const ended = run.status === "error" || run.status === "interrupted" ? STATUSES[run.status] : undefined;
-    setText(outcome, dotted(ended?.label, run.undone && "undone"));
-    setAttribute(outcome, "data-tone", ended?.tone);
+    const { label, tone } = outcomeOf(run);
+    setText(outcome, label);
+    setAttribute(outcome, "data-tone", tone);
     setText(prompt, promptOf(run));
     setAttribute(prompt, "title", promptOf(run));
     setText(started, dateAndTime(run.start_ts));

@@ -5,6 +5,7 @@ import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { counted, dateAndTime, dotted } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { popover } from "../lib/widgets.js";
+import { promptOf } from "../looks/runs.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Run } from "../data/types.js" */
@@ -17,11 +18,6 @@ export function runsWithCalls(session) {
     .of(session.id)
     .filter((run) => run.call_count > 0)
     .reverse();
-}
-
-/** @param {Run} run */
-export function promptOf(run) {
-  return run.user_prompt || (run.trigger === "wake" ? "Woke up without a prompt" : "");
 }
 
 /**
@@ -65,8 +61,7 @@ export function createRunTabs(session, reload) {
   function draw(selected) {
     const runs = runsWithCalls(session);
     const recent = runs.slice(0, TABS);
-    syncTabs(recent).forEach(({ element, dot }, at) => {
-      const run = recent[at];
+    syncTabs(recent, ({ element, dot }, run) => {
       dot.hidden = !isLive(session.rows, run);
       if (run.id === selected.id && element.ariaSelected !== "true") {
         element.scrollIntoView({ block: "nearest", inline: "nearest" });

@@ -1,6 +1,7 @@
 /** Where a run's time went. Spans that are still growing end at infinity; the scale cuts them to now. */
 
 import { callEnd, isLive } from "../data/timing.js";
+import { waitSpans, waitsFor } from "../data/waits.js";
 import { MINUTE } from "../lib/format.js";
 import { gapsBetween } from "../lib/time-scale.js";
 
@@ -35,38 +36,12 @@ export function timeSpent(rows, run, now) {
 }
 
 /**
- * @param {Rows} rows
- * @param {Run} run
- * @returns {(Span & { callId: string | null })[]}
- */
-export function waitSpans(rows, run) {
-  return run.waits.map((wait) => ({
-    callId: wait.call_id,
-    start: wait.start_ts,
-    end: wait.end_ts ?? (isLive(rows, run) ? OPEN : run.end_ts),
-  }));
-}
-
-/**
- * The waits for a call's approval. Those for a subagent's call may be recorded by the run on screen.
- * @param {Rows} rows
- * @param {Run} shown
- * @param {Call} call
- */
-export function waitsFor(rows, shown, call) {
-  /** @param {Run} run */
-  const within = (run) => waitSpans(rows, run).filter(({ callId }) => callId === call.id);
-  const own = within(rows.runs.get(call.run_id) ?? shown);
-  return own.length ? own : within(shown);
-}
-
-/**
  * From when the model asked to when the result came, without what went on in the background.
  * @param {Rows} rows
  * @param {Call} call
  * @returns {Span}
  */
-export function ownSpan(rows, call) {
+function ownSpan(rows, call) {
   return { start: call.start_ts, end: call.end_ts ?? callEnd(rows, call, OPEN) };
 }
 
@@ -101,7 +76,7 @@ export function idleSpans(rows, run, lines) {
     .filter((line) => !line.hasChildren)
     .flatMap(({ call }) => {
       const span = ownSpan(rows, call);
-      const waits = waitsFor(rows, run, call);
+      const waits = waitsFor(rows, call, run);
       return waits.length ? gapsBetween(span, waits) : [span];
     })
     .map(({ start, end }) => ({ start, end: Math.min(end, start + MINUTE) }));

@@ -2,7 +2,7 @@
 
 import { h, keyedList, setStyle, setText } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
-import { familyLook } from "../lib/looks.js";
+import { familyLook } from "../looks/calls.js";
 
 /** @import { Family, Run } from "../data/types.js" */
 
@@ -32,11 +32,8 @@ export function createTimeStrip(...extras) {
         .map(([family, ms]) => ({ family, label: familyLook(family).label, ms }))
         .sort((a, b) => b.ms - a.ms),
     ].filter(({ ms }) => ms > 0);
-    const [pieces, labels] = [syncStrip(shares), syncFigures(shares)];
-    shares.forEach(({ label, ms }, at) => {
-      setStyle(pieces[at].element, { "flex-grow": ms });
-      setText(labels[at].text, `${label} ${duration(ms)}`);
-    });
+    syncStrip(shares, ({ element }, { ms }) => setStyle(element, { "flex-grow": ms }));
+    syncFigures(shares, ({ text }, { label, ms }) => setText(text, `${label} ${duration(ms)}`));
   }
   return { element: h("div", {}, strip, h("div", { class: "figures" }, figures, ...extras)), draw };
 }

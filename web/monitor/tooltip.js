@@ -1,11 +1,11 @@
 /** A call's exact times, beside the pointer. */
 
 import { callEnd, isGrowing } from "../data/timing.js";
+import { timeWaited, waitsFor } from "../data/waits.js";
 import { fill, h, setStyle } from "../lib/dom.js";
 import { dotted, duration, timeOfDay, usual } from "../lib/format.js";
-import { statusLook } from "../lib/looks.js";
 import { clamp } from "../lib/time-scale.js";
-import { waitsFor } from "./run-time.js";
+import { statusLook } from "../looks/calls.js";
 
 /** @import { Call } from "../data/types.js" */
 /** @import { Scene } from "./row.js" */
@@ -13,7 +13,7 @@ import { waitsFor } from "./run-time.js";
 const GAP_PX = 14;
 
 export function createTooltip() {
-  const element = h("div", { class: "tooltip", role: "tooltip", hidden: true });
+  const element = h("div", { class: "tooltip floating", role: "tooltip", hidden: true });
 
   /**
    * @param {Call | undefined} call Without one, it is hidden.
@@ -61,8 +61,7 @@ function facts(call, { rows, run, now }) {
   const moment = (ts) => typeof ts === "number" && `${timeOfDay(ts, "ms")}  +${duration(ts - run.start_ts)}`;
   const end = callEnd(rows, call, now);
   const answered = call.end_ts ?? end;
-  const waits = waitsFor(rows, run, call);
-  const waited = waits.reduce((sum, wait) => sum + Math.max(0, Math.min(wait.end, answered) - wait.start), 0);
+  const waited = timeWaited(waitsFor(rows, call, run), answered);
   const unanswered = isGrowing(rows, call) ? "not yet" : "none; drawn to the end of its run";
   return [
     ["Asked", moment(call.start_ts)],

@@ -5,13 +5,14 @@ import { isLive } from "../data/timing.js";
 import { h, refill, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { NEXT_FRAME, painter } from "../lib/frames.js";
-import { statusOf } from "../lib/looks.js";
 import { href, navigate } from "../lib/router.js";
-import { notice, spinner } from "../lib/widgets.js";
+import { failureNotice, notice, spinner } from "../lib/widgets.js";
+import { statusOf } from "../looks/calls.js";
+import { promptOf } from "../looks/runs.js";
 import { createControls } from "./controls.js";
 import { findRun } from "./find-run.js";
 import { createRunSummary } from "./run-summary.js";
-import { createRunTabs, promptOf, runsWithCalls } from "./run-tabs.js";
+import { createRunTabs, runsWithCalls } from "./run-tabs.js";
 import { timeSpent } from "./run-time.js";
 import { Waterfall } from "./waterfall.js";
 
@@ -24,12 +25,7 @@ const STEP_PX = 0.5;
 const TENTH_MS = 100;
 const TWO_FRAMES_MS = 33;
 
-/** @param {OpenSession} session */
-export function createMonitor(session) {
-  return new Monitor(session);
-}
-
-class Monitor {
+export class MonitorView {
   /** @type {Route} */
   #route = {};
   /** @type {Run | undefined} */
@@ -43,7 +39,7 @@ class Monitor {
   #started = h("p", { class: "run-news cut", role: "status" });
   #notice = h("div");
   #session;
-  #request;
+  #redraw;
   #waterfall;
   #controls;
   #tabs;
@@ -54,9 +50,9 @@ class Monitor {
   constructor(session) {
     const reload = () => this.#reload();
     this.#session = session;
-    this.#request = painter((now) => this.#draw(now), session.signal);
+    this.#redraw = painter((now) => this.#draw(now), session.signal);
     this.#waterfall = new Waterfall(session, {
-      redraw: this.#request,
+      redraw: this.#redraw,
       hold: () => this.#hold(),
       select: (call, replace) => navigate({ session: session.id, run: this.#run?.id, call }, { replace }),
     });
@@ -103,7 +99,7 @@ class Monitor {
 
   #reload() {
     this.#outdated = true;
-    this.#request();
+    this.#redraw();
   }
 
   #hold() {
@@ -192,14 +188,12 @@ class Monitor {
   /** @param {boolean} pending */
   #explain(pending) {
     const session = this.#session;
-    /** @type {(text: string, onclick: () => void) => HTMLElement} */
-    const action = (text, onclick) => h("button", { class: "button", onclick }, text);
     if (pending) return spinner("Loading…");
     if (session.failure) {
-      return notice(
+      return failureNotice(
         "Something could not be loaded",
         session.failure,
-        action("Try again", () => session.retry()),
+        () => session.retry(),
         this.#held && h("a", { href: href({ session: session.id }) }, "Go to the newest run"),
       );
     }
@@ -207,7 +201,8 @@ class Monitor {
       if (this.#waterfall.list.lines.length) return undefined;
       if (this.#run.call_count === 0) return notice("No tool calls in this run");
       if (this.#waterfall.lines.length === 0) return spinner("Loading…");
-      return notice("No call matches the filter", action("Clear the filter", this.#controls.clearFilter));
+      const clear = h("button", { class: "button", onclick: this.#controls.clearFilter }, "Clear the filter");
+      return notice("No call matches the filter", clear);
     }
     if (status.latest?.indexing) return spinner("Indexing history…");
     if (session.row) return notice("No tool calls in this session");

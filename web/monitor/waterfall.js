@@ -1,7 +1,8 @@
 /** One run as a grid: the ruler, the Model lane, and a row for each call. */
 
-import { now } from "../data/clock.js";
 import { runEnd } from "../data/timing.js";
+import { waitSpans } from "../data/waits.js";
+import { now } from "../lib/clock.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { clamp, TimeScale } from "../lib/time-scale.js";
@@ -9,7 +10,7 @@ import { createBands } from "../lib/track.js";
 import { linesAbove, linesOf, shownLines } from "./lines.js";
 import { RowList } from "./row-list.js";
 import { createRuler } from "./ruler.js";
-import { idleSpans, modelSpans, waitSpans } from "./run-time.js";
+import { idleSpans, modelSpans } from "./run-time.js";
 import { createTooltip } from "./tooltip.js";
 import { Zoom } from "./zoom.js";
 

@@ -1,5 +1,6 @@
 /** The home page: a lane for each active session, on one moving five-minute axis. */
 
+import { activities } from "../data/activity.js";
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
 import { h, keyedList, refill, setStyle, setText } from "../lib/dom.js";
@@ -8,11 +9,10 @@ import { painter } from "../lib/frames.js";
 import { TimeScale } from "../lib/time-scale.js";
 import { percent } from "../lib/track.js";
 import { notice, spinner } from "../lib/widgets.js";
-import { activities } from "../sessions/activity.js";
 import { sourceList } from "../shell/sources.js";
 import { createLane } from "./lane.js";
 
-/** @import { Activity } from "../sessions/activity.js" */
+/** @import { Activity } from "../data/activity.js" */
 /** @import { Subject } from "./lane.js" */
 
 const MINUTES = 5;
@@ -45,7 +45,7 @@ export function createNowBoard() {
   const syncActive = keyedList(activeLanes, keyOf, createLane);
   const syncFinished = keyedList(finishedLanes, keyOf, createLane);
 
-  const request = painter((now) => {
+  const redraw = painter((now) => {
     if (!element.isConnected) return undefined;
     const sessions = rows.sessions.all();
     lanes.hidden = sessions.length === 0;
@@ -59,12 +59,16 @@ export function createNowBoard() {
       .slice(0, FINISHED_SHOWN)
       .filter((session) => active.length === 0 || session.last_ts > scale.whole.start);
     const scene = { rows, scale, now, manyHosts: new Set(sessions.map(({ host }) => host)).size > 1 };
-    syncActive(active).forEach((lane, at) => {
-      lane.draw({ session: active[at].session, activity: active[at] }, scene);
-    });
-    syncFinished(resting.map((session) => ({ session }))).forEach((lane, at) => {
-      lane.draw({ session: resting[at] }, scene);
-    });
+    /** @type {(lane: ReturnType<typeof createLane>, subject: Subject) => void} */
+    const drawLane = (lane, subject) => lane.draw(subject, scene);
+    syncActive(
+      active.map((activity) => ({ session: activity.session, activity })),
+      drawLane,
+    );
+    syncFinished(
+      resting.map((session) => ({ session })),
+      drawLane,
+    );
     finished.hidden = resting.length === 0;
     setText(tally, lanes.hidden ? "" : tallyOf(active));
     const blindSpots = new Set(active.flatMap(({ session }) => status.blindSpot(session.agent) ?? []));
@@ -73,9 +77,9 @@ export function createNowBoard() {
     if (active.length) return PACE_MS;
     return resting[0]?.last_ts > scale.whole.start ? 2 * SECOND : MINUTE / 2;
   });
-  rows.changes.add(request);
-  status.changes.add(request);
-  return { element, show: request };
+  rows.changes.add(redraw);
+  status.changes.add(redraw);
+  return { element, show: redraw };
 }
 
 function createAxis() {

@@ -1,11 +1,12 @@
 /** The search box in the top bar, and its hits. */
 
-import { now } from "../data/clock.js";
 import { get, messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
+import { now } from "../lib/clock.js";
 import { fill, h, setAttribute, setText } from "../lib/dom.js";
 import { ago, counted, dotted } from "../lib/format.js";
 import { href, navigate } from "../lib/router.js";
+import { UNTITLED } from "../looks/sessions.js";
 import { setSought } from "./marks.js";
 
 /** @import { Route } from "../lib/router.js" */
@@ -68,7 +69,11 @@ export class SearchBox {
   #results = h(
     "div",
     // The focus stays in the box, whose blur would close this before the click.
-    { class: "search-results", hidden: true, onmousedown: (/** @type {Event} */ e) => e.preventDefault() },
+    {
+      class: "search-results floating",
+      hidden: true,
+      onmousedown: (/** @type {Event} */ e) => e.preventDefault(),
+    },
     this.#list,
     this.#summary,
   );
@@ -130,7 +135,7 @@ export class SearchBox {
   #take(text, hits, next) {
     const fresh = text !== this.#answered;
     [this.#answered, this.#hits, this.#next] = [text, hits, next];
-    fill(this.#list, ...hits.map((hit, nth) => this.#option(hit, nth)));
+    fill(this.#list, ...hits.map((hit, at) => this.#option(hit, at)));
     const count = next ? `The newest ${hits.length} hits` : counted(hits.length, "hit");
     const partial = status.latest?.indexing && "history is still being read";
     setText(this.#summary, dotted(hits.length ? count : `Nothing found for “${text}”`, partial));
@@ -140,9 +145,9 @@ export class SearchBox {
 
   /**
    * @param {Hit} hit
-   * @param {number} nth
+   * @param {number} at
    */
-  #option(hit, nth) {
+  #option(hit, at) {
     const letters = [...hit.snippet];
     const [start, end] = hit.match;
     const where = dotted(
@@ -153,14 +158,14 @@ export class SearchBox {
     return h(
       "a",
       {
-        id: `search-hit-${nth}`,
+        id: `search-hit-${at}`,
         class: "search-hit",
         role: "option",
         tabindex: -1,
         href: href(routeOf(hit)),
         onclick: () => this.#leave(),
       },
-      h("span", { class: "cut muted" }, hit.session_title ?? "Untitled session"),
+      h("span", { class: "cut muted" }, hit.session_title ?? UNTITLED),
       h("span", { class: "cut muted" }, where),
       h(
         "span",
@@ -172,10 +177,10 @@ export class SearchBox {
     );
   }
 
-  /** @param {number} nth */
-  #activate(nth) {
+  /** @param {number} at */
+  #activate(at) {
     const options = [...this.#list.children];
-    this.#active = Math.max(0, Math.min(nth, options.length - 1));
+    this.#active = Math.max(0, Math.min(at, options.length - 1));
     const active = options[this.#active];
     for (const option of options) setAttribute(option, "aria-selected", option === active);
     setAttribute(this.#input, "aria-activedescendant", active?.id);

@@ -4,7 +4,7 @@ import { overview } from "../data/overview.js";
 import { setAttribute } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { currentRoute, routeChanges } from "../lib/router.js";
-import { sessionName } from "../sessions/names.js";
+import { sessionName } from "../looks/sessions.js";
 
 const { rows, feed } = overview;
 

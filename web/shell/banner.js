@@ -1,9 +1,9 @@
 /** The line under the top bar that says when the page is behind: disconnected, or history still unread. */
 
-import { now } from "../data/clock.js";
 import { get, HttpError } from "../data/http.js";
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
+import { now } from "../lib/clock.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { timeOfDay } from "../lib/format.js";
 import { painter } from "../lib/frames.js";
@@ -14,7 +14,7 @@ export function createBanner() {
   const element = h("div", { class: "banner", role: "status", hidden: true }, text, progress);
   let refused = false;
 
-  const request = painter(() => {
+  const redraw = painter(() => {
     const disconnected = overview.feed.state === "disconnected";
     element.hidden = !disconnected && !status.latest?.indexing;
     progress.hidden = disconnected;
@@ -29,13 +29,13 @@ export function createBanner() {
       );
   });
 
-  status.changes.add(request);
-  overview.feed.stateChanges.add(request);
+  status.changes.add(redraw);
+  overview.feed.stateChanges.add(redraw);
   overview.feed.refusals.add(async () => {
     // A socket does not say why it was refused; HTTP does.
     const answer = await get("api/status").catch((error) => error);
     refused = answer instanceof HttpError && answer.status === 401;
-    request();
+    redraw();
   });
   return element;
 }

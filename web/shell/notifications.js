@@ -3,7 +3,8 @@
 import { overview } from "../data/overview.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
-import { sessionName } from "../sessions/names.js";
+import { emoji } from "../lib/widgets.js";
+import { sessionName } from "../looks/sessions.js";
 
 /** @import { Alert } from "../data/types.js" */
 
@@ -14,7 +15,7 @@ const REMEMBERED = 500;
 const { rows } = overview;
 
 export function createNotifyButton() {
-  const bell = h("span", { class: "emoji", "aria-hidden": true }, "🔔");
+  const bell = emoji("🔔");
   const text = h("span", { class: "top-label" });
   const button = h("button", { class: "top-item notify", onclick: toggle }, bell, text);
 

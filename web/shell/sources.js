@@ -22,7 +22,7 @@ export function createSourceIndicator() {
   const text = h("span", { class: "top-label" });
   const button = h("button", { class: "top-item", hidden: true }, h("span", { class: "dot" }), text);
   const panel = popover(button, "sources");
-  const request = painter(() => {
+  const redraw = painter(() => {
     const sources = status.latest?.sources ?? [];
     const found = sources.filter(({ state }) => state !== "missing");
     const troubled = found.filter(isTroubled);
@@ -36,7 +36,7 @@ export function createSourceIndicator() {
     setAttribute(button, "data-tone", failing ? "bad" : troubled.length ? "warn" : calm);
     refill(panel, sourceList(sources));
   });
-  status.changes.add(request);
+  status.changes.add(redraw);
   return [button, panel];
 }
 

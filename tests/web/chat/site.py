@@ -58,8 +58,3 @@ def badge(page, call):
 
 def transcript(page):
     return page.get_by_role("region", name="Transcript")
-
-
-def settle(page):
-    """Lets the page draw what is due."""
-    page.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")

@@ -9,12 +9,20 @@ from playwright.sync_api import expect
 from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.agents.openclaw.scribe import OpenClawScribe
 from runfall.scribe import Edit, Mcp, Native, Read, Shell, Write
+from tests.support.browser import listening, visited
 from tests.support.server import wait_for
 from tests.support.stage import MINUTE, Stage, ago
 from tests.web.chat.site import panel, section, transcript
 
 # What would exist if any of the text had been taken for markup.
 LIVE_MARKUP = "[onerror], [src=x], [src*=pixel], body script, [href^=javascript i]"
+# Only forwarded sessions have a host. To need no broker, one is put into each frame as that arrives.
+NAME_HOSTS = """
+const parse = JSON.parse;
+JSON.parse = (text) => parse(text, function (key, value) {
+  return key === "host" ? `<img src=x onerror=alert(host)> ${this.agent}` : value;
+});
+"""
 
 
 def tag(field):
@@ -28,10 +36,10 @@ def markup(field, site):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(tmp_path_factory, tab):
     folder = tmp_path_factory.mktemp("inert")
     (folder / "openclaw").mkdir()
-    with Stage(folder, "--openclaw", folder / "openclaw") as server:
+    with visited(Stage(folder, "--openclaw", folder / "openclaw"), tab) as server:
         server.hostile = write_session(server, folder / "draft")
         write_channel(OpenClawScribe(folder / "openclaw"))
         wait_for(lambda: len(server.get("/api/sessions")["sessions"]) == 3, "the sessions")
@@ -83,10 +91,10 @@ def write_channel(scribe):
 def shows(page):
     """Checks that a part of the page shows these fields as text, and that nothing on the page came alive."""
     events = []
-    page.on("dialog", lambda dialog: events.append(dialog.message))
-    page.on(
-        "request", lambda request: request.url.endswith(("/x", "pixel.png")) and events.append(request.url)
-    )
+
+    def requested(request):
+        if request.url.endswith(("/x", "pixel.png")):
+            events.append(request.url)
 
     def check(part, *fields):
         for field in fields:
@@ -94,7 +102,11 @@ def shows(page):
         assert page.locator(LIVE_MARKUP).count() == 0
         assert events == []
 
-    return check
+    with (
+        listening(page, "dialog", lambda dialog: events.append(dialog.message)),
+        listening(page, "request", requested),
+    ):
+        yield check
 
 
 def test_the_transcript_and_every_section_of_the_panel(site, page, shows):
@@ -128,12 +140,13 @@ def test_the_transcript_and_every_section_of_the_panel(site, page, shows):
 
 
 def test_the_board_the_list_the_waterfall_and_the_menus(site, page, shows):
-    page.goto(site.url)
-    shows(page.locator("main"), "title", "cwd", "command", "channel")
+    with page.add_init_script(NAME_HOSTS):
+        page.goto(site.url)
+    shows(page.locator("main"), "title", "cwd", "command", "channel", "host")
     (alert,) = (alert for alert in site.get("/api/alerts")["alerts"] if alert["kind"] == "waiting")
     assert "<img" in alert["text"]
     expect(page.locator("main").get_by_title(alert["text"])).to_be_visible()
-    shows(page.get_by_role("navigation"), "title", "command", "channel")
+    shows(page.get_by_role("navigation"), "title", "command", "channel", "host")
     page.get_by_role("button", name="sources").click()
     shows(page.locator(".sources"), *([] if sys.platform == "win32" else ["problem"]))
     page.keyboard.press("Escape")
@@ -142,7 +155,7 @@ def test_the_board_the_list_the_waterfall_and_the_menus(site, page, shows):
 
     page.keyboard.press("Escape")
     site.visit(page, site.hostile)
-    shows(page.locator(".page-header"), "title", "cwd", "branch", "model", "waiting")
+    shows(page.locator(".page-header"), "title", "cwd", "branch", "model", "waiting", "host")
     shows(page.get_by_role("tabpanel"), "prompt", "server", "name", "description", "command")
     page.locator("[data-call-id]").first.locator("..").hover()
     shows(page.get_by_role("tooltip"), "path")

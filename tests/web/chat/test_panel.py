@@ -93,7 +93,7 @@ def test_the_tree_grows_live_at_any_depth_and_a_missing_child_leads_to_its_badge
 
 
 def test_the_list_of_keys_opens_but_not_while_typing(site, page):
-    page.goto(site.url)
+    page.goto(f"{site.url}/#/")
     keys = page.get_by_role("dialog", name="Keyboard shortcuts")
     page.get_by_role("combobox", name="Search").press_sequentially("what/ever?")
     expect(page.locator(".search-summary")).to_have_text("Nothing found for “what/ever?”")

@@ -111,13 +111,14 @@ def test_the_subagent_tree_leads_to_the_child_and_back(site, page, recording, se
     page.locator(".parent-link").click()
     expect(section(page, "Prompt")).to_contain_text(recording.subagent_prompt)
     expect(section(page, "Result")).to_be_visible()
+    expect(section(page, "Result")).not_to_contain_text("<task")
     expect(badge(page, launch)).to_contain_text("🔀Subagent")
 
 
 def test_search_and_keys_lead_to_calls_in_both_views(site, page, recording, session_id):
     calls = site.calls(session_id)
     at = next(nth for nth, call in enumerate(calls) if call["exit_code"] == 3)
-    page.goto(site.url)
+    page.goto(f"{site.url}/#/")
     expect(page.get_by_role("combobox", name="Search")).to_be_visible()
     page.keyboard.press("/")
     page.keyboard.type(">&2; EXIT 3")

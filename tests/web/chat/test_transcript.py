@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from runfall.scribe import Shell
+from tests.support.browser import leave, listening, settle
 from tests.support.server import wait_for
-from tests.web.chat.site import panel, settle, transcript
+from tests.web.chat.site import panel, transcript
 
 RUNS = 200
 TASKS = 2000
@@ -51,12 +52,11 @@ def long_session(site):
 
 def test_a_long_session_opens_at_its_end_and_scrolls_back_without_jumps(site, page, long_session):
     requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    site.open(page, long_session)
-    expect(transcript(page).get_by_text("All of it is done")).to_be_in_viewport()
-    assert 1 <= sum("/transcript?" in url or "/rendered" in url for url in requests) <= 2
-
-    assert transcript(page).evaluate(WORST_JUMP, 40) <= 1
+    with listening(page, "request", lambda request: requests.append(request.url)):
+        site.open(page, long_session)
+        expect(transcript(page).get_by_text("All of it is done")).to_be_in_viewport()
+        assert 1 <= sum("/transcript?" in url or "/rendered" in url for url in requests) <= 2
+        assert transcript(page).evaluate(WORST_JUMP, 40) <= 1
     assert sum("before=" in url for url in requests) >= 3
     assert page.locator(".transcript-rows > *").count() < 100
 
@@ -74,7 +74,7 @@ def test_a_hit_or_a_key_reaches_deep_into_a_long_session_and_each_view_keeps_its
     page.keyboard.press("Enter")
     message = transcript(page).get_by_text("Task 1234 of many")
     expect(message).to_be_in_viewport()
-    page.wait_for_function("() => CSS.highlights.has('sought')")
+    page.wait_for_function("() => CSS.highlights.get('sought')?.size")
     assert page.evaluate("[...CSS.highlights.get('sought')].map(String)") == ["Task 1234 of"]
 
     transcript(page).evaluate("(list) => { list.scrollTop -= 200 }")
@@ -112,6 +112,19 @@ def test_it_follows_new_messages_only_at_the_bottom(site, page):
     expect(page.get_by_text("Number 61.")).to_be_in_viewport()
 
 
+def test_with_no_badge_in_sight_a_key_goes_to_the_nearest_call(site, page):
+    scribe = site.scribe()
+    scribe.prompt("Build")
+    for target in ("first", "last"):
+        scribe.result(scribe.call(Shell(f"make {target}")), "made")
+    scribe.finish("A long report.\n\n" * 30 + "Its end.")
+    site.open_chat(page, scribe)
+    expect(page.get_by_text("Its end.")).to_be_in_viewport()
+    expect(page.locator(".badge").last).not_to_be_in_viewport()
+    page.keyboard.press("j")
+    expect(page.locator(".badge[aria-current]")).to_contain_text("make last")
+
+
 def test_markdown_is_formatted_and_what_is_long_or_aside_is_folded(site, page):
     scribe = site.scribe()
     scribe.prompt("A long log:\n" + "a line of it\n" * 400 + "its last line")
@@ -139,8 +152,8 @@ def test_a_hit_in_the_folded_part_of_a_message_is_brought_into_view(site, page):
     scribe = site.scribe()
     scribe.prompt("filler\n" * 900 + 'the 100% "Ünusual" word\n' + "filler\n" * 100)
     scribe.finish("Seen")
-    site.session_id(scribe)
-    page.goto(site.url)
+    wait_for(lambda: site.get("/api/search", q="Ünusual")["hits"], "the prompt")
+    page.goto(f"{site.url}/#/")
     page.get_by_role("combobox", name="Search").fill('100% "ünusual"')
     expect(page.get_by_role("option").locator("mark")).to_have_text('100% "Ünusual"')
     page.keyboard.press("Enter")
@@ -168,4 +181,5 @@ def test_it_catches_up_after_a_restart_and_says_where_bodies_are_missing(empty_s
     expect(transcript(page).locator("[data-role=user]")).to_contain_text("--no-bodies")
     page.locator(".badge").click()
     expect(panel(page)).to_contain_text("--no-bodies")
+    leave(page)
     console_errors[:] = [error for error in console_errors if "ERR_CONNECTION_" not in error]

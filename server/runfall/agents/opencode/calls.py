@@ -27,11 +27,6 @@ _ANSWER_WRAPPERS = [
         r"<subagent [^\n]*>\n(.*)</subagent>",
     )
 ]
-_ENVELOPE = re.compile(
-    r'(?:<task id="[^"]*" state="completed">|task_id: .*\n)\n<task_result>\n'
-    r"(?s:(.*))\n</task_result>(?:\n</task>)?"
-    r'|<subagent sessionID="[^"]*" state="completed">\n(?s:(.*))\n</subagent>'
-)
 _BUILT_IN = re.compile(r"apply_patch|(plan|lsp|task)_\w+|(list|read)_mcp_\w+")
 _SCRIPTED_CALL = re.compile(r"""\btools(?:\.([\w$]++)|\[["']([^"']{1,100})["']\])\.([\w$]++)\(""")
 _SCRIPTED_BUILT_INS = ("browser", "opencode")
@@ -72,7 +67,7 @@ def _failure(tool: Tool) -> Ending:
 
 
 def result(tool: Tool) -> str:
-    """A subagent's report loses its envelope. An error comes after whatever the tool had put out by then."""
+    """An error comes after whatever the tool had put out by then."""
     if tool.state != "error":
         return _subagent_answer(tool.output) if tool.name in _SUBAGENT_TOOLS else tool.output
     return "\n".join(filter(None, (tool.output or as_text(tool.metadata.get("output")), tool.error)))

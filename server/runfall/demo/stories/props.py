@@ -41,9 +41,9 @@ def passing_tests(count: int, seconds: float, target: str = "tests/") -> Call:
 def failing_tests(test: str, error: str, seconds: float, target: str = "tests/") -> Call:
     lines = [
         green("." * 11) + red("F") + green("." * 6),
-        " FAILURES ".center(72, "="),
-        bold(red(f" {test} ".center(72, "_"))),
-        red(f"E       {error}"),
+        " FAILURES ".center(44, "="),
+        bold(red(f" {test} ".center(44, "_"))),
+        red(f"E {error}"),
         f"{bold(red('1 failed'))}, {green('17 passed')} in {seconds - 0.4:.2f}s",
     ]
     return Call(Shell(f"pytest -q {target}"), "\n".join(lines), seconds, exit_code=1)

@@ -1,13 +1,13 @@
 /** A whole session in figures: time, the slowest calls, each tool's share, tokens and cost. */
 
-import { now } from "../data/clock.js";
 import { get, messageOf } from "../data/http.js";
 import { callEnd } from "../data/timing.js";
+import { now } from "../lib/clock.js";
 import { fill, h } from "../lib/dom.js";
 import { counted, dotted, duration } from "../lib/format.js";
-import { callPhrase, familyLook } from "../lib/looks.js";
 import { href } from "../lib/router.js";
 import { notice, popover, spinner } from "../lib/widgets.js";
+import { callPhrase, familyLook } from "../looks/calls.js";
 import { createTimeStrip } from "../monitor/time-strip.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
@@ -26,11 +26,6 @@ import { createTimeStrip } from "../monitor/time-strip.js";
  * @property {Usage} usage
  * @property {Usage} usage_with_subagents
  */
-
-/** @param {Usage} usage */
-export function tokensOf(usage) {
-  return usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
-}
 
 /** @param {OpenSession} session */
 export function createTotalsButton(session) {

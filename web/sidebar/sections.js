@@ -1,10 +1,10 @@
 /** The session list's headings, and what goes under each. */
 
 import { DAY } from "../lib/format.js";
-import { keyParts } from "./names.js";
+import { keyParts } from "../looks/sessions.js";
 
 /** @import { Session } from "../data/types.js" */
-/** @import { Activity } from "./activity.js" */
+/** @import { Activity } from "../data/activity.js" */
 
 /** @typedef {{ heading: string, sessions: Session[], keyed: boolean }} Section */
 

@@ -1,5 +1,6 @@
 /** The session list: by activity, with a filter, and subagents folded under their parents. */
 
+import { activities } from "../data/activity.js";
 import { messageOf } from "../data/http.js";
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
@@ -7,13 +8,12 @@ import { fill, h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { MINUTE, SECOND } from "../lib/format.js";
 import { painter } from "../lib/frames.js";
 import { currentRoute, routeChanges } from "../lib/router.js";
-import { activities } from "./activity.js";
+import { sessionName } from "../looks/sessions.js";
 import { createItem } from "./item.js";
-import { sessionName } from "./names.js";
 import { sections } from "./sections.js";
 
 /** @import { Session } from "../data/types.js" */
-/** @import { Activity } from "./activity.js" */
+/** @import { Activity } from "../data/activity.js" */
 /** @import { Entry } from "./item.js" */
 /** @import { Section } from "./sections.js" */
 
@@ -26,7 +26,7 @@ const { rows } = overview;
 export function createSidebar() {
   /** @type {Set<string>} */
   const unfolded = new Set();
-  const request = painter(draw);
+  const redraw = painter(draw);
   const needs = h("span", { class: "pill" });
   const home = h("a", { class: "now-link", href: "#/" }, "Now", needs);
   const filter = h("input", {
@@ -34,15 +34,17 @@ export function createSidebar() {
     type: "search",
     placeholder: "Filter sessions",
     "aria-label": "Filter sessions",
-    oninput: request,
+    oninput: redraw,
   });
-  const hosts = h("select", { class: "field", "aria-label": "Host", hidden: true, onchange: request });
+  const hosts = h("select", { class: "field", "aria-label": "Host", hidden: true, onchange: redraw });
   const groups = h("div");
   const note = h("p", { class: "list-note muted", role: "status" });
   const older = h("button", { class: "list-more", onclick: loadOlder }, "Load older sessions");
   const list = h("div", { class: "session-list" }, groups, note, older);
   const syncSections = keyedList(groups, (/** @type {Section} */ { heading }) => heading, createSection);
   let failure = "";
+  /** @type {string | undefined} The session that the list last scrolled to. */
+  let revealed;
 
   /** @param {number} now */
   function draw(now) {
@@ -51,10 +53,8 @@ export function createSidebar() {
     drawHosts(hosts, tops);
     const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
     const listed = tops.filter((top) => (!hosts.value || top.host === hosts.value) && matches(top, words));
-    const found = sections(listed, active, now);
-    syncSections(found).forEach((part, at) => {
-      part.draw(found[at], active, now);
-    });
+    syncSections(sections(listed, active, now), (part, section) => part.draw(section, active, now));
+    scrollToSelected();
     drawNeeds(needs, [...active.values()]);
     setAttribute(home, "aria-current", currentRoute().session ? null : "page");
     setText(note, failure || (tops.length && !listed.length ? "No session matches." : ""));
@@ -68,7 +68,7 @@ export function createSidebar() {
     const items = h("ul");
     const showMore = () => {
       limit += MORE_SHOWN;
-      request();
+      redraw();
     };
     const more = h("button", { class: "list-more", onclick: showMore });
     const syncItems = keyedList(
@@ -82,9 +82,7 @@ export function createSidebar() {
       draw({ sessions }, active, now) {
         const entries = sessions.slice(0, limit).flatMap((top) => entriesOf(top, 0, keyed, active));
         const selected = currentRoute().session;
-        syncItems(entries).forEach((item, at) => {
-          item.draw(entries[at], selected, now);
-        });
+        syncItems(entries, (item, entry) => item.draw(entry, selected, now));
         more.hidden = sessions.length <= limit;
         setText(more, `Show ${Math.min(sessions.length - limit, MORE_SHOWN)} more`);
       },
@@ -95,8 +93,9 @@ export function createSidebar() {
   function entriesOf(session, depth, keyed, active) {
     const children = rows.sessions.of(session.id);
     const open = unfolded.has(session.id);
+    const subagents = rows.family(session).length - 1;
     return [
-      { session, depth, keyed, activity: active.get(session.id), subagents: children.length, unfolded: open },
+      { session, depth, keyed, activity: active.get(session.id), subagents, unfolded: open },
       ...(open ? children.flatMap((child) => entriesOf(child, depth + 1, false, active)) : []),
     ];
   }
@@ -104,25 +103,32 @@ export function createSidebar() {
   /** @param {string} id */
   function toggle(id) {
     if (!unfolded.delete(id)) unfolded.add(id);
-    request();
+    redraw();
   }
 
   function revealSelected() {
     const selected = rows.sessions.get(currentRoute().session);
     for (const ancestor of selected ? rows.ancestors(selected) : []) unfolded.add(ancestor.id);
-    request();
+    redraw();
+  }
+
+  function scrollToSelected() {
+    const { session } = currentRoute();
+    const link = session !== revealed && list.querySelector("[aria-current]");
+    if (link) link.scrollIntoView({ block: "nearest" });
+    if (link || !session) revealed = session;
   }
 
   async function loadOlder() {
     failure = await overview.loadOlder().then(() => "", messageOf);
-    request();
+    redraw();
   }
 
   rows.changes.add(({ reset }) => {
     if (reset) loadOlder().then(revealSelected);
-    request();
+    redraw();
   });
-  status.changes.add(request);
+  status.changes.add(redraw);
   routeChanges.add(revealSelected);
   const controls = h("div", { class: "list-controls" }, filter, hosts);
   return h("nav", { class: "sidebar", id: "sidebar", "aria-label": "Sessions" }, home, controls, list);

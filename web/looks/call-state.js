@@ -1,6 +1,7 @@
 import { callEnd, isGrowing } from "../data/timing.js";
-import { duration, elapsed } from "../lib/format.js";
-import { statusLook, statusOf } from "../lib/looks.js";
+import { waitsFor } from "../data/waits.js";
+import { elapsed } from "../lib/format.js";
+import { callDuration, statusLook, statusOf, UNANSWERED, WAITING } from "./calls.js";
 
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call } from "../data/types.js" */
@@ -17,13 +18,11 @@ export const TICK_MS = 250;
 export function callState(rows, call, now) {
   const ticking = isGrowing(rows, call);
   const ms = callEnd(rows, call, now) - call.start_ts;
-  const known = call.end_ts === null ? "" : `${call.approximate ? "~" : ""}${duration(ms)}`;
+  const known = call.end_ts === null ? "" : callDuration(call, ms);
   const state = { name: statusOf(call), ...statusLook(call), ticking, time: ticking ? elapsed(ms) : known };
   if (call.status !== "open") return state;
-  if (!ticking) return { ...state, name: "unanswered", mark: "?", label: "no result", tone: "muted" };
-  const waits = rows.runs.get(call.run_id)?.waits ?? [];
-  if (waits.some((wait) => wait.call_id === call.id && wait.end_ts === null)) {
-    return { ...state, name: "waiting", mark: "◆", label: "waiting for you", tone: "warn" };
-  }
+  if (!ticking) return { ...state, name: "unanswered", ...UNANSWERED };
+  const waiting = waitsFor(rows, call).some(({ end }) => end === Number.POSITIVE_INFINITY);
+  if (waiting) return { ...state, name: "waiting", ...WAITING };
   return { ...state, mark: "●" };
 }

@@ -1,8 +1,19 @@
-/** What a session is called. */
+/** How a session is named and marked, wherever it is shown. */
 
 import { dotted } from "../lib/format.js";
 
-/** @import { Session } from "../data/types.js" */
+/** @import { Activity } from "../data/activity.js" */
+/** @import { Session, Tone } from "../data/types.js" */
+
+export const UNTITLED = "Untitled session";
+
+/** @type {Record<Activity["kind"], { label: string, tone: Tone }>} */
+export const ACTIVITIES = {
+  waiting: { label: "needs you", tone: "warn" },
+  stuck: { label: "looks stuck", tone: "bad" },
+  loop: { label: "keeps failing", tone: "bad" },
+  working: { label: "working", tone: "ok" },
+};
 
 /** Channels whose names are not just capitalised. */
 const SPELLINGS = new Map([
@@ -40,7 +51,7 @@ export function channelName(session) {
 export function sessionName(session) {
   const parts = session.parent_session_id ? undefined : keyParts(session);
   if (parts) return dotted(parts.owner, channelName(session));
-  return session.title || (session.parent_session_id ? "Subagent" : "Untitled session");
+  return session.title || (session.parent_session_id ? "Subagent" : UNTITLED);
 }
 
 /** @param {Session} session */
@@ -51,4 +62,22 @@ export function projectName({ cwd }) {
 /** @param {Session} session */
 export function shortPath({ cwd }) {
   return cwd?.replace(/^(\/home\/[^/]+|\/Users\/[^/]+|[A-Z]:\\Users\\[^\\]+)/, "~");
+}
+
+/**
+ * How a session that is not active was left.
+ * @param {Session} session
+ * @returns {{ label: string, tone: Tone }}
+ */
+export function restingLook({ state, last_run_status: last }) {
+  if (state !== "idle") return { label: state, tone: "muted" };
+  if (last === "error") return { label: "failed", tone: "bad" };
+  return last === "interrupted" ? { label: "interrupted", tone: "bad" } : { label: "", tone: "muted" };
+}
+
+/** @param {Session} session */
+export function stateLook(session) {
+  if (session.state === "waiting" || session.state === "working") return ACTIVITIES[session.state];
+  const { label, tone } = restingLook(session);
+  return { label: label || "idle", tone };
 }

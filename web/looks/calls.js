@@ -1,6 +1,7 @@
 /** How a call is named and marked, wherever it is shown. */
 
-import { setAttribute } from "./dom.js";
+import { setAttribute, setStyle } from "../lib/dom.js";
+import { duration } from "../lib/format.js";
 
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call, Family, Tone } from "../data/types.js" */
@@ -26,6 +27,14 @@ export const STATUSES = /** @satisfies {Record<string, { mark: string, label: st
   interrupted: { mark: "■", label: "interrupted", tone: "muted" },
   background: { mark: "⇢", label: "background", tone: "accent" },
 });
+
+export const WAITING = { mark: "◆", label: "waiting for you", tone: "warn" };
+/** An open call in a session that has gone quiet. */
+export const UNANSWERED = { mark: "?", label: "no result", tone: "muted" };
+
+/** MCP servers share the pinks, which no other family has. Their shades differ too, as that band is narrow. */
+const MCP_HUES = { first: 325, count: 45 };
+const MCP_SHADES = ["-8%", "0%", "8%"];
 
 /** @param {Family} family */
 export function familyLook(family) {
@@ -90,18 +99,32 @@ export function callPhrase(rows, call) {
 }
 
 /**
+ * A call's duration, marked if its times were inferred.
+ * @param {Call} call
+ * @param {number} ms
+ */
+export function callDuration({ approximate }, ms) {
+  return `${approximate ? "~" : ""}${duration(ms)}`;
+}
+
+/**
  * Sets `--tint` on an element to the colour of a call's family, or of its MCP server.
  * @param {HTMLElement} element
  * @param {{ family: string, mcp_server?: string | null }} call
  */
 export function tint(element, { family, mcp_server: server }) {
   setAttribute(element, "data-family", family);
-  element.style.setProperty("--hue", server ? String(hueOf(server)) : null);
+  if (!server) return;
+  const hash = hashOf(server);
+  setStyle(element, {
+    "--hue": MCP_HUES.first + (hash % MCP_HUES.count),
+    "--shade": MCP_SHADES[Math.floor(hash / MCP_HUES.count) % MCP_SHADES.length],
+  });
 }
 
 /** @param {string} name */
-function hueOf(name) {
+function hashOf(name) {
   let hash = 0;
   for (const character of name) hash = (hash * 31 + (character.codePointAt(0) ?? 0)) % 1_000_003;
-  return hash % 360;
+  return hash;
 }

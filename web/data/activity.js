@@ -1,9 +1,9 @@
 /** What each active session is doing, reaching into its subagents. */
 
-import { isActive } from "../data/timing.js";
+import { isActive } from "./timing.js";
 
-/** @import { Rows } from "../data/rows.js" */
-/** @import { Alert, Call, Session, Tone } from "../data/types.js" */
+/** @import { Rows } from "./rows.js" */
+/** @import { Alert, Call, Session } from "./types.js" */
 
 /**
  * @typedef {object} Activity
@@ -11,17 +11,11 @@ import { isActive } from "../data/timing.js";
  * @property {Session} actor That session, or the subagent in which this happens.
  * @property {"waiting" | "stuck" | "loop" | "working"} kind
  * @property {number} since
- * @property {Call} [call] Without one, the model is at work.
+ * @property {Call} [call] Without one, the model is at work, or a tool that the agent has not recorded yet.
  * @property {Alert} [alert]
  */
 
-/** @type {Record<Activity["kind"], { rank: number, label: string, tone: Tone }>} */
-export const KINDS = {
-  waiting: { rank: 0, label: "needs you", tone: "warn" },
-  stuck: { rank: 1, label: "looks stuck", tone: "bad" },
-  loop: { rank: 2, label: "keeps failing", tone: "bad" },
-  working: { rank: 3, label: "working", tone: "ok" },
-};
+const RANKS = { waiting: 0, stuck: 1, loop: 2, working: 3 };
 
 /**
  * One for each active top session. Those that need the person come first, and the order is steady.
@@ -36,7 +30,7 @@ export function activities(rows) {
     if (!rival || moreTelling(rows, activity, rival) < 0) found.set(activity.session.id, activity);
   }
   return [...found.values()].sort(
-    (a, b) => KINDS[a.kind].rank - KINDS[b.kind].rank || b.session.start_ts - a.session.start_ts,
+    (a, b) => RANKS[a.kind] - RANKS[b.kind] || b.session.start_ts - a.session.start_ts,
   );
 }
 
@@ -48,7 +42,7 @@ export function activities(rows) {
 function moreTelling(rows, a, b) {
   /** @param {Activity} activity A tool at work, then a model at work, then one that waits for a subagent. */
   const vagueness = ({ call, actor }) => (call ? 0 : rows.sessions.of(actor.id).some(isActive) ? 2 : 1);
-  return KINDS[a.kind].rank - KINDS[b.kind].rank || vagueness(a) - vagueness(b) || a.since - b.since;
+  return RANKS[a.kind] - RANKS[b.kind] || vagueness(a) - vagueness(b) || a.since - b.since;
 }
 
 /**
@@ -60,8 +54,8 @@ function activityOf(rows, actor) {
   const session = rows.rootOf(actor);
   const [alert] = rows.alerts
     .of(actor.id)
-    .filter(({ kind }) => kind in KINDS)
-    .sort((a, b) => KINDS[a.kind].rank - KINDS[b.kind].rank);
+    .filter(({ kind }) => kind in RANKS)
+    .sort((a, b) => RANKS[a.kind] - RANKS[b.kind]);
   if (alert) {
     const call = rows.calls.get(alert.call_id);
     const since = alert.kind === "stuck" && call ? call.start_ts : alert.start_ts;
@@ -83,15 +77,4 @@ function innermostOpenCall(rows, actor) {
     .flatMap((run) => rows.calls.of(run.id).filter((call) => call.status === "open"));
   const wrappers = new Set(open.map((call) => call.parent_call_id));
   return open.find((call) => !wrappers.has(call.id) && !isActive(rows.sessions.get(call.child_session_id)));
-}
-
-/**
- * How a session that is not active was left.
- * @param {Session} session
- * @returns {{ label: string, tone: Tone }}
- */
-export function restingLook({ state, last_run_status: last }) {
-  if (state !== "idle") return { label: state, tone: "muted" };
-  if (last === "error") return { label: "failed", tone: "bad" };
-  return last === "interrupted" ? { label: "interrupted", tone: "bad" } : { label: "", tone: "muted" };
 }

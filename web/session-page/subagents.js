@@ -3,13 +3,14 @@
 import { get, messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
 import { isActive } from "../data/timing.js";
-import { callState, TICK_MS } from "../detail/call-state.js";
 import { h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { duration, elapsed } from "../lib/format.js";
 import { painter } from "../lib/frames.js";
-import { FAMILIES, isLaunch, STATUSES } from "../lib/looks.js";
 import { currentRoute, href } from "../lib/router.js";
-import { popover } from "../lib/widgets.js";
+import { emoji, popover } from "../lib/widgets.js";
+import { callState, TICK_MS } from "../looks/call-state.js";
+import { FAMILIES, isLaunch, STATUSES, WAITING } from "../looks/calls.js";
+import { restingLook } from "../looks/sessions.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -28,16 +29,16 @@ export function createSubagentsButton(session) {
   const launches = new Set();
   let behind = true;
   const label = h("span");
-  const icon = h("span", { class: "emoji", "aria-hidden": true }, FAMILIES.subagent.emoji);
+  const icon = emoji(FAMILIES.subagent.emoji);
   const button = h("button", { class: "button", "aria-haspopup": "tree" }, icon, label);
   const tree = h("div", { role: "tree", "aria-label": "Subagents", onkeydown: stepFocus });
   const failure = h("p", { class: "remark", hidden: true });
-  const panel = popover(button, "subagents", () => paint());
+  const panel = popover(button, "subagents", () => redraw());
   panel.append(tree, failure);
   const element = h("div", { hidden: true }, button, panel);
-  const mount = keyedList(tree, (/** @type {Subagent} */ { key }) => key, createNode);
+  const sync = keyedList(tree, (/** @type {Subagent} */ { key }) => key, createNode);
 
-  const paint = painter((now) => {
+  const redraw = painter((now) => {
     if (behind && session.feed.loaded) load();
     const calls = [...launches]
       .flatMap((id) => rows.calls.get(id) ?? [])
@@ -50,10 +51,12 @@ export function createSubagentsButton(session) {
     element.hidden = subagents.length === 0;
     setText(label, `Subagents (${subagents.length})`);
     if (!panel.matches(":popover-open")) return undefined;
-    const nodes = mount(subagents);
-    const ticking = subagents.filter((subagent, nth) => nodes[nth]?.show(rows, subagent, now));
-    if (document.activeElement === button) nodes[0]?.element.focus();
-    return ticking.length ? TICK_MS : undefined;
+    let ticking = false;
+    sync(subagents, (node, subagent) => {
+      if (node.draw(rows, subagent, now)) ticking = true;
+    });
+    if (document.activeElement === button) tree.querySelector("a")?.focus();
+    return ticking ? TICK_MS : undefined;
   }, signal);
 
   /** The feed brings only the latest runs' calls. */
@@ -71,9 +74,9 @@ export function createSubagentsButton(session) {
   rows.changes.add(({ reset, calls }) => {
     behind ||= reset;
     for (const call of calls) if (call.child_session_id || isLaunch(call)) launches.add(call.id);
-    paint();
+    redraw();
   }, signal);
-  status.changes.add(paint, signal);
+  status.changes.add(redraw, signal);
   return element;
 }
 
@@ -114,7 +117,7 @@ function createNode() {
    * @param {number} now
    * @returns {boolean} Whether its time ticks.
    */
-  function show(rows, subagent, now) {
+  function draw(rows, subagent, now) {
     const { call, child, depth } = subagent;
     // A child that was woken again works on after its call has ended.
     const state = call && !isActive(child) ? callState(rows, call, now) : child && sessionState(child, now);
@@ -127,7 +130,7 @@ function createNode() {
     setStyle(element, { "--depth": depth - 1 });
     return state?.ticking ?? false;
   }
-  return { element, show };
+  return { element, draw };
 }
 
 /**
@@ -137,11 +140,10 @@ function createNode() {
 function sessionState(session, now) {
   const { state, start_ts: start, last_ts: last } = session;
   if (!isActive(session)) {
-    const look =
-      state === "stale" ? { label: state, tone: "muted" } : STATUSES[session.last_run_status ?? "ok"];
+    const look = state === "stale" ? restingLook(session) : STATUSES[session.last_run_status ?? "ok"];
     return { ...look, time: duration(last - start), ticking: false };
   }
-  const look = state === "waiting" ? { label: "waiting for you", tone: "warn" } : STATUSES.open;
+  const look = state === "waiting" ? WAITING : STATUSES.open;
   return { ...look, time: elapsed(now - start), ticking: true };
 }
 

@@ -2,16 +2,21 @@
 
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
-import { isActive } from "../data/timing.js";
 import { h, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { ago, counted, dotted, elapsed } from "../lib/format.js";
-import { callPhrase } from "../lib/looks.js";
 import { href } from "../lib/router.js";
-import { KINDS, restingLook } from "./activity.js";
-import { channelName, projectName, sessionName } from "./names.js";
+import { callPhrase } from "../looks/calls.js";
+import {
+  ACTIVITIES,
+  channelName,
+  projectName,
+  restingLook,
+  sessionName,
+  stateLook,
+} from "../looks/sessions.js";
 
 /** @import { Session } from "../data/types.js" */
-/** @import { Activity } from "./activity.js" */
+/** @import { Activity } from "../data/activity.js" */
 
 /**
  * @typedef {object} Entry
@@ -48,7 +53,7 @@ export function createItem(id, toggle) {
     setText(name, label);
     setText(doing, dotted(place, activity ? describe(activity) : describeResting(session)));
     setText(when, activity ? elapsed(now - activity.since) : ago(now - session.last_ts));
-    setAttribute(dot, "data-tone", toneOf(session, activity));
+    setAttribute(dot, "data-tone", (activity ? ACTIVITIES[activity.kind] : stateLook(session)).tone);
     setAttribute(link, "title", dotted(label, status.agentLabel(session.agent), session.host));
     setAttribute(link, "aria-current", id === selected ? "page" : null);
     setStyle(element, { "--depth": Math.min(depth, 4) });
@@ -60,21 +65,11 @@ export function createItem(id, toggle) {
   return { element, draw };
 }
 
-/**
- * @param {Session} session
- * @param {Activity | undefined} activity
- */
-function toneOf(session, activity) {
-  if (activity) return KINDS[activity.kind].tone;
-  if (isActive(session)) return KINDS[session.state === "waiting" ? "waiting" : "working"].tone;
-  return restingLook(session).tone;
-}
-
 /** @param {Activity} activity */
 function describe({ kind, call, actor }) {
-  const otherwise = kind === "waiting" ? actor.waiting_for || "waiting" : "model thinking";
+  const otherwise = kind === "waiting" ? actor.waiting_for || "waiting" : "working";
   const work = call ? callPhrase(overview.rows, call) : otherwise;
-  return kind === "stuck" || kind === "loop" ? dotted(KINDS[kind].label, work) : work;
+  return kind === "stuck" || kind === "loop" ? dotted(ACTIVITIES[kind].label, work) : work;
 }
 
 /** @param {Session} session */

@@ -1,13 +1,13 @@
 /** One session: its header, the Chat / Monitor toggle, and the detail panel beside them. */
 
-import { createSubagentsButton } from "../chat/subagents.js";
 import { ChatView } from "../chat/view.js";
 import { OpenSession } from "../data/open-session.js";
-import { createDetail } from "../detail/panel.js";
+import { createDetailPanel } from "../detail/panel.js";
 import { h, setAttribute } from "../lib/dom.js";
 import { currentRoute, navigate } from "../lib/router.js";
-import { createMonitor } from "../monitor/view.js";
-import { createSessionHeader } from "./session-header.js";
+import { MonitorView } from "../monitor/view.js";
+import { createSessionHeader } from "./header.js";
+import { createSubagentsButton } from "./subagents.js";
 
 /** @import { Call } from "../data/types.js" */
 /** @import { Route, ViewName } from "../lib/router.js" */
@@ -25,7 +25,7 @@ import { createSessionHeader } from "./session-header.js";
 /** @type {{ name: ViewName, label: string, create: (session: OpenSession) => View }[]} */
 const VIEWS = [
   { name: "chat", label: "Chat", create: (session) => new ChatView(session) },
-  { name: "monitor", label: "Monitor", create: createMonitor },
+  { name: "monitor", label: "Monitor", create: (session) => new MonitorView(session) },
 ];
 
 export class SessionPage {
@@ -44,7 +44,7 @@ export class SessionPage {
       h("button", { role: "tab", "data-view": name, onclick: () => this.switchTo(name) }, label),
     );
     const header = createSessionHeader(this.session, [createSubagentsButton(this.session)]);
-    this.#panel = createDetail(this.session);
+    this.#panel = createDetailPanel(this.session);
     this.#aside.append(this.#panel.element);
     const toggle = h("div", { class: "view-tabs", role: "tablist", "aria-label": "View" }, ...this.#tabs);
     const column = h("div", { class: "session-column" }, header, toggle, this.#stack);

@@ -1,0 +1,16 @@
+/** A line that shows for a moment, for a key that had nothing to do. */
+
+import { h } from "../lib/dom.js";
+
+const SHOWN_MS = 2000;
+
+/** It is in the page from the start, or a screen reader would not announce its first text. */
+export const toast = h("div", { class: "toast", role: "status" });
+let timer = 0;
+
+/** @param {string} text */
+export function say(text) {
+  toast.textContent = text;
+  clearTimeout(timer);
+  timer = window.setTimeout(() => toast.replaceChildren(), SHOWN_MS);
+}

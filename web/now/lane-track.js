@@ -1,0 +1,108 @@
+/** A session's last minutes, with those of its subagents, as pieces on one line. */
+
+import { isGrowing, isLive, runEnd } from "../data/timing.js";
+import { waitSpans } from "../data/waits.js";
+import { h, keyedList, setAttribute } from "../lib/dom.js";
+import { dotted, duration } from "../lib/format.js";
+import { href } from "../lib/router.js";
+import { placeBar } from "../lib/track.js";
+import { statusLook, tint, toolName } from "../looks/calls.js";
+
+/** @import { Activity } from "../data/activity.js" */
+/** @import { Rows } from "../data/rows.js" */
+/** @import { Call, Session } from "../data/types.js" */
+/** @import { Span, TimeScale } from "../lib/time-scale.js" */
+/** @import { Subject } from "./lane.js" */
+
+/** @typedef {Span & { key: string, family: string, growing: boolean, call?: Call }} Piece */
+
+/** Calls that would be drawn on top of each other within this time are drawn as one. */
+const GRAIN_MS = 1000;
+
+/** @param {string} id The session's. */
+export function createLaneTrack(id) {
+  const track = h("span", { class: "track", "aria-hidden": true });
+  const syncPieces = keyedList(
+    track,
+    (/** @type {Piece} */ { key }) => key,
+    ({ call }) => ({
+      element: call
+        ? h("a", { class: "piece", tabindex: -1, href: href({ session: id, call: call.id }) })
+        : h("span", { class: "piece" }),
+    }),
+  );
+
+  /** @type {(subject: Subject, rows: Rows, scale: TimeScale) => void} */
+  function draw({ session, activity }, rows, scale) {
+    syncPieces(piecesOf(rows, session, scale.whole), (part, piece) =>
+      drawPiece(part.element, piece, scale, activity),
+    );
+  }
+  return { element: track, draw };
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {Piece} piece
+ * @param {TimeScale} scale
+ * @param {Activity | undefined} activity
+ */
+function drawPiece(element, { start, end, family, growing, call }, scale, activity) {
+  placeBar(element, scale.bar(start, end));
+  tint(element, call ?? { family });
+  setAttribute(element, "data-growing", growing);
+  if (!call) return;
+  setAttribute(element, "data-status", call.status);
+  setAttribute(element, "data-alert", activity?.kind !== "waiting" && activity?.alert?.call_id === call.id);
+  setAttribute(
+    element,
+    "title",
+    dotted(toolName(call), call.summary, statusLook(call).label, !growing && duration(end - start)),
+  );
+}
+
+/**
+ * Back to front: runs, which show as the model's time; their calls; those of subagents; and waits.
+ * @param {Rows} rows
+ * @param {Session} session
+ * @param {Span} window
+ */
+function piecesOf(rows, session, window) {
+  /** @type {Piece[][]} */
+  const [pieces, waits] = [[], []];
+  for (const member of rows.family(session)) {
+    for (const run of rows.runs.of(member.id)) {
+      const end = runEnd(rows, run, window.end);
+      if (end < window.start) continue;
+      const family = member === session ? "model" : "subagent";
+      pieces.push({ key: run.id, family, start: run.start_ts, end, growing: false });
+      pieces.push(...callPieces(rows, rows.calls.of(run.id), { start: window.start, end }));
+      for (const wait of waitSpans(rows, run)) {
+        const growing = isLive(rows, run) && wait.end > end;
+        if (wait.end >= window.start)
+          waits.push({ ...wait, key: `${run.id} ${wait.start}`, family: "waiting", growing });
+      }
+    }
+  }
+  return [...pieces, ...waits];
+}
+
+/**
+ * @param {Rows} rows
+ * @param {readonly Call[]} calls
+ * @param {Span} window It ends where their run does.
+ */
+function callPieces(rows, calls, window) {
+  /** @type {Piece[]} */
+  const pieces = [];
+  let covered = 0;
+  for (const call of calls) {
+    const end = call.end_ts ?? window.end;
+    const hidden = call.status === "ok" && end < covered;
+    if (end < window.start || hidden) continue;
+    covered = call.start_ts + GRAIN_MS;
+    const growing = call.status === "open" && isGrowing(rows, call);
+    pieces.push({ key: call.id, family: call.family, start: call.start_ts, end, growing, call });
+  }
+  return pieces;
+}
