@@ -64,6 +64,7 @@ def runs_of(sessions, *fields):
             "<task-notification> means what?",
         ),
         (user("<command-name>/review</command-name><command-args>12</command-args>"), "/review 12"),
+        (user("Fix it\n\n<system-reminder>y</system-reminder>"), "Fix it"),
         (user([IMAGE]), "[image: image/png, 4 bytes]"),
         (user([IMAGE, {"type": "text", "text": "Like this"}]), "Like this"),
     ],
@@ -182,3 +183,33 @@ def test_an_oversized_result_still_closes_its_call(tmp_path):
         calls = all_calls(pipeline.drain().export())
         assert pipeline.status()[0].skipped == 1
     assert [(each["status"], each["end_ts"]) for each in calls] == [("error", START + 2000), ("open", None)]
+
+
+def test_a_tool_id_that_is_used_again_is_another_call_but_a_line_that_is_written_again_is_not(read):
+    def look(path):
+        return {"type": "tool_use", "id": "call_0", "name": "Read", "input": {"file_path": path}}
+
+    first = reply([look("a")], "tool_use", uuid="first"), result("call_0", "A")
+    both = reply([look("b"), look("c")], "tool_use"), result("call_0", "B"), result("call_0", "C")
+    last = reply([look("a")], "tool_use", uuid="last")
+    calls = read(user("Look"), *first, *both, *first, last)[0]["runs"][0]["tool_calls"]
+    assert [(each["native_id"], each["summary"], each["result"]) for each in calls] == [
+        ("call_0", "a", "A"),
+        ("call_0", "b", "B"),
+        ("call_0", "c", "C"),
+        ("call_0", "a", None),
+    ]
+
+
+def test_a_fork_is_its_own_session_whatever_its_id_looks_like(read):
+    copied = user("One"), reply()
+    read(*copied)
+    sessions = read(*copied, user("Two", sessionId="fork"), reply(sessionId="fork"), name="fork")
+    prompts = {each["native_id"]: [run["user_prompt"] for run in each["runs"]] for each in sessions}
+    assert prompts == {SESSION: ["One"], "fork": ["Two"]}
+
+
+def test_lines_without_ids_are_no_copies_of_another_sessions(read):
+    for name in ("one", "other"):
+        sessions = read(user("Go", uuid=None, sessionId=name), reply(uuid=None, sessionId=name), name=name)
+    assert [each["run_count"] for each in sessions] == [1, 1]

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from runfall.agents.claude_code import prompts, results, subagents
+from runfall.agents.claude_code.call_keys import CallKeys
 from runfall.agents.claude_code.records import Line, block_text, blocks_of, digest
 from runfall.agents.fields import Json, as_count, as_text, member
 from runfall.events import (
@@ -53,6 +54,7 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
     reply_tokens: int = -1
     lineage: list[tuple[str, str]] = []  # the latest prompts, each with the line that it followed
     prompt_ts: int = 0
+    calls: CallKeys = field(default_factory=CallKeys)
     stamps: dict[int, int] = {}  # how many places each of the latest milliseconds has given out
 
     def place(self, ts: int) -> int:
@@ -80,7 +82,8 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
         answers = len(others) < len(blocks)
         for block in blocks:
             if block.get("type") == "tool_result":
-                yield from results.events(self.session, line, block, ts, self.place(ts))
+                call = self.calls.answered(as_text(block.get("tool_use_id")))
+                yield from results.events(self.session, call, line, block, ts, self.place(ts))
         if not others:
             return
         kind, words = prompts.classify(line, others)
@@ -214,9 +217,10 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
             yield said
 
     def _call(self, line: Line, block: Json, ts: int) -> Iterator[Event]:
-        key, name, arguments = as_text(block.get("id")), as_text(block.get("name")), block.get("input")
-        if not (key and name):
+        call_id, name, arguments = as_text(block.get("id")), as_text(block.get("name")), block.get("input")
+        if not (call_id and name):
             raise ValueError("a call has no id or no name")
+        key = self.calls.asked(call_id, self.reply, name, arguments)
         yield CallBegan(
             session=self.session,
             key=key,
@@ -224,6 +228,7 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
             place=self.place(ts),
             name=name,
             input=arguments,
+            native_id=call_id,
             reply_place=self.reply_place,
             asks_person=name in _QUESTIONS,
         )

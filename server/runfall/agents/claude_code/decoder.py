@@ -16,11 +16,12 @@ from runfall.tail.reader import TOO_LARGE, Decoder
 
 _TIMED = ("user", "assistant", "system", "attachment", "progress", "call-started", "queue-operation")
 _UNTIMED = ("custom-title", "ai-title", "cost-state")
+_WITHOUT_SESSION = ("summary", "file-history-snapshot")
 _SIDECHAINS = 32  # at work at once in one file
 _TIPS = 12  # how far back in its sidechain a line's parent can be
 _HELD = 4
 
-_RESULT_ID = re.compile(rb'"tool_use_id": ?"([\w-]{1,200})"')
+_RESULT_ID = re.compile(rb'"tool_use_id": ?"([\w.:-]{1,200})"')
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([\dTZ:.+-]{10,40})"')
 
 
@@ -50,6 +51,9 @@ class TranscriptDecoder(Decoder):
     titled: bool = False
     ts: int = 0
 
+    def knows(self, record: Line) -> bool:
+        return bool(record.session_id) or record.type in _TIMED or record.type in _WITHOUT_SESSION
+
     def decode(self, record: Line) -> Iterator[Event]:
         line = record
         if line.type in _UNTIMED:
@@ -73,7 +77,7 @@ class TranscriptDecoder(Decoder):
             ts = epoch_ms(stamp[1].decode()) if stamp else None
             yield CallEnded(
                 session=strand.talk.session,
-                key=call[1].decode(),
+                key=strand.talk.calls.answered(call[1].decode()),
                 ts=ts or self.ts,
                 timing=Timing.STORED if ts else Timing.INFERRED,
                 status="error" if b'"is_error":true' in head + tail else "ok",
@@ -83,7 +87,8 @@ class TranscriptDecoder(Decoder):
     def _main(self, line: Line) -> Strand:
         session = self.main.talk.session if self.main else self.file_id
         # Release 1 continues a session in a new file. Later ones copy it to a fork, old id and all.
-        if as_text(line.version).startswith("1.") or not (self.main or self.named):
+        is_own = line.session_id == self.file_id
+        if is_own or as_text(line.version).startswith("1.") or not (self.main or self.named):
             session = as_text(line.session_id) or session
         if self.main is None or self.main.talk.session != session:
             self.main = Strand(talk=Conversation(session=session))
@@ -148,7 +153,7 @@ class TranscriptDecoder(Decoder):
         talk, kind = strand.talk, line.type
         if not strand.introduced or (line.git_branch and line.git_branch != strand.branch):
             yield _introduce(strand, line, ts)
-        key = as_text(line.uuid) or f"{kind} {ts} {talk.stamps.get(ts, 0)}"
+        key = as_text(line.uuid) or f"{talk.session} {kind} {ts} {talk.stamps.get(ts, 0)}"
         if kind == "assistant":
             yield from talk.assistant(line, key, ts)
         elif kind == "user":
@@ -160,8 +165,8 @@ class TranscriptDecoder(Decoder):
         elif kind == "attachment":
             yield from _attachment(talk, line, key, ts)
         elif kind == "progress":
-            yield from _progress(talk.session, line, ts)
-        elif (call := as_text(line.tool_use_id)) and (name := as_text(line.name)):
+            yield from _progress(talk, line, ts)
+        elif (call := talk.calls.running(as_text(line.tool_use_id))) and (name := as_text(line.name)):
             yield CallBegan(session=talk.session, key=call, ts=ts, exec_ts=ts, name=name, input=line.input)
 
     def _note(self, line: Line, session: str) -> Iterator[Event]:
@@ -194,8 +199,8 @@ def _attachment(talk: Conversation, line: Line, key: str, ts: int) -> Iterator[E
         yield talk.typed_mid_turn(ts, words)
 
 
-def _progress(session: str, line: Line, ts: int) -> Iterator[Event]:
-    data, call = line.data, as_text(line.parent_call)
+def _progress(talk: Conversation, line: Line, ts: int) -> Iterator[Event]:
+    session, data, call = talk.session, line.data, talk.calls.running(as_text(line.parent_call))
     if not (isinstance(data, Progress) and call):
         return
     if data.type == "agent_progress" and (agent := as_text(data.agent_id)):

@@ -28,6 +28,7 @@ _INJECTED = (
     "This session is being continued from a previous conversation",
 )
 _WRAPPER = re.compile(r"\s*<(ide_\w+|system-reminder)>")
+_REMINDER_LINE, _REMINDER_END = "\n<system-reminder>", "</system-reminder>"
 
 
 def classify(line: Line, blocks: list[Json]) -> tuple[Kind, str]:
@@ -90,7 +91,7 @@ def _inside(text: str, tag: str) -> str:
 
 
 def _unwrapped(text: str) -> str:
-    """Without the editor's context and the reminders that come before it."""
+    """Without the editor's context and the reminders that come before or after it."""
     start = 0
     while wrapper := _WRAPPER.match(text, start):
         closing = f"</{wrapper[1]}>"
@@ -98,4 +99,7 @@ def _unwrapped(text: str) -> str:
         if end < 0:
             break
         start = end + len(closing)
-    return text[start:].strip()
+    typed = text[start:].strip()
+    while typed.endswith(_REMINDER_END) and (end := typed.rfind(_REMINDER_LINE)) > 0:
+        typed = typed[:end].rstrip()
+    return typed

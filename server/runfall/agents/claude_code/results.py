@@ -31,8 +31,7 @@ _CANCELLED = re.compile(
 )
 
 
-def events(session: str, line: Line, block: Json, ts: int, place: int) -> Iterator[Event]:
-    key = as_text(block.get("tool_use_id"))
+def events(session: str, key: str, line: Line, block: Json, ts: int, place: int) -> Iterator[Event]:
     if not key:
         raise ValueError("a result names no call")
     if line.tool_call_ended == "end_unknown":  # a placeholder, stamped when the session was resumed
