@@ -28,7 +28,7 @@ class CallKeys(Struct, omit_defaults=True):
         if _UNIQUE.match(call_id):
             return call_id
         likeness = digest(ascii((reply, name, arguments)))
-        uses = self.uses[call_id] = self.uses.pop(call_id, None) or Uses(likeness)
+        uses = self.uses[call_id] = self.uses.pop(call_id, Uses(likeness))
         if len(self.uses) > _REMEMBERED:
             del self.uses[next(iter(self.uses))]
         if uses.reply != reply:
