@@ -20,7 +20,8 @@ RETURN_HOME = """() => {
   if (!location.protocol.startsWith("http")) return true;
   const typed = [...document.querySelectorAll("body > :not(main) input")].some(({ value }) => value);
   const open = document.querySelector(":modal, :popover-open");
-  location.hash = "#/";
+  history.replaceState(null, "", "#/");
+  dispatchEvent(new HashChangeEvent("hashchange"));
   return !typed && !open;
 }"""
 
@@ -48,7 +49,7 @@ def tab():
         chromium = playwright.chromium.launch(
             executable_path=find_chromium(playwright), args=["--disable-gpu", "--disable-quic"]
         )
-        tab = chromium.new_page(viewport=VIEWPORT, locale="en-US", timezone_id="UTC")
+        tab = chromium.new_page(viewport=VIEWPORT, reduced_motion="reduce", locale="en-US", timezone_id="UTC")
         tab.set_default_timeout(PATIENCE_MS)
         tab.add_init_script(REPORT_VIOLATIONS)
         yield tab
@@ -74,7 +75,7 @@ def page(tab, console_errors):
     if not tab.evaluate(RETURN_HOME):
         leave(tab)
     tab.mouse.move(0, 0)
-    tab.emulate_media(color_scheme="light", reduced_motion="no-preference")
+    tab.emulate_media(color_scheme="light", reduced_motion="reduce")
     if tab.viewport_size != VIEWPORT:
         tab.set_viewport_size(VIEWPORT)
 

@@ -2,14 +2,15 @@ import pytest
 
 from tests.support.browser import console_errors, page, tab, visited
 from tests.support.stage import Stage
+from tests.web.site import Site
 
 __all__ = ["console_errors", "page", "tab"]
 
 
 @pytest.fixture(scope="package")
-def stage(tmp_path_factory, tab):
+def site(tmp_path_factory, tab):
     """Shared, for tests that look at one session of their own."""
-    with visited(Stage(tmp_path_factory.mktemp("stage")), tab) as server:
+    with visited(Site(tmp_path_factory.mktemp("site")), tab) as server:
         yield server
 
 

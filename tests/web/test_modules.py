@@ -16,8 +16,8 @@ const { channelName } = await import("./looks/sessions.js");
 
 
 @pytest.fixture(scope="module")
-def run(tab, stage):
-    tab.goto(f"{stage.url}/healthz")
+def run(tab, site):
+    tab.goto(f"{site.url}/healthz")
     yield lambda body: tab.evaluate(f"async () => {{ {IMPORTS} {body} }}")
     leave(tab)
 

@@ -1,13 +1,12 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from runfall.scribe import Edit, Fetch, Mcp, Read, Search, Shell
-from tests.support.browser import leave, visited
-from tests.support.server import Server, wait_for
+from tests.support.browser import leave
+from tests.support.server import wait_for
 from tests.support.stage import HOUR, MINUTE, SECOND, ago, timed_call
 
 
@@ -35,9 +34,9 @@ def expect_heading(page, text):
 
 
 @pytest.fixture(scope="module")
-def finished(stage):
+def finished(site):
     """100 s: a search, a failed test, a subagent with one of its own, an MCP call and an edit."""
-    scribe, start = stage.scribe(), ago(HOUR)
+    scribe, start = site.scribe(), ago(HOUR)
     scribe.prompt("Fix the total", at=start)
     timed_call(scribe, Search("discount"), start + 5 * SECOND, 86)
     timed_call(scribe, Shell("pytest"), start + 10 * SECOND, 20 * SECOND, exit_code=1)
@@ -53,17 +52,17 @@ def finished(stage):
 
 
 @pytest.fixture
-def shown(page, stage, finished):
-    stage.visit(page, finished)
+def shown(page, site, finished):
+    site.visit(page, finished)
     expect(rows(page)).to_have_count(7)
     expect_heading(page, "Run #1 • 1m 40s • 5 calls")
     return page
 
 
-def test_an_appended_call_grows_and_then_closes(page, stage):
-    scribe = stage.scribe()
+def test_an_appended_call_grows_and_then_closes(page, site):
+    scribe = site.scribe()
     scribe.prompt("Build it", at=ago(10 * SECOND))
-    stage.visit(page, scribe)
+    site.visit(page, scribe)
     expect(page.get_by_text("Run #1 has started · Build it")).to_be_visible()
     expect(page.get_by_text("No tool calls in this session")).to_be_visible()
     expect(page.get_by_role("tab", name="Run 1")).to_have_count(0)
@@ -189,14 +188,14 @@ def test_it_fits_a_phone_and_follows_the_colour_scheme(shown):
     expect(shown.get_by_role("navigation")).to_be_hidden()
 
 
-def test_statuses_have_words_and_background_work_does_not_stretch_the_run(page, stage):
-    scribe, start = stage.scribe(), ago(HOUR)
+def test_statuses_have_words_and_background_work_does_not_stretch_the_run(page, site):
+    scribe, start = site.scribe(), ago(HOUR)
     scribe.prompt("Ship it", at=start)
     server = scribe.call(Shell("npm run dev"), at=start + 2 * SECOND)
     scribe.background(server, at=start + 3 * SECOND)
     scribe.call(Shell("sleep 99"), at=start + 5 * SECOND)
     scribe.deny(scribe.ask(Shell("rm -r build"), at=start + 6 * SECOND), at=start + 10 * SECOND)
-    stage.visit(page, scribe)
+    site.visit(page, scribe)
 
     expect(rows(page).locator(".bar-label")).to_have_text(
         ["⇢ background · npm run dev", "■ interrupted · sleep 99", "⊘ denied · rm -r build"]
@@ -206,12 +205,12 @@ def test_statuses_have_words_and_background_work_does_not_stretch_the_run(page, 
     assert place(page, "npm run dev", ".bar-tail") == near(0.2, 0.8)
 
 
-def test_an_open_call_of_a_stale_session_stops_at_its_runs_end(page, stage):
-    scribe, start = stage.scribe(), ago(30 * HOUR)
+def test_an_open_call_of_a_stale_session_stops_at_its_runs_end(page, site):
+    scribe, start = site.scribe(), ago(30 * HOUR)
     scribe.prompt("Migrate", at=start)
     scribe.call(Shell("make migrate"), at=start + 4 * SECOND)
     timed_call(scribe, Read("log"), start + 5 * SECOND, 5 * SECOND)
-    stage.visit(page, scribe)
+    site.visit(page, scribe)
 
     expect(page.locator(".page-title .pill")).to_have_text("stale")
     expect_heading(page, "Run #1 • 10.0s • 2 calls")
@@ -219,22 +218,22 @@ def test_an_open_call_of_a_stale_session_stops_at_its_runs_end(page, stage):
     assert place(page, "make migrate") == near(0.4, 0.6)
 
 
-def test_a_run_of_no_length_is_drawn(page, stage):
-    scribe, start = stage.scribe(), ago(HOUR)
+def test_a_run_of_no_length_is_drawn(page, site):
+    scribe, start = site.scribe(), ago(HOUR)
     scribe.prompt("Quick", at=start)
     timed_call(scribe, Read("a.py"), start, 0)
     scribe.finish("Done", at=start)
-    stage.visit(page, scribe)
+    site.visit(page, scribe)
     expect_heading(page, "Run #1 • 0ms • 1 call")
     expect(row(page, "a.py").locator(".bar")).to_have_attribute("data-status", "ok")
     assert place(page, "a.py") == near(0, 0.005)
 
 
-def test_a_wait_is_drawn_apart_and_a_subagents_calls_nest_live(page, stage):
-    scribe = stage.scribe()
-    scribe.prompt("Deploy", at=ago(MINUTE))
+def test_a_wait_is_drawn_apart_and_a_subagents_calls_nest_live(page, site):
+    scribe = site.scribe()
+    scribe.prompt("Deploy", at=ago(4 * MINUTE))
     call = scribe.ask(Shell("kubectl apply"), at=ago(30 * SECOND))
-    stage.visit(page, scribe)
+    site.visit(page, scribe)
     expect(row(page, "kubectl")).to_contain_text("needs you")
     expect(row(page, "kubectl").locator(".bar-wait")).to_be_visible()
     expect(page.locator(".figures")).to_contain_text("Waiting for you")
@@ -248,8 +247,8 @@ def test_a_wait_is_drawn_apart_and_a_subagents_calls_nest_live(page, stage):
     expect(row(page, "get pods").locator(".bar[data-growing]")).to_be_visible()
 
 
-def test_ten_runs_have_tabs_and_picking_one_stops_following(page, stage):
-    scribe, start = stage.scribe(), ago(HOUR)
+def test_ten_runs_have_tabs_and_picking_one_stops_following(page, site):
+    scribe, start = site.scribe(), ago(HOUR)
 
     def add_run(number, calls=1):
         scribe.prompt(f"Task {number}", at=start + number * MINUTE)
@@ -259,7 +258,7 @@ def test_ten_runs_have_tabs_and_picking_one_stops_following(page, stage):
 
     for number in range(1, 14):
         add_run(number, calls=number != 12)
-    stage.visit(page, scribe)
+    site.visit(page, scribe)
     tabs = page.get_by_role("tablist", name="Runs").get_by_role("tab")
     expect(tabs).to_have_text([f"Run {number}" for number in (13, *range(11, 2, -1))])
     add_run(14)
@@ -277,12 +276,12 @@ def test_ten_runs_have_tabs_and_picking_one_stops_following(page, stage):
     expect_heading(page, "Run #15 • 2.3s • 1 call")
 
 
-def test_only_visible_rows_exist_and_scrolling_stops_following(page, stage):
-    scribe, start = stage.scribe(), ago(MINUTE)
-    scribe.prompt("Read everything", at=start)
+def test_only_visible_rows_exist_and_scrolling_stops_following(page, site):
+    scribe, start = site.scribe(), ago(MINUTE)
+    scribe.prompt("Read everything", at=ago(4 * MINUTE))
     for number in range(300):
         timed_call(scribe, Read(f"file{number}.py"), start + number * 100, 50)
-    stage.visit(page, scribe)
+    site.visit(page, scribe)
     expect(row(page, "file299.py")).to_be_in_viewport()
     assert rows(page).count() < 40
     timed_call(scribe, Read("followed.py"), ago(100), 50)
@@ -304,24 +303,24 @@ def test_only_visible_rows_exist_and_scrolling_stops_following(page, stage):
     expect(row(page, "ignored.py")).to_be_in_viewport()
 
 
-def test_links_to_what_is_gone_say_so(page, stage, finished, console_errors):
-    stage.visit(page, finished, "?run=gone")
+def test_links_to_what_is_gone_say_so(page, site, finished, console_errors):
+    site.visit(page, finished, "?run=gone")
     page.get_by_role("link", name="Go to the newest run").click()
     expect(rows(page)).to_have_count(7)
     expect(page.locator(".notice")).to_have_count(0)
-    page.goto(f"{stage.url}/#/sessions/0123456789abcdef")
+    page.goto(f"{site.url}/#/sessions/0123456789abcdef")
     expect(page.get_by_text("No such session")).to_be_visible()
     leave(page)
     console_errors[:] = [error for error in console_errors if "404" not in error]
 
 
-def test_a_call_of_hours_folds_so_that_the_brief_ones_can_be_seen(page, stage):
-    scribe, start = stage.scribe(), ago(30 * HOUR)
+def test_a_call_of_hours_folds_so_that_the_brief_ones_can_be_seen(page, site):
+    scribe, start = site.scribe(), ago(30 * HOUR)
     scribe.prompt("Train", at=start)
     timed_call(scribe, Shell("prepare"), start, 20 * SECOND)
     timed_call(scribe, Shell("train"), start + 20 * SECOND, 22 * HOUR)
     scribe.finish("Trained", at=start + 20 * SECOND + 22 * HOUR)
-    stage.visit(page, scribe)
+    site.visit(page, scribe)
     expect_heading(page, "Run #1 • 22h • 2 calls")
     assert place(page, "prepare") == near(0, 0.005)
     page.get_by_role("button", name="Fold idle time").click()
@@ -329,24 +328,17 @@ def test_a_call_of_hours_folds_so_that_the_brief_ones_can_be_seen(page, stage):
     assert place(page, "prepare") == near(0, 20 / 82)
 
 
-def test_recorded_scripts_nest_and_inferred_times_are_marked(page, tmp_path):
-    recordings = Path(__file__).parents[1] / "fixtures" / "codex"
-    sources = ["--codex", recordings / "0.177.3", "--codex", recordings / "0.50.0"]
-    with visited(Server(tmp_path, *sources), page) as server:
-        calls = [
-            call
-            for session in server.get("/api/sessions")["sessions"]
-            for run in server.get(f"/api/sessions/{session['id']}/runs")["runs"]
-            for call in run["tool_calls"]
-        ]
+def test_recorded_scripts_nest_and_inferred_times_are_marked(page, site):
+    sessions = site.get("/api/sessions", agent="codex")["sessions"]
+    calls = [call for session in sessions for call in site.calls(session["id"])]
 
-        def open_first(field):
-            call = next(call for call in calls if call[field])
-            page.goto(f"{server.url}/#/sessions/{call['session_id']}/monitor?call={call['id']}")
-            return page.locator(f"[data-row-id='{call['id']}']")
+    def open_first(field):
+        call = next(call for call in calls if call[field])
+        site.open(page, call["session_id"], f"monitor?call={call['id']}")
+        return page.locator(f"[data-row-id='{call['id']}']")
 
-        expect(open_first("parent_call_id")).to_have_attribute("aria-level", "2")
-        inferred = open_first("approximate")
-        expect(inferred.locator(".row-time")).to_have_text(re.compile(r"^~\d"))
-        inferred.hover()
-        expect(page.get_by_role("tooltip")).to_contain_text("Approximate")
+    expect(open_first("parent_call_id")).to_have_attribute("aria-level", "2")
+    inferred = open_first("approximate")
+    expect(inferred.locator(".row-time")).to_have_text(re.compile(r"^~\d"))
+    inferred.hover()
+    expect(page.get_by_role("tooltip")).to_contain_text("Approximate")

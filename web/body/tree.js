@@ -22,6 +22,8 @@ const SIMPLE = /** @type {const} */ ([
   "code",
 ]);
 const SAFE_ADDRESS = /^(https?:\/\/|mailto:)/i;
+/** So many characters, and the rest of that line. */
+const PLAIN_PART = /.{1,5000}[^\n]*\n?/gs;
 
 /**
  * @param {Tree} tree
@@ -85,16 +87,17 @@ function buildElement([kind, children, value]) {
     case "attachment":
       return attachment(content.textContent ?? "", Number(value));
     case "plain":
-      return plain(content);
+      return plain(content.textContent ?? "");
     default:
       return content;
   }
 }
 
-/** @param {Node} content */
-function plain(content) {
+/** @param {string} text It goes in parts, so that only those in sight are laid out. */
+function plain(text) {
   const note = h("p", { class: "remark" }, "Too long or too complex to format, so shown as plain text.");
-  return h("div", {}, note, h("pre", { class: "output" }, content));
+  const parts = (text.match(PLAIN_PART) ?? []).map((part) => h("span", { class: "output-part" }, part));
+  return h("div", {}, note, h("pre", { class: "output" }, ...parts));
 }
 
 /**

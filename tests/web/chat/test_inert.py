@@ -12,7 +12,7 @@ from runfall.scribe import Edit, Mcp, Native, Read, Shell, Write
 from tests.support.browser import listening, visited
 from tests.support.server import wait_for
 from tests.support.stage import MINUTE, Stage, ago
-from tests.web.chat.site import panel, section, transcript
+from tests.web.site import panel, section, transcript
 
 # What would exist if any of the text had been taken for markup.
 LIVE_MARKUP = "[onerror], [src=x], [src*=pixel], body script, [href^=javascript i]"

@@ -3,7 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from runfall.scribe import Mcp, Native, Read, Shell, Write
-from tests.web.chat.site import panel, section, transcript
+from tests.web.site import panel, section, transcript
 
 
 def test_a_running_call_ticks_and_its_panel_fills_in_when_it_ends(site, page):
@@ -16,6 +16,7 @@ def test_a_running_call_ticks_and_its_panel_fills_in_when_it_ends(site, page):
     expect(badge).to_have_accessible_name("Bash, pytest -q, running")
     first = badge.locator(".badge-time").inner_text()
     expect(badge.locator(".badge-time")).not_to_have_text(first)
+    page.emulate_media(reduced_motion="no-preference")
     expect(badge).to_have_css("animation-name", "badge-pulse")
     page.emulate_media(reduced_motion="reduce")
     expect(badge).to_have_css("animation-name", "none")
@@ -59,7 +60,7 @@ def test_files_json_images_and_cut_bodies_are_each_shown_their_way(site, page):
     expect(panel(page).locator(".attachment")).to_contain_text("image/png · 12.3 kB")
     page.keyboard.press("j")
     expect(panel(page).locator(".remark")).to_contain_text(["only its start and end", "plain text"])
-    assert panel(page).locator(".output").text_content().endswith("the last line")
+    assert panel(page).locator(".output").evaluate("(it) => it.textContent.slice(-14)") == "\nthe last line"
     page.keyboard.press("j")
     expect(page.locator(".toast")).to_have_text("No later call")
 

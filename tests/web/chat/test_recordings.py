@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.chat.site import badge, panel, section, transcript
+from tests.web.site import badge, panel, section, transcript
 
 
 class Recording(NamedTuple):

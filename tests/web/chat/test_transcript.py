@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from runfall.scribe import Shell
 from tests.support.browser import leave, listening, settle
 from tests.support.server import wait_for
-from tests.web.chat.site import panel, transcript
+from tests.web.site import panel, transcript
 
 RUNS = 200
 TASKS = 2000
@@ -46,8 +46,9 @@ def long_session(site):
             call = scribe.call(Shell(f"make {task} {nth}"), at=next(clock))
             scribe.result(call, "made", exit_code=int((task, nth) == (700, 1)), at=next(clock))
     scribe.finish("All of it is done", at=next(clock))
-    wait_for(lambda: site.get("/api/search", q="All of it is done")["hits"], "the last message")
-    return site.session_id(scribe)
+    id, last_ts = site.session_id(scribe), next(clock) - 10
+    wait_for(lambda: site.get(f"/api/sessions/{id}")["last_ts"] >= last_ts, "the last message")
+    return id
 
 
 def test_a_long_session_opens_at_its_end_and_scrolls_back_without_jumps(site, page, long_session):

@@ -1,4 +1,4 @@
-"""One server for the Chat view's tests, with a recording of each agent and a home that tests write to."""
+"""One server that most tests share, with recordings of each agent and a home that tests write to."""
 
 import shutil
 import tarfile
@@ -6,9 +6,10 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.support.stage import Stage
+from tests.support.stage import Stage, ago
 
-FIXTURES = Path(__file__).parents[2] / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+PREFIX = "/tools/runfall/"
 RECORDINGS = {
     "claude-code": ("2.1.358.tar.xz", ""),
     "codex": ("0.177.3", ""),
@@ -19,10 +20,10 @@ RECORDINGS = {
 
 class Site(Stage):
     def __init__(self, folder):
-        sources = []
+        sources = ["--codex", FIXTURES / "codex" / "0.50.0"]  # for its inferred times
         for agent, (name, home) in RECORDINGS.items():
             sources += [f"--{agent}", _unpacked(FIXTURES / agent / name, folder / agent) / home]
-        super().__init__(folder, *sources)
+        super().__init__(folder, *sources, "--public-url", f"http://localhost{PREFIX}")
 
     def calls(self, session_id):
         runs = self.get_all(f"/api/sessions/{session_id}/runs", "runs")
@@ -58,3 +59,9 @@ def badge(page, call):
 
 def transcript(page):
     return page.get_by_role("region", name="Transcript")
+
+
+def started(stage, title, since):
+    scribe = stage.scribe(title)
+    scribe.prompt(f"Please: {title}", at=ago(since))
+    return scribe
