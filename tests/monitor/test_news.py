@@ -57,3 +57,9 @@ def test_a_better_reader_corrects_rows_and_the_others_keep_their_rev(pipeline, m
     assert (calls(after)["same"], pipeline.messages(after["id"])) == (calls(before)["same"], messages)
     assert (news(pipeline)[1], announced) == (1, [])
     assert pipeline.store.checkpoints("told") == ({"file": b"end"}, False)
+
+
+def test_a_call_that_history_ends_in_another_file_did_not_just_end(pipeline, ended):
+    pipeline.queue(main.prompt(OLD), main.call(OLD + 1, "old"), main.call(OLD + 1, "live"), stream="first")
+    pipeline.tell(main.result(OLD + 2, "old"), main.result(0, "live"), stream="second")
+    assert ended == ["live"]

@@ -37,7 +37,7 @@ class Told:
         return self.batches.pop(0)
 
     def indexing(self):
-        return False
+        return bool(self.batches)
 
     def status(self):
         return SourceStatus(name=self.name, location="the test", state="ok")
@@ -84,9 +84,13 @@ class Pipeline:
         assert self.survives_faults or not faults.buffer, "the monitor had to get past a fault: see its log"
         return self
 
-    def tell(self, *events, agent=AGENT, now=None, **batch):
+    def queue(self, *events, agent=AGENT, **batch):
+        """A batch for the next drain."""
         self.told.batches.append(Batch(agent=agent, events=events, **batch))
-        return self.drain(now)
+        return self
+
+    def tell(self, *events, now=None, **batch):
+        return self.queue(*events, **batch).drain(now)
 
     def export(self, *, revs=False):
         """As `runfall export` gives it; without `revs` it is the same however it was read."""

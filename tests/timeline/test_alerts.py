@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.story import Story, at, calls, named
 
 main, child = Story(), Story("child")
@@ -101,7 +103,7 @@ def test_a_loop_is_one_alert_on_its_latest_call_until_the_call_succeeds(pipeline
     assert raised(pipeline.tell(main.prompt(0), *attempts("error", "error"))) == []
     (first,) = pipeline.tell(*attempts("error", start=3)).alerts()
     assert raised(pipeline.tell(*attempts("error", start=4))) == [("loop", "c4")]
-    assert pipeline.alerts()[0].id == first.id
+    assert [(alert.id, alert.failures) for alert in pipeline.alerts()] == [(first.id, 4)]
     assert raised(pipeline.tell(*attempts("ok", start=5))) == []
 
 
@@ -114,3 +116,35 @@ def test_nothing_is_raised_from_a_file_that_is_still_being_read(pipeline):
     pipeline.tell(main.prompt(0), main.call(1, "a"), stream="file", caught_up=False, now=at(900))
     assert raised(pipeline) == []
     assert raised(pipeline.tell(stream="file")) == [("stuck", "a")]
+
+
+def test_nothing_is_stuck_until_the_history_that_may_explain_it_has_been_read(pipeline):
+    pipeline.queue(main.prompt(0), main.call(1, "go", "Task"), main.call(1, "a"))
+    pipeline.tell(main.spawn("go", child="child"), child.prompt(2), child.call(890, "b"), now=at(900))
+    assert raised(pipeline) == [("stuck", "a")]
+    with pipeline.store.reader.transaction() as db:
+        assert db.execute("SELECT count(*) FROM alerts").fetchone() == (1,)
+
+    in_force = pipeline.alerts()
+    assert pipeline.restart().tell(child.result(895, "b")).alerts() == in_force
+
+
+def test_a_question_is_not_raised_again_between_its_answer_and_its_result(pipeline):
+    pipeline.tell(main.prompt(0), main.call(1, "q", "ask", asks_person=True), main.presence(1.3, "waiting"))
+    pipeline.tell(main.presence(9, "busy"))
+    assert (named(pipeline)["state"], raised(pipeline)) == ("working", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "is_loop"),
+    [
+        ("bash", [{"command": "make", "description": word} for word in ("Build", "Retry", "Again")], True),
+        ("exec_command", [{"cmd": "make", "workdir": folder} for folder in "abc"], False),
+        ("write_stdin", [{"session_id": number, "chars": ""} for number in range(3)], False),
+        ("grep", [{"pattern": "x", "path": "y"}] * 2 + [{"path": "y", "pattern": "x"}], True),
+    ],
+)
+def test_a_loop_needs_the_same_input_however_it_is_worded(pipeline, name, inputs, is_loop):
+    for n, each in enumerate(inputs):
+        pipeline.tell(*main.whole_call(n, n + 0.5, f"c{n}", name, "error", input=each))
+    assert raised(pipeline) == ([("loop", "c2")] if is_loop else [])

@@ -1,3 +1,5 @@
+import pytest
+
 from runfall import events
 from tests.support.story import Story, at, calls, named, outline
 
@@ -111,3 +113,11 @@ def test_an_attachment_is_no_part_of_the_prompt_unless_it_is_all_there_is(pipeli
     assert [session["title"], *(run["user_prompt"] for run in session["runs"])] == ["What is this?"] * 2 + [
         picture
     ]
+
+
+@pytest.mark.parametrize("certain", [True, False])
+def test_a_call_in_the_same_millisecond_as_an_end_but_after_it_reopens_the_turn(pipeline, certain):
+    call = main.call(1, "a", place=events.place_at(at(1), 1))
+    pipeline.tell(main.prompt(0), main.end(1, certain=certain), call, now=at(60))
+    assert calls(named(pipeline))["a"]["status"] == "open"
+    assert named(pipeline.tell(main.result(1, "a")))["state"] == "working"

@@ -47,8 +47,9 @@ class Timeline:
         return self._settle()
 
     def revisit(self, now: int) -> Changes:
-        """Look again at all that was left unfinished. Deadlines do not outlive a restart."""
+        """All has been read: look again at what is unfinished. Deadlines do not outlive a restart."""
         space = self._space
+        space.indexing = False
         space.begin(now, reread=False)
         self._touch(space.past.unfinished_sessions(now - space.settings.stale_after_ms))
         return self._settle()

@@ -34,7 +34,9 @@ def _due(space: Workspace, session: SessionRecord, evidence: Evidence) -> Iterat
         return
     if row.state == "waiting":
         yield _waiting(space, session, row)
-    yield from _stuck(space, session, evidence)
+    # A file not yet read may show that a call is over, that its subagent works, or that it is always slow.
+    stuck = _stuck(space, session, evidence)
+    yield from (alert for alert in stuck if not space.indexing or alert.id in session.alerts)
     for run in open_runs(space, session):
         yield from _loops(run)
 
@@ -109,7 +111,8 @@ def _loops(run: RunRecord) -> Iterator[Alert]:
         if len(streak) >= LOOP_FAILURES:
             latest, tripped = streak[-1], streak[LOOP_FAILURES - 1]
             text = f"The same call failed {len(streak)} times: {_label(latest)}"
-            yield _alert(latest.session_id, "loop", streak[0].id, latest, text, tripped.end_ts or 0)
+            alert = _alert(latest.session_id, "loop", streak[0].id, latest, text, tripped.end_ts or 0)
+            yield replace(alert, failures=len(streak))
 
 
 def _alert(session_id: str, kind: AlertKind, key: str, call: Call | None, text: str, start_ts: int) -> Alert:

@@ -32,8 +32,7 @@ def began(space: Workspace, session: SessionRecord, event: CallBegan) -> None:
         tool.family,
         tool.mcp_server,
         tools.summary_of(subject),
-        # A command is the same call however the model describes it this time.
-        ids.digest(f"{event.name}\n{subject if tool.family == 'shell' and not event.summary else body}"),
+        tools.signature(name, tool.family, event.input),
         body,
         event.exec_ts,
         event.reply_place,

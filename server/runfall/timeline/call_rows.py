@@ -7,7 +7,7 @@ from runfall.model import Background, Call, CallStatus, Message, Run
 from runfall.timeline import ids, links, tools
 from runfall.timeline.evidence import Evidence, task_end
 from runfall.timeline.facts import Ask, CallFacts, Ending
-from runfall.timeline.records import CallRecord, RunRecord, Sample, SessionRecord
+from runfall.timeline.records import CallRecord, Moment, RunRecord, Sample, SessionRecord
 from runfall.timeline.workspace import Workspace
 
 UNKNOWN_TOOL = "unknown"
@@ -23,9 +23,9 @@ def derive(
     run: RunRecord,
     call: CallRecord,
     evidence: Evidence,
-    over_ts: int,
+    over_at: Moment,
 ) -> Call:
-    """`over_ts` is the last time that a turn of this run certainly ended."""
+    """`over_at` is the last time that a turn of this run certainly ended."""
     facts, first, ask, answer = call.facts, call.facts.first, call.facts.ask, call.facts.answer
     name = ask.name if ask else (answer and answer.name) or UNKNOWN_TOOL
     tool = tools.Tool(ask.family, ask.mcp_server) if ask else tools.identify(name)
@@ -43,7 +43,7 @@ def derive(
         family="subagent" if call.id in session.facts.spawns else tool.family,
         mcp_server=tool.mcp_server,
         summary=ask.summary if ask else "",
-        status=_status(facts, evidence, over_ts),
+        status=_status(facts, evidence, over_at),
         exit_code=answer.exit_code if answer else None,
         start_ts=first.ts,
         exec_ts=exec_ts,
@@ -55,11 +55,12 @@ def derive(
     )
 
 
-def _status(facts: CallFacts, evidence: Evidence, over_ts: int) -> CallStatus:
+def _status(facts: CallFacts, evidence: Evidence, over_at: Moment) -> CallStatus:
     if facts.answer:
         return facts.answer.status
     ask = facts.first
-    is_over = ask.place < evidence.superseded_before or ask.ts <= over_ts or evidence.ending_after(ask.ts)
+    is_left_behind = ask.place < evidence.superseded_before or (ask.ts, ask.place) <= over_at
+    is_over = is_left_behind or evidence.ending_after(ask.ts)
     return "interrupted" if facts.abandoned or is_over else "open"
 
 
@@ -81,7 +82,7 @@ def _background(
 
 def _knows_better(run: RunRecord, work: Run, told: Ending) -> bool:
     """A subagent may work on after its end was told, and a parent may hear of its end long after."""
-    return work.end_ts > told.ts or work.end_ts <= run.over_ts < told.ts - TELLING_MS
+    return work.end_ts > told.ts or work.end_ts <= run.over_at[0] < told.ts - TELLING_MS
 
 
 def _child_run(space: Workspace, child: SessionRecord, asked_ts: int) -> RunRecord | None:

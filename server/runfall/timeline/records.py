@@ -14,6 +14,9 @@ from runfall.timeline.ids import session_of
 
 FOR_GOOD = 2**62  # a session that is forgotten until then never comes back
 
+Moment = tuple[int, int]  # a time, and the place that orders what shares it
+NEVER: Moment = (-1, -1)
+
 by_place = attrgetter("place")
 turn_order = attrgetter("place", "prompted", "id")  # total, so that a tie does not go by arrival
 
@@ -38,10 +41,10 @@ class RunRecord:
     calls: dict[str, CallRecord] = field(default_factory=dict)
 
     @property
-    def over_ts(self) -> int:
-        """When a turn of it last ended for certain, or -1."""
-        ends = (mark.ts for mark in self.facts.marks.values() if type(mark) is End and mark.certain)
-        return max(ends, default=-1)
+    def over_at(self) -> Moment:
+        """When a turn of it last ended for certain."""
+        ends = (mark for mark in self.facts.marks.values() if type(mark) is End and mark.certain)
+        return max(((end.ts, end.place) for end in ends), default=NEVER)
 
 
 @dataclass(slots=True, eq=False)

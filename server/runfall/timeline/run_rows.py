@@ -8,7 +8,7 @@ from runfall.model import Call, Run
 from runfall.timeline import time_spent
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.facts import End, Text, Turn
-from runfall.timeline.records import RunRecord, SessionRecord
+from runfall.timeline.records import NEVER, RunRecord, SessionRecord
 from runfall.timeline.time_spent import Span
 from runfall.timeline.turns import turns_of
 from runfall.timeline.waits import waits_of
@@ -47,9 +47,13 @@ class Activity:
         ends = [mark for mark in marks.values() if type(mark) is End]
         return cls(turns, calls, prompted, bool(speech or calls), starts, moments, ends)
 
+    def ends_after_calls(self) -> list[End]:
+        last_call = max(((call.start_ts, call.index) for call in self.calls), default=NEVER)
+        return [end for end in self.ends if (end.ts, end.place) >= last_call]
+
     def final_ends(self) -> list[End]:
         last_start = max(self.starts)
-        ends = [end for end in self.ends if end.certain and end.ts >= last_start]
+        ends = [end for end in self.ends_after_calls() if end.certain and end.ts >= last_start]
         first_ts = min((end.ts for end in ends), default=0)
         return [end for end in ends if end.ts <= first_ts + ECHO_MS]
 
@@ -91,7 +95,7 @@ def _outcome(
     if final_ends:
         return max((end.status for end in final_ends), key=_GRAVITY.index)
     last_ts = max(activity.moments)
-    likely = next((end.status for end in activity.ends if end.ts >= last_ts), None)
+    likely = next((end.status for end in activity.ends_after_calls() if end.ts >= last_ts), None)
     if outside := evidence.ending_after(max(activity.starts)):
         return likely or outside.status
     if _is_followed(session, activity.turns[-1]):

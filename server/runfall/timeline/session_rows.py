@@ -75,7 +75,9 @@ def _state(space: Workspace, session: SessionRecord, last: Run | None) -> State:
         return State("waiting", process.ts, process.waiting_for)
     runs = open_runs(space, session)
     for call in (call for run in runs for call in run.calls.values()):
-        if call.row and call.row.status == "open" and call.facts.ask and call.facts.ask.asks_person:
+        is_question = call.facts.ask is not None and call.facts.ask.asks_person
+        # The process tells of an answer before the transcript does.
+        if is_question and call.row and call.row.status == "open" and call.row.start_ts >= facts.waited_until:
             return State("waiting", call.row.start_ts, QUESTION)
 
     last_ts = last.end_ts if last else facts.last_ts or facts.created_ts or 0

@@ -57,7 +57,7 @@ def _tell_parents(space: Workspace, session: SessionRecord, evidence: Evidence) 
 
 
 def _settle_run(space: Workspace, session: SessionRecord, run: RunRecord, evidence: Evidence) -> None:
-    step, old, was_news, over_ts = space.step, run.row, run.news, run.over_ts
+    step, old, was_news, over_at = space.step, run.row, run.news, run.over_at
     unsettled = [
         call
         for call in run.calls.values()
@@ -65,7 +65,7 @@ def _settle_run(space: Workspace, session: SessionRecord, run: RunRecord, eviden
     ]
     # Finished calls first: they say how long an open one usually takes.
     for call in sorted(unsettled, key=lambda call: call.facts.answer is None):
-        row = call_rows.derive(space, session, run, call, evidence, over_ts)
+        row = call_rows.derive(space, session, run, call, evidence, over_at)
         _publish_call(space, session, call, row, in_live_run=was_news)
 
     row_now = run.row = run_rows.derive(space, session, run, evidence)
@@ -125,7 +125,9 @@ def _publish_call(
         call.news = news
     if changed or call.id in step.calls:
         step.changes.calls[call] = changed
-    if news and row.status != "open" and (old is None or old.status == "open"):
+    # History can leave a call open in one file and end it in another.
+    is_history = space.indexing and (row.end_ts or row.start_ts) < space.news_since
+    if news and not is_history and row.status != "open" and (old is None or old.status == "open"):
         step.changes.finished.append((session.facts.agent, row))
 
     ask, answer = call.facts.ask, call.facts.answer

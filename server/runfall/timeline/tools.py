@@ -4,8 +4,11 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import msgspec
+
 from runfall.model import Family
-from runfall.timeline.bodies import one_line
+from runfall.timeline import ids
+from runfall.timeline.bodies import fingerprint, one_line
 
 SUMMARY_CHARS = 200
 SUBJECT_CHARS = 10_000
@@ -49,6 +52,10 @@ _ANY_SUBJECT = (
     "description",
     *_PATH_FIELDS,
 )
+# A command is the same call however the model describes it this time, and however long it means to wait.
+_REMARKS = frozenset(
+    ("description", "justification", "timeout", "timeout_ms", "yieldMs", "yield_time_ms", "max_output_tokens")
+)
 
 
 class Tool(NamedTuple):
@@ -87,6 +94,13 @@ def subject_of(family: Family, tool_input: Any) -> str:
     if family == "write" and (patched := _PATCHED_FILE.findall(text)):
         text = ", ".join(patched)
     return text[:SUBJECT_CHARS]
+
+
+def signature(name: str, family: Family, tool_input: Any) -> str:
+    """Equal for the same tool and input."""
+    if family == "shell" and isinstance(tool_input, dict):
+        tool_input = {key: value for key, value in tool_input.items() if key not in _REMARKS}
+    return ids.digest(f"{name}\n{fingerprint(msgspec.json.encode(tool_input, order='sorted'))}")
 
 
 def summary_of(subject: str) -> str:

@@ -36,6 +36,7 @@ class Workspace:
         self.settings = settings
         self.news_since = news_since
         self.step = Step()
+        self.indexing = True  # not all that was there at the start has been read
         self.alive: set[str] = set()  # sessions whose process we can see
         self.behind: set[str] = set()  # sessions that are still being read
         self.deadlines: dict[str, int] = {}
