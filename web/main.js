@@ -23,9 +23,11 @@ let page;
 /** @param {Route} route */
 function show(route) {
   if (page?.session.id !== route.session || !main.firstChild) {
+    const hadFocus = main.contains(document.activeElement);
     page?.close();
     page = route.session ? new SessionPage(route.session) : undefined;
     fill(main, page?.element ?? board.element);
+    if (hadFocus) main.focus();
   }
   if (page) page.show(route);
   else board.show();

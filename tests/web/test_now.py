@@ -64,7 +64,8 @@ def test_the_board_names_each_call_and_puts_the_urgent_first(page, empty_stage):
     expect(page).to_have_title("(2) runfall")
     expect(lanes(page, "Finished last")).to_contain_text(["Waiting"])
 
-    page.get_by_role("main").get_by_role("link", name="npm install").click()
+    page.get_by_role("main").get_by_role("link", name="npm install").press("Enter")
+    expect(page.get_by_role("main")).to_be_focused()
     expect(page.locator(".row[aria-selected=true]")).to_contain_text(re.compile("looks stuck.*npm install"))
 
 

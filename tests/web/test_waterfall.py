@@ -203,6 +203,9 @@ def test_statuses_have_words_and_background_work_does_not_stretch_the_run(page, 
     expect_heading(page, "Run #1 • 10.0s • 3 calls")
     assert place(page, "npm run dev") == near(0.2, 0.1)
     assert place(page, "npm run dev", ".bar-tail") == near(0.2, 0.8)
+    page.get_by_role("button", name="Totals").click()
+    expect(page.locator(".totals tr", has_text="npm run dev")).to_contain_text("1.0s")
+    page.keyboard.press("Escape")
 
 
 def test_an_open_call_of_a_stale_session_stops_at_its_runs_end(page, site):
@@ -237,6 +240,9 @@ def test_a_wait_is_drawn_apart_and_a_subagents_calls_nest_live(page, site):
     expect(row(page, "kubectl")).to_contain_text("needs you")
     expect(row(page, "kubectl").locator(".bar-wait")).to_be_visible()
     expect(page.locator(".figures")).to_contain_text("Waiting for you")
+    page.get_by_role("button", name="Totals").click()
+    expect(page.locator(".totals")).to_contain_text(re.compile(r"Waiting for you (\d\d\.\ds|\dm)"))
+    page.keyboard.press("Escape")
 
     scribe.approve(call)
     expect(row(page, "kubectl")).not_to_contain_text("needs you")

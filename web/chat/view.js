@@ -36,7 +36,7 @@ export class ChatView {
   #blocks = [];
   /** @type {Transcript["entries"] | undefined} */
   #blocksFor;
-  #state = h("div", { class: "chat-state" });
+  #state = h("div");
   #stateShown = "";
   #latest = h("button", { class: "button chat-latest", hidden: true, onclick: () => this.#toEnd() });
   #unseen = false;

@@ -13,14 +13,14 @@ import { gapsBetween } from "../lib/time-scale.js";
 const OPEN = Number.POSITIVE_INFINITY;
 
 /**
- * The run's `time`, which stops at its last activity, with the open tail added by the same rules.
+ * The server counts up to a run's last activity. This adds the time since, by the same rules.
+ * @param {Run["time"]} time
  * @param {Rows} rows
  * @param {Run} run
  * @param {number} now
  * @returns {Run["time"]}
  */
-export function timeSpent(rows, run, now) {
-  const { time } = run;
+export function withOpenTail(time, rows, run, now) {
   const tail = isLive(rows, run) ? Math.max(0, now - run.end_ts) : 0;
   if (tail === 0) return time;
   if (run.waits.some((wait) => wait.end_ts === null)) return { ...time, waiting_ms: time.waiting_ms + tail };

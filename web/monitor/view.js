@@ -13,7 +13,7 @@ import { createControls } from "./controls.js";
 import { findRun } from "./find-run.js";
 import { createRunSummary } from "./run-summary.js";
 import { createRunTabs, runsWithCalls } from "./run-tabs.js";
-import { timeSpent } from "./run-time.js";
+import { withOpenTail } from "./run-time.js";
 import { Waterfall } from "./waterfall.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
@@ -120,7 +120,7 @@ export class MonitorView {
     if (!run) return undefined;
     const live = isLive(rows, run);
     if (live && !this.#held) this.#waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
-    const time = timeSpent(rows, run, now);
+    const time = withOpenTail(run.time, rows, run, now);
     const scene = this.#waterfall.draw(run, now, time.model_ms);
     this.#summary.draw(time, scene);
     this.#controls.draw(!this.#held);

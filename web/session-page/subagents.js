@@ -102,7 +102,7 @@ function below(rows, launches, line) {
     subagents.push({ key: call.id, depth, start: call.start_ts, call });
   }
   return subagents
-    .sort((a, b) => a.start - b.start)
+    .sort((a, b) => a.start - b.start || (a.call?.index ?? 0) - (b.call?.index ?? 0))
     .flatMap((it) => [it, ...(it.child ? below(rows, launches, [...line, it.child.id]) : [])]);
 }
 

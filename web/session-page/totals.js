@@ -1,13 +1,13 @@
 /** A whole session in figures: time, the slowest calls, each tool's share, tokens and cost. */
 
 import { get, messageOf } from "../data/http.js";
-import { callEnd } from "../data/timing.js";
 import { now } from "../lib/clock.js";
 import { fill, h } from "../lib/dom.js";
 import { counted, dotted, duration } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { notice, popover, spinner } from "../lib/widgets.js";
-import { callPhrase, familyLook } from "../looks/calls.js";
+import { callDuration, callPhrase, familyLook } from "../looks/calls.js";
+import { withOpenTail } from "../monitor/run-time.js";
 import { createTimeStrip } from "../monitor/time-strip.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
@@ -47,11 +47,12 @@ export function createTotalsButton(session) {
  */
 function report(session, totals) {
   const strip = createTimeStrip();
-  strip.draw(totals.time);
+  const newest = session.rows.runs.of(session.id).at(-1);
+  strip.draw(newest ? withOpenTail(totals.time, session.rows, newest, now()) : totals.time);
   const { run_count: runs, call_count: calls, failure_count: failures } = totals;
   const slowest = totals.slowest.map((call) => [
     h("a", { href: href({ session: session.id, call: call.id }) }, callPhrase(session.rows, call)),
-    duration(callEnd(session.rows, call, now()) - call.start_ts),
+    callDuration(call, (call.end_ts ?? call.start_ts) - call.start_ts),
   ]);
   const tools = totals.tools.map((tool) => [
     `${familyLook(tool.family).emoji} ${tool.name}`,
