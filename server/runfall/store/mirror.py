@@ -84,10 +84,10 @@ class _Mirror:
         copier, shift_ms = self._copier, claim.shift_ms
         for removal in share.removals:
             self._remove(claim, removal)
-        for kind, rows in (("sessions", share.sessions), ("alerts", share.alerts)):
-            for row in rows:
-                if self._is_newer(claim, kind, row, live=is_live(row)):
-                    self._show(claim, row)
+        for session in share.sessions:
+            self._show_if_newer(claim, "sessions", session)
+        for alert in share.alerts:
+            self._show_if_newer(claim, "alerts", alert)
         for run in share.runs:
             if self._is_newer(claim, "runs", run.row):
                 copier.run(shifted(run.row, shift_ms), run.news)
@@ -99,6 +99,10 @@ class _Mirror:
         messages = [each for each in share.messages if self._is_newer(claim, "messages", each.row)]
         copier.messages(replace(each, row=shifted(each.row, shift_ms)) for each in messages)
         return ended
+
+    def _show_if_newer(self, claim: Claim, kind: Kind, row: Session | Alert) -> None:
+        if self._is_newer(claim, kind, row, live=is_live(row)):
+            self._show(claim, row)
 
     def _claim(self, session_id: str, share: Parcel) -> Claim | None:
         """The session's claim, if the sender of these rows holds it or may have it."""
