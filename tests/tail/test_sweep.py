@@ -1,12 +1,14 @@
 """With no file events at all, in a history that is far larger than what one tick looks at."""
 
+import math
 import os
 import time
 
 import pytest
 
-from runfall.tail.sweep import TICK_MS
-from tests.tail.driver import Driver, append, records
+from runfall.tail.sweep import TICK_MS, Sweep
+from runfall.tail.tree import Tree
+from tests.tail.driver import Driver, Layout, append, records
 
 FILES = 2000
 
@@ -52,3 +54,26 @@ def test_a_tick_looks_at_a_bounded_number_of_files_and_a_poll_between_ticks_at_n
     looked_at.clear()
     driver.poll(after_ms=1)
     assert looked_at == []
+
+
+@pytest.mark.parametrize(("is_watched", "ticks"), [(False, 1), (True, 5)])
+def test_under_a_watch_files_that_are_days_old_take_turns(tmp_path, is_watched, ticks):
+    paths = [tmp_path / f"{n}.jsonl" for n in range(10)]
+    for path in paths:
+        append(path, b"", age_s=3 * 86_400)
+    append(tmp_path / "recent.jsonl", b"", age_s=3600)
+    now, changed = int(time.time() * 1000), []
+    tree = Tree(tmp_path, Layout(), lambda node: changed.append(node.path))
+    tree.check_root(now)
+    tree.list_for(math.inf, now)
+    sweep = Sweep(tree)
+    sweep.seed()
+    for path in (*paths, tmp_path / "recent.jsonl"):
+        append(path, records(1))
+    found_in_tick = {}
+    for tick in range(1, 9):
+        changed.clear()
+        sweep.tick(now + tick * TICK_MS, is_watched=is_watched)
+        found_in_tick = dict.fromkeys(changed, tick) | found_in_tick
+    assert found_in_tick[str(tmp_path / "recent.jsonl")] == 1
+    assert max(found_in_tick[str(path)] for path in paths) == ticks

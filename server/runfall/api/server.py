@@ -70,9 +70,21 @@ class WebServer(uvicorn.Server):
         )
         config.load()
         super().__init__(config)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._stopped = asyncio.Event()
 
     def stop(self) -> None:
         self.should_exit = True
+        if self._loop:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self._stopped.set)
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own looks ten times a second whether to stop, which is much of an idle server's CPU."""
+        self._loop = asyncio.get_running_loop()
+        while not await self.on_tick(0):  # that renews the Date header
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._stopped.wait(), 1)
 
     @contextlib.contextmanager
     def capture_signals(self) -> Generator[None]:

@@ -98,6 +98,7 @@ class Monitor:
         self._publish_status(force=True)
 
     def _run(self) -> None:
+        is_routine = False  # only a timer began this round, as it does many times a second while idle
         while not self._stopping.is_set():
             try:
                 self._poll()
@@ -109,9 +110,9 @@ class Monitor:
             recovered, self._trouble = self._trouble is not None, None
             if recovered:
                 log.warning("The store takes writes again.")
-            self._publish_status(force=recovered or not busy)
-            if not busy:
-                self._nap()
+            self._publish_status(force=recovered or not (busy or is_routine))
+            was_woken = busy or self._nap()
+            is_routine = not (was_woken or self._indexing)
 
     def _poll(self) -> None:
         self._wake.clear()
@@ -168,14 +169,15 @@ class Monitor:
                     self._store.finish_reread(slot.name)
                 slot.rereading = False
 
-    def _nap(self) -> None:
+    def _nap(self) -> bool:
+        """Returns whether something woke it early."""
         now = self._clock()
         due = [
             now + LOOK_MS,
             self._committer.timeline.next_deadline(),
             *(slot.due_ts for slot in self._slots),
         ]
-        self._wake.wait(max(0, min(ts for ts in due if ts is not None) - now) / 1000)
+        return self._wake.wait(max(0, min(ts for ts in due if ts is not None) - now) / 1000)
 
     def _announce(self, commit: Commit) -> None:
         if commit.rev != self._announced_rev:

@@ -127,7 +127,7 @@ class FolderSource:
         self._list(math.inf)
 
     def _tick(self) -> None:
-        self._sweep.tick(self._now)
+        self._sweep.tick(self._now, is_watched=self._hints.is_watching)
         failures = self._report.failures
         for file in list(islice(failures, _RETRIES_PER_TICK)):
             failures[file] = failures.pop(file)

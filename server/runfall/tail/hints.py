@@ -29,6 +29,10 @@ class Hints:
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
 
+    @property
+    def is_watching(self) -> bool:
+        return self._thread is not None and self.failure is None
+
     def watch(self, wanted: Watched) -> None:
         self._wanted = wanted
         if wanted and self._thread is None:

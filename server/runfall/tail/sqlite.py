@@ -109,6 +109,11 @@ class ForeignDatabase:
             self.close()
         return moved or due
 
+    @property
+    def is_closed_by_owner(self) -> bool:
+        """As of the last `changed()`."""
+        return self._files is not None and self._files.at_rest
+
     def next_look_ms(self) -> int | None:
         """How soon `changed()` should be called again though the files stay as they are."""
         times = self._looks[:1] + ([self._used + self._linger_s] if self._connection else [])

@@ -17,6 +17,8 @@ _WARM = 400  # what was hot before
 _WARM_PER_TICK = 16
 _COLD_PER_TICK = 40
 _ROUND_TICKS = 10  # the least that a round through everything takes
+_DORMANT_MS = 86_400_000  # without a change
+_DORMANT_TICKS = 5
 
 
 class Sweep:
@@ -61,12 +63,13 @@ class Sweep:
         """Where file events are worth asking for: in the hot folders, or on a source that is one file."""
         return [node for node in (self._tree.root, *self._top, *self._folders) if node and not node.removed]
 
-    def tick(self, now: int) -> None:
+    def tick(self, now: int, *, is_watched: bool) -> None:
         tree = self._tree
         tree.check_root(now)
         warm = list(islice(self._warm, _WARM_PER_TICK))
         self._warm.rotate(-len(warm))
-        for node in (*self._top, *self._folders, *self._files, *warm):
+        hot = [*self._top, *self._folders, *self._files]
+        for node in (*(_sparing_the_dormant(hot, now) if is_watched else hot), *warm):
             tree.check(node, now)
         self._ticks += 1
         if self._ticks >= _ROUND_TICKS and not self._cold:
@@ -93,6 +96,16 @@ class Sweep:
             oldest = next(iter(tier))
             del tier[oldest]
             self._warm.append(oldest)
+
+
+def _sparing_the_dormant(nodes: list[Node], now: int) -> list[Node]:
+    """The dormant take turns. File events should tell of them, but some mounts silently send none."""
+    turn, since_ns = now // TICK_MS % _DORMANT_TICKS, (now - _DORMANT_MS) * 1_000_000
+    return [
+        node
+        for nth, node in enumerate(nodes)
+        if nth % _DORMANT_TICKS == turn or node.signature.mtime_ns >= since_ns
+    ]
 
 
 def _is_top(node: Node) -> bool:

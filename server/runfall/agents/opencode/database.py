@@ -38,6 +38,7 @@ SELECT NOT EXISTS (SELECT 1 FROM message WHERE session_id = :id)
 """
 _FASTEST_POLL_MS = 25
 _SLOWEST_POLL_MS = 70
+_CLOSED_POLL_MS = 400  # while no OpenCode has the database open
 
 
 class Database(Storage):
@@ -79,7 +80,8 @@ class Database(Storage):
         return sessions
 
     def wait_ms(self, now: int) -> int:
-        wait_ms = self._paced(now, _FASTEST_POLL_MS, _SLOWEST_POLL_MS)
+        slowest_ms = _CLOSED_POLL_MS if self._file.is_closed_by_owner else _SLOWEST_POLL_MS
+        wait_ms = self._paced(now, _FASTEST_POLL_MS, slowest_ms)
         return min(self._file.next_look_ms() or wait_ms, wait_ms)
 
     @contextmanager
