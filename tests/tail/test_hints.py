@@ -10,8 +10,13 @@ import time
 
 import pytest
 
-from runfall.tail import hints
+from runfall.tail import watches
 from tests.tail.driver import Driver, append, records
+
+
+@pytest.fixture(autouse=True, params=sorted({watches.watch.__name__, "watch_with_watchfiles"}))
+def each_way_to_watch(request, monkeypatch):
+    monkeypatch.setattr(watches, "watch", getattr(watches, request.param))
 
 
 @pytest.fixture
@@ -72,10 +77,10 @@ def test_the_watch_outlives_a_name_that_is_not_utf8(home, driver):
 
 
 def test_a_watch_limit_is_reported_while_the_sweep_carries_on(home, driver, monkeypatch):
-    def refuse(paths):
-        raise OSError(errno.ENOSPC, "OS file watch limit reached")
+    def refuse(paths, stop):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(hints, "_open_watch", refuse)
+    monkeypatch.setattr(watches, "watch", refuse)
     driver.keys()
     wait_until(lambda: "watch limit reached" in driver.source.status().detail)
     append(home / "p/a.jsonl", records(1))

@@ -56,9 +56,9 @@ def test_a_tick_looks_at_a_bounded_number_of_files_and_a_poll_between_ticks_at_n
     assert looked_at == []
 
 
-@pytest.mark.parametrize(("is_watched", "ticks"), [(False, 1), (True, 5)])
-def test_under_a_watch_files_that_are_days_old_take_turns(tmp_path, is_watched, ticks):
-    paths = [tmp_path / f"{n}.jsonl" for n in range(10)]
+@pytest.mark.parametrize(("is_watched", "files", "ticks"), [(False, 90, 1), (True, 10, 1), (True, 90, 5)])
+def test_under_a_watch_many_files_that_are_days_old_take_turns(tmp_path, is_watched, files, ticks):
+    paths = [tmp_path / f"{n}.jsonl" for n in range(files)]
     for path in paths:
         append(path, b"", age_s=3 * 86_400)
     append(tmp_path / "recent.jsonl", b"", age_s=3600)

@@ -1,18 +1,19 @@
 """File events from the operating system. They only shorten the wait: the sweep finds all without them."""
 
+import errno
 import logging
 import os
 import threading
-import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from contextlib import closing
+
+from runfall.tail import watches
 
 log = logging.getLogger(__name__)
 
 Watched = frozenset[tuple[str, int]]  # with inodes, since a folder that was swapped needs a new watch
 
-_DELETED = 3
 _LIMIT = "watch limit reached; on Linux, raise the sysctls fs.inotify.max_user_*"
 _RETRY_SECONDS = (0.5, 2, 10, 60)
 
@@ -24,9 +25,8 @@ class Hints:
         self.paths: deque[str] = deque(maxlen=4096)
         self.failure: str | None = None
         self._wake = wake
-        self._last_event = time.monotonic() - 10
         self._wanted: Watched = frozenset()
-        self._stop = threading.Event()
+        self._stop: watches.Stop | None = None
         self._thread: threading.Thread | None = None
 
     @property
@@ -36,65 +36,52 @@ class Hints:
     def watch(self, wanted: Watched) -> None:
         self._wanted = wanted
         if wanted and self._thread is None:
-            self._thread = threading.Thread(target=self._supervise, name="file events", daemon=True)
+            self._stop = watches.Stop()
+            self._thread = threading.Thread(
+                target=self._supervise, args=[self._stop], name="file events", daemon=True
+            )
             self._thread.start()
 
     def close(self) -> None:
-        self._stop.set()
-        if self._thread:
+        if self._stop and self._thread:
+            self._stop.set()
             self._thread.join()
+            self._stop.bell.close()
 
-    def _supervise(self) -> None:
+    def _supervise(self, stop: watches.Stop) -> None:
         failures = 0
-        while not self._stop.is_set():
+        while not stop.is_set():
             try:
-                self._follow(self._wanted)
+                self._follow(self._wanted, stop)
                 failures = 0
             except Exception as error:
                 log.debug("file events failed", exc_info=True)
                 if failures and not isinstance(error, FileNotFoundError):
                     self._note(error)
-                self._stop.wait(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
+                stop.wait(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
                 failures += 1
 
     def _note(self, error: Exception) -> None:
         said = ascii(str(error))[1:-1]
-        is_limit = "watch limit" in said or "Too many open files" in said
+        is_limit = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EMFILE)
         failure = _LIMIT if is_limit else said
         if failure != self.failure:
             log.warning("No file events (%s), so changes show a little later.", failure)
         self.failure = failure
 
-    def _follow(self, watched: Watched) -> None:
+    def _follow(self, watched: Watched, stop: watches.Stop) -> None:
         """Returns when the watch must be made again: another folder is wanted, or one came or went."""
         paths = {path for path, _ in watched if _can_watch(path)}
         lacking = [path for path, _ in watched if path not in paths]
-        with _open_watch(list(paths)) as watch:
-            self.failure = None
-            while not self._stop.is_set() and self._wanted <= watched and not any(map(_can_watch, lacking)):
-                # Each step is a wake-up, so they lengthen as the folders stay quiet.
-                step_ms = min(3 + 2 * int(time.monotonic() - self._last_event), 100)
-                changes = watch.watch(step_ms, step_ms, 500, self._stop)
-                if isinstance(changes, set):
-                    self._last_event = time.monotonic()
-                    self.paths.extend({path for _, path in changes})
+        with closing(watches.watch(paths, stop)) as watch:
+            for changes in watch:
+                self.failure = None
+                if changes:
+                    self.paths.extend({change.path for change in changes})
                     self._wake()
-                    if any(change == _DELETED and path in paths for change, path in changes):
-                        return
-
-
-def _open_watch(paths: list[str]) -> Any:
-    # The layer below `watchfiles.watch`, which fixes the step for the life of a watch.
-    from watchfiles._rust_notify import RustNotify
-
-    return RustNotify(
-        paths,
-        debug=False,
-        force_polling=False,
-        poll_delay_ms=0,
-        recursive=False,
-        ignore_permission_denied=False,
-    )
+                lost_one = any(change.is_gone and change.path in paths for change in changes)
+                if lost_one or not self._wanted <= watched or any(map(_can_watch, lacking)):
+                    return
 
 
 def _can_watch(path: str) -> bool:

@@ -19,6 +19,7 @@ _COLD_PER_TICK = 40
 _ROUND_TICKS = 10  # the least that a round through everything takes
 _DORMANT_MS = 86_400_000  # without a change
 _DORMANT_TICKS = 5
+_FEW_NODES = 64  # cost too little to be worth sparing
 
 
 class Sweep:
@@ -69,7 +70,10 @@ class Sweep:
         warm = list(islice(self._warm, _WARM_PER_TICK))
         self._warm.rotate(-len(warm))
         hot = [*self._top, *self._folders, *self._files]
-        for node in (*(_sparing_the_dormant(hot, now) if is_watched else hot), *warm):
+        for node in (
+            *(_sparing_the_dormant(hot, now) if is_watched and len(hot) > _FEW_NODES else hot),
+            *warm,
+        ):
             tree.check(node, now)
         self._ticks += 1
         if self._ticks >= _ROUND_TICKS and not self._cold:
