@@ -47,7 +47,10 @@ def test_the_dashboard_ends_with_exactly_the_forwarders_rows(tmp_path):
         assert sum(row.get("text") == noise for row in sent.values()) == 14
         late = stack.enter_context(Server(tmp_path / "late", "--nats", broker.url))
         wait_for(lambda: is_in_step(late))
-        wait_for(lambda: len(broker.ask(lambda jetstream: jetstream.consumers_info(STREAM))) == 2)
+        # Counted, not listed: the broker lists a consumer that is just ending as null.
+        wait_for(
+            lambda: broker.ask(lambda jetstream: jetstream.stream_info(STREAM)).state.consumer_count == 2
+        )
         assert [machine.stop() for machine in machines] == [0, 0]
 
 
