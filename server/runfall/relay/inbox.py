@@ -81,7 +81,7 @@ class Inbox:
         client = self._client = connection.client
         await client.subscribe(wire.BEATS, cb=self._take_beat)
         await client.publish(wire.ROLL_CALL, _now())
-        stream = await connection.stream()
+        stream = self.stream = await connection.stream()  # now: messages can outrun the consumer's answer
         if stream.id != self._position.stream or stream.last_seq < self._position.seq:
             self._position = Position(stream.id, 0)
 
@@ -102,7 +102,6 @@ class Inbox:
             mem_storage=True,
         )
         self.has_backlog = stream.last_seq > max(self._position.seq, stream.first_seq - 1)
-        self.stream = stream
         self.link.works()
         self._wake()
         await self._watch(connection, consumer.name)
