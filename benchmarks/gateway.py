@@ -1,12 +1,12 @@
 """From a frame sent by an OpenClaw gateway to the frame that tells a subscriber."""
 
-import time
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
 from benchmarks.figures import Figure, p95
 from benchmarks.probes import pushes_ms, wait_indexed
+from runfall.clock import wall_clock
 from runfall.scribe import Json
 from tests.support.gateway import TOKEN, Gateway, call_event
 from tests.support.server import Server
@@ -27,7 +27,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
         def send(frame: Json, call_id: str) -> None:
             payload = frame["payload"]
             data = payload["data"] | {"toolCallId": call_id}
-            gateway.send(frame["event"], payload | {"data": data, "ts": time.time_ns() // 1_000_000})
+            gateway.send(frame["event"], payload | {"data": data, "ts": wall_clock()})
 
         def next_call() -> str:
             number = next(numbers)

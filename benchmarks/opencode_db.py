@@ -8,11 +8,12 @@ with closing(Agent(home / "opencode.db")) as agent:
 import json
 import random
 import sqlite3
-import time
 from contextlib import closing
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+from runfall.clock import wall_clock
 
 # The tables and indexes of OpenCode 1.19 that bear on reading sessions.
 SCHEMA = """
@@ -49,7 +50,7 @@ def build(path: Path, size: int, seed: int = 0) -> int:
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path)) as db:
         db.executescript(SCHEMA + "PRAGMA synchronous = off;")
-        latest_ts, number = _now() - 3_600_000, 0
+        latest_ts, number = wall_clock() - 3_600_000, 0
         while path.stat().st_size < size:
             number += 1
             with db:
@@ -66,13 +67,13 @@ class Agent:
         self._db = sqlite3.connect(path)
         self._db.execute("PRAGMA synchronous = normal")
         with self._db:
-            self._session = _Session(self._db, f"ses_live{_now()}", _now())
+            self._session = _Session(self._db, f"ses_live{wall_clock()}", wall_clock())
             self._session.prompt("Keep going")
 
     def commit_call(self) -> str:
         """Ends the call before, if any, and begins one, in one commit. Returns its `native_id`."""
         with self._db:
-            self._session.ts = max(_now(), self._session.ts + 1)
+            self._session.ts = max(wall_clock(), self._session.ts + 1)
             self._session.end_call("done")
             return self._session.begin_call("make test")
 
@@ -163,7 +164,3 @@ def _finished(step: Json, finish: str, ts: int) -> Json:
         "cost": 0.002,
         "time": step["time"] | {"completed": ts},
     }
-
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000

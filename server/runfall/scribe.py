@@ -4,7 +4,6 @@ A step is stamped `at` (epoch milliseconds), or else now, and is written when th
 """
 
 import json
-import time
 import uuid
 from abc import ABC, abstractmethod
 from datetime import UTC, datetime
@@ -12,6 +11,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from msgspec import Struct
+
+from runfall.clock import wall_clock
 
 Json = dict[str, Any]
 
@@ -114,7 +115,7 @@ class Scribe(ABC):
         """Reply, and end the turn."""
 
     def _stamp(self, at: int | None) -> int:
-        self._last_ts = max(time.time_ns() // 1_000_000, self._last_ts + 1) if at is None else at
+        self._last_ts = max(wall_clock(), self._last_ts + 1) if at is None else at
         return self._last_ts
 
     def _append(self, record: Json, path: Path | None = None) -> None:

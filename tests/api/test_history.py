@@ -2,7 +2,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 
-from runfall.monitor import wall_clock
+from runfall.clock import wall_clock
 from runfall.source import HistoryError
 from tests.support.pipeline import Told
 from tests.support.served import Actor, Served

@@ -1,6 +1,6 @@
 from prometheus_client.parser import text_string_to_metric_families
 
-from runfall.monitor import wall_clock
+from runfall.clock import wall_clock
 from tests.support.served import Actor
 
 

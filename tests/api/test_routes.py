@@ -5,8 +5,8 @@ import pytest
 
 from runfall import __version__
 from runfall.agents import AGENTS
+from runfall.clock import wall_clock
 from runfall.events import Presence, Prompted, Spent
-from runfall.monitor import wall_clock
 from tests.support.served import Actor, Served
 
 LONG = "é" * 3000

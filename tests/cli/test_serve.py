@@ -11,7 +11,8 @@ from websockets.sync.client import connect
 
 from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.cli import main
-from runfall.cli.serve import ServeOptions, access_for
+from runfall.cli.serve import access_for
+from runfall.cli.serve_options import ServeOptions
 from runfall.scribe import Shell
 from runfall.store import Store
 from tests.support.server import DEADLINE, Server, runfall_command, scratch_environment, wait_for

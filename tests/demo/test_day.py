@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from runfall.agents import AGENTS
+from runfall.clock import wall_clock
 from runfall.demo.day import working_day
-from runfall.monitor import wall_clock
 from tests.support.pipeline import Pipeline, calls_of
 
 MINUTE = 60_000

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from runfall.clock import wall_clock
 from runfall.feed.frames import next_steps, parse_cursor
-from runfall.monitor import wall_clock
 from runfall.store import upkeep
 from runfall.store.changes import Filter
 from tests.support.pipeline import Pipeline

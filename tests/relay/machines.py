@@ -6,8 +6,8 @@ from contextlib import closing
 
 import msgspec
 
+from runfall.clock import wall_clock
 from runfall.model import Alert, Call, Run, Session
-from runfall.monitor import wall_clock
 from runfall.parcel import Delivery, Origin, Parcel
 from runfall.relay import wire
 from runfall.relay.address import Address

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from runfall.monitor import wall_clock
+from runfall.clock import wall_clock
 from runfall.parcel import Origin
 from runfall.relay import roster, wire
 from runfall.relay.link import STREAM

@@ -1,5 +1,5 @@
+from runfall.clock import wall_clock
 from runfall.model import Call
-from runfall.monitor import wall_clock
 from runfall.store.changes import Filter, changes_since
 from tests.support.pipeline import Pipeline
 from tests.support.served import Actor

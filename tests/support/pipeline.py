@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from runfall.agents import AGENTS
-from runfall.monitor import Monitor, wall_clock
+from runfall.clock import wall_clock
+from runfall.monitor import Monitor
 from runfall.outputs.json_export import json_export, sessions_to_export
 from runfall.source import Batch, SourceStatus
 from runfall.store import Store, queries

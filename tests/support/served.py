@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from runfall.api.access import Access
 from runfall.api.server import WebServer
 from runfall.cli.listen import listen
+from runfall.clock import wall_clock
 from runfall.events import CallBegan, CallEnded, Prompted, Said, SessionSeen, Spawned, TurnEnded
-from runfall.monitor import wall_clock
 from runfall.monitor.housekeeping import LOOK_MS, ask_to_forget
 from tests.support.pipeline import AGENT, Pipeline
 from tests.support.server import DEADLINE, Client

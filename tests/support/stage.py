@@ -1,8 +1,7 @@
 """A running server, and Claude Code sessions that a test writes as it goes."""
 
-import time
-
 from runfall.agents.claude_code.scribe import ClaudeCodeScribe
+from runfall.clock import wall_clock
 from tests.support.server import Server, wait_for
 
 SECOND = 1000
@@ -11,7 +10,7 @@ HOUR = 60 * MINUTE
 
 
 def ago(ms):
-    return time.time_ns() // 1_000_000 - ms
+    return wall_clock() - ms
 
 
 def timed_call(scribe, tool, start, length, **result):

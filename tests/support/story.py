@@ -1,7 +1,7 @@
 """Short ways to write events. Times are seconds after `START`."""
 
 from runfall import events
-from runfall.monitor import wall_clock
+from runfall.clock import wall_clock
 
 START = wall_clock() // 1000 * 1000 + 3_600_000  # later than any store that a test creates
 

@@ -6,11 +6,11 @@ import os
 import shutil
 import sys
 import threading
-import time
 
 import pytest
 
 from runfall.tail import watches
+from tests.support.server import wait_for
 from tests.tail.driver import Driver, append, records
 
 
@@ -37,23 +37,16 @@ def driver(home, woken):
     driver.source.close()
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def append_until_heard(driver, file):
     """The watch starts on its own thread, so the first appends may go unheard."""
     numbers = itertools.count()
-    wait_until(lambda: append(file, records(next(numbers))) and driver.keys(after_ms=0))
+    wait_for(lambda: append(file, records(next(numbers))) and driver.keys(after_ms=0))
 
 
 def test_an_append_wakes_the_monitor(home, driver, woken):
     driver.keys()
     append_until_heard(driver, home / "p/a.jsonl")
-    wait_until(woken.is_set)
+    wait_for(woken.is_set)
 
 
 def test_a_root_made_anew_is_watched_anew(home, driver):
@@ -82,6 +75,6 @@ def test_a_watch_limit_is_reported_while_the_sweep_carries_on(home, driver, monk
 
     monkeypatch.setattr(watches, "watch", refuse)
     driver.keys()
-    wait_until(lambda: "watch limit reached" in driver.source.status().detail)
+    wait_for(lambda: "watch limit reached" in driver.source.status().detail)
     append(home / "p/a.jsonl", records(1))
     assert driver.keys() == [1]

@@ -13,8 +13,8 @@ from runfall.cli.listen import listen
 from runfall.cli.output_options import Outputs, output_options
 from runfall.cli.serve import run_server
 from runfall.cli.serve_options import ServeOptions, serve_options
+from runfall.clock import wall_clock
 from runfall.demo.day import working_day
-from runfall.monitor import wall_clock
 from runfall.timeline import Settings
 
 

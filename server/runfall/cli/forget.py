@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from runfall.cli.options import data_dir_option
-from runfall.monitor import wall_clock
+from runfall.clock import wall_clock
 from runfall.monitor.housekeeping import Housekeeper, ask_to_forget
 from runfall.store import Store, StoreInUseError, open_reader, queries
 

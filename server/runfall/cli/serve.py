@@ -24,8 +24,6 @@ from runfall.monitor import Monitor
 from runfall.source import Source
 from runfall.timeline import Settings
 
-__all__ = ["ServeOptions", "run_server", "serve", "serve_options"]
-
 SPARE_FILES = 2048
 
 # A thread that has waited for SQLite or a socket waits this long again for a busy monitor; 5 ms by default.

@@ -1,7 +1,6 @@
 """Reads the next frame for a filter and a place. Synchronous, so that it can run on a thread."""
 
 import sqlite3
-import time
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Literal, Self
 
 import msgspec
 
+from runfall.clock import wall_clock
 from runfall.model import PREVIEW_CHARS, Alert, Call, Message, Removal, Run, Session
 from runfall.store.changes import Change, Filter, Log, read_log, revs_since, rows_at
 from runfall.store.snapshot import snapshot_revs
@@ -80,7 +80,7 @@ class Step:
 def next_step(db: sqlite3.Connection, log: Log, wanted: Filter, place: Place | None) -> Step:
     """The delta that follows `place`, or a snapshot where that cannot be honoured."""
     if place is None or place.store_id != log.store_id or not log.horizon <= place.rev <= log.rev:
-        whole = Place(log.store_id, log.rev, tuple(snapshot_revs(db, wanted, _now())))
+        whole = Place(log.store_id, log.rev, tuple(snapshot_revs(db, wanted, wall_clock())))
         return _pay("snapshot", db, log, wanted, whole)
     if place.owes:
         return _pay("delta", db, log, wanted, place)
@@ -157,10 +157,6 @@ def _load(db: sqlite3.Connection, revs: Sequence[int]) -> Iterator[tuple[int, Ch
 def _step(
     frame_type: FrameType, wanted: Filter, place: Place, more: bool, lists: dict[str, list[msgspec.Raw]]
 ) -> Step:
-    frame = {"type": frame_type, "cursor": _cursor(wanted, place), "more": more, "now": _now(), **lists}
+    frame = {"type": frame_type, "cursor": _cursor(wanted, place), "more": more, "now": wall_clock(), **lists}
     empty = frame_type == "delta" and not any(lists.values())
     return Step(SharedText(msgspec.json.encode(frame)), place, more, empty)
-
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from runfall.clock import wall_clock
 from runfall.monitor.committer import Commit, Committer, Read
 from runfall.monitor.crier import Crier
 from runfall.monitor.housekeeping import LOOK_MS, Housekeeper
@@ -16,7 +17,7 @@ from runfall.store import Store
 from runfall.store.errors import store_status
 from runfall.timeline import Settings
 
-__all__ = ["Commit", "Monitor", "Status", "wall_clock"]
+__all__ = ["Commit", "Monitor", "Status"]
 
 TRANSACTION_SECONDS = 0.04  # batches share a commit for this long, unless something new turns up
 LIVE_MS = 5_000  # data younger than this never waits for history to be read
@@ -29,10 +30,6 @@ log = logging.getLogger(__name__)
 class Status(NamedTuple):
     indexing: bool
     sources: Sequence[SourceStatus]
-
-
-def wall_clock() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class Monitor:

@@ -16,7 +16,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import NotFoundError
 
-from runfall.monitor import wall_clock
+from runfall.clock import wall_clock
 from runfall.relay import wire
 from runfall.relay.address import Address
 from runfall.relay.link import STREAM, Connection, Link, Stream, StreamChangedError

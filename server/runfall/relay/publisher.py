@@ -9,7 +9,7 @@ from contextlib import suppress
 import msgspec
 from nats.aio.msg import Msg
 
-from runfall.monitor import wall_clock
+from runfall.clock import wall_clock
 from runfall.outputs.courier import Notebook
 from runfall.parcel import Parcel
 from runfall.relay import wire

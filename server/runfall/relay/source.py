@@ -5,7 +5,7 @@ from functools import partial
 
 import msgspec
 
-from runfall.monitor import wall_clock
+from runfall.clock import wall_clock
 from runfall.parcel import Delivery, Parcel
 from runfall.relay import wire
 from runfall.relay.address import Address

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
 
+from runfall.clock import wall_clock
 from runfall.source import SourceStatus
 from runfall.store import damage, schema
 from runfall.store.errors import DamageError, NoRoomError, StoreError, store_status
@@ -67,7 +68,7 @@ def _connect(path: Path) -> sqlite3.Connection:
         version = schema.version_of(db, path)
         _check_schema(db, version)
         db.executescript(_PRAGMAS)
-        schema.migrate(db, version, time.time_ns() // 1_000_000)
+        schema.migrate(db, version, wall_clock())
         if not {"store_id", "created_ts", "rev"} <= dict(db.execute("SELECT name, value FROM meta")).keys():
             raise DamageError("its identity is lost")
         undo.pop_all()

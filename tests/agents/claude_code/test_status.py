@@ -8,7 +8,7 @@ import pytest
 
 from runfall.agents.claude_code import processes
 from runfall.agents.claude_code.scribe import ClaudeCodeScribe
-from runfall.monitor import wall_clock
+from runfall.clock import wall_clock
 from runfall.scribe import Shell
 from tests.agents.claude_code.recordings import AGENT, all_calls
 from tests.support.pipeline import Pipeline

@@ -1,9 +1,9 @@
 """Storage that is written while runfall watches."""
 
-import time
 from contextlib import closing
 
 from runfall.agents.opencode import AGENT
+from runfall.clock import wall_clock
 from runfall.source import Context
 from tests.agents.opencode.stores import T0, TreeWriter, calls_in, runs_of, texts_of, tool
 from tests.support.server import Server, wait_for
@@ -178,7 +178,7 @@ def test_a_file_caught_empty_is_read_again(tmp_path, pipeline, look):
 
 
 def test_a_server_pushes_a_running_call_and_never_blocks_the_agent(v1, tmp_path):
-    start = time.time_ns() // 1_000_000 - T0
+    start = wall_clock() - T0
     with Server(tmp_path, "--opencode", v1.home) as server, server.wait_indexed().subscribe() as subscriber:
 
         def statuses():

@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-import time
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from runfall.agents.openclaw.gateway.client import Client
 from runfall.agents.openclaw.gateway.outbox import Outbox
 from runfall.agents.openclaw.gateway.pace import Pace
 from runfall.agents.openclaw.gateway.report import Report
+from runfall.clock import wall_clock
 from runfall.source import Batch, Context, HistoryError, SourceStatus
 
 _POLL_MS = 60_000  # its thread calls `wake`, so there is nothing to look for
@@ -48,7 +48,7 @@ class GatewaySource:
         return now + _POLL_MS
 
     def pending(self) -> int | None:
-        return time.time_ns() // 1_000_000 if self._outbox else None
+        return wall_clock() if self._outbox else None
 
     def read(self) -> Batch:
         return self._outbox.take()
