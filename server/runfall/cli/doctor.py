@@ -8,10 +8,10 @@ import click
 from runfall.agents import AGENTS
 from runfall.cli.once import read_once
 from runfall.cli.options import Sources, data_dir_option, source_options
-from runfall.cli.tail_lines import printable
 from runfall.source import Problem, Source, SourceStatus
 from runfall.store import queries
 from runfall.store.checkup import check_store
+from runfall.text import printable_line
 from runfall.timeline import Settings
 
 _COLOURS = {"ok": "green", "absent": None, "warning": "yellow"}
@@ -60,9 +60,9 @@ def _examine(source: Source) -> tuple[SourceStatus, int | None]:
 def _show(verdict: str, status: SourceStatus, sessions: int | None) -> None:
     label = next((agent.label for agent in AGENTS if agent.name == status.agent), status.name.capitalize())
     badge = click.style(verdict.ljust(len(_INDENT) - 1), fg=_COLOURS.get(verdict, "red"), bold=True)
-    click.echo(f"{badge} {click.style(label, bold=True)}  {printable(status.location)}")
+    click.echo(f"{badge} {click.style(label, bold=True)}  {printable_line(status.location)}")
     for line in [status.detail] if verdict == "absent" else _findings(status, sessions):
-        click.echo(_INDENT + printable(line))
+        click.echo(_INDENT + printable_line(line))
     click.echo()
 
 

@@ -9,11 +9,11 @@ import click
 
 from runfall.cli.once import read_once
 from runfall.cli.options import Sources, data_dir_option, option, settings_options, source_options
-from runfall.cli.tail_lines import printable
 from runfall.outputs.formats import FORMATS
 from runfall.outputs.json_export import sessions_to_export
 from runfall.source import SourceStatus
 from runfall.store import Reader, open_reader
+from runfall.text import printable_line
 from runfall.timeline import Settings
 
 
@@ -60,6 +60,6 @@ def _reader(sources: Sources, data_dir: Path, settings: Settings) -> Iterator[Re
 def _warn_of(statuses: Sequence[SourceStatus]) -> None:
     for status in statuses:
         if status.state != "ok":
-            click.echo(printable(f"{status.location}: {status.detail} {status.fix or ''}"), err=True)
+            click.echo(printable_line(f"{status.location}: {status.detail} {status.fix or ''}"), err=True)
         for problem in status.problems:
-            click.echo(printable(f"{problem.where}: {problem.cause} {problem.fix}"), err=True)
+            click.echo(printable_line(f"{problem.where}: {problem.cause} {problem.fix}"), err=True)

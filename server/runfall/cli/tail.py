@@ -12,8 +12,9 @@ import click
 
 from runfall.agents import AGENTS
 from runfall.cli.options import option
-from runfall.cli.tail_lines import News, Row, as_json, as_text, printable
+from runfall.cli.tail_lines import News, Row, as_json, as_text
 from runfall.model import CallStatus, Family
+from runfall.text import printable_line
 
 if TYPE_CHECKING:
     from websockets.http11 import Response
@@ -91,7 +92,7 @@ def _frames(url: str, token: str | None, query: Mapping[str, str]) -> Iterator[R
             if isinstance(error, InvalidStatus) and error.response.status_code < 500:
                 raise click.ClickException(_refusal(address, error.response)) from None
             if not failures:
-                cause = printable(str(error))
+                cause = printable_line(str(error))
                 click.echo(f"No runfall answers at {address} ({cause}). Waiting for it.", err=True)
         failures += 1
         time.sleep(min(0.1 * failures, LONGEST_PAUSE_SECONDS))
@@ -114,6 +115,6 @@ def _refusal(address: str, response: "Response") -> str:
     if response.status_code == 401:
         return f"{address} needs its token. Give it with --token, or give --url the URL that runfall printed."
     try:
-        return printable(json.loads(response.body)["error"]["message"])
+        return printable_line(json.loads(response.body)["error"]["message"])
     except (ValueError, KeyError, TypeError):
         return f"{address} answered {response.status_code}. Is that runfall? Name it with --url."

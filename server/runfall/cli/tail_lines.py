@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from runfall.text import printable_line
+
 REMEMBERED = 20_000
 COLOURS = {"open": "cyan", "ok": "green", "error": "red", "denied": "yellow", "interrupted": "yellow"}
 
@@ -51,21 +53,16 @@ def as_json(call: Row, session: Row) -> str:
 
 
 def as_text(call: Row, session: Row, width: int | None) -> str:
-    status = printable(call["status"])
+    status = printable_line(call["status"])
     project = re.split(r"[/\\]", (session.get("cwd") or "").rstrip("/\\"))[-1]
-    where = _cut(printable(project or session.get("title") or call["session_id"]), 16)
+    where = _cut(printable_line(project or session.get("title") or call["session_id"]), 16)
     length = "" if call["end_ts"] is None else _duration(call["end_ts"] - call["start_ts"])
-    what = printable(f"{call['name']}  {call['summary']}").rstrip()
-    head = f"{_clock(_moment(call))}  {printable(session.get('agent', '')):<11}  {where:<16}  "
+    what = printable_line(f"{call['name']}  {call['summary']}").rstrip()
+    head = f"{_clock(_moment(call))}  {printable_line(session.get('agent', '')):<11}  {where:<16}  "
     rest = f" {length:>7}  {what}"
     if width:
         rest = _cut(rest, max(30, width - len(head) - len("interrupted")))
     return head + click.style(f"{status:<11}", fg=COLOURS.get(status)) + rest
-
-
-def printable(text: str) -> str:
-    """Escapes, line breaks and marks that reorder text would let a transcript write on the terminal."""
-    return "".join(char if char.isprintable() else " " if char.isspace() else "\ufffd" for char in text)
 
 
 def _cut(text: str, length: int) -> str:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from runfall.source import SourceState, SourceStatus
+from runfall.text import printable_line
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ class Crier:
                 self._told.pop(source.name, None)
             elif source.state in ("warning", "error") and told not in (source.state, "error"):
                 self._told[source.name] = source.state
-                log.warning("".join(char if char.isprintable() else "?" for char in _line(source)))
+                log.warning(printable_line(_line(source)))
 
 
 def _line(source: SourceStatus) -> str:

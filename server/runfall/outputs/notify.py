@@ -11,6 +11,7 @@ import msgspec
 from runfall.model import Alert, AlertKind, Session
 from runfall.outputs.courier import DeliveryError, Notebook
 from runfall.store import Reader, queries
+from runfall.text import printable_line
 from runfall.timeline.ids import session_of
 
 REMEMBERED = 2000
@@ -76,4 +77,4 @@ class Notifier:
 
 
 def _inert(text: str) -> str:
-    return _MARKUP.sub(r"\g<0> ", "".join(char if char.isprintable() else " " for char in text))
+    return _MARKUP.sub(r"\g<0> ", printable_line(text))

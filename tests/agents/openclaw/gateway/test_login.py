@@ -70,7 +70,7 @@ def test_a_refused_token_says_where_to_find_the_right_one_and_storage_is_read(
 def test_a_token_that_the_gateway_quotes_is_not_passed_on(gateway, tmp_path):
     gateway.refusals["connect"] = RefusalError("ODD", f"I dislike {TOKEN}\x1b[2J")
     with watching(gateway, tmp_path) as pipeline:
-        assert "I dislike *** [2J" in complaint(pipeline)
+        assert "I dislike ***\ufffd[2J" in complaint(pipeline)
 
 
 @pytest.mark.parametrize(

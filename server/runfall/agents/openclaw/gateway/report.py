@@ -8,6 +8,7 @@ from runfall.agents.openclaw.gateway.failures import GatewayError, StartingError
 from runfall.agents.openclaw.gateway.link import Hello
 from runfall.source import Problem, SourceState, SourceStatus
 from runfall.tail import skips
+from runfall.text import printable_line
 
 _SHOWN_PROBLEMS = 20
 _QUOTED_CHARS = 500
@@ -26,8 +27,7 @@ class Report:
         self._problems: dict[str, Problem] = {}
 
     def safe(self, text: str) -> str:
-        text = self._address.censor(text)[:_QUOTED_CHARS]
-        return "".join(char if char.isprintable() else " " for char in text)
+        return printable_line(self._address.censor(text)[:_QUOTED_CHARS])
 
     def connected(self, hello: Hello, *, polled: bool) -> None:
         release = f"OpenClaw {hello.version}" if hello.version not in (None, "dev") else "OpenClaw"
