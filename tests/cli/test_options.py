@@ -14,7 +14,8 @@ def sources_from(*arguments, **environment):
 
 
 @pytest.mark.parametrize(
-    ("text", "ms"), [("90", 90_000), ("250ms", 250), ("1.5m", 90_000), ("1h30m", 5_400_000)]
+    ("text", "ms"),
+    [("90", 90_000), ("250ms", 250), ("1.5m", 90_000), ("5min", 300_000), ("1h30m", 5_400_000)],
 )
 def test_a_length_of_time_takes_units(text, ms):
     assert duration_ms(text) == ms
@@ -24,6 +25,12 @@ def test_a_length_of_time_takes_units(text, ms):
 def test_a_bad_length_of_time_shows_how_to_write_one(text):
     with pytest.raises(ValueError, match="Write it like"):
         duration_ms(text)
+
+
+@pytest.mark.parametrize("days", ["0", "-1", "inf", "nan", "1e300", "soon"])
+def test_days_to_keep_must_be_a_plain_positive_number(days):
+    result = CliRunner().invoke(main, ["export", "--keep-days", days])
+    assert (result.exit_code, "--keep-days" in result.stderr) == (2, True)
 
 
 def test_a_gateway_has_its_own_token_or_the_shared_one():
@@ -45,9 +52,9 @@ def test_a_bad_gateway_is_refused_without_being_quoted():
 
 
 def test_named_homes_replace_the_usual_ones_and_count_once(tmp_path, scratch_home):
-    usual = [source.status().location for source in sources_from().open(None)]
+    usual = [source.status().location for source in sources_from().open(tmp_path)]
     assert str(scratch_home / ".codex") in usual
-    assert len(sources_from("--codex", str(tmp_path), "--codex", f"{tmp_path}/.").open(None)) == 1
+    assert len(sources_from("--codex", str(tmp_path), "--codex", f"{tmp_path}/.").open(tmp_path)) == 1
 
 
 @pytest.mark.parametrize("name", COMMANDS)

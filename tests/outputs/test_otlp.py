@@ -1,7 +1,9 @@
+import click
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from runfall.agents.claude_code.scribe import ClaudeCodeScribe
+from runfall.cli.serve import serve
 from runfall.outputs import otlp
 from runfall.outputs.courier import DeliveryError
 from runfall.scribe import Shell
@@ -104,3 +106,10 @@ def test_the_option_sends_a_live_run_with_its_headers(tmp_path, inbox):
         (trace,) = wait_for(lambda: traces(inbox))
     assert [span.name for span in trace] == ["invoke_agent claude-code", "execute_tool Bash"]
     assert inbox.posts[0][1]["Authorization"] == "Bearer t"
+
+
+@pytest.mark.parametrize("header", ["Authorization: Basic s3cret==", "s3cret", "=s3cret", "A=s3cret%0A"])
+def test_a_header_that_could_not_be_sent_is_refused_without_being_quoted(header):
+    with pytest.raises(click.BadParameter, match="write it like") as refusal:
+        serve.make_context("serve", ["--otlp-header", header])
+    assert "s3cret" not in refusal.value.format_message()

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,8 +19,9 @@ from runfall.timeline.settings import Settings
 Command = Callable[..., Any]
 
 _GATEWAY = re.compile(r"(?:([\w.-]+)=)?(wss?://\S+)")
-_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|s|m|min|h|d|)\s*")
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d|)\s*")
 _UNIT_MS = {"ms": 1, "": 1000, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
+_MOST_DAYS = 1e9  # their milliseconds must fit in an integer of SQLite
 
 
 def option(name: str, *more_names: str, **attributes: Any) -> Callable[[Command], Command]:
@@ -120,7 +122,7 @@ def settings_options(command: Command) -> Command:
         option("--stuck-after", default="5m", help="An open call may be reported as stuck.", **duration),
         option(
             "--keep-days",
-            type=click.FloatRange(min=0, min_open=True),
+            type=_days,
             metavar="DAYS",
             help="Prune sessions after this long without activity.  [default: never]",
         ),
@@ -132,6 +134,13 @@ def decorated(command: Command, options: list[Callable[[Command], Command]]) -> 
     for each in reversed(options):
         command = each(command)
     return command
+
+
+def _days(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (days := float(text)) <= _MOST_DAYS:
+            return days
+    raise ValueError("give a number above 0, like 30. Leave it out to keep everything.")
 
 
 def _parameter(agent: Agent) -> str:

@@ -1,6 +1,7 @@
 """The options that name other programs to tell, and the couriers that do it."""
 
 import functools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from runfall.cli.options import Command, decorated, option
 from runfall.monitor import Monitor
 from runfall.outputs.courier import Courier, Receiver
 from runfall.store import Reader
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +104,6 @@ def _otlp_url(url: str) -> str:
 
 def _header(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
-    if not (name and equals and text.isascii() and unquote(text).isprintable()):
+    if not (_HEADER_NAME.fullmatch(name) and equals and text.isascii() and unquote(text).isprintable()):
         raise ValueError("write it like Authorization=Bearer%20TOKEN.")
     return name, unquote(value)
