@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -7,7 +10,7 @@ from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.cli import main
 from runfall.scribe import Shell
 from tests.support.pipeline import Pipeline
-from tests.support.server import Server
+from tests.support.server import Server, runfall_command, scratch_environment
 
 
 def runfall(*arguments):
@@ -51,11 +54,27 @@ def test_with_no_source_the_store_is_exported_even_while_in_use(session, home, t
         assert json.loads((tmp_path / "out.json").read_text())["sessions"] == pipeline.export(revs=True)
 
 
-def test_a_skipped_line_is_reported_beside_the_export(session, home):
+def test_a_skipped_line_is_reported_once_beside_the_export(session, home):
     with session.path.open("a") as transcript:
         transcript.write("not JSON\n")
     result = runfall("export", "--claude-code", home)
-    assert (len(titles(result)), session.path.name in result.stderr) == (3, True)
+    (warning,) = result.stderr.splitlines()
+    assert (len(titles(result)), session.path.name in warning) == (3, True)
+
+
+def test_a_reader_that_has_gone_ends_the_export_quietly(session, home, scratch_home):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command, environment = runfall_command("export", "--claude-code", home), scratch_environment(scratch_home)
+    with os.fdopen(writing, "wb") as pipe:
+        ended = subprocess.run(command, env=environment, stdout=pipe, stderr=subprocess.PIPE)
+    assert (ended.returncode, ended.stderr) == (1, b"")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device stands in for a full disk")
+def test_a_full_disk_is_named_as_the_cause(session, home):
+    result = runfall("export", "--claude-code", home, "-o", "/dev/full")
+    assert result.stderr == "Error: Cannot write the export: No space left on device.\n"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from runfall.agents import AGENTS
-from runfall.cli.once import read_once
+from runfall.cli.once import only_sums_up, place_of, read_once
 from runfall.cli.options import Sources, data_dir_option, source_options
 from runfall.source import Problem, Source, SourceStatus
 from runfall.store import queries
@@ -73,7 +73,7 @@ def _findings(status: SourceStatus, sessions: int | None) -> Iterator[str]:
         yield f"Formats: {', '.join(status.formats)}"
     if status.skipped:
         yield f"Skipped: {status.skipped:,}"
-    if status.fix not in {problem.fix for problem in status.problems}:  # else it only sums them up
+    if not only_sums_up(status):
         yield from filter(None, (status.detail, status.fix and f"Fix: {status.fix}"))
     yield from _by_cause(status.problems)
 
@@ -84,6 +84,5 @@ def _by_cause(problems: Sequence[Problem]) -> Iterator[str]:
         groups.setdefault((problem.cause, problem.fix), []).append(problem)
     for (cause, fix), group in groups.items():
         yield cause
-        for problem in group:
-            yield f"  {problem.where}" + (f" (and {problem.count - 1:,} more)" if problem.count > 1 else "")
+        yield from (f"  {place_of(problem)}" for problem in group)
         yield f"Fix: {fix}"

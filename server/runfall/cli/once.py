@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from runfall.monitor import Monitor
-from runfall.source import Source, SourceStatus
+from runfall.source import Problem, Source, SourceStatus
 from runfall.store import Reader, Store
 from runfall.timeline import Settings
 
@@ -22,3 +22,12 @@ def read_once(
         finally:
             monitor.stop()
         yield store.reader, monitor.status().sources
+
+
+def only_sums_up(status: SourceStatus) -> bool:
+    """Whether its detail and its fix say nothing that its problems do not."""
+    return any(problem.fix == status.fix for problem in status.problems)
+
+
+def place_of(problem: Problem) -> str:
+    return problem.where + (f" (and {problem.count - 1:,} more)" if problem.count > 1 else "")
