@@ -1,11 +1,15 @@
-"""The page when it is hidden, behind a proxy, or cut off from the server or a gateway."""
+"""The page when it is hidden, behind a proxy, or cut off from the server, its store or a gateway."""
 
 import re
+import sys
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
+from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.scribe import Shell
+from tests.faults.test_full_disk import NO_BYTECODE, leave_room
 from tests.support.browser import leave, listening, visited
 from tests.support.gateway import TOKEN, Gateway
 from tests.support.server import Server
@@ -77,6 +81,29 @@ def test_a_lost_server_is_marked_and_the_page_catches_up(page, empty_stage, cons
     expect(page.locator(".bar[data-status=ok]")).to_have_count(1)
     expect(page.locator(".row:has(.bar[data-growing])")).to_contain_text("make test")
     leave(page)
+    console_errors[:] = [error for error in console_errors if "net::ERR_CONNECTION" not in error]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process")
+def test_a_full_disk_is_named_in_place_of_the_progress_of_indexing(page, tmp_path, console_errors):
+    home = tmp_path / "claude"
+    ClaudeCodeScribe(home, title="Build").prompt("Build it")
+    server, banner = Server(tmp_path, "--claude-code", home, env=NO_BYTECODE), page.locator(".banner")
+    server.before_exec = lambda: leave_room(0, False)
+    with server:
+        page.goto(server.url)
+        expect(banner).to_contain_text(re.compile("^Cannot open the store.*Make room"))
+        expect(page.get_by_role("progressbar")).to_be_hidden()
+        expect(page.locator(".notice")).to_have_text("Waiting for the store…")
+
+        leave_room(server.process.pid, True)
+        expect(page.locator(".lane-name")).to_have_text("Build")
+        expect(banner).to_be_hidden()
+
+        leave_room(server.process.pid, False)
+        ClaudeCodeScribe(home, title="Later").prompt("Test it")
+        expect(banner).to_contain_text(re.compile("^Cannot write to the store.*Make room"))
+        leave(page)
     console_errors[:] = [error for error in console_errors if "net::ERR_CONNECTION" not in error]
 
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from runfall.scribe import Shell
 from tests.support.stage import HOUR, MINUTE, SECOND, ago, timed_call
-from tests.web.site import started
+from tests.web.site import panel, started
 
 # Headless Chromium shows no notifications, so the page's are collected instead.
 COLLECT_NOTIFICATIONS = """
@@ -73,6 +73,7 @@ def test_from_nothing_found_to_all_quiet_and_the_list(page, empty_stage):
     page.goto(empty_stage.url)
     expect(page.locator(".notice")).to_contain_text(str(empty_stage.agent_home))
     expect(page.locator(".notice")).to_contain_text("runfall demo")
+    expect(page.locator(".notice")).to_contain_text("another agent's home")
     page.evaluate(REPORT_PROGRESS, {"indexing": True, "bytes_read": 30, "bytes_total": 120})
     expect(page.locator(".banner")).to_have_text("Indexing history, newest first: 25%")
     expect(page.get_by_role("progressbar")).to_have_js_property("value", 0.25)
@@ -107,6 +108,26 @@ def test_from_nothing_found_to_all_quiet_and_the_list(page, empty_stage):
         transcript.write("this is not JSON\n")
     page.get_by_role("button", name="1 to check").click()
     expect(page.locator(".sources")).to_contain_text(re.compile(rf"1 skipped.*{old.path.name}.*Fix:"))
+
+
+def test_the_drawer_opens_at_the_session_on_screen_and_escape_closes_only_it(page, empty_stage):
+    oldest = started(empty_stage, "Oldest", HOUR)
+    timed_call(oldest, Shell("make"), ago(HOUR - SECOND), SECOND)
+    oldest.finish("Done", at=ago(HOUR - MINUTE))
+    for number in range(10):
+        started(empty_stage, f"Newer {number}", MINUTE)
+    page.set_viewport_size({"width": 1000, "height": 400})
+    empty_stage.visit(page, oldest)
+    page.locator(".rows .row").click()
+    expect(page.locator(".session-item")).to_have_count(11)
+
+    button = page.get_by_role("button", name="Sessions", exact=True)
+    button.click()
+    expect(page.get_by_role("navigation").get_by_role("link", name="Oldest")).to_be_in_viewport()
+    page.get_by_label("Filter sessions").press("Escape")
+    expect(page.get_by_role("navigation")).to_be_hidden()
+    expect(button).to_be_focused()
+    expect(panel(page)).to_be_visible()
 
 
 @pytest.fixture

@@ -16,6 +16,11 @@ class ServerStatus {
     this.changes.tell();
   }
 
+  /** Why the store cannot be used, if it cannot. Nothing new is shown meanwhile. */
+  get storeFault() {
+    return this.latest?.sources.find(({ name, state }) => name === "store" && state === "error");
+  }
+
   /** @param {string} name */
   agent(name) {
     return this.latest?.agents.find((agent) => agent.name === name);

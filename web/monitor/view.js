@@ -204,6 +204,7 @@ export class MonitorView {
       const clear = h("button", { class: "button", onclick: this.#controls.clearFilter }, "Clear the filter");
       return notice("No call matches the filter", clear);
     }
+    if (status.storeFault && !session.row) return spinner("Waiting for the store…");
     if (status.latest?.indexing) return spinner("Indexing history…");
     if (session.row) return notice("No tool calls in this session");
     return notice("No such session", "It may have been pruned or forgotten. Select a session from the list.");

@@ -114,6 +114,7 @@ function tallyOf(active) {
 
 function explainEmpty() {
   if (!feed.loaded || !status.latest) return spinner("Loading…");
+  if (status.storeFault) return spinner("Waiting for the store…");
   if (status.latest.indexing) return spinner("Looking for sessions…");
   return notice(
     "No sessions found yet",
@@ -125,5 +126,6 @@ function explainEmpty() {
     ),
     h("p", {}, "runfall is watching these places:"),
     sourceList(status.latest.sources),
+    h("p", {}, "If you expected sessions, check that none of these places is another agent's home."),
   );
 }

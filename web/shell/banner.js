@@ -1,4 +1,4 @@
-/** The line under the top bar that says when the page is behind: disconnected, or history still unread. */
+/** The line under the top bar that says when the page is behind, and why. */
 
 import { get, HttpError } from "../data/http.js";
 import { overview } from "../data/overview.js";
@@ -15,18 +15,12 @@ export function createBanner() {
   let refused = false;
 
   const redraw = painter(() => {
-    const disconnected = overview.feed.state === "disconnected";
-    element.hidden = !disconnected && !status.latest?.indexing;
-    progress.hidden = disconnected;
-    setAttribute(element, "data-tone", disconnected ? "bad" : "accent");
-    if (!disconnected) drawIndexing(text, progress);
-    else if (refused)
-      setText(text, "The token was refused. Open the URL that runfall printed when it started.");
-    else
-      setText(
-        text,
-        `Disconnected at ${timeOfDay(now())}. The page catches up by itself when runfall is back.`,
-      );
+    const trouble = findTrouble(refused);
+    element.hidden = !trouble && !status.latest?.indexing;
+    progress.hidden = Boolean(trouble);
+    setAttribute(element, "data-tone", trouble ? "bad" : "accent");
+    if (trouble) setText(text, trouble);
+    else drawIndexing(text, progress);
   });
 
   status.changes.add(redraw);
@@ -38,6 +32,17 @@ export function createBanner() {
     redraw();
   });
   return element;
+}
+
+/** @param {boolean} refused Whether the server refused the token. */
+function findTrouble(refused) {
+  if (overview.feed.state === "disconnected") {
+    return refused
+      ? "The token was refused. Open the URL that runfall printed when it started."
+      : `Disconnected at ${timeOfDay(now())}. The page catches up by itself when runfall is back.`;
+  }
+  const fault = status.storeFault;
+  return fault && `${fault.detail} ${fault.fix}`;
 }
 
 /**

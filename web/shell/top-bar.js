@@ -1,5 +1,6 @@
 import { overview } from "../data/overview.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
+import { createDrawerButton } from "./drawer.js";
 import { createNotifyButton } from "./notifications.js";
 import { createSourceIndicator } from "./sources.js";
 
@@ -10,7 +11,7 @@ const CONNECTION = {
 };
 
 /**
- * @param {HTMLElement} sidebar On a narrow screen it is a drawer, opened from here.
+ * @param {HTMLElement} sidebar
  * @param {HTMLElement[]} tools They go in the middle.
  */
 export function createTopBar(sidebar, tools) {
@@ -25,27 +26,6 @@ export function createTopBar(sidebar, tools) {
     ...createSourceIndicator(),
     createConnectionMark(),
   );
-}
-
-/** @param {HTMLElement} sidebar */
-function createDrawerButton(sidebar) {
-  const button = h(
-    "button",
-    { class: "drawer-button", "aria-label": "Sessions", "aria-controls": sidebar.id },
-    "☰",
-  );
-  /** @param {boolean} open */
-  const setOpen = (open) => {
-    sidebar.classList.toggle("open", open);
-    setAttribute(button, "aria-expanded", open);
-  };
-  document.addEventListener("click", ({ target }) => {
-    if (!(target instanceof Element)) return;
-    if (target === button) setOpen(!sidebar.classList.contains("open"));
-    else if (target.closest("a") || !sidebar.contains(target)) setOpen(false);
-  });
-  setOpen(false);
-  return button;
 }
 
 function createConnectionMark() {
