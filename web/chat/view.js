@@ -66,8 +66,7 @@ export class ChatView {
    */
   show({ message, call, run }, resumed) {
     this.#shown = true;
-    // The call of a subagent has no badge here.
-    const target = message ?? (call ? call.startsWith(this.#session.id) && `${call}i` : run);
+    const target = message ?? (call ? badgeMessage(this.#session.id, call) : run);
     if (target && !resumed) {
       this.#target = target;
       if (!blockOf(this.#blocks, target)) this.#opening = { around: target };
@@ -213,4 +212,14 @@ export class ChatView {
     else if (!loaded) fill(this.#state, spinner("Loading…"));
     else fill(this.#state, state === "empty" && notice("No messages in this session"));
   }
+}
+
+/**
+ * The id of the message that is a call's badge. The call of a subagent has none here.
+ * The server makes a call's id from its session's, and that message's from the call's.
+ * @param {string} session
+ * @param {string} call
+ */
+function badgeMessage(session, call) {
+  return call.startsWith(session) ? `${call}i` : undefined;
 }

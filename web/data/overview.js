@@ -6,7 +6,7 @@ import { Feed } from "./feed.js";
 import { get } from "./http.js";
 import { Rows } from "./rows.js";
 import { status } from "./status.js";
-import { isActive } from "./timing.js";
+import { isActive, isLive } from "./timing.js";
 
 /** @import { Session } from "./types.js" */
 
@@ -64,8 +64,7 @@ class Overview {
     const horizon = this.#prunedAt - KEEP_RUNS_MS;
     const alerted = new Set(alerts.all().map((alert) => calls.get(alert.call_id)?.run_id));
     for (const run of runs.all()) {
-      const live = run.status === "open" && isActive(sessions.get(run.session_id));
-      if (!live && !alerted.has(run.id) && run.end_ts < horizon) this.rows.dropRun(run.id);
+      if (!isLive(this.rows, run) && !alerted.has(run.id) && run.end_ts < horizon) this.rows.dropRun(run.id);
     }
     for (const call of calls.all()) {
       if (!runs.get(call.run_id) && call.start_ts < horizon && call.status !== "open") calls.drop(call.id);

@@ -25,6 +25,8 @@ import { ACTIVITIES } from "../looks/sessions.js";
 /** @import { Line } from "./lines.js" */
 
 export const ROW_PX = 26;
+/** The headings and the Model lane, which a screen reader counts too. */
+export const HEAD_ROWS = 2;
 const CHARACTER_PX = 6.7;
 const LABEL_GAP_PX = 8;
 
@@ -98,7 +100,7 @@ export function createRow(id) {
     const { rows, scale, now } = scene;
     describe(call, rows);
     setStyle(element, { top: `${at * ROW_PX}px`, "--depth": Math.min(depth, 5) });
-    setAttribute(element, "aria-rowindex", at + 3);
+    setAttribute(element, "aria-rowindex", HEAD_ROWS + at + 1);
     setAttribute(element, "aria-level", depth + 1);
     setAttribute(element, "aria-selected", selected);
     setAttribute(element, "aria-expanded", hasChildren ? !collapsed : null);

@@ -8,6 +8,7 @@ import { duration } from "../lib/format.js";
 import { clamp, TimeScale } from "../lib/time-scale.js";
 import { createBands } from "../lib/track.js";
 import { linesAbove, linesOf, shownLines } from "./lines.js";
+import { HEAD_ROWS } from "./row.js";
 import { RowList } from "./row-list.js";
 import { createRuler } from "./ruler.js";
 import { idleSpans, modelSpans } from "./run-time.js";
@@ -144,7 +145,7 @@ export class Waterfall {
 
   #showLines() {
     const lines = shownLines(this.lines, this.#filter, this.#collapsed);
-    setAttribute(this.element, "aria-rowcount", lines.length + 2);
+    setAttribute(this.element, "aria-rowcount", HEAD_ROWS + lines.length);
     setAttribute(this.element, "data-empty", lines.length === 0);
     this.list.lines = lines;
   }

@@ -21,7 +21,6 @@ export function createNotifyButton() {
 
   function draw() {
     const obstacle = findObstacle();
-
     setText(text, obstacle ? "Notifications blocked" : "Notify me");
     setAttribute(button, "aria-pressed", isOn());
     setAttribute(button, "aria-disabled", Boolean(obstacle));

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,7 +55,7 @@ class Sources:
     def __bool__(self) -> bool:
         return bool(self.homes or self.gateways)
 
-    def open(self, data_dir: Path | None, *, or_defaults: bool = True) -> list[Source]:
+    def open(self, data_dir: Path, *, or_defaults: bool = True) -> list[Source]:
         """With no home named, every agent's usual ones, unless `or_defaults` is off."""
         homes = self.homes or (_default_homes() if or_defaults else [])
         distinct = {(agent.name, os.path.realpath(home)): (agent, home) for agent, home in homes}
@@ -136,6 +137,20 @@ def decorated(command: Command, options: list[Callable[[Command], Command]]) -> 
     return command
 
 
+def require_extra(extra: str, module: str) -> None:
+    try:
+        import_module(module)
+    except ImportError:
+        advice = f"In runfall's folder, with its Python, run: pip install '.[{extra}]'"
+        raise click.ClickException(f"--{extra} needs the `{extra}` extra. {advice}") from None
+
+
+def default_data_dir() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("runfall", appauthor=False)
+
+
 def _days(text: str) -> float:
     with suppress(ValueError):
         if 0 < (days := float(text)) <= _MOST_DAYS:
@@ -149,12 +164,6 @@ def _parameter(agent: Agent) -> str:
 
 def _default_homes() -> list[tuple[Agent, Path]]:
     return [(agent, home) for agent in AGENTS for home in agent.default_homes(os.environ, Path.home())]
-
-
-def default_data_dir() -> Path:
-    import platformdirs
-
-    return platformdirs.user_data_path("runfall", appauthor=False)
 
 
 def _gateways(addresses: tuple[str, ...], tokens: tuple[str, ...]) -> list[Gateway]:

@@ -5,13 +5,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 from urllib.parse import unquote
 
-import click
-
-from runfall.cli.options import Command, decorated, option
+from runfall.cli.options import Command, decorated, option, require_extra
 from runfall.monitor import Monitor
 from runfall.outputs.courier import Courier, Receiver
 from runfall.store import Reader
@@ -76,14 +73,6 @@ def output_options(command: Command) -> Command:
         option("--otlp-bodies", is_flag=True, help="Put prompts, inputs and results in the traces."),
     ]
     return decorated(with_outputs, options)
-
-
-def require_extra(extra: str, module: str) -> None:
-    try:
-        import_module(module)
-    except ImportError:
-        advice = f"In runfall's folder, with its Python, run: pip install '.[{extra}]'"
-        raise click.ClickException(f"--{extra} needs the `{extra}` extra. {advice}") from None
 
 
 def _notify_url(url: str) -> str:

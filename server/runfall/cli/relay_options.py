@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from runfall.cli.options import Command, decorated, option
-from runfall.cli.output_options import require_extra
+from runfall.cli.options import Command, decorated, option, require_extra
 
 if TYPE_CHECKING:
     from runfall.relay.address import Address
