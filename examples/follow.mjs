@@ -2,7 +2,7 @@
 //
 //   node follow.mjs [URL]        (Node 22 or later; set RUNFALL_TOKEN if runfall has a token)
 
-const url = process.argv[2] ?? "http://127.0.0.1:8417";
+const url = (process.argv[2] ?? "http://127.0.0.1:8417").replace(/\/$/, "");
 const query = new URLSearchParams({ kinds: "calls", token: process.env.RUNFALL_TOKEN ?? "" });
 
 function follow() {

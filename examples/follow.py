@@ -17,7 +17,7 @@ async def follow(url: str) -> None:
     cursor = ""
     while True:
         try:
-            address = f"{url.replace('http', 'ws', 1)}/ws?kinds=calls&since={cursor}"
+            address = f"{url.replace('http', 'ws', 1).rstrip('/')}/ws?kinds=calls&since={cursor}"
             async with connect(address, additional_headers=headers, proxy=None) as socket:
                 async for text in socket:
                     frame = json.loads(text)
