@@ -55,13 +55,18 @@ class Rollout:
     def model_item(self, kind, at=None, **fields):
         return self.line("response_item", {"type": kind, **fields}, at)
 
-    def item(self, kind, id, start, end, **fields):
+    @property
+    def turn_id(self):
+        return ordered_id(self.turn_number)
+
+    def item(self, kind, id, start, end, turn_id=None, **fields):
         times = {"started_at_ms": START + start, "completed_at_ms": START + end}
-        return self.event("item_completed", end, item={"type": kind, "id": id, **fields}, **times)
+        item = {"type": kind, "id": id, **fields}
+        return self.event("item_completed", end, turn_id=turn_id or self.turn_id, item=item, **times)
 
     def start_turn(self):
         self.turn_number += 1
-        return self.event("task_started", turn_id=ordered_id(self.turn_number))
+        return self.event("task_started", turn_id=self.turn_id)
 
     def type(self, text):
         self.message("user", text)

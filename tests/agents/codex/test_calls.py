@@ -67,6 +67,56 @@ def test_calls_that_share_an_id_are_paired_in_order(tmp_path):
     ]
 
 
+def outcomes(rollout):
+    runs = runs_of(rollout.session())
+    return [(call["summary"], call["status"], call["result"]) for run in runs for call in run["tool_calls"]]
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        lambda rollout: rollout.output("call_1", "Other"),
+        lambda rollout: rollout.tokens(5, 5),
+        lambda rollout: rollout.message("assistant", "Once more."),
+        lambda rollout: rollout.type("Again"),
+        lambda rollout: rollout.prompt("Again"),
+    ],
+    ids=["an output", "a count of tokens", "a reply", "a prompt with no marker", "a turn"],
+)
+def test_a_call_that_got_no_output_does_not_take_that_of_a_later_one_with_its_id(tmp_path, between):
+    rollout = Rollout(tmp_path, paginated=False).type("Go").call("call_0", cmd="a").call("call_1", cmd="x")
+    between(rollout).call("call_0", cmd="b").output("call_0", "B")
+
+    first, _, last = outcomes(rollout)
+    assert (first, last) == (("a", "interrupted", None), ("b", "ok", "B"))
+
+
+def test_a_late_output_never_goes_back_past_a_later_call_with_its_id(tmp_path):
+    rollout = Rollout(tmp_path).prompt("Go").call("call_0", cmd="a").prompt("Again").call("call_0", cmd="b")
+    rollout.output("call_0", "B").output("call_0", "B")
+    assert outcomes(rollout) == [("a", "interrupted", None), ("b", "ok", "B")]
+
+
+def test_the_item_of_an_interrupted_call_does_not_end_a_later_one_with_its_id(tmp_path):
+    rollout = Rollout(tmp_path).prompt("Go").call("call_0", cmd="a").output("call_0", "aborted by user")
+    first_turn = rollout.turn_id
+    rollout.event("turn_aborted").prompt("Again").call("call_0", cmd="b")
+    rollout.item("CommandExecution", "call_0", 50, 900, turn_id=first_turn, exit_code=-1, status="failed")
+    assert outcomes(rollout)[1] == ("b", "open", None)
+
+
+def test_items_that_share_an_id_find_their_calls_by_the_command(tmp_path):
+    rollout = Rollout(tmp_path).prompt("Go").call("call_0", cmd="serve")
+    rollout.output("call_0", command_output(state="running with session ID 7"))
+    rollout.call("call_0", cmd="make").call("call_0", cmd="ls")
+    for command, end in (("ls", 800), ("serve", 900)):
+        rollout.item("CommandExecution", "call_0", 50, end, command=["sh", "-c", command], exit_code=2)
+
+    serve, make, ls = rollout.session()["runs"][0]["tool_calls"]
+    assert serve["background"] == {"status": "error", "end_ts": START + 900}
+    assert (make["status"], ls["end_ts"]) == ("open", START + 800)
+
+
 def test_an_output_that_comes_before_its_call_is_still_its_result(tmp_path):
     call = Rollout(tmp_path).prompt("Go").output("early", "A").call("early").finish().calls()["early"]
     assert (call["name"], call["status"], call["result"]) == ("exec_command", "ok", "A")

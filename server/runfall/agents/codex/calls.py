@@ -1,4 +1,7 @@
-"""Joins the up to three records of a call: the model's request, the tool's item and the model's output."""
+"""Joins the up to three records of a call: the model's request, the tool's item and the model's output.
+
+Some providers number their calls and begin again in each reply, so an id alone may name several.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from runfall.agents.codex import items, subagents
-from runfall.agents.codex.records import Completion, Request
+from runfall.agents.codex.records import Completion, Item, Request
 from runfall.agents.codex.results import PLACEHOLDER, Output, polled_handle, read_output
 from runfall.agents.codex.scripts import SCRIPT_TOOL, Script, script_label, script_that_ran
 from runfall.agents.codex.texts import text_of
@@ -26,7 +29,7 @@ from runfall.events import (
 )
 
 _NESTED_ID = "exec-"
-_RANDOM_ID_CHARS = 24  # some providers number their calls instead, and begin again in each reply
+_RANDOM_ID_CHARS = 24
 _KEPT_PROCESSES = 64  # a legacy rollout never tells the end of one that is not polled
 _KEPT_SCRIPTS = 8
 _SUBJECT_CHARS = 100
@@ -40,11 +43,12 @@ class OpenCall(Struct, kw_only=True, omit_defaults=True):
     name: str
     ts: int
     place: int
-    subject: str = ""  # labels the calls that poll it
+    subject: str = ""  # its command, which labels the calls that poll it
     queued: bool = False  # its output will be written after that of an earlier call
     completed: bool = False  # its item has come
     polls: str | None = None
-    handle: str | None = None
+    handle: str | None = None  # once it has yielded
+    overdue: bool = False  # its reply is over, so a call that takes its id is no sibling
 
 
 class Calls(Struct, kw_only=True, omit_defaults=True):
@@ -52,9 +56,11 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
     unanswered: list[OpenCall] = []
     yielded: list[OpenCall] = []  # answered, while their process or script goes on
     scripts: list[Script] = []
-    abandoned: dict[str, str] = {}  # keys by id, of the last turn that left any calls without an output
+    abandoned: dict[str, str] = {}  # keys by id, of the calls that were given up last
 
     def requested(self, thread: Thread, request: Request, ts: int) -> Iterator[Event]:
+        if request.call_id:
+            yield from self._free_id(thread, request.call_id, ts)
         name = request.name or request.type.removesuffix("_call")
         arguments = _arguments(request)
         is_random = len(request.call_id or "") >= _RANDOM_ID_CHARS
@@ -85,7 +91,8 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             yield CallEnded(**spot, status="error" if request.status == "failed" else "ok")
 
     def answered(self, thread: Thread, call_id: str, content: Any, ts: int) -> Iterator[Event]:
-        call = _find(self.unanswered, call_id)
+        self.end_reply()
+        call = next((call for call in self.unanswered if call.id == call_id), None)
         if call:
             self.unanswered.remove(call)
         key = call.key if call else self.abandoned.pop(call_id, thread.key(call_id))
@@ -106,26 +113,43 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             yield from self._follow_background(thread, call, output, ended)
         yield ended
 
-    def completed(self, thread: Thread, completion: Completion, ts: int) -> Iterator[Event]:
-        """An item may come long after its turn. That of an interrupted call is left out."""
+    def completed(
+        self, thread: Thread, completion: Completion, ts: int, *, late: bool = False
+    ) -> Iterator[Event]:
+        """An item may come `late`, in another turn than its call. That of an interrupted call is left out."""
         item = completion.item
         end_ts = completion.completed_at_ms or ts
-        if call := _find(self.unanswered, item.id):
+        call = _owner(item, self.yielded if late else [*self.unanswered, *self.yielded])
+        if call and call.handle:
+            yield self._background_ended(thread, call, end_ts, items.status_of(item, outlived_call=True))
+        elif call:
             call.completed = True
             exec_ts = items.approved_ts(completion) or completion.started_at_ms
             if item.type == "CommandExecution" and item.duration and exec_ts:
                 yield CallBegan(**_spot(thread, call), name=call.name, native_id=call.id, exec_ts=exec_ts)
             yield from _item_ended(thread.next_spot(call.key, end_ts), completion, items.status_of(item))
-        elif call := _find(self.yielded, item.id):
-            yield self._background_ended(thread, call, end_ts, items.status_of(item, outlived_call=True))
         elif item.id.startswith(_NESTED_ID):
             yield from self._nested(thread, completion, end_ts)
 
+    def end_reply(self) -> None:
+        """The requests of one reply are written in a row, and that row is over."""
+        for call in self.unanswered:
+            call.overdue = True
+
     def abandon(self, thread: Thread, ts: int) -> Iterator[Event]:
         """The turn is over, so no more outputs are expected."""
-        calls, self.unanswered = self.unanswered, []
-        self.abandoned = {call.id: call.key for call in calls} or self.abandoned
+        self.abandoned = {call.id: call.key for call in self.unanswered} or self.abandoned
+        yield from self._give_up(thread, list(self.unanswered), ts)
+
+    def _free_id(self, thread: Thread, call_id: str, ts: int) -> Iterator[Event]:
+        """A new call has this id, so the next output with it is not for a call of an earlier reply."""
+        self.abandoned.pop(call_id, None)
+        overtaken = [call for call in self.unanswered if call.id == call_id and call.overdue]
+        yield from self._give_up(thread, overtaken, ts)
+
+    def _give_up(self, thread: Thread, calls: list[OpenCall], ts: int) -> Iterator[Event]:
         for call in calls:
+            self.unanswered.remove(call)
             self._close_script(call.key, ts)
             yield CallAbandoned(session=thread.id, key=call.key)
 
@@ -213,8 +237,11 @@ def _true_times(
         ended.ts, ended.timing = call.ts + _UNCOUNTED_MS + output.wall_ms, Timing.INFERRED
 
 
-def _find(calls: list[OpenCall], call_id: str) -> OpenCall | None:
-    return next((call for call in calls if call.id == call_id), None)
+def _owner(item: Item, calls: list[OpenCall]) -> OpenCall | None:
+    """Of the calls with its id, the first that still lacks an item and, if any does, names its command."""
+    command = items.command_of(item)[:_SUBJECT_CHARS]
+    namesakes = (call for call in calls if call.id == item.id)
+    return min(namesakes, key=lambda call: (call.completed, call.subject != command), default=None)
 
 
 def _spot(thread: Thread, call: OpenCall) -> Spot:

@@ -98,6 +98,7 @@ class RolloutDecoder(Decoder, kw_only=True):
         thread = self.thread
         match payload["type"]:
             case "token_count":
+                self.calls.end_reply()
                 yield from self.usage.counted(thread, payload, ts, self.turns.answered, self.history.migrated)
             case "item_completed":
                 yield from self._item(payload, ts)
@@ -108,7 +109,7 @@ class RolloutDecoder(Decoder, kw_only=True):
                 yield from self.calls.abandon(thread, ts)
                 yield from self.turns.ended(thread, convert(payload, records.TurnMarker), ts)
             case "user_message":
-                yield from self.turns.prompt(thread, texts.typed_text(payload["message"]), ts)
+                yield from self._prompt(texts.typed_text(payload["message"]), ts)
             case "patch_apply_end" | "mcp_tool_call_end":
                 completion = items.from_legacy(convert(payload, records.LegacyEnd))
                 yield from self.calls.completed(thread, completion, ts)
@@ -120,12 +121,19 @@ class RolloutDecoder(Decoder, kw_only=True):
     def _item(self, payload: Json, ts: int) -> Iterable[Event]:
         match payload["item"]:
             case {"type": "UserMessage", "content": content}:
-                return self.turns.prompt(self.thread, texts.prompt_of(content), ts)
+                return self._prompt(texts.prompt_of(content), ts)
             case {"type": "SubAgentActivity", "kind": "completed", "agent_path": str(path)}:
                 return [TaskEnded(session=self.thread.id, task=path, ts=ts)]
             case {"type": kind} if kind in _ITEMS_SAID_ELSEWHERE:
                 return ()
-        return self.calls.completed(self.thread, convert(payload, records.Completion), ts)
+        completion = convert(payload, records.Completion)
+        late = self.turns.marked and completion.turn_id not in (None, self.thread.turn)
+        return self.calls.completed(self.thread, completion, ts, late=late)
+
+    def _prompt(self, text: str, ts: int) -> Iterator[Event]:
+        if not self.turns.marked:  # then nothing else tells that the turn before is over
+            yield from self.calls.abandon(self.thread, ts)
+        yield from self.turns.prompt(self.thread, text, ts)
 
     def _model_item(self, payload: Json, ts: int) -> Iterable[Event]:
         kind: str = payload["type"]
@@ -137,5 +145,6 @@ class RolloutDecoder(Decoder, kw_only=True):
             output = answer.tools if answer.output is None else answer.output
             return self.calls.answered(self.thread, answer.call_id, output, ts) if answer.call_id else ()
         if kind in ("message", "reasoning", "agent_message"):
+            self.calls.end_reply()
             return self.turns.message(self.thread, convert(payload, records.Message), ts)
         return ()

@@ -142,6 +142,7 @@ class Completion(Struct):
     item: Item
     started_at_ms: Ts | None = None
     completed_at_ms: Ts | None = None
+    turn_id: str | None = None
 
 
 class Invocation(Struct):
