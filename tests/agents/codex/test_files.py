@@ -1,5 +1,6 @@
 """Rollouts as they are written, moved, compressed, migrated and copied."""
 
+import json
 import random
 import shutil
 import sys
@@ -158,3 +159,11 @@ def test_mangled_rollouts_never_keep_a_sound_one_from_being_read(tmp_path, seed)
     with Pipeline.of(tmp_path / "data", "codex", sound.home) as pipeline:
         assert calls_of(pipeline.drain().export())["sound"]["result"] == "fine"
         assert all(problem.where.rpartition(":")[2].isdigit() for problem in pipeline.status()[0].problems)
+
+
+@pytest.mark.parametrize("spell", [float, str])
+def test_whole_numbers_that_were_saved_again_in_another_spelling_read_the_same(tmp_path, spell):
+    records = (json.loads(line, parse_int=spell) for line in CODE_MODE.read_bytes().splitlines())
+    copy = tmp_path / CODE_MODE.name
+    copy.write_text("".join(f"{json.dumps(record)}\n" for record in records))
+    assert export_of("codex", copy, now=NOW) == export_of("codex", CODE_MODE, now=NOW)

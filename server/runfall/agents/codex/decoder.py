@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
-from msgspec import convert, field
+from msgspec import field
 
 from runfall.agents.codex import items, records, subagents, texts
 from runfall.agents.codex.calls import Calls
@@ -43,7 +43,7 @@ class RolloutDecoder(Decoder, kw_only=True):
     def decode(self, record: records.Line) -> Iterable[Event]:
         payload, ts = record.payload, record.ts
         if record.type == "session_meta":
-            return self._header(convert(payload, records.Header), record)
+            return self._header(records.read(payload, records.Header), record)
         if not self.thread.id or not (self.history.format or record.type in _LINE_TYPES):
             raise ValueError("not a line of a rollout")
         if record.type not in _LINE_TYPES:
@@ -60,7 +60,7 @@ class RolloutDecoder(Decoder, kw_only=True):
             return self._model_item(payload, ts)
         if record.type == "compacted":
             return self.turns.say(self.thread, "system", "The context was compacted.", ts)
-        context = convert(payload, records.TurnContext)
+        context = records.read(payload, records.TurnContext)
         return [SessionSeen(session=self.thread.id, model=context.model, cwd=context.cwd)]
 
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
@@ -104,17 +104,17 @@ class RolloutDecoder(Decoder, kw_only=True):
                 yield from self._item(payload, ts)
             case "task_started" | "turn_started":
                 yield from self.calls.abandon(thread, ts)
-                yield from self.turns.started(thread, convert(payload, records.TurnMarker), ts)
+                yield from self.turns.started(thread, records.read(payload, records.TurnMarker), ts)
             case "task_complete" | "turn_complete" | "turn_aborted":
                 yield from self.calls.abandon(thread, ts)
-                yield from self.turns.ended(thread, convert(payload, records.TurnMarker), ts)
+                yield from self.turns.ended(thread, records.read(payload, records.TurnMarker), ts)
             case "user_message":
                 yield from self._prompt(texts.typed_text(payload["message"]), ts)
             case "patch_apply_end" | "mcp_tool_call_end":
-                completion = items.from_legacy(convert(payload, records.LegacyEnd))
+                completion = items.from_legacy(records.read(payload, records.LegacyEnd))
                 yield from self.calls.completed(thread, completion, ts)
             case "thread_rolled_back":
-                yield from self.turns.roll_back(thread, convert(payload, records.Rollback).num_turns)
+                yield from self.turns.roll_back(thread, records.read(payload, records.Rollback).num_turns)
             case "thread_name_updated":
                 yield SessionSeen(session=thread.id, title=texts.text_of(payload.get("thread_name")) or None)
 
@@ -126,7 +126,7 @@ class RolloutDecoder(Decoder, kw_only=True):
                 return [TaskEnded(session=self.thread.id, task=path, ts=ts)]
             case {"type": kind} if kind in _ITEMS_SAID_ELSEWHERE:
                 return ()
-        completion = convert(payload, records.Completion)
+        completion = records.read(payload, records.Completion)
         late = self.turns.marked and completion.turn_id not in (None, self.thread.turn)
         return self.calls.completed(self.thread, completion, ts, late=late)
 
@@ -139,12 +139,12 @@ class RolloutDecoder(Decoder, kw_only=True):
         kind: str = payload["type"]
         if kind.endswith("_call"):
             self.turns.answered = True
-            return self.calls.requested(self.thread, convert(payload, records.Request), ts)
+            return self.calls.requested(self.thread, records.read(payload, records.Request), ts)
         if kind.endswith("_output"):
-            answer = convert(payload, records.Response)
+            answer = records.read(payload, records.Response)
             output = answer.tools if answer.output is None else answer.output
             return self.calls.answered(self.thread, answer.call_id, output, ts) if answer.call_id else ()
         if kind in ("message", "reasoning", "agent_message"):
             self.calls.end_reply()
-            return self.turns.message(self.thread, convert(payload, records.Message), ts)
+            return self.turns.message(self.thread, records.read(payload, records.Message), ts)
         return ()

@@ -1,12 +1,19 @@
 """The parts of a rollout's records that runfall reads."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert
 
-from runfall.agents.fields import Json, as_text, epoch_ms, member
+from runfall.agents.fields import Json, as_count, as_text, epoch_ms, member
 from runfall.events import Count, ExitCode, Ts
+
+T = TypeVar("T")
+
+
+def read(payload: Any, shape: type[T]) -> T:
+    """Like `agents.fields`, it takes 16.0 or "16" for 16. Raises `ValueError` for another shape."""
+    return convert(payload, shape, strict=False)
 
 
 class Line(Struct):
@@ -15,7 +22,11 @@ class Line(Struct):
     timestamp: Any = None  # when it was written
     type: str = ""
     payload: Any = None
-    ordinal: Count | None = None  # only in paginated rollouts
+    ordinal: Any = None  # only in paginated rollouts
+
+    def __post_init__(self) -> None:
+        if self.ordinal is not None:
+            self.ordinal = as_count(self.ordinal)
 
     @property
     def ts(self) -> int:

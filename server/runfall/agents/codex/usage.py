@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct, convert
+from msgspec import Struct
 from msgspec.structs import astuple
 
-from runfall.agents.codex.records import TokenInfo, Tokens
+from runfall.agents.codex.records import TokenInfo, Tokens, read
 from runfall.agents.codex.thread import Thread
 from runfall.agents.fields import Json
 from runfall.events import Event, Spent
@@ -20,14 +20,16 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
         """Takes note of a line that was copied from the parent."""
         match payload:
             case {"type": "token_count", "info": dict(info)}:
-                self.total = convert(info, TokenInfo).total_token_usage
+                self.total = read(info, TokenInfo).total_token_usage
 
     def counted(
         self, thread: Thread, payload: Json, ts: int, answered: bool, migrated: bool
     ) -> Iterator[Event]:
         """`answered` says whether the model has been heard in this turn."""
-        info = convert(payload.get("info"), TokenInfo | None)
-        if info is None or info.total_token_usage == self.total:
+        if payload.get("info") is None:
+            return
+        info = read(payload["info"], TokenInfo)
+        if info.total_token_usage == self.total:
             return
         before, self.total = self.total, info.total_token_usage
         if before is None and self.continues:
