@@ -245,9 +245,11 @@ def test_a_locked_database_is_busy_and_is_tried_again(reader, owner, clock):
 
 def test_tables_appear_in_a_database_that_was_seen_empty(path, reader):
     path.write_bytes(b"")
-    assert reader.columns() == {}
+    with reader.snapshot() as db:
+        assert reader.columns(db) == {}
     create(path)
-    assert reader.columns() == {"note": {"text"}, "credential": set()}
+    with reader.snapshot() as db:
+        assert reader.columns(db) == {"note": {"text"}, "credential": set()}
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ LINGER_PER_CONNECT = 10  # connecting is slow when it must read all of a log tha
 LATER_LOOKS_S = (0.03, 0.25, 2.0, 15.0)
 RETRY_S = 5.0
 BUSY_TIMEOUT_S = 0.01
+BUSY_TRIES = 200  # a lock that outlasts so many in a row is worth reporting
 
 _SUFFIXES = ("", "-wal", "-shm", "-journal")
 _ALWAYS_READABLE = frozenset({"sqlite_master", "sqlite_schema"})
@@ -141,14 +142,8 @@ class ForeignDatabase:
         if files.at_rest and self._look().main != files.main:
             raise self._busy("It changed while it was read.")
 
-    def columns(self, db: sqlite3.Connection | None = None) -> dict[str, frozenset[str]]:
-        """Every table, with its columns if it is one of `tables`. Empty while the database is brand new.
-
-        Inside a snapshot, pass its connection.
-        """
-        if db is None:
-            with self.snapshot() as own:
-                return self.columns(own)
+    def columns(self, db: sqlite3.Connection) -> dict[str, frozenset[str]]:
+        """Every table, with its columns if it is one of `tables`. Empty while the database is brand new."""
         schema = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'").fetchall()
         if schema != self._schema:
             self._columns = {name: self._columns_of(db, name) for name, _ in schema}

@@ -151,6 +151,50 @@ def test_a_store_of_unknown_shape_is_reported_with_its_path_until_it_is_known(st
     assert (len(pipeline.drain(T0 + 20_000).export()), pipeline.status()[0].problems) == (1, [])
 
 
+def test_a_column_and_a_table_that_an_upgrade_adds_are_used_at_once(store, pipeline):
+    store.append(*OPENING)
+    store.db.execute("ALTER TABLE transcript_events RENAME COLUMN event_zstd TO unknown")
+    store.db.execute("ALTER TABLE session_windows RENAME TO other")
+    pipeline.drain()
+    store.db.execute("ALTER TABLE transcript_events RENAME COLUMN unknown TO event_zstd")
+    store.db.execute("ALTER TABLE other RENAME TO session_windows")
+    store.db.execute("INSERT INTO session_windows VALUES (?, 'agent:main:x', NULL, 1)", [SESSION])
+    store.append(zstd.compress(as_lines([result(2000, "a", "packed")])))
+    (session,) = pipeline.drain(T0 + 20_000).export()
+    assert (session["key"], calls_of(session)[0]["result"]) == ("agent:main:x", "packed")
+
+
+def lock(store):
+    store.db.execute("PRAGMA journal_mode = delete")
+    store.db.execute("BEGIN EXCLUSIVE")
+    store.append(*CLOSING)
+
+
+def test_a_single_pass_waits_for_a_passing_lock(store, monkeypatch):
+    store.append(*OPENING)
+    lock(store)
+    read = database.DatabaseReader.read
+
+    def read_then_unlock(reader, now):
+        piece = read(reader, now)
+        store.db.commit()
+        return piece
+
+    monkeypatch.setattr(database.DatabaseReader, "read", read_then_unlock)
+    assert [outline(each) for each in export_of("openclaw", store.home)] == [[("Go", "ok", ["a"])]]
+
+
+def test_a_lock_that_lasts_is_reported_until_it_ends(store, pipeline, monkeypatch):
+    monkeypatch.setattr(database, "BUSY_TRIES", 3)
+    store.append(*OPENING)
+    lock(store)
+    assert [problem.cause for problem in pipeline.drain().status()[0].problems] == [
+        "Another program has locked it."
+    ]
+    store.db.commit()
+    assert (len(pipeline.drain(T0 + 20_000).export()), pipeline.status()[0].problems) == (1, [])
+
+
 def test_a_database_that_holds_only_credentials_is_no_problem(store, pipeline):
     for (table,) in store.db.execute(
         "SELECT name FROM sqlite_master WHERE sql LIKE '%session_id%'"

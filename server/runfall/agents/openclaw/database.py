@@ -24,7 +24,7 @@ from runfall.tail import skips
 from runfall.tail.lines import SLICE_BYTES
 from runfall.tail.reader import Reader, Slice, printable
 from runfall.tail.records import LimitError, parse
-from runfall.tail.sqlite import DatabaseBusyError, DatabaseError, ForeignDatabase
+from runfall.tail.sqlite import BUSY_TRIES, DatabaseBusyError, DatabaseError, ForeignDatabase
 from runfall.tail.timers import is_due
 
 _IDLE_MS = 500
@@ -58,6 +58,7 @@ class DatabaseReader(Reader):
         self._path = path
         self._database = ForeignDatabase(path, NEEDED)
         self._saved, self._saved_ts = b"", 0
+        self._busy = 0  # how many reads in a row met a lock
         self._start_over()
 
     def restore(self, saved: bytes) -> None:
@@ -66,23 +67,20 @@ class DatabaseReader(Reader):
     def poll(self, now: int) -> bool:
         changed = self._database.changed()
         self._unsurveyed |= changed
-        self.interval_ms = min(self._database.next_look_ms() or _IDLE_MS, _IDLE_MS)
+        self._plan_next_poll()
         return changed or self._survey_is_due(now)
 
     def read(self, now: int) -> Slice:
         try:
-            piece = self._read(now)
+            with self._database.snapshot() as db:
+                piece = self._read(db, now)
         except DatabaseError as error:
-            # What the failed read had noted may be wrong, so go back to what was last saved.
-            self._start_over()
-            if self._saved:
-                self.restore(self._saved)
-            busy = isinstance(error, DatabaseBusyError)
-            return Slice(saved=self._saved, problems=[] if busy else [error.problem])
+            return self._failed(error)
+        self._busy = 0
         if len(self._saved) < _SMALL_STATE_BYTES or is_due(self._saved_ts, _SAVE_MS, now):
             self._saved, self._saved_ts = msgspec.msgpack.encode(self._state), now
         piece.saved = self._saved
-        self.interval_ms = min(self._database.next_look_ms() or _IDLE_MS, _IDLE_MS)
+        self._plan_next_poll()
         return piece
 
     def close(self) -> None:
@@ -97,38 +95,60 @@ class DatabaseReader(Reader):
         self._surveyed_ts = 0
         self._surveyed: list[str] | None = None  # so far, while a survey is under way
 
+    def _failed(self, error: DatabaseError) -> Slice:
+        """What the failed read had noted may be wrong, so this goes back to what was last saved."""
+        self._start_over()
+        if self._saved:
+            self.restore(self._saved)
+        is_busy = isinstance(error, DatabaseBusyError)
+        self._busy += is_busy
+        if is_busy and self._busy < BUSY_TRIES:  # a single pass has no later poll, so ask to be read again
+            return Slice(saved=self._saved, more=True, caught_up=True, problems=self._skipped())
+        return Slice(saved=self._saved, problems=[error.problem])
+
+    def _skipped(self) -> list[Problem]:
+        return skips.problems(self._path, self._state.skipped)
+
+    def _plan_next_poll(self) -> None:
+        self.interval_ms = min(self._database.next_look_ms() or _IDLE_MS, _IDLE_MS)
+
     def _survey_is_due(self, now: int) -> bool:
         pause = _SURVEY_MS + 5 * len(self._state.positions)
         return self._unsurveyed and is_due(self._surveyed_ts, pause, now)
 
-    def _read(self, now: int) -> Slice:
-        if self._tables is None:
-            columns = self._database.columns()
-            if ENTRIES not in (tables := Tables(columns)).usable:
-                self._unsurveyed = False
-                return Slice(problems=self._unknown_shape(set(columns)))
-            self._tables = tables
+    def _read(self, db: sqlite3.Connection, now: int) -> Slice:
+        tables = self._learn_tables(db)
+        if ENTRIES not in tables.usable:
+            self._unsurveyed = False
+            return Slice(problems=self._unknown_shape(set(tables.columns)))
         if self._surveyed is None and self._survey_is_due(now):
             self._surveyed, self._unsurveyed = [], False
         events: list[Event] = []
-        with self._database.snapshot() as db:
-            grown = self._tables.appended_to(db)
-            for session in grown:
-                events += self._look_at(db, self._tables, session)
-            if self._surveyed is not None and not grown:
-                events += self._survey(db, self._tables, self._surveyed, now)
-            stream = None
-            if self._unread and (grown or self._surveyed is None):
-                stream = max(self._unread, key=self._unread.__getitem__)
-                events += self._read_session(db, self._tables, stream)
+        grown = tables.appended_to(db)
+        for session in grown:
+            events += self._look_at(db, tables, session)
+        if self._surveyed is not None and not grown:
+            events += self._survey(db, tables, self._surveyed, now)
+        stream = None
+        if self._unread and (grown or self._surveyed is None):
+            stream = max(self._unread, key=self._unread.__getitem__)
+            events += self._read_session(db, tables, stream)
         return Slice(
             events=events,
             more=bool(self._unread) or self._surveyed is not None,
             more_ts=max(self._unread.values(), default=None) if self._surveyed is None else now,
             stream=stream,
             caught_up=stream not in self._unread,
-            problems=skips.problems(self._path, self._state.skipped),
+            problems=self._skipped(),
         )
+
+    def _learn_tables(self, db: sqlite3.Connection) -> Tables:
+        """OpenClaw may be upgraded while it is watched."""
+        columns = self._database.columns(db)
+        if self._tables is None or self._tables.columns != columns:
+            self._tables = Tables(columns)
+            self._unsurveyed, self._surveyed_ts = True, 0
+        return self._tables
 
     def _unknown_shape(self, tables: set[str]) -> list[Problem]:
         has_sessions = any(name.startswith(("session", "transcript")) for name in tables)
@@ -207,10 +227,10 @@ class DatabaseReader(Reader):
     def _keep_recent(self, session: str) -> None:
         if session not in self._recent:
             self._recent.append(session)
-        if len(self._recent) > _RECENT_SESSIONS and (
-            old := self._state.positions.get(self._recent.popleft())
-        ):
-            old.transcript.calls.forget_answered(old.transcript.reply_ts)
+        if len(self._recent) > _RECENT_SESSIONS:
+            old = self._state.positions.get(self._recent.popleft())
+            if old:
+                old.transcript.calls.forget_answered(old.transcript.reply_ts)
 
 
 def _some_steps(rows: Iterator[tuple[int, bytes]]) -> tuple[deque[tuple[int, Step | None]], bool]:

@@ -45,6 +45,7 @@ class Tables:
     """Queries that suit the tables and columns which this release has."""
 
     def __init__(self, columns: Mapping[str, frozenset[str]]) -> None:
+        self.columns = columns
         self.usable = {name for name, needed in NEEDED.items() if needed <= columns.get(name, frozenset())}
         self._packed = "event_zstd" if "event_zstd" in columns.get(ENTRIES, ()) else "NULL"
         self._has_parents = {"spawned_by", "created_at"} <= columns.get(_WINDOWS, frozenset())
@@ -77,10 +78,8 @@ class Tables:
         (key,) = self._row(db, _WINDOWS, "session_key", "WHERE session_id = ?", session) or (None,)
         if not isinstance(key, str):
             return None
-        label, name = self._row(db, _NODES, "label, display_name", "WHERE session_key = ?", key) or (
-            None,
-            None,
-        )
+        names = self._row(db, _NODES, "label, display_name", "WHERE session_key = ?", key)
+        label, name = names or (None, None)
         return describe(session, key, {"label": label, "displayName": name}, self._parent(db, session))
 
     def archived(self, db: sqlite3.Connection) -> list[SessionSeen]:

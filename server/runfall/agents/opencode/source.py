@@ -22,7 +22,7 @@ from runfall.events import Event, Placed
 from runfall.source import Batch, Context, SourceStatus
 from runfall.tail.backlog import Backlog
 from runfall.tail.reader import printable
-from runfall.tail.sqlite import DatabaseBusyError
+from runfall.tail.sqlite import BUSY_TRIES, DatabaseBusyError
 from runfall.tail.timers import is_due
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,6 @@ Entry = tuple[Storage, str]  # a storage, and a session in it
 
 _DISCOVERY_MS = 1000
 _MOST_LIVE = 20  # more sessions than this do not change at once by working, but by an import
-_BUSY_TRIES = 200
 
 
 class _Checkpoint(msgspec.Struct, array_like=True):
@@ -149,7 +148,7 @@ class OpenCodeSource:
             log.debug("cannot look at %s", storage.path, exc_info=True)
             self._busy[storage] = self._busy.get(storage, 0) + 1
             is_passing = self._follow and isinstance(error, DatabaseBusyError)
-            if not is_passing or self._busy[storage] >= _BUSY_TRIES:
+            if not is_passing or self._busy[storage] >= BUSY_TRIES:
                 self._report.fail(storage, None, error)
                 self._give_up(storage)
             return
@@ -169,7 +168,7 @@ class OpenCodeSource:
 
     def _patiently(self, attempt: Callable[[], T]) -> T:
         """A single pass has no later chance, so it waits for a lock."""
-        for _ in range(0 if self._follow else _BUSY_TRIES):
+        for _ in range(0 if self._follow else BUSY_TRIES):
             with suppress(DatabaseBusyError):
                 return attempt()
         return attempt()
