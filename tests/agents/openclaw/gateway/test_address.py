@@ -6,10 +6,10 @@ from runfall.agents.openclaw.gateway.address import parse_address
 @pytest.mark.parametrize(
     ("given", "shown", "url", "token"),
     [
-        ("claw:18789", "ws://claw:18789", "ws://claw:18789", None),
-        ("http://claw/#token=hush", "ws://claw/", "ws://claw/", "hush"),
+        ("ws://claw:18789", "ws://claw:18789", "ws://claw:18789", None),
+        ("ws://claw/#token=hush", "ws://claw/", "ws://claw/", "hush"),
         (
-            "https://me:hush@claw/x?token=hush&key=hush",
+            "wss://me:hush@claw/x?token=hush&key=hush",
             "wss://claw/x",
             "wss://me:hush@claw/x?key=hush",
             "hush",
@@ -20,6 +20,11 @@ def test_secrets_in_a_url_are_used_and_never_shown(given, shown, url, token):
     address = parse_address(given, None)
     assert (address.shown, address.url, address.token) == (shown, url, token)
     assert "hush" not in repr(address) + address.censor(f"cannot open {given}")
+
+
+def test_a_urls_own_token_beats_one_that_may_be_for_another_gateway():
+    assert parse_address("wss://lab/#token=own", "shared").token == "own"
+    assert parse_address("wss://lab/", "shared").token == "shared"
 
 
 @pytest.mark.parametrize("given", ["ftp://claw?token=hush", "ws://", "ws://claw:hush", "ws://[hush"])

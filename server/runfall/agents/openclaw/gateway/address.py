@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, unquote, urlsplit, urlunsplit
 
-_SCHEMES = {"ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
-
 
 @dataclass(frozen=True, slots=True)
 class Address:
@@ -22,21 +20,21 @@ class Address:
 
 
 def parse_address(url: str, token: str | None) -> Address:
-    """Takes `HOST:PORT` and the dashboard's own link too. A token in that counts if no other is given."""
+    """A token in `url` beats `token`, which may be meant for the other gateways."""
     try:
-        parts = urlsplit(url if "://" in url else f"ws://{url}")
-        valid = parts.scheme in _SCHEMES and parts.hostname and parts.port != 0
+        parts = urlsplit(url)
+        valid = parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
     if not valid:
         raise ValueError("A gateway's URL looks like ws://127.0.0.1:18789 or wss://gateway.example.com.")
-    scheme, fields = _SCHEMES[parts.scheme], parse_qs(f"{parts.query}&{parts.fragment}")
-    token = (token or "").strip() or fields.get("token", [None])[0]
+    own_tokens = parse_qs(f"{parts.query}&{parts.fragment}").get("token", [])
+    token = own_tokens[0] if own_tokens else (token or "").strip() or None
     query = "&".join(pair for pair in parts.query.split("&") if not pair.startswith("token="))
-    secrets = {token, unquote(parts.password or ""), parts.password, query, *fields.get("token", ())}
+    secrets = {token, unquote(parts.password or ""), parts.password, query, *own_tokens}
     return Address(
-        shown=urlunsplit((scheme, parts.netloc.rpartition("@")[2], parts.path, "", "")),
-        url=urlunsplit((scheme, parts.netloc, parts.path, query, "")),
+        shown=urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", "")),
+        url=urlunsplit((parts.scheme, parts.netloc, parts.path, query, "")),
         token=token,
         secrets=tuple(sorted(filter(None, secrets), key=len, reverse=True)),
     )
