@@ -1,6 +1,7 @@
 import json
 import subprocess
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -174,6 +175,19 @@ def test_old_sessions_are_listed_and_each_is_fetched_once_when_it_is_asked_for(t
             pipeline.restart().state("ok")
             pipeline.fetch(GROUP, group).result(DEADLINE)
             assert len(gateway.asked("chat.history")) == 1
+
+
+def test_a_key_that_leaves_without_a_word_is_forgotten_and_is_new_if_it_returns(tmp_path):
+    key, pace = "agent:main:cron:nightly:run:1", replace(BRISK, tidy=0.02)
+    news = {"sessionKey": key, "sessionId": "of the job"}
+    with Gateway(SEPTEMBER) as gateway, watching(gateway, tmp_path, pace=pace) as pipeline:
+        pipeline.state("ok")
+
+        def subscriptions_after_news():
+            gateway.send("sessions.changed", news)
+            return gateway.asked("sessions.messages.subscribe").count({"key": key})
+
+        assert wait_for(lambda: subscriptions_after_news() > 1, "a second subscription")
 
 
 def test_history_that_cannot_be_had_is_an_error_unless_the_session_is_stored_or_not_its_own(tmp_path):

@@ -31,13 +31,13 @@ class Watching(Pipeline):
 
 
 @contextmanager
-def watching(gateway, folder, *homes, token=TOKEN, url=None):
+def watching(gateway, folder, *homes, token=TOKEN, url=None, pace=BRISK):
     """A monitor on its own thread, whose clock stands at the end of the gateway's recording."""
 
     def sources():
         address = parse_address(url or gateway.url, token)
         return [
-            GatewaySource("openclaw", "default", address, folder, BRISK),
+            GatewaySource("openclaw", "default", address, folder, pace),
             *(open_home("openclaw", home) for home in homes),
         ]
 

@@ -66,10 +66,6 @@ class Frames:
             self.conversations[key] = Conversation(key)
         return self.conversations[key]
 
-    def forget(self, key: str) -> bool:
-        """Drops a key that is no longer listed, unless it is at work."""
-        return not self.conversation(key).active and bool(self.conversations.pop(key))
-
     def listed(self, rows: list[Any]) -> tuple[list[Conversation], list[Event]]:
         by_key = {row["key"]: row for row in map(as_dict, rows) if as_text(row.get("key"))}
         listed = [self.conversation(key) for key in by_key]
@@ -209,8 +205,8 @@ def _tool(live: TranscriptDecoder, payload: Json) -> list[Event] | None:
     check_depth(data)
     ts, call_id = epoch_ms(payload.get("ts")), as_text(data.get("toolCallId"))
     name, ending = as_text(data.get("name")) or "unknown", data.get("phase") == "result"
-    if ts is None or call_id is None:
-        raise ValueError("a tool event has no time or no id")
+    if ts is None:
+        raise ValueError("a tool event has no time")
     if parent_id := as_text(data.get("parentToolCallId")):
         if (nested := live.nested(call_id, parent_id, name, ts)) is None:
             return []

@@ -16,6 +16,7 @@ class Pace:
     slowest_poll: float = 2
     refresh: float = 2  # from an event until history fills in what events leave out
     recheck: float = 30  # of a run that is said to be active
+    tidy: float = 600  # from a new key until the list is fetched again, to drop the keys that have left it
 
     def retry(self, failures: int, least: float) -> float:
         """Jittered, so that monitors which lost one gateway do not come back together."""

@@ -103,6 +103,7 @@ class Watch:
             self._listings.within(_THE_LIST, self._pace.poll)
         for key in wants.subscriptions - self._subscribed:
             self._group.create_task(self._subscribe([key]))
+            self._listings.within(_THE_LIST, self._pace.tidy)
         for key in wants.history_now:
             self._fetches.now(key)
         for key in wants.history_soon:
@@ -134,9 +135,17 @@ class Watch:
         self._outbox.put(events)
         self._outbox.save([each for each in listed if each.log is None and each.key not in self._subscribed])
         for key in known - {conversation.key for conversation in listed}:
-            if not self._fetches.is_running(key) and self._frames.forget(key):
-                self._outbox.forget(key)
+            self._forget(key)
         return listed
+
+    def _forget(self, key: str) -> None:
+        """Drops all that is kept of a key that is no longer listed, unless it is at work."""
+        conversation = self._frames.conversations.get(key)
+        if conversation and not conversation.active and not self._fetches.is_running(key):
+            del self._frames.conversations[key]
+            self._subscribed.discard(key)
+            self._failures.pop(key, None)
+            self._outbox.forget(key)
 
     async def _list_and_follow(self) -> None:
         listed = await self._list()
