@@ -41,8 +41,7 @@ def calls_in(sessions):
 
 
 def texts_of(pipeline, session):
-    messages = pipeline.messages(session["id"])
-    return [(row.role, row.text) for row in getattr(messages, "messages", messages) if row.call_id is None]
+    return [(row.role, row.text) for row in pipeline.messages(session["id"]) if row.call_id is None]
 
 
 def watching(folder, home):

@@ -2,6 +2,9 @@
 
 from contextlib import closing
 
+import msgspec
+import pytest
+
 from runfall.agents.opencode import AGENT
 from runfall.clock import wall_clock
 from runfall.source import Context
@@ -139,6 +142,39 @@ def test_a_restart_reads_only_what_changed_meanwhile(agent):
     agent.part("ses_busy", 310, 0, tool("make", "completed", start=320, end=330))
     (batch,) = batches_of(started(agent.home, saved))
     assert {event.native_id for event in batch.events if hasattr(event, "input")} == {"make"}
+
+
+def cut_short(saved):
+    return saved[:-1]
+
+
+def with_a_bad_cursor(saved):
+    return msgspec.msgpack.encode([*msgspec.msgpack.decode(saved)[:-1], b"no cursor"])
+
+
+@pytest.mark.parametrize("spoil", [cut_short, with_a_bad_cursor])
+def test_a_session_whose_checkpoint_is_damaged_is_read_again(agent, spoil):
+    agent.turn("ses_a", 100, "first")
+    with closing(started(agent.home)) as first:
+        (batch,) = batches_of(first)
+    agent.turn("ses_a", 200, "second")
+    with closing(
+        started(agent.home, {key: spoil(saved) for key, saved in batch.checkpoints.items()})
+    ) as again:
+        events = [event for batch in batches_of(again) for event in batch.events]
+    assert {event.native_id for event in events if hasattr(event, "input")} == {"first", "second"}
+
+
+def test_a_session_that_cannot_be_read_is_reported_until_it_is_deleted(tmp_path, pipeline, look):
+    agent = TreeWriter(tmp_path / "home")
+    agent.turn("ses_a", 0, "fine")
+    agent.session("ses_b")
+    (loop := agent.home / "storage/message/ses_b").symlink_to(loop)
+    look()
+    assert ["ses_b" in problem.where for problem in pipeline.status()[0].problems] == [True]
+    (agent.home / "storage/session/p/ses_b.json").unlink()
+    look()
+    assert (pipeline.status()[0].state, pipeline.status()[0].problems) == ("ok", [])
 
 
 def test_history_goes_newest_first_in_slices_and_yields_to_live_work(v1):

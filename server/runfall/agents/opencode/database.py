@@ -90,8 +90,9 @@ class Database(Storage):
             self._learn_tables(db)
             yield self._rows(db, session)
 
-    def distrust(self) -> None:
-        self._counters = None
+    def distrust(self, session: str) -> None:
+        super().distrust(session)
+        self._counters = None  # so that the next look compares all sessions
 
     def close(self) -> None:
         self._file.close()

@@ -85,7 +85,7 @@ class OpenCodeSource:
             result = self._patiently(partial(self._read_session, storage, session))
         except Exception as error:
             log.debug("cannot read session %r", session, exc_info=True)
-            storage.distrust()
+            storage.distrust(session)
             if not (self._follow and isinstance(error, DatabaseBusyError)):
                 self._report.fail(storage, session, error)
                 self._unindexed.discard(entry)
@@ -126,14 +126,15 @@ class OpenCodeSource:
         for storage in set(known.values()) - set(self._storages.values()):
             storage.close()
             self._give_up(storage)
+            self._busy.pop(storage, None)
             self._report.forget(storage)
 
     def _welcome(self, storage: Storage) -> Storage:
         prefix = self._key(storage, "")
         for key in [key for key in self._saved if key.startswith(prefix)]:
-            checkpoint = msgspec.msgpack.decode(self._saved[key], type=_Checkpoint)
-            storage.remember(key.removeprefix(prefix), checkpoint.mark, self._now)
-            self._report.note(storage, key.removeprefix(prefix), checkpoint.flaws)
+            if checkpoint := _restored(self._saved[key], _Checkpoint):
+                storage.remember(key.removeprefix(prefix), checkpoint.mark, self._now)
+                self._report.note(storage, key.removeprefix(prefix), checkpoint.flaws)
         self._unlisted.add(storage)
         return storage
 
@@ -175,9 +176,8 @@ class OpenCodeSource:
 
     def _read_session(self, storage: Storage, session: str) -> tuple[list[Event], _Checkpoint | None, bool]:
         """Its next events, its new checkpoint, and whether there is more. Changes nothing of ours."""
-        saved = self._saved.get(self._key(storage, session))
-        before = msgspec.msgpack.decode(saved, type=_Checkpoint) if saved else None
-        cursor = msgspec.msgpack.decode(before.cursor, type=Cursor) if before else Cursor()
+        before = _restored(self._saved.get(self._key(storage, session), b""), _Checkpoint)
+        cursor = _restored(before.cursor if before else b"", Cursor) or Cursor()
         with storage.open(session) as transcript:
             if transcript is None:
                 return [], None, False
@@ -224,3 +224,11 @@ class OpenCodeSource:
 
     def _key(self, storage: Storage, session: str) -> str:
         return f"{quote(os.fsencode(os.path.relpath(storage.path, self._path)))} {session}"
+
+
+def _restored(saved: bytes, kind: type[T]) -> T | None:
+    """`None` if it is missing or damaged. Its session is then read from the start."""
+    try:
+        return msgspec.msgpack.decode(saved, type=kind)
+    except ValueError:
+        return None

@@ -84,9 +84,10 @@ class Storage(ABC):
     def open(self, session: str) -> AbstractContextManager[Transcript | None]:
         """`None` if the session is gone."""
 
-    @abstractmethod
-    def distrust(self) -> None:
-        """A read has failed: make the next `changed` compare all sessions."""
+    def distrust(self, session: str) -> None:
+        """A read of it has failed, so `changed` must name it again, also if it is gone by then."""
+        self._watched.pop(session, None)
+        self._marks[session] = Mark()
 
     def close(self) -> None:  # noqa: B027 - files are not held open
         """Let go of what is open."""

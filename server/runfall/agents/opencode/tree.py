@@ -78,9 +78,6 @@ class Tree(Storage):
             del self._orders[next(iter(self._orders))]
         yield _Files(self, session, file, times)
 
-    def distrust(self) -> None:
-        """Every sweep compares all sessions."""
-
     def messages_of(self, session: str) -> str:
         return f"{self.path}/{self._layout.messages.format(session=session)}"
 
