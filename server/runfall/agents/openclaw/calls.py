@@ -50,7 +50,7 @@ class Calls(Struct, omit_defaults=True):
         key = call_id
         if namesakes or _is_counter(call_id, name):
             key += f"@{reply_ts}#{nth}"
-        while len(self.asks) > _REMEMBERED and self.asks[0].reply_ts != (reply_ts or None):
+        while len(self.asks) > _REMEMBERED and not (reply_ts and self.asks[0].reply_ts == reply_ts):
             del self.asks[0]
         self.asks.append(ask := Ask(call_id, key, name, reply_ts, ts, wrapped=name == WRAPPER))
         return ask

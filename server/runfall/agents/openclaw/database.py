@@ -28,9 +28,11 @@ from runfall.tail.sqlite import BUSY_TRIES, DatabaseBusyError, DatabaseError, Fo
 from runfall.tail.timers import is_due
 
 _IDLE_MS = 500
-_SURVEY_MS = 1000  # the least time between two surveys, to which each session adds a little
+_SURVEY_MS = 1000  # the least time between two surveys
+_SURVEY_MS_PER_SESSION = 5
 _SURVEYED_PER_SLICE = 200
 _STEPS_PER_SLICE = 200
+_ROW_BYTES = 100  # what an entry costs a slice besides its length
 _STEP_BYTES = 16 * SLICE_BYTES  # most trajectory rows are passed over unparsed
 _RECENT_SESSIONS = 16  # these remember their finished calls
 _SMALL_STATE_BYTES = 64 * 1024  # a larger one is saved only now and then: reading twice does no harm
@@ -113,7 +115,7 @@ class DatabaseReader(Reader):
         self.interval_ms = min(self._database.next_look_ms() or _IDLE_MS, _IDLE_MS)
 
     def _survey_is_due(self, now: int) -> bool:
-        pause = _SURVEY_MS + 5 * len(self._state.positions)
+        pause = _SURVEY_MS + _SURVEY_MS_PER_SESSION * len(self._state.positions)
         return self._unsurveyed and is_due(self._surveyed_ts, pause, now)
 
     def _read(self, db: sqlite3.Connection, now: int) -> Slice:
@@ -207,7 +209,7 @@ class DatabaseReader(Reader):
                 entry.id = session  # a copied header may name another
             at.entry = seq
             yield from skips.decode(at.transcript, entry, self._state.skipped) if entry else ()
-            if (budget := budget - len(row) - 100) < 0:
+            if (budget := budget - len(row) - _ROW_BYTES) < 0:
                 return
         yield from _take_steps(at, steps, None)
         if all_steps:

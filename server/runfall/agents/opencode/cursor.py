@@ -1,5 +1,6 @@
 """Reads a session in slices, and knows which of its messages can still change."""
 
+from collections import Counter
 from copy import copy
 from typing import NamedTuple
 
@@ -82,9 +83,7 @@ class Cursor(Struct, kw_only=True, omit_defaults=True):
                 more = True
                 break
         working = decoder.working or any(_may_change(held, None) for _, held in unsettled)
-        return Reading(
-            events, more, working, {r: flaws.get(r, 0) + own_flaws.get(r, 0) for r in flaws | own_flaws}
-        )
+        return Reading(events, more, working, dict(Counter(flaws) + Counter(own_flaws)))
 
     def _start(self, transcript: Transcript) -> _Spot:
         if transcript.layout != self.layout:

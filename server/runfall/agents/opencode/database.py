@@ -39,6 +39,8 @@ SELECT NOT EXISTS (SELECT 1 FROM message WHERE session_id = :id)
 _FASTEST_POLL_MS = 25
 _SLOWEST_POLL_MS = 70
 _CLOSED_POLL_MS = 400  # while no OpenCode has the database open
+_LISTING_MS_PER_COUNTER = 0.5
+_SLOWEST_LISTING_MS = 10_000  # under the last of `LATER_LOOKS_S`, so that a listing follows every commit
 
 
 class Database(Storage):
@@ -67,15 +69,7 @@ class Database(Storage):
             moved = [] if known is None else [each for each, _ in counters.items() - known.items()]
             sessions = [each for each in moved if self._find(db, each)]
             self.updated.update(dict.fromkeys(sessions, now))
-            if not sessions:
-                sessions = [
-                    each for each, pulse in self._pulses_due(now, 0) if pulse != self._pulse(db, each)
-                ]
-                # Where there is a counter, only a deletion or an older OpenCode gets past it.
-                interval_ms = min(len(counters) / 2, 10_000)
-                if known is None or is_due(self._listed_ts, interval_ms, now):
-                    sessions += self._list(db, counters)
-                    self._listed_ts = now
+            sessions = sessions or self._uncounted(db, counters, now, must_list=known is None)
         self._counters = counters
         return sessions
 
@@ -96,6 +90,17 @@ class Database(Storage):
 
     def close(self) -> None:
         self._file.close()
+
+    def _uncounted(
+        self, db: sqlite3.Connection, counters: dict[str, int], now: int, *, must_list: bool
+    ) -> list[str]:
+        """What changed though no counter moved. Where there is one: a deletion, or an older OpenCode."""
+        sessions = [each for each, pulse in self._pulses_due(now, 0) if pulse != self._pulse(db, each)]
+        interval_ms = min(len(counters) * _LISTING_MS_PER_COUNTER, _SLOWEST_LISTING_MS)
+        if must_list or is_due(self._listed_ts, interval_ms, now):
+            sessions += self._list(db, counters)
+            self._listed_ts = now
+        return sessions
 
     def _learn_tables(self, db: sqlite3.Connection) -> None:
         columns = self._file.columns(db)

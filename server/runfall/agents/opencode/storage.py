@@ -19,7 +19,7 @@ _MAX_WATCHED = 64
 _LINGER_MS = 60_000  # a prompt moves its session's stamp before its own records are written
 _QUIET_PER_WAIT = 100  # news is late by at most a hundredth of the quiet before it
 _DORMANT_MS = 2 * 3_600_000
-_DORMANT_INTERVAL_MS = 10_000
+_DORMANT_INTERVAL_MS = 10_000  # under the last of `LATER_LOOKS_S`, so that a pulse follows every commit
 
 
 class Mark(Struct, array_like=True):
