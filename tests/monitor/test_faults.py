@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from runfall.events import Spent
 from runfall.source import Batch
 from runfall.timeline import intake
 from tests.support.pipeline import AGENT, Pipeline, Told
@@ -36,7 +37,7 @@ def test_rows_and_checkpoints_commit_together_and_a_full_disk_loses_nothing(pipe
 
 
 def test_an_event_that_breaks_the_fold_costs_only_itself(pipeline, monkeypatch):
-    monkeypatch.setattr(intake, "_spent", lambda *_: 1 / 0)
+    monkeypatch.setitem(intake.MERGES, Spent, lambda *_: 1 / 0)
     pipeline.survives_faults = True
     pipeline.tell(main.prompt(0), main.spend(1, 5), main.call(2, "a"), checkpoints={"file": b"end"})
     assert list(calls(named(pipeline))) == ["a"]

@@ -88,22 +88,24 @@ class Committer:
             yield read
 
     def _transact(self, reads: Iterable[Read], now: int) -> None:
-        done: list[tuple[Slot, Batch, Changes]] = []
+        done: list[tuple[Slot, Batch, list[str]]] = []
+        ended: list[tuple[str, Call]] = []
         try:
             with self._store.writing(now) as writer:
                 for slot, batch in reads:
                     changes = self.timeline.fold(batch, now)
                     writer.changes(changes)
+                    ended += changes.finished
                     if batch.delivery:
-                        changes.finished += mirror.deliver(writer, batch.delivery)
+                        ended += mirror.deliver(writer, batch.delivery)
                     self._store.save_checkpoints(slot.name, batch.checkpoints)
-                    done.append((slot, batch, changes))
+                    done.append((slot, batch, changes.refused))
         except BaseException:
             self.timeline.reset()
             raise
-        self._announce(Commit(self._store.rev, [each for *_, changes in done for each in changes.finished]))
-        for slot, batch, changes in done:
-            slot.refuse(changes.refused)
+        self._announce(Commit(self._store.rev, ended))
+        for slot, batch, refused in done:
+            slot.refuse(refused)
             if batch.caught_up:
                 self._unfinished.pop((slot, batch.agent, batch.stream), None)
             else:

@@ -17,6 +17,10 @@ _pack = msgspec.msgpack.Encoder().encode
 
 Columns = tuple[object, ...]
 
+# Without an adapter, sqlite3 raises and swallows an exception for each such value that it binds.
+sqlite3.register_adapter(type(None), lambda _: None)
+sqlite3.register_adapter(bytes, bytes)
+
 _PUT_CALL = "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _PUT_MESSAGE = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _PUT_MESSAGE_KEEPING_BODY = """

@@ -25,7 +25,7 @@ def began(space: Workspace, session: SessionRecord, event: CallBegan) -> None:
     new = Ask(
         READER_VERSION,
         event.ts,
-        event.timing.value,
+        event.timing,
         event.position,
         event.place is not None,
         name,
@@ -55,7 +55,7 @@ def ended(space: Workspace, session: SessionRecord, event: CallEnded) -> None:
     new = Answer(
         READER_VERSION,
         event.ts,
-        event.timing.value,
+        event.timing,
         event.position,
         event.place is not None,
         event.status,

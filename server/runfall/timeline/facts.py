@@ -13,14 +13,14 @@ from runfall.model import CallStatus, Family, Role
 NANODOLLARS = 10**9  # costs are summed as integers, so that the order of adding does not show
 
 
-class Fingerprint(Struct, array_like=True, frozen=True):
+class Fingerprint(Struct, array_like=True, frozen=True, gc=False):
     """Enough of a body to tell whether another one is fuller, or the same."""
 
     size: int
     checksum: int
 
 
-class Tokens(Struct, array_like=True, frozen=True, order=True):
+class Tokens(Struct, array_like=True, frozen=True, order=True, gc=False):
     output: int = 0
     input: int = 0
     cache_read: int = 0
@@ -127,7 +127,7 @@ class Answer(Struct, array_like=True, gc=False):
     task: str | None
 
 
-class CallFacts(Struct, array_like=True):
+class CallFacts(Struct, array_like=True, gc=False):
     native_id: str
     ask: Ask | None = None
     answer: Answer | None = None

@@ -1,7 +1,8 @@
 """Merges one event into the facts. Every merge gives the same result in any order and when repeated."""
 
 import re
-from typing import assert_never
+from collections.abc import Callable
+from typing import Any
 
 from runfall import events
 from runfall.events import place_at
@@ -13,48 +14,15 @@ from runfall.timeline.records import Body, RunRecord, SessionRecord
 from runfall.timeline.turns import begin_turn
 from runfall.timeline.workspace import Workspace
 
-_ATTACHMENT = re.compile(
-    r"^\[(?:image|document|file): .*\]$\n?", re.MULTILINE
-)  # as decoders stand in for one
+# What decoders put in a text to stand for an attachment.
+_ATTACHMENT = re.compile(r"^\[(?:image|document|file): .*\]$\n?", re.MULTILINE)
 _DESCRIPTIVE = ("native_id", "key", "title", "cwd", "git_branch", "model", "cost_usd")
 
 
-def take(space: Workspace, session: SessionRecord, event: events.Event) -> None:  # noqa: C901
-    if getattr(event, "ts", session.forgotten_until + 1) <= session.forgotten_until:
-        return
-    space.touch(session)
-    match event:
-        case events.Spent():
-            _spent(space, session, event)
-        case events.CallBegan():
-            call_intake.began(space, session, event)
-        case events.CallEnded():
-            call_intake.ended(space, session, event)
-        case events.Said():
-            _said(space, session, space.run_at(session, event.position), event, event.role)
-        case events.TurnEnded():
-            _turn_ended(space, session, event)
-        case events.Prompted():
-            _prompted(space, session, event)
-        case events.Woke():
-            turn_id = session.id + ids.suffix("turn", event.key)
-            begin_turn(space, session, Turn(turn_id, turn_id, event.position, event.ts, False, event.task))
-        case events.SessionSeen():
-            _seen(space, session, event)
-        case events.CallAbandoned():
-            call_intake.abandoned(space, session, event)
-        case events.TaskEnded():
-            _task_ended(space, session, event)
-        case events.Spawned():
-            links.spawned(space, session, event)
-        case events.Undone():
-            _undone(space, session, event)
-        case events.Rewound():
-            _rewound(space, session, event)
-        case events.Presence():
-            _presence(space, session, event)
-        case _:
-            assert_never(event)
+def take(space: Workspace, session: SessionRecord, event: events.Event) -> None:
+    if getattr(event, "ts", session.forgotten_until + 1) > session.forgotten_until:
+        space.touch(session)
+        MERGES[type(event)](space, session, event)
 
 
 def _seen(space: Workspace, session: SessionRecord, event: events.SessionSeen) -> None:
@@ -83,13 +51,22 @@ def _prompted(space: Workspace, session: SessionRecord, event: events.Prompted) 
     )
     run = space.run(session, turn_id)
     run.facts.prompt_ts, run.facts.prompt_mark = turn.ts, ids.suffix("text", event.key)
-    if _said(space, session, run, event, "user"):
+    if _merge_text(space, session, run, event, "user"):
         run.facts.prompt = (_ATTACHMENT.sub("", event.text).strip() or event.text.strip())[:PROMPT_CHARS]
     session.facts.shown = True
     space.step.prompts.append(turn)
 
 
-def _said(
+def _woke(space: Workspace, session: SessionRecord, event: events.Woke) -> None:
+    turn_id = session.id + ids.suffix("turn", event.key)
+    begin_turn(space, session, Turn(turn_id, turn_id, event.position, event.ts, False, event.task))
+
+
+def _said(space: Workspace, session: SessionRecord, event: events.Said) -> None:
+    _merge_text(space, session, space.run_at(session, event.position), event, event.role)
+
+
+def _merge_text(
     space: Workspace, session: SessionRecord, run: RunRecord, event: events.Said | events.Prompted, role: Role
 ) -> bool:
     """Returns whether its text is now the one kept."""
@@ -205,3 +182,21 @@ def _set_pause(space: Workspace, session: SessionRecord, ts: int, end_ts: int | 
     run = space.run_at(session, place)
     run.facts.marks[ids.suffix("pause", str(ts))] = Pause(place, ts, READER_VERSION, end_ts)
     space.touch(session, run)
+
+
+MERGES: dict[type[events.Event], Callable[[Workspace, SessionRecord, Any], None]] = {
+    events.SessionSeen: _seen,
+    events.Prompted: _prompted,
+    events.Woke: _woke,
+    events.Said: _said,
+    events.TurnEnded: _turn_ended,
+    events.Spent: _spent,
+    events.CallBegan: call_intake.began,
+    events.CallEnded: call_intake.ended,
+    events.CallAbandoned: call_intake.abandoned,
+    events.TaskEnded: _task_ended,
+    events.Spawned: links.spawned,
+    events.Undone: _undone,
+    events.Rewound: _rewound,
+    events.Presence: _presence,
+}

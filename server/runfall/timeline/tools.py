@@ -3,12 +3,13 @@
 import re
 from functools import lru_cache
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import msgspec
 
 from runfall.model import Family
 from runfall.timeline import ids
-from runfall.timeline.bodies import fingerprint, one_line
+from runfall.timeline.bodies import one_line
 
 SUMMARY_CHARS = 200
 SUBJECT_CHARS = 10_000
@@ -57,6 +58,8 @@ _REMARKS = frozenset(
     ("description", "justification", "timeout", "timeout_ms", "yieldMs", "yield_time_ms", "max_output_tokens")
 )
 
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
 
 class Tool(NamedTuple):
     family: Family
@@ -85,12 +88,7 @@ def _by_name(name: str) -> Tool:
 
 def subject_of(family: Family, tool_input: Any) -> str:
     """The command, file, pattern or URL that a call is about, in full."""
-    if not isinstance(tool_input, dict):
-        text = _first_text(tool_input)
-    else:
-        fields = _SUBJECT_FIELDS.get(family, _ANY_SUBJECT)
-        named = (_as_text(tool_input[name]) for name in fields if name in tool_input)
-        text = next(filter(None, named), "") or _first_text(tool_input)
+    text = _named_subject(family, tool_input) or _first_text(tool_input)
     if family == "write" and (patched := _PATCHED_FILE.findall(text)):
         text = ", ".join(patched)
     return text[:SUBJECT_CHARS]
@@ -100,11 +98,20 @@ def signature(name: str, family: Family, tool_input: Any) -> str:
     """Equal for the same tool and input."""
     if family == "shell" and isinstance(tool_input, dict):
         tool_input = {key: value for key, value in tool_input.items() if key not in _REMARKS}
-    return ids.digest(f"{name}\n{fingerprint(msgspec.json.encode(tool_input, order='sorted'))}")
+    content = _sorted_json(tool_input)
+    return ids.digest(f"{name}\n{len(content)} {crc32(content)}")
 
 
 def summary_of(subject: str) -> str:
     return one_line(subject, SUMMARY_CHARS)
+
+
+def _named_subject(family: Family, tool_input: Any) -> str:
+    if isinstance(tool_input, dict):
+        for name in _SUBJECT_FIELDS.get(family, _ANY_SUBJECT):
+            if name in tool_input and (text := _as_text(tool_input[name])):
+                return text
+    return ""
 
 
 def _as_text(value: Any) -> str:

@@ -1,5 +1,6 @@
 """The records in memory, loaded as they are needed, and which of them the current batch has touched."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -22,7 +23,7 @@ class Step:
     reread: bool = False
     changes: Changes = field(default_factory=Changes)
     sessions: dict[str, SessionRecord] = field(default_factory=dict)
-    runs: dict[str, dict[str, RunRecord]] = field(default_factory=dict)  # by session
+    runs: dict[str, dict[str, RunRecord]] = field(default_factory=lambda: defaultdict(dict))  # by session
     calls: dict[str, CallRecord] = field(default_factory=dict)
     messages: set[str] = field(default_factory=set)
     bodies: dict[str, Body] = field(default_factory=dict)
@@ -50,7 +51,8 @@ class Workspace:
             # The session's row is derived from these.
             keep = {*session.run_order[:1], session.turns[-1].run_id, *session.facts.open_runs}
             session.runs = {run_id: run for run_id, run in session.runs.items() if run_id in keep}
-        for session_id, used_ts in list(self._used_ts.items()):
+        while self._used_ts:
+            session_id, used_ts = next(iter(self._used_ts.items()))
             if len(self._sessions) <= SESSIONS_KEPT and abs(now - used_ts) < UNUSED_MS:
                 break
             del self._sessions[session_id], self._used_ts[session_id]
@@ -124,7 +126,7 @@ class Workspace:
     def touch(self, session: SessionRecord, run: RunRecord | None = None) -> None:
         self.step.sessions[session.id] = session
         if run:
-            self.step.runs.setdefault(session.id, {})[run.id] = run
+            self.step.runs[session.id][run.id] = run
 
     def touch_call(self, session: SessionRecord, call_id: str) -> None:
         if found := self.find_call(session, call_id):

@@ -2,6 +2,9 @@
 -- `row` is the public row as JSON; where it is NULL there is nothing to show, and `rev` is negative.
 -- `facts` is what the timeline needs to go on. `news` is 0 for old history, which a subscriber to
 -- everything is spared.
+--
+-- `calls` and `messages` declare nothing NOT NULL: for a REPLACE that a constraint could stop halfway, SQLite
+-- first copies each page that it will touch, which is a fifth of the cost of writing them.
 
 CREATE TABLE meta (
     name TEXT PRIMARY KEY,
@@ -65,13 +68,13 @@ CREATE INDEX runs_by_start ON runs (start_ts);
 -- Ids begin with their session's, so a session's calls are a range of the index on `id`.
 CREATE TABLE calls (
     rev INTEGER PRIMARY KEY,
-    id TEXT NOT NULL UNIQUE,
-    session_id TEXT NOT NULL,
-    run_id TEXT NOT NULL,
-    position INTEGER NOT NULL,
+    id TEXT UNIQUE,
+    session_id TEXT,
+    run_id TEXT,
+    position INTEGER,
     likeness TEXT, -- equal for the same call in the same project; set once it has ended
-    news INTEGER NOT NULL,
-    row TEXT NOT NULL,
+    news INTEGER,
+    row TEXT,
     facts BLOB
 );
 CREATE INDEX calls_by_run ON calls (run_id);
@@ -81,16 +84,16 @@ CREATE INDEX calls_by_likeness ON calls (likeness, position) WHERE likeness IS N
 -- Any other body is a slice of one row of `bodies`.
 CREATE TABLE messages (
     rev INTEGER PRIMARY KEY,
-    id TEXT NOT NULL UNIQUE,
-    session_id TEXT NOT NULL,
+    id TEXT UNIQUE,
+    session_id TEXT,
     run_id TEXT,
-    position INTEGER NOT NULL,
-    role TEXT NOT NULL,
-    ts INTEGER NOT NULL,
+    position INTEGER,
+    role TEXT,
+    ts INTEGER,
     call_id TEXT,
     tool_name TEXT,
     parent_position INTEGER,
-    news INTEGER NOT NULL,
+    news INTEGER,
     body_id INTEGER,
     body_start INTEGER,
     body_end INTEGER,
