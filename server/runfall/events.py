@@ -38,7 +38,7 @@ class Timing(IntEnum):
     MEASURED = 3  # stamped as it happened
 
 
-class About(Struct, kw_only=True):
+class About(Struct, kw_only=True, tag=True):
     session: str  # unique among this agent's sessions: its own id wherever that is
 
 

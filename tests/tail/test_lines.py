@@ -100,7 +100,7 @@ def test_a_line_past_the_limit_is_refused_by_its_ends_and_the_rest_is_read(tmp_p
 
 
 def test_a_compressed_file_resumes_after_a_restart(tmp_path, driver):
-    append(tmp_path / "a.jsonl.zst", zstd.compress(records(*range(300), text="x" * 1000)))
+    append(tmp_path / "a.jsonl.zst", zstd.compress(records(*range(300), text="x" * (SLICE_BYTES // 200))))
     driver.poll()
     first = [int(event.key) for event in driver.read().events]
     assert 0 < len(first) < 300

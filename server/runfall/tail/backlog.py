@@ -31,6 +31,11 @@ class Backlog(Generic[T]):
         self._drop_void()
         return min(-self._heap[0][0], now - 1) if self._heap else None
 
+    def upcoming(self, count: int) -> list[T]:
+        """What is likely to be next in history."""
+        top = sorted(self._heap[: 2**count])
+        return [item for _, ticket, item in top if self._history.get(item) == ticket][:count]
+
     def pop(self) -> T | None:
         if self._live:
             item = next(iter(self._live))

@@ -15,6 +15,7 @@ from runfall.tail.backlog import Backlog
 from runfall.tail.hints import Hints
 from runfall.tail.reader import Layout, Slice, printable
 from runfall.tail.report import Report
+from runfall.tail.scout import FILES_AHEAD, Scout
 from runfall.tail.sweep import TICK_MS, Sweep
 from runfall.tail.timers import has_beaten, next_beat
 from runfall.tail.tracked import Checkpoint, Tracked
@@ -51,6 +52,7 @@ class FolderSource:
         self._tree = Tree(self._path, self._layout, self._on_change)
         self._sweep = Sweep(self._tree)
         self._hints = Hints(context.wake)
+        self._scout = Scout(self._layout)
         self._report = Report()
         self._backlog: Backlog[Tracked] = Backlog()
         self._files: dict[str, Tracked] = {}
@@ -72,6 +74,8 @@ class FolderSource:
             self._list(_FIRST_LOOK_SECONDS if first else _LISTING_SECONDS)
         if due:
             self._ticked = now
+        if not self.indexing():
+            self._scout.close()
         wake_ts = self._poll_readers()
         return now if self._tree.listing else wake_ts
 
@@ -91,6 +95,8 @@ class FolderSource:
             for other in self._report.failures:
                 self._backlog.add(other, 0)
             self._report.failures.clear()
+        if self.indexing():
+            self._scout.look_ahead(self._backlog.upcoming(FILES_AHEAD), self._report.unread_bytes, self._now)
         return batch
 
     def indexing(self) -> bool:
@@ -111,6 +117,7 @@ class FolderSource:
 
     def close(self) -> None:
         self._hints.close()
+        self._scout.close()
         for file in self._files.values():
             file.release()
 
@@ -219,7 +226,7 @@ class FolderSource:
     def _read(self, file: Tracked, node: Node) -> Batch:
         # The signature is from before the read, so a write in between shows as a change.
         signature = node.signature if node.settled else None
-        piece = file.read(self._layout, self._now)
+        piece = self._scout.take(file) or file.read(self._layout, self._now)
         checkpoint = Checkpoint(
             None if piece.more else signature, piece.saved, tuple(piece.problems), piece.format
         )

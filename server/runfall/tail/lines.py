@@ -14,7 +14,7 @@ from runfall.tail import skips
 from runfall.tail.reader import UNKNOWN_FORMAT, Decoder, Reader, Slice
 from runfall.tail.records import MAX_RECORD_BYTES, LimitError, parse_all
 
-SLICE_BYTES = 256 * 1024
+SLICE_BYTES = 512 * 1024
 _BUFFER_BYTES = 64 * 1024
 _SKIP_BYTES = 4 * 2**20  # of a refused line, in one slice
 _EDGE_BYTES = 4096  # of each end of a refused line, and of what was read
@@ -32,6 +32,8 @@ class _Position(msgspec.Struct, omit_defaults=True):
 
 class LineReader(Reader):
     """Goes on from the last whole record, or from the start if what came before it has changed."""
+
+    is_portable = True
 
     def __init__(self, path: Path, new_decoder: Callable[[], Decoder], format: str = "JSON Lines") -> None:
         self.format = format
@@ -151,6 +153,7 @@ class LineReader(Reader):
 class CompressedLineReader(LineReader):
     """The same for a Zstandard file, which is read again from its start whenever it changes."""
 
+    is_portable = False
     _file: BufferedReader | None = None
 
     def read(self, now: int) -> Slice:

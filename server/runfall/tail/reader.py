@@ -40,6 +40,7 @@ class Reader(ABC):
 
     format = ""  # names this kind of file in the source's status
     interval_ms: int | None = None  # how often to `poll`; it may change
+    is_portable = False  # it holds nothing open and restores at once, so another process may read a slice
 
     @abstractmethod
     def restore(self, saved: bytes) -> None:

@@ -20,7 +20,7 @@ class Report:
         self.failures: dict[Tracked, Problem] = {}  # files that cannot be read at all
         self._skips: dict[Tracked, Sequence[Problem]] = {}
         self._formats: Counter[str] = Counter()
-        self._files = self._skipped = self._size = self._unread = 0
+        self._files = self._skipped = self._size = self.unread_bytes = 0
 
     def include(self, file: Tracked) -> None:
         self._count(file, 1)
@@ -36,14 +36,14 @@ class Report:
         self._files += sign
         self._formats[file.checkpoint.format or file.format] += sign
         self._size += sign * file.size
-        self._unread += sign * file.unread_bytes
+        self.unread_bytes += sign * file.unread_bytes
         self._skipped += sign * sum(problem.count for problem in file.checkpoint.problems)
 
     def fill(self, status: SourceStatus, path: Path, tree: Tree) -> None:
         """Adds the figures, and makes the state worse where there is reason to."""
         status.formats = sorted(name for name, count in self._formats.items() if name and count)
         status.skipped = self._skipped
-        status.bytes_total, status.bytes_read = self._size, self._size - self._unread
+        status.bytes_total, status.bytes_read = self._size, self._size - self.unread_bytes
         blocked = [
             *chain.from_iterable(tree.problems.values()),
             *islice(self.failures.values(), MAX_PROBLEMS),

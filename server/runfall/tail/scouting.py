@@ -1,0 +1,49 @@
+"""The scout's process: a layout comes in, then places in files. For each, a slice or nothing goes out."""
+
+import pickle
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from runfall.tail.reader import Layout, Slice
+
+LARGEST_ANSWER_BYTES = 2 * 2**20  # several wait in the monitor's memory
+
+_SERVER_GONE = (EOFError, pickle.UnpicklingError, BrokenPipeError)
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def read_slice(layout: Layout, path: str, depth: int, saved: bytes, now: int) -> Slice | None:
+    reader = layout.reader(Path(path), depth)
+    if reader is None or not reader.is_portable:
+        return None
+    if saved:
+        reader.restore(saved)
+    piece = reader.read(now)
+    return piece if reader.interval_ms is None else None  # one that must be polled is the monitor's to keep
+
+
+def _answer(layout: Layout, request: tuple[str, int, bytes, int]) -> bytes:
+    with suppress(Exception):  # the monitor meets the same trouble, and reports it
+        answer = _encode(read_slice(layout, *request))
+        if len(answer) <= LARGEST_ANSWER_BYTES:
+            return answer
+    return _encode(None)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, whose end closes our input
+    with suppress(*_SERVER_GONE), sys.stdout.buffer as answers:
+        layout = pickle.load(sys.stdin.buffer)
+        answers.write(b"ready\n")
+        while True:
+            answers.flush()
+            answer = _answer(layout, pickle.load(sys.stdin.buffer))
+            answers.write(b"%d\n%b" % (len(answer), answer))
+
+
+if __name__ == "__main__":
+    main()
