@@ -94,24 +94,22 @@ def _is_waiting(session: SessionRecord) -> bool:
 
 
 def _loops(run: RunRecord) -> Iterator[Alert]:
-    finished = [
-        (call.row, call.facts.ask.signature)
-        for call in run.calls.values()
-        if call.row and call.facts.ask and call.row.status in ("ok", "error")
-    ]
-    streaks: dict[str, list[Call]] = {}
-    for call, signature in sorted(finished, key=lambda each: each[0].index):
-        if call.status == "error":
-            streaks.setdefault(signature, []).append(call)
-        elif call.family == "write":
-            streaks.clear()
-        else:
-            streaks.pop(signature, None)
+    """Failures of one call, with no success of it and no change to a file since."""
+    streaks: dict[str, list[Call]] = {}  # latest first
+    cured: set[str] = set()
+    for call in sorted(run.calls.values(), key=lambda call: call.row.index if call.row else 0)[::-1]:
+        row, ask = call.row, call.facts.ask
+        if row and ask and row.status == "error" and ask.signature not in cured:
+            streaks.setdefault(ask.signature, []).append(row)
+        elif row and ask and row.status == "ok":
+            if row.family == "write":
+                break
+            cured.add(ask.signature)
     for streak in streaks.values():
         if len(streak) >= LOOP_FAILURES:
-            latest, tripped = streak[-1], streak[LOOP_FAILURES - 1]
+            latest, tripped = streak[0], streak[-LOOP_FAILURES]
             text = f"The same call failed {len(streak)} times: {_label(latest)}"
-            alert = _alert(latest.session_id, "loop", streak[0].id, latest, text, tripped.end_ts or 0)
+            alert = _alert(latest.session_id, "loop", streak[-1].id, latest, text, tripped.end_ts or 0)
             yield replace(alert, failures=len(streak))
 
 

@@ -2,6 +2,8 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 
 from runfall.events import Outcome
 from runfall.model import Call, Run
@@ -20,6 +22,8 @@ ECHO_MS = 30_000  # an end that comes later than this after the first is not thi
 _FAR_FUTURE = 2**62
 _GRAVITY = ("ok", "error", "interrupted")
 
+_began, _exec_ts, _end_ts = attrgetter("start_ts", "index"), attrgetter("exec_ts"), attrgetter("end_ts")
+
 
 @dataclass(slots=True)
 class Activity:
@@ -32,6 +36,7 @@ class Activity:
     starts: list[int]  # of work that the end of a turn must follow
     moments: list[int]
     ends: list[End]
+    ends_after_calls: list[End]
 
     @classmethod
     def of(cls, session: SessionRecord, run: RunRecord) -> "Activity":
@@ -43,17 +48,15 @@ class Activity:
         own_turns = [turn.ts for turn in turns if turn.place >= 0 and (prompted or not turn.prompted)]
         starts = own_turns + speech + [call.start_ts for call in calls]
         moments = starts + [text.ts for text in texts if text.role == "user"]
-        moments += [ts for call in calls for ts in (call.exec_ts, call.end_ts) if ts]
+        moments += filter(None, chain(map(_exec_ts, calls), map(_end_ts, calls)))
         ends = [mark for mark in marks.values() if type(mark) is End]
-        return cls(turns, calls, prompted, bool(speech or calls), starts, moments, ends)
-
-    def ends_after_calls(self) -> list[End]:
-        last_call = max(((call.start_ts, call.index) for call in self.calls), default=NEVER)
-        return [end for end in self.ends if (end.ts, end.place) >= last_call]
+        last_call = max(map(_began, calls), default=NEVER)
+        late_ends = [end for end in ends if (end.ts, end.place) >= last_call]
+        return cls(turns, calls, prompted, bool(speech or calls), starts, moments, ends, late_ends)
 
     def final_ends(self) -> list[End]:
         last_start = max(self.starts)
-        ends = [end for end in self.ends_after_calls() if end.certain and end.ts >= last_start]
+        ends = [end for end in self.ends_after_calls if end.certain and end.ts >= last_start]
         first_ts = min((end.ts for end in ends), default=0)
         return [end for end in ends if end.ts <= first_ts + ECHO_MS]
 
@@ -95,7 +98,7 @@ def _outcome(
     if final_ends:
         return max((end.status for end in final_ends), key=_GRAVITY.index)
     last_ts = max(activity.moments)
-    likely = next((end.status for end in activity.ends_after_calls() if end.ts >= last_ts), None)
+    likely = next((end.status for end in activity.ends_after_calls if end.ts >= last_ts), None)
     if outside := evidence.ending_after(max(activity.starts)):
         return likely or outside.status
     if _is_followed(session, activity.turns[-1]):
