@@ -28,12 +28,13 @@ class Feed:
         self._live = Lane(reader, "feed-live")
         self._behind = Lane(reader, "feed-behind")  # snapshots and backlogs hold up no one who is live
         self._rev = 0
+        self._idle = 0  # subscribers in `_wait`
         self._changed = asyncio.Event()
 
     def committed(self, rev: int) -> None:
         """Say that the store has reached `rev`. Any thread may call it."""
         self._rev = rev
-        if self._loop and self.subscribers:
+        if self._loop and self._idle:  # a busy crowd looks at `_rev` by itself
             with contextlib.suppress(RuntimeError):  # the loop has closed: we are shutting down
                 self._loop.call_soon_threadsafe(self._wake)
 
@@ -63,12 +64,16 @@ class Feed:
 
     async def _wait(self, rev: int, beat: float, status: Callable[[], object] | None, told: object) -> None:
         """Until the store has passed `rev`, a heartbeat is due, or the status is no longer `told`."""
-        while self._rev <= rev and (left := beat - time.monotonic()) > 0:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(min(left, STATUS_SECONDS) if status else left):
-                    await self._changed.wait()
-            if status and status() != told:
-                return
+        self._idle += 1  # before `_rev` is read, as `committed` writes that before it reads this
+        try:
+            while self._rev <= rev and (left := beat - time.monotonic()) > 0:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(min(left, STATUS_SECONDS) if status else left):
+                        await self._changed.wait()
+                if status and status() != told:
+                    return
+        finally:
+            self._idle -= 1
 
     def _wake(self) -> None:
         self._changed.set()
