@@ -19,7 +19,6 @@ _PRAGMAS = """
     PRAGMA synchronous = NORMAL;
     PRAGMA secure_delete = FAST;
     PRAGMA cache_size = -6000;  -- a long session's ids fall all over its part of the index
-    PRAGMA journal_size_limit = 8388608;
     PRAGMA wal_autocheckpoint = 16384;  -- only if the checkpointer never catches up
 """
 _PARTS = ("-wal", "-shm", "-journal", "")
