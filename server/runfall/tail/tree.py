@@ -76,7 +76,7 @@ class Tree:
         if self.root is None or self.root.removed:
             self.root = self.root_error = None
             try:
-                self.root = self._add(self._path, os.path.realpath(self._path), None)
+                self.root = self._add_if_wanted(self._path, None)
             except OSError as error:
                 self.root_error = error
 
@@ -149,7 +149,8 @@ class Tree:
                 if entry.is_symlink():
                     self._add_link(entry, folder)
                 elif self._wanted(entry.path, folder.depth + 1, entry.is_dir()):
-                    self._add(entry.path, f"{folder.real.rstrip(os.sep)}{os.sep}{entry.name}", folder)
+                    real = f"{folder.real.rstrip(os.sep)}{os.sep}{entry.name}"
+                    self._add(entry.path, real, folder, os.stat(entry.path))  # noqa: PTH116
                 else:
                     folder.children[entry.name] = None
             elif (child := folder.children[entry.name]) and entry.inode() != child.signature.inode:
@@ -164,19 +165,22 @@ class Tree:
     def _add_link(self, entry: os.DirEntry[str], folder: Folder) -> None:
         depth = folder.depth + 1
         if self._wanted(entry.path, depth, True) or self._wanted(entry.path, depth, False):
-            self._add(entry.path, os.path.realpath(entry.path), folder)
+            self._add_if_wanted(entry.path, folder)
 
     def _wanted(self, path: str, depth: int, is_folder: bool) -> bool:
         if is_folder:
             return depth == 0 or self._layout.enters(Path(path), depth)
         return self._layout.reader(Path(path), depth) is not None
 
-    def _add(self, path: str, real: str, parent: Folder | None) -> Node | None:
+    def _add_if_wanted(self, path: str, parent: Folder | None) -> Node | None:
+        """For the root or a link, where only a `stat` tells a file from a folder."""
         found = Path(path).stat()
+        is_wanted = self._wanted(path, parent.depth + 1 if parent else 0, stat.S_ISDIR(found.st_mode))
+        return self._add(path, os.path.realpath(path), parent, found) if is_wanted else None
+
+    def _add(self, path: str, real: str, parent: Folder | None, found: os.stat_result) -> Node | None:
         is_folder, depth = stat.S_ISDIR(found.st_mode), parent.depth + 1 if parent else 0
         if real in self.nodes or not (is_folder or stat.S_ISREG(found.st_mode)):
-            return None
-        if not self._wanted(path, depth, is_folder):
             return None
         node = (Folder if is_folder else Node)(path, path if real == path else real, depth, parent, _UNSEEN)
         node.note(found, self._now)
