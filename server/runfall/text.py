@@ -1,10 +1,18 @@
-"""Untrusted text on its way to a terminal or a notification."""
+"""Text from outside, made fit to store or to show."""
+
+import os
+from pathlib import Path
 
 _JOINERS = "\u200c\u200d"  # they only shape their neighbours, as in Persian and in emoji
 
 
+def path_text(path: str | Path) -> str:
+    """A file's name, even if it is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def printable_line(text: str) -> str:
-    """Escapes, line breaks and marks that reorder text would let a transcript write what it likes there."""
+    """For a terminal or a notification, where escapes and marks that reorder text could fake anything."""
     return "".join(map(_printable, text))
 
 

@@ -1,21 +1,12 @@
-"""A limit on the size of files stands in for the disk: no write to the store gets past it."""
-
 import sys
 
 import pytest
 
 from tests.faults.homes import assert_catches_up, sessions, statuses
+from tests.support.disk import NO_BYTECODE, leave_room
 from tests.support.server import wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process")
-
-NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}  # under the limit, Python would cache half a module
-
-
-def leave_room(pid, room):
-    import resource
-
-    resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY if room else 4096, -1))
 
 
 def test_a_disk_that_fills_up_is_reported_and_reading_goes_on_once_there_is_room(homes):

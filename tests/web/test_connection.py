@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.scribe import Shell
-from tests.faults.test_full_disk import NO_BYTECODE, leave_room
 from tests.support.browser import leave, listening, visited
+from tests.support.disk import NO_BYTECODE, leave_room
 from tests.support.gateway import TOKEN, Gateway
 from tests.support.server import Server
 from tests.support.stage import MINUTE, SECOND, ago, timed_call

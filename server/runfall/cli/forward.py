@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -13,8 +12,7 @@ import click
 
 from runfall.cli.options import Sources, default_data_dir, option, settings_options, source_options
 from runfall.cli.relay_options import Relay, relay_options
-from runfall.cli.rounds import Rounds
-from runfall.cli.serve import SWITCH_SECONDS
+from runfall.cli.rounds import Rounds, share_the_interpreter
 from runfall.monitor import Monitor
 from runfall.store import Store
 from runfall.timeline import Settings
@@ -41,7 +39,7 @@ def forward(
     With no DIR named, each agent's usual home is read, also if it appears later.
     """
     data_dir = data_dir.expanduser() if data_dir else default_data_dir() / "forward"
-    sys.setswitchinterval(SWITCH_SECONDS)
+    share_the_interpreter()
     rounds, opened = Rounds(data_dir), sources.open(data_dir)
     with closing(rounds.each()) as each_round:
         rounds.stop_on_signals()

@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Generator, Iterator
@@ -13,6 +14,7 @@ from runfall.store import NoRoomError, Store
 
 EXIT_SECONDS = 1.5
 RETRY_SECONDS = 1.0
+SWITCH_SECONDS = 0.0002
 ROOM_BYTES = 2**20  # enough for a new store
 MOST_SET_ASIDE = 3  # after that the fault is the disk's or ours, and more copies would only fill it
 
@@ -90,6 +92,11 @@ class Rounds:
                 log.warning("There is room again.")
                 self._end()
                 return
+
+
+def share_the_interpreter() -> None:
+    """A thread that has waited for SQLite or a socket would wait 5 ms more for a busy monitor."""
+    sys.setswitchinterval(SWITCH_SECONDS)
 
 
 def _has_room(folder: Path) -> bool:

@@ -18,16 +18,13 @@ from runfall.cli.listen import allow_open_files, kept_token, listen, make_token
 from runfall.cli.options import Sources, data_dir_option, settings_options, source_options
 from runfall.cli.output_options import Outputs, output_options
 from runfall.cli.relay_options import Relay, relay_options
-from runfall.cli.rounds import Rounds
+from runfall.cli.rounds import Rounds, share_the_interpreter
 from runfall.cli.serve_options import ServeOptions, serve_options
 from runfall.monitor import Monitor
 from runfall.source import Source
 from runfall.timeline import Settings
 
 SPARE_FILES = 2048
-
-# A thread that has waited for SQLite or a socket waits this long again for a busy monitor; 5 ms by default.
-SWITCH_SECONDS = 0.0002
 
 
 @click.command()
@@ -65,7 +62,7 @@ def run_server(
     # Slow to load, so only now; but before the monitor starts, with which it would share the interpreter.
     from runfall.api.server import WebServer
 
-    sys.setswitchinterval(SWITCH_SECONDS)
+    share_the_interpreter()
     allow_open_files(options.max_subscribers + SPARE_FILES)
     rounds, access = Rounds(data_dir), None
     with listen(options.host, options.port) as listener, closing(rounds.each()) as each_round:

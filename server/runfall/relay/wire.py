@@ -5,21 +5,16 @@ Nothing that is received is trusted: it is bounded and checked here, or else it 
 
 import re
 import secrets
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 
+from runfall.compat import zstd
 from runfall.model import Removal, Session
 from runfall.parcel import Parcel, Sent
 from runfall.timeline.bodies import BODY_LIMIT
 from runfall.timeline.ids import SESSION_ID_CHARS, session_of
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 ROWS = "runfall.rows"  # followed by the origin; only these are kept in the stream
 DASHBOARDS = "runfall.dashboards"  # not an inbox, to which every forwarder may listen

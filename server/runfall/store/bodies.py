@@ -1,14 +1,9 @@
 """Inputs, results and other long texts, packed together into zstd frames."""
 
 import sqlite3
-import sys
 
+from runfall.compat import zstd
 from runfall.store.errors import DamageError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 FRAMES_KEPT = 4
 

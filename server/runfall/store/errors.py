@@ -1,13 +1,14 @@
-import os
 from pathlib import Path
 
 from runfall.source import SourceState, SourceStatus
+from runfall.text import path_text
 
 
 def store_status(path: Path, state: SourceState, detail: str, fix: str | None = None) -> SourceStatus:
     """The store speaks of itself among the sources. Its path need not be UTF-8."""
-    location, detail = (os.fsencode(text).decode(errors="backslashreplace") for text in (path, detail))
-    return SourceStatus(name="store", location=location, state=state, detail=detail, fix=fix)
+    return SourceStatus(
+        name="store", location=path_text(path), state=state, detail=path_text(detail), fix=fix
+    )
 
 
 class StoreError(Exception):

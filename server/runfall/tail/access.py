@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from runfall.source import Problem
-from runfall.tail.reader import printable
+from runfall.text import path_text
 
 
 def problem(path: str, error: Exception) -> Problem:
@@ -18,9 +18,9 @@ def problem(path: str, error: Exception) -> Problem:
         cause = f"It cannot be read ({error.strerror or error})."
         fix = "Check the disk or the mount. runfall keeps trying."
     else:
-        cause = f"Reading it failed ({type(error).__name__}: {printable(repr(str(error))[1:-1])[:200]})."
+        cause = f"Reading it failed ({type(error).__name__}: {path_text(repr(str(error))[1:-1])[:200]})."
         fix = "Upgrade runfall, and report this if that does not help."
-    return Problem(where=printable(path), cause=cause, fix=fix)
+    return Problem(where=path_text(path), cause=cause, fix=fix)
 
 
 def is_absent(path: Path) -> bool:

@@ -13,13 +13,14 @@ from runfall.source import Batch, Context, SourceStatus
 from runfall.tail import access
 from runfall.tail.backlog import Backlog
 from runfall.tail.hints import Hints
-from runfall.tail.reader import Layout, Slice, printable
+from runfall.tail.reader import Layout, Slice
 from runfall.tail.report import Report
 from runfall.tail.scout import FILES_AHEAD, Scout
 from runfall.tail.sweep import TICK_MS, Sweep
 from runfall.tail.timers import has_beaten, next_beat
 from runfall.tail.tracked import Checkpoint, Tracked
 from runfall.tail.tree import Folder, Node, Tree
+from runfall.text import path_text
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ class FolderSource:
 
     @property
     def name(self) -> str:
-        return f"{self._agent}:{printable(self._path)}"
+        return f"{self._agent}:{path_text(self._path)}"
 
     def start(self, context: Context) -> None:
         self.close()
@@ -106,7 +107,7 @@ class FolderSource:
         state = SourceStatus(
             name=self.name,
             agent=self._agent,
-            location=printable(self._path),
+            location=path_text(self._path),
             state="indexing" if self.indexing() else "ok",
         )
         if self._ticked is not None:

@@ -1,6 +1,5 @@
 """What an agent gives to `FolderSource`: a layout, readers for its files and decoders for their records."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -93,8 +92,3 @@ class Decoder(Struct, kw_only=True, omit_defaults=True):
     def format(self) -> str:
         """A name for this kind of file, if its records tell more than its path."""
         return ""
-
-
-def printable(path: str | Path) -> str:
-    """A file's name as text that can be stored and shown, even if it is not UTF-8."""
-    return os.fsencode(path).decode(errors="backslashreplace")

@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from runfall.events import CallBegan, Event
 from runfall.source import Problem
-from runfall.tail.reader import Decoder, printable
+from runfall.tail.reader import Decoder
 from runfall.tail.records import MAX_DEPTH, MAX_RECORD_BYTES, MAX_VALUES, LimitError, check_depth
+from runfall.text import path_text
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def count(skips: Skips, reason: Reason, line: int = 0) -> None:
 
 def problem(path: Path, reason: Reason, line: int = 0, times: int = 1) -> Problem:
     cause, fix = _WORDS[reason]
-    return Problem(where=printable(path) + (f":{line}" if line else ""), cause=cause, fix=fix, count=times)
+    return Problem(where=path_text(path) + (f":{line}" if line else ""), cause=cause, fix=fix, count=times)
 
 
 def problems(path: Path, skips: Skips) -> list[Problem]:

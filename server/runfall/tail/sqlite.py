@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runfall.source import Problem
-from runfall.tail.reader import printable
+from runfall.text import path_text
 
 LINGER_S = 0.005
 LINGER_PER_CONNECT = 10  # connecting is slow when it must read all of a log that a killed owner left
@@ -41,7 +41,7 @@ class DatabaseError(Exception):
 
     def __init__(self, path: Path, cause: str, fix: str) -> None:
         super().__init__(f"{path}: {cause}")
-        self.problem = Problem(where=printable(path), cause=cause, fix=fix)
+        self.problem = Problem(where=path_text(path), cause=cause, fix=fix)
 
 
 class DatabaseBusyError(DatabaseError):

@@ -1,14 +1,10 @@
 """A Zstandard file as a stream that ends early, rather than fails, where its data is damaged."""
 
 import io
-import sys
 from pathlib import Path
 from typing import Any
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from runfall.compat import zstd
 
 MAX_UNPACKED_BYTES = 16 * 2**30
 

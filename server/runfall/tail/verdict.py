@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runfall.source import Problem, SourceStatus
-from runfall.tail.reader import printable
+from runfall.text import path_text
 
 MAX_PROBLEMS = 50
 
@@ -29,7 +29,7 @@ def sum_up(status: SourceStatus, problems: Sequence[Problem], *, blocked: int, r
 
 def unknown_shape(path: Path, finding: str) -> Problem:
     return Problem(
-        where=printable(path),
+        where=path_text(path),
         cause=f"It is of a shape that runfall does not know. {finding}.",
         fix="Check that it is this agent's own data. If so, upgrade runfall, or report the agent's version.",
     )

@@ -8,7 +8,8 @@ from runfall.agents.claude_code import status, subagents
 from runfall.agents.claude_code.decoder import TranscriptDecoder
 from runfall.tail.document import DocumentReader
 from runfall.tail.lines import line_reader
-from runfall.tail.reader import Reader, printable
+from runfall.tail.reader import Reader
+from runfall.text import path_text
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PROJECT = re.compile(r"-|[A-Za-z]--")  # a folder's path, with dashes for its separators
@@ -48,7 +49,7 @@ class ClaudeCodeLayout:
 
 
 def _decoder(name: str, agent: str) -> TranscriptDecoder:
-    stem = printable(name).partition(".")[0]
+    stem = path_text(name).partition(".")[0]
     return TranscriptDecoder(file_id=stem, named=bool(_UUID.fullmatch(stem)), agent=agent)
 
 
@@ -56,5 +57,5 @@ def _meta_reader(file: Path, agent: str) -> Reader | None:
     folder = next((each for each in file.parents if each.name == "subagents"), None)
     if folder is None or not agent:
         return None
-    new_decoder = partial(subagents.MetaDecoder, root=printable(folder.parent.name), agent=agent)
+    new_decoder = partial(subagents.MetaDecoder, root=path_text(folder.parent.name), agent=agent)
     return DocumentReader(file, new_decoder, "transcripts")

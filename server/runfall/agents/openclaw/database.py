@@ -22,10 +22,11 @@ from runfall.events import Event
 from runfall.source import Problem
 from runfall.tail import skips
 from runfall.tail.lines import SLICE_BYTES
-from runfall.tail.reader import Reader, Slice, printable
+from runfall.tail.reader import Reader, Slice
 from runfall.tail.records import LimitError, parse
 from runfall.tail.sqlite import BUSY_TRIES, DatabaseBusyError, DatabaseError, ForeignDatabase
 from runfall.tail.timers import is_due
+from runfall.text import path_text
 
 _IDLE_MS = 500
 _SURVEY_MS = 1000  # the least time between two surveys
@@ -158,7 +159,7 @@ class DatabaseReader(Reader):
             return []  # brand new, or of a release that keeps its sessions in files
         cause = f"This database has no {ENTRIES} table of a shape that runfall knows."
         fix = "Upgrade runfall, or watch this OpenClaw through --gateway."
-        return [Problem(where=printable(self._path), cause=cause, fix=fix)]
+        return [Problem(where=path_text(self._path), cause=cause, fix=fix)]
 
     def _survey(
         self, db: sqlite3.Connection, tables: Tables, surveyed: list[str], now: int

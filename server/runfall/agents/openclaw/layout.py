@@ -12,8 +12,9 @@ from runfall.agents.openclaw.sessions import describe, session_id_in
 from runfall.events import Event
 from runfall.tail.document import DocumentReader
 from runfall.tail.lines import line_reader
-from runfall.tail.reader import Decoder, Reader, Slice, printable
+from runfall.tail.reader import Decoder, Reader, Slice
 from runfall.tail.records import parse
+from runfall.text import path_text
 
 _TRANSCRIPT = re.compile(r".+\.jsonl(\.(reset|deleted)\.[\w.-]+)?(\.zst)?", re.DOTALL)
 _SIDE_COPY = re.compile(r"\.checkpoint\.|\.(lock|tmp)\Z")
@@ -32,7 +33,7 @@ class OpenClawLayout:
         return depth == 0 or folder.parent.name == "agents" or folder.name in ("sessions", "agent")
 
     def reader(self, file: Path, depth: int) -> Reader | None:
-        name = printable(file.name)
+        name = path_text(file.name)
         if name == "sessions.json":
             return DocumentReader(file, _Index, "session index")
         if name.endswith(".trajectory.jsonl"):

@@ -1,19 +1,14 @@
 """The session tables of `openclaw-agent.sqlite`. Credentials lie in the same file, and are out of reach."""
 
 import sqlite3
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from runfall.agents.fields import as_text, epoch_ms
 from runfall.agents.openclaw.sessions import describe
+from runfall.compat import zstd
 from runfall.events import SessionSeen
 from runfall.tail.records import MAX_RECORD_BYTES
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 ENTRIES = "transcript_events"
 STEPS = "trajectory_runtime_events"

@@ -6,8 +6,8 @@ from runfall.agents.opencode.cursor import Flaws
 from runfall.agents.opencode.storage import Storage
 from runfall.source import Problem, SourceStatus
 from runfall.tail import access, skips, verdict
-from runfall.tail.reader import printable
 from runfall.tail.sqlite import DatabaseError
+from runfall.text import path_text
 
 
 class Report:
@@ -79,5 +79,5 @@ class Report:
             return [access.problem(str(self._path), self.root_error)]
         if not self.strange:
             return []
-        names = ", ".join(printable(path.relative_to(self._path)) for path in self.strange[:5])
+        names = ", ".join(path_text(path.relative_to(self._path)) for path in self.strange[:5])
         return [verdict.unknown_shape(self._path, f"It holds {names}")]

@@ -21,9 +21,9 @@ from runfall.agents.opencode.tree import Tree
 from runfall.events import Event, Placed
 from runfall.source import Batch, Context, SourceStatus
 from runfall.tail.backlog import Backlog
-from runfall.tail.reader import printable
 from runfall.tail.sqlite import BUSY_TRIES, DatabaseBusyError
 from runfall.tail.timers import is_due
+from runfall.text import path_text
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class OpenCodeSource:
 
     @property
     def name(self) -> str:
-        return f"{self._agent}:{printable(self._path)}"
+        return f"{self._agent}:{path_text(self._path)}"
 
     def start(self, context: Context) -> None:
         self.close()
@@ -99,7 +99,7 @@ class OpenCodeSource:
         status = SourceStatus(
             name=self.name,
             agent=self._agent,
-            location=printable(self._path),
+            location=path_text(self._path),
             state="indexing" if self.indexing() else "ok",
         )
         if self._discovered_ts is not None:

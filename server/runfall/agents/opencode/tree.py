@@ -13,10 +13,10 @@ from runfall.agents.opencode.common import created_ts
 from runfall.agents.opencode.records import Info, Message
 from runfall.agents.opencode.storage import PULSE_MESSAGES, Storage, Transcript
 from runfall.tail import access
-from runfall.tail.reader import printable
 from runfall.tail.records import MAX_RECORD_BYTES
 from runfall.tail.timers import is_due
 from runfall.tail.verdict import unknown_shape
+from runfall.text import path_text
 
 _FASTEST_POLL_MS = 40
 _SLOWEST_POLL_MS = 250
@@ -124,7 +124,7 @@ class Tree(Storage):
                 stamps[session], self.updated[session] = self.stamp(session, file)
         self.formats = [self._layout.label] if stamps else []
         if not (stamps or self.problems) and (strange := next(_strange_files(root), None)):
-            self.problems.append(unknown_shape(root, f"It holds {printable(strange.name)}"))
+            self.problems.append(unknown_shape(root, f"It holds {path_text(strange.name)}"))
         return self._differing(stamps)
 
 
