@@ -40,6 +40,10 @@ def test_a_cost_is_a_number_of_a_sane_size():
     assert [as_dollars(value) for value in (0, 1.5, -1, False, 1e12)] == [0, 1.5, None, None, None]
 
 
+def test_a_cost_is_read_however_it_was_saved():
+    assert [as_dollars(value) for value in ("0.003", "3e-3", "1e999", "nan")] == [0.003, 0.003, None, None]
+
+
 def test_text_that_spells_no_object_gives_an_empty_one():
     assert [json_object(text) for text in (' {"a": 1}\n', "[1]", '{"a": }', "")] == [{"a": 1}, {}, {}, {}]
 

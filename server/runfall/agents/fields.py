@@ -17,6 +17,7 @@ _LARGEST = 2**40
 _MOST_DOLLARS = 1e9
 _NUMBERS = (int, float)  # and not bool
 _DIGITS = re.compile(r"-?[0-9]{1,15}")
+_DECIMAL = re.compile(r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def as_dict(value: object) -> Json:
@@ -48,6 +49,8 @@ def as_count(value: object) -> int:
 
 
 def as_dollars(value: Any) -> float | None:
+    if isinstance(value, str) and _DECIMAL.fullmatch(value):
+        value = float(value)
     return float(value) if type(value) in _NUMBERS and 0 <= value < _MOST_DOLLARS else None
 
 
