@@ -45,6 +45,12 @@ def test_a_gateway_has_its_own_token_or_the_shared_one():
     )
 
 
+def test_a_token_under_a_mistyped_name_is_sent_to_no_one():
+    refusal = sources_from("--gateway", "den=ws://127.0.0.1:1", "--gateway-token", "dne=hunter2")
+    assert ("den=" in refusal, "hunter2" in refusal) == (True, False)
+    assert sources_from("--gateway", "ws://127.0.0.1:1", "--gateway-token", "a=b").gateways[0].token == "a=b"
+
+
 def test_a_bad_gateway_is_refused_without_being_quoted():
     refusal = sources_from("--gateway", "http://127.0.0.1/?token=hunter2")
     assert ("ws://" in refusal, "hunter2" in refusal) == (True, False)

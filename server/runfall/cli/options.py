@@ -183,6 +183,9 @@ def _gateways(addresses: tuple[str, ...], tokens: tuple[str, ...]) -> list[Gatew
         name, equals, own = token.partition("=")
         if equals and name in urls:
             own_tokens[name] = own
+        elif own.strip("=") and urls.keys() - {"default"}:  # every gateway would be sent one's token
+            advice = f"one names no gateway. Begin each with one of: {', '.join(f'{each}=' for each in urls)}"
+            raise click.BadParameter(advice, param_hint="--gateway-token")
         else:
             shared_token = token
     return [Gateway(name, url, own_tokens.get(name, shared_token)) for name, url in urls.items()]
