@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -143,11 +144,16 @@ class Server(Client):
             self.port = int(wait_for(self._announced_port, "the server to print its URL")[1])
             if made := re.search(r"\?token=(\S+)", self.output):
                 self.token = made[1]
-            assert self.request("/healthz").is_success, self.output
+            assert wait_for(self._health, "the server to answer").is_success, self.output
         except BaseException:
             self.kill()
             raise
         return self
+
+    def _health(self):
+        assert self.process.poll() is None, self.output
+        with suppress(httpx.TransportError):  # one that finds its store damaged hangs up, and begins again
+            return self.request("/healthz")
 
     def _announced_port(self):
         assert self.process.poll() is None, self.output
