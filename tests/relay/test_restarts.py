@@ -1,7 +1,11 @@
 """Every part in a process of its own, and each killed in the middle of the work."""
 
+import json
 import random
+import sys
 from contextlib import ExitStack
+
+import pytest
 
 from runfall.relay.link import STREAM
 from runfall.scribe import Shell
@@ -80,3 +84,19 @@ def test_a_call_on_another_machine_is_pushed_beside_the_dashboard_s_own(tmp_path
             call["session_id"]
         ]
         assert len(desk.get("/api/sessions", host="desk")["sessions"]) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a device that is always full")
+def test_a_forwarder_that_cannot_note_its_progress_blames_its_disk_and_goes_on(tmp_path):
+    with Broker(tmp_path) as broker, Forwarder(tmp_path, broker.url, "laptop") as laptop:
+        (note,) = wait_for(lambda: list(laptop.data_dir.glob("sent/*.json")))
+        wait_for(lambda: json.loads(note.read_text())["stream"])
+        note.with_suffix(".new").symlink_to("/dev/full")
+        scribe = laptop.scribe()
+        scribe.prompt("Build it")
+        laptop.wait_to_print("Make room on the disk")
+        note.with_suffix(".new").unlink()
+        scribe.finish("Built.")
+        with Server(tmp_path, "--nats", broker.url) as desk:
+            wait_for(lambda: rows_in(desk.data_dir) == rows_in(laptop.data_dir) and runs_on(desk) == [1])
+        assert "cannot be reached" not in laptop.output

@@ -1,6 +1,7 @@
 """The connection to the broker and its stream. After any fault it is made anew, so there is one way back."""
 
 import asyncio
+import errno
 import logging
 import random
 import ssl
@@ -175,6 +176,8 @@ def _explained(error: Exception) -> Trouble:
     if isinstance(error, js_errors.Error | errors.NoRespondersError):
         fix = f"Start nats-server with -js, and let the stream {STREAM} take {wire.ROWS}.>."
         return Trouble("JetStream does not answer.", fix)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return Trouble("What was sent cannot be noted.", "Make room on the disk of runfall's data folder.")
     if isinstance(error, OSError | errors.Error):
         fix = "Check that it runs, and if it has TLS, whether it wants --nats-cert. It is tried again."
         return Trouble("NATS cannot be reached.", fix, is_passing=True)
