@@ -69,7 +69,7 @@ def test_bad_lines_cost_themselves_and_are_counted_across_a_restart(file, driver
         (f"{file}:3", 1),
     ]
     assert "damaged" in status.detail
-    assert "intact copy" in status.fix
+    assert "as the agent wrote it" in status.fix
 
 
 def test_history_comes_in_slices_with_its_progress(file, driver):

@@ -73,7 +73,7 @@ def test_from_nothing_found_to_all_quiet_and_the_list(page, empty_stage):
     page.goto(empty_stage.url)
     expect(page.locator(".notice")).to_contain_text(str(empty_stage.agent_home))
     expect(page.locator(".notice")).to_contain_text("runfall demo")
-    expect(page.locator(".notice")).to_contain_text("another agent's home")
+    expect(page.locator(".notice")).to_contain_text("the agent's own folder")
     page.evaluate(REPORT_PROGRESS, {"indexing": True, "bytes_read": 30, "bytes_total": 120})
     expect(page.locator(".banner")).to_have_text("Indexing history, newest first: 25%")
     expect(page.get_by_role("progressbar")).to_have_js_property("value", 0.25)

@@ -126,6 +126,5 @@ function explainEmpty() {
     ),
     h("p", {}, "runfall is watching these places:"),
     sourceList(status.latest.sources),
-    h("p", {}, "If you expected sessions, check that none of these places is another agent's home."),
   );
 }

@@ -148,7 +148,7 @@ def open_reader(data_dir: Path) -> Reader:
     """Read a store without becoming its writer."""
     reader = Reader(data_dir / FILE_NAME, lambda _: damage.mark(data_dir / FILE_NAME))
     if not reader.path.exists():
-        raise StoreError(f"There is no store in {data_dir}. Run runfall first, or name a source to read.")
+        raise StoreError(f"There is no store in {data_dir}. Run runfall first, or give `export` a source.")
     try:
         with reader.transaction() as db:
             version = schema.version_of(db, reader.path)

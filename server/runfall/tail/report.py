@@ -59,7 +59,7 @@ class Report:
         elif problems := [*blocked, *chain(*islice(self._skips.values(), MAX_PROBLEMS))]:
             verdict.sum_up(status, problems, blocked=count, readable=readable)
         elif not self._files and isinstance(tree.root, Folder) and status.state == "ok":
-            status.detail = "No sessions here yet."
+            status.detail = verdict.NO_SESSIONS
         else:
             strays = f", {foreign:,} of them of an unknown shape" if foreign else ""
             status.detail = f"{verdict.counted(self._files, 'file')}{strays}."

@@ -20,7 +20,7 @@ Reason = Literal["damaged", "limit", "unexpected", "unfinished", "compression"]
 _WORDS: dict[Reason, tuple[str, str]] = {
     "damaged": (
         "A record is damaged or is not what this agent writes, as after a crash or a full disk.",
-        "The rest was read. If you have an intact copy of the file, put it back.",
+        "Each line that is a JSON object was read. If you have the file as the agent wrote it, use that.",
     ),
     "limit": (
         f"A record is larger than {MAX_RECORD_BYTES // 2**20} MB, holds over {MAX_VALUES:,} values"

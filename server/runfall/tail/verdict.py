@@ -7,6 +7,7 @@ from runfall.source import Problem, SourceStatus
 from runfall.text import path_text
 
 MAX_PROBLEMS = 50
+NO_SESSIONS = "No sessions here yet. If you expect some, check that this is the agent's own folder."
 
 
 def missing(status: SourceStatus) -> None:

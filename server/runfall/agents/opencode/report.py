@@ -64,7 +64,7 @@ class Report:
             left = f", {min(unread, sessions):,} still to read" if unread else ""
             status.detail = f"{verdict.counted(sessions, 'session')}{left}."
         else:
-            status.detail = "No sessions here yet."
+            status.detail = verdict.NO_SESSIONS
 
     def _count_sessions(self, storages: list[Storage]) -> int:
         """Copies count once. This is asked after every poll, so it is worked out only when it may differ."""
