@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,9 +19,14 @@ MANY_FILES = 10_000
 def history(home: Path, *, large: bool = False) -> Path:
     """Fills a Claude Code home with 200 MB or 2 GB. Returns its longest transcript, of 30 MB or 500 MB."""
     name, size, longest_size = ("history-2gb", 2e9, 500e6) if large else ("history-200mb", 200e6, 30e6)
+    if given := os.environ.get("RUNFALL_BENCH_LARGE_HISTORY" if large else "RUNFALL_BENCH_HISTORY"):
+        name = f"history-{zlib.crc32(os.fsencode(Path(given).absolute())):08x}"
 
     def build(folder: Path) -> None:
-        write_history(folder, size, longest_size, time.time())
+        if given:
+            shutil.copytree(Path(given) / "projects", folder / "projects")  # the transcripts and nothing else
+        else:
+            write_history(folder, size, longest_size, time.time())
         plant_needle(folder, time.time() - 20 * DAY)
 
     kept = _kept(name, build)

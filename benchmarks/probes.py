@@ -5,7 +5,7 @@ import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
 from typing import TypeVar
@@ -89,8 +89,12 @@ def is_indexing(server: Server) -> bool:
     return bool(server.get("/api/status")["indexing"])
 
 
-def wait_indexed(server: Server) -> None:
-    until(lambda: not is_indexing(server), pause=0.05, patience=INDEXING_SECONDS)
+def wait_indexed(server: Server, meanwhile: Callable[[], None] = lambda: None) -> None:
+    def is_done() -> bool:
+        meanwhile()
+        return not is_indexing(server)
+
+    until(is_done, pause=0.05, patience=INDEXING_SECONDS)
     troubled = [
         each for each in server.get("/api/status")["sources"] if each["state"] in ("warning", "error")
     ]
@@ -143,3 +147,10 @@ def memory_mb(pid: int) -> tuple[float, float]:
     """Resident now, and at its peak."""
     kilobytes = dict(re.findall(r"(Vm\w+):\s*(\d+)", Path(f"/proc/{pid}/status").read_text()))
     return int(kilobytes["VmRSS"]) * 1024 / 1e6, int(kilobytes["VmHWM"]) * 1024 / 1e6
+
+
+def children_peaks_mb(pid: int) -> Iterator[tuple[int, float]]:
+    """By process id."""
+    for child in psutil.Process(pid).children():
+        with suppress(OSError, KeyError):  # it has just ended
+            yield child.pid, memory_mb(child.pid)[1]

@@ -3,7 +3,7 @@
 import json
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -11,10 +11,11 @@ from typing import NamedTuple
 from benchmarks import corpora
 from benchmarks.corpus import transcripts
 from benchmarks.figures import Figure
-from benchmarks.probes import memory_mb, until, wait_indexed
+from benchmarks.probes import children_peaks_mb, memory_mb, until, wait_indexed
 from tests.support.server import Server
 
 ROUNDS = 3
+WARM_ROUNDS = 9
 FIRST_LIST = "First session list, cold"
 INDEXED = "All indexed"
 IDLE_MEMORY = "Memory, idle"
@@ -42,7 +43,9 @@ def measure(scratch: Path) -> Iterator[Figure]:
     yield Figure(FIRST_LIST, cold.listed_s, "s", at_most=0.6)
     yield Figure(INDEXED, cold.indexed_s, "s")
     yield from against_json_loads(INDEXED, cold, baseline)
-    yield Figure("Warm start", warm_start_s(scratch, home), "s")
+    warm = warm_starts(scratch, home)
+    yield Figure("First session list, warm", warm.listed_s, "s")
+    yield Figure("All files checked, warm", warm.indexed_s, "s")
     yield Figure(IDLE_MEMORY, cold.idle_mb, "MB", at_most=80)
     yield Figure(PEAK_MEMORY, cold.peak_mb, "MB", at_most=150)
 
@@ -62,13 +65,15 @@ def cold_starts(folder: Path, home: Path, rounds: int) -> tuple[Start, Baseline]
         shutil.rmtree(server.data_dir, ignore_errors=True)
         baselines.append(_baseline(home))
         starts.append(_start(server))
-    return Start(*map(median, zip(*starts, strict=True))), Baseline(
-        *map(median, zip(*baselines, strict=True))
-    )
+    return Start(*_medians(starts)), Baseline(*_medians(baselines))
 
 
-def warm_start_s(folder: Path, home: Path) -> float:
-    return median(_start(Server(folder, "--claude-code", home)).indexed_s for _ in range(ROUNDS))
+def warm_starts(folder: Path, home: Path) -> Start:
+    return Start(*_medians([_start(Server(folder, "--claude-code", home)) for _ in range(WARM_ROUNDS)]))
+
+
+def _medians(rounds: Iterable[tuple[float, ...]]) -> Iterator[float]:
+    return map(median, zip(*rounds, strict=True))
 
 
 def _start(server: Server) -> Start:
@@ -76,8 +81,11 @@ def _start(server: Server) -> Start:
     with server:
         until(lambda: server.get("/api/sessions")["sessions"])
         listed = time.perf_counter()
-        wait_indexed(server)
-        return Start(listed - started, time.perf_counter() - started, *memory_mb(server.process.pid))
+        helpers: dict[int, float] = {}  # each ends with the indexing, so it is weighed meanwhile
+        wait_indexed(server, meanwhile=lambda: helpers.update(children_peaks_mb(server.process.pid)))
+        indexed = time.perf_counter()
+        resident, peak = memory_mb(server.process.pid)
+        return Start(listed - started, indexed - started, resident, peak + sum(helpers.values()))
 
 
 def _baseline(home: Path) -> Baseline:

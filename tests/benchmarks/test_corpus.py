@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks import corpora
 from benchmarks.corpus import transcripts, write_history
 from benchmarks.corpus.scenes import plant_open_calls, plant_ten_minutes
 from tests.support.pipeline import Pipeline, calls_of, export_of
@@ -46,3 +47,18 @@ def test_a_seed_gives_the_same_bytes(tmp_path):
         return {path.name: path.read_bytes() for path in transcripts(tmp_path / name)}
 
     assert history("first") == history("second") != {}
+
+
+def test_of_a_given_home_only_the_transcripts_are_copied_and_it_stays_as_it_was(tmp_path, monkeypatch):
+    given, copy = tmp_path / "given", tmp_path / "copy"
+    plant_ten_minutes(given, NOW)
+    (given / ".credentials.json").write_text("{}")
+    before = {path: path.read_bytes() for path in transcripts(given)}
+    monkeypatch.setenv("RUNFALL_BENCH_HISTORY", str(given))
+    monkeypatch.setattr(corpora, "CACHE", tmp_path / "cache")
+
+    longest = corpora.history(copy)
+    assert longest.read_bytes() == max(before.values(), key=len)
+    longest.write_text("changed by a benchmark")
+    assert [path.name for path in copy.iterdir()] == ["projects"]
+    assert {path: path.read_bytes() for path in transcripts(given)} == before
