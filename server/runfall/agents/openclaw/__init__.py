@@ -26,7 +26,7 @@ def open_home(home: Path) -> Source:
     return FolderSource(NAME, home, OpenClawLayout())
 
 
-def open_gateway(name: str, url: str, token: str | None, data_dir: Path | None) -> Source:
+def open_gateway(name: str, url: str, token: str | None, data_dir: Path) -> Source:
     """A single pass only uses a key that `data_dir` has, else a throwaway. A bad `url` is a `ValueError`."""
     from runfall.agents.openclaw.gateway.address import parse_address
     from runfall.agents.openclaw.gateway.source import GatewaySource

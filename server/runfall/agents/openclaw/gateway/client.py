@@ -28,7 +28,7 @@ class Client:
     def __init__(
         self,
         address: Address,
-        data_dir: Path | None,
+        data_dir: Path,
         checkpoints: Mapping[str, bytes],
         outbox: Outbox,
         report: Report,

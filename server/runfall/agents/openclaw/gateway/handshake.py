@@ -22,10 +22,8 @@ _RETRY_SECONDS = 10
 _creating = threading.Lock()  # each gateway has a thread, and they share the key
 
 
-def device_key(data_dir: Path | None, *, create: bool) -> Ed25519PrivateKey | None:
+def device_key(data_dir: Path, *, create: bool) -> Ed25519PrivateKey | None:
     """A gateway remembers every key that it has seen, so there is one, kept for good."""
-    if data_dir is None:
-        return None
     path = data_dir / KEY_FILE
     try:
         with _creating:

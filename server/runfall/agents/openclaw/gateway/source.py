@@ -20,7 +20,7 @@ _CLOSING_SECONDS = 3
 
 class GatewaySource:
     def __init__(
-        self, agent: str, server_name: str, address: Address, data_dir: Path | None, pace: Pace | None = None
+        self, agent: str, server_name: str, address: Address, data_dir: Path, pace: Pace | None = None
     ) -> None:
         self.name = f"gateway:{server_name}"
         self.server_name = server_name
