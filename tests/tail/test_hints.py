@@ -1,4 +1,4 @@
-"""The driver's clock stands still here, so nothing is swept and only file events can tell."""
+"""The driver's clock barely moves here, so what is found is owed to the watch and not to the sweep."""
 
 import errno
 import itertools
@@ -47,6 +47,64 @@ def test_an_append_wakes_the_monitor(home, driver, woken):
     driver.keys()
     append_until_heard(driver, home / "p/a.jsonl")
     wait_for(woken.is_set)
+
+
+def old_session_among_many(home):
+    """On none of the sweep's short lists."""
+    for n in range(600):
+        append(home / f"p/{n}.jsonl", b"", age_s=1000 + n)
+    return home / "p/599.jsonl"
+
+
+@pytest.mark.parametrize("watches_before", [0, 1])
+def test_an_old_session_that_grows_while_a_watch_is_being_made_is_found(
+    home, driver, monkeypatch, watches_before
+):
+    old, real_watch = old_session_among_many(home), watches.watch
+    made, heard, indexed = [], set(), threading.Event()
+
+    def watch(paths, stop):
+        indexed.wait()
+        if len(made) == watches_before:
+            append(old, records(1))
+        made.append(paths)
+        for changes in real_watch(paths, stop):
+            yield changes
+            heard.add(len(made))
+
+    monkeypatch.setattr(watches, "watch", watch)
+    found = driver.keys()
+    indexed.set()
+    if watches_before:
+        wait_for(lambda: 1 in heard)
+        driver.keys()
+        (home / "another").mkdir()  # it needs a watch, so all are made again
+        found += driver.keys()
+    wait_for(lambda: watches_before + 1 in heard)
+    assert found + driver.keys() == [1]
+
+
+def test_an_old_session_that_grows_amid_a_flood_of_events_is_found(home, driver, monkeypatch):
+    old = old_session_among_many(home)
+    standing, flood, told = threading.Event(), threading.Event(), threading.Event()
+
+    def watch(paths, stop):
+        yield []
+        standing.set()
+        flood.wait()
+        yield [watches.Change(str(old), False)]
+        yield [watches.Change(f"{home}/{n}.tmp", False) for n in range(5000)]
+        told.set()
+        stop.wait()
+
+    monkeypatch.setattr(watches, "watch", watch)
+    driver.keys()
+    wait_for(standing.is_set)
+    driver.keys()
+    append(old, records(1))
+    flood.set()
+    wait_for(told.is_set)
+    assert driver.keys() == [1]
 
 
 def test_a_root_made_anew_is_watched_anew(home, driver):

@@ -135,6 +135,9 @@ class FolderSource:
         self._list(math.inf)
 
     def _tick(self) -> None:
+        if self._hints.has_gap:
+            self._hints.has_gap = False
+            self._sweep.make_up_for_gap()
         self._sweep.tick(self._now, is_watched=self._hints.is_watching)
         failures = self._report.failures
         for file in list(islice(failures, _RETRIES_PER_TICK)):

@@ -16,13 +16,15 @@ Watched = frozenset[tuple[str, int]]  # with inodes, since a folder that was swa
 
 _LIMIT = "watch limit reached; on Linux, raise the sysctls fs.inotify.max_user_*"
 _RETRY_SECONDS = (0.5, 2, 10, 60)
+_MOST_PATHS = 4096
 
 
 class Hints:
     """Watches a few folders, not recursively, on a thread that outlives any failure of the watch."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
-        self.paths: deque[str] = deque(maxlen=4096)
+        self.paths: deque[str] = deque(maxlen=_MOST_PATHS)
+        self.has_gap = False  # some changes may have gone unheard
         self.failure: str | None = None
         self._wake = wake
         self._wanted: Watched = frozenset()
@@ -74,10 +76,14 @@ class Hints:
         paths = {path for path, _ in watched if _can_watch(path)}
         lacking = [path for path, _ in watched if path not in paths]
         with closing(watches.watch(paths, stop)) as watch:
-            for changes in watch:
+            for nth, changes in enumerate(watch):
                 self.failure = None
-                if changes:
-                    self.paths.extend({change.path for change in changes})
+                changed = {change.path for change in changes}
+                # Only with its first word is a watch known to stand.
+                if nth == 0 or len(self.paths) + len(changed) > _MOST_PATHS:
+                    self.has_gap = True
+                if changed:
+                    self.paths.extend(changed)
                     self._wake()
                 lost_one = any(change.is_gone and change.path in paths for change in changes)
                 if lost_one or not self._wanted <= watched or any(map(_can_watch, lacking)):

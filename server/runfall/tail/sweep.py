@@ -16,6 +16,7 @@ _TOP_FOLDERS = 192
 _WARM = 400  # what was hot before
 _WARM_PER_TICK = 16
 _COLD_PER_TICK = 40
+_UNHEARD_PER_TICK = 1000
 _ROUND_TICKS = 10  # the least that a round through everything takes
 _DORMANT_MS = 86_400_000  # without a change
 _DORMANT_TICKS = 5
@@ -29,6 +30,7 @@ class Sweep:
         self._files: dict[Node, None] = {}
         self._folders: dict[Node, None] = {}
         self._top: dict[Node, None] = {}
+        self._unheard: dict[Node, None] = {}
         self._warm: deque[Node] = deque(maxlen=_WARM)
         self._cold: list[Node] = []
         self._ticks = 0
@@ -64,6 +66,12 @@ class Sweep:
         """Where file events are worth asking for: in the hot folders, or on a source that is one file."""
         return [node for node in (self._tree.root, *self._top, *self._folders) if node and not node.removed]
 
+    def make_up_for_gap(self) -> None:
+        """File events may have been lost, so all that they would have told of is checked soon."""
+        for folder in self.folders():
+            if isinstance(folder, Folder):
+                self._unheard |= dict.fromkeys(filter(None, folder.children.values()))
+
     def tick(self, now: int, *, is_watched: bool) -> None:
         tree = self._tree
         tree.check_root(now)
@@ -74,6 +82,9 @@ class Sweep:
             *(_sparing_the_dormant(hot, now) if is_watched and len(hot) > _FEW_NODES else hot),
             *warm,
         ):
+            tree.check(node, now)
+        for node in list(islice(self._unheard, _UNHEARD_PER_TICK)):
+            del self._unheard[node]
             tree.check(node, now)
         self._ticks += 1
         if self._ticks >= _ROUND_TICKS and not self._cold:

@@ -47,11 +47,14 @@ def watch_with_inotify(paths: Collection[str], stop: Stop) -> Generator[list[Cha
         selector.register(stop.bell, EVENT_READ)
         while not stop.is_set():
             heard = selector.select(LOOK_UP_MS / 1000) and not stop.wait(_GATHER_MS / 1000)
+            events = inotify.read(timeout=0) if heard else []
             yield [
                 Change(watched[event.wd] + (event.name and os.sep + event.name), bool(event.mask & gone))
-                for event in (inotify.read(timeout=0) if heard else ())
+                for event in events
                 if event.wd in watched
             ]
+            if any(event.mask & flags.Q_OVERFLOW for event in events):
+                return  # some were dropped, which is made up for when the next watch begins
 
 
 def watch_with_watchfiles(paths: Collection[str], stop: Stop) -> Generator[list[Change]]:
