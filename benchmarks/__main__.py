@@ -11,7 +11,7 @@ import click
 
 from benchmarks import agentsview, crowd, gateway, idle, large, nats, opencode, page, push, search, start
 from benchmarks.corpora import CACHE
-from benchmarks.figures import Figure, hardware, table
+from benchmarks.figures import CpuTime, Figure, hardware, table
 from benchmarks.probes import NotInstalledError
 
 PEER, LARGE = "agentsview", "large"
@@ -40,7 +40,7 @@ def main(names: tuple[str, ...], with_large: bool) -> None:
     """
     chosen = [*(names or (name for name in GROUPS if name != LARGE)), *([LARGE] if with_large else [])]
     figures: dict[str, list[Figure]] = {name: [] for name in chosen}
-    notes, has_failed, load = [], False, os.getloadavg()[0]
+    notes, has_failed, load, before = [], False, os.getloadavg()[0], CpuTime.now()
     for name, found in figures.items():
         try:
             _run(name, found)
@@ -52,7 +52,8 @@ def main(names: tuple[str, ...], with_large: bool) -> None:
             has_failed = True
     peer_figures = figures.pop(PEER, [])
     print(table([figure for found in figures.values() for figure in found], PEER, peer_figures))
-    print("", f"{hardware()}. Load average at the start: {load:.1f}.", *notes, sep="\n")
+    withheld = f"A host withheld {CpuTime.now().withheld_since(before):.0%} of the CPU time that was wanted."
+    print("", f"{hardware()}. Load average at the start: {load:.1f}.", withheld, *notes, sep="\n")
     sys.exit(has_failed)
 
 

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import psutil
 
@@ -32,6 +33,23 @@ class Figure:
     def __str__(self) -> str:
         number = f"{self.value:,.0f}" if self.value >= 100 else f"{round(self.value, 2):.3g}"
         return f"{number} {self.unit}".strip()
+
+
+class CpuTime(NamedTuple):
+    """Of the whole machine, in seconds. Latencies follow what its host withholds."""
+
+    used: float
+    withheld: float
+
+    @classmethod
+    def now(cls) -> Self:
+        times = psutil.cpu_times()
+        return cls(times.user + times.nice + times.system + times.irq + times.softirq, times.steal)
+
+    def withheld_since(self, before: Self) -> float:
+        """As a share of all that was wanted."""
+        withheld = self.withheld - before.withheld
+        return withheld and withheld / (withheld + self.used - before.used)
 
 
 def p95(values: Sequence[float]) -> float:
