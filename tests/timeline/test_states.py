@@ -1,3 +1,6 @@
+import pytest
+
+from runfall.timeline import SESSIONS_PER_STEP
 from tests.support.story import Story, at, calls, named
 
 main, child = Story(), Story("child")
@@ -19,6 +22,16 @@ def test_open_work_goes_stale_with_its_calls_open_and_comes_back(pipeline):
 def test_a_deadline_that_passed_while_runfall_was_stopped_is_met_at_the_start(pipeline):
     pipeline.tell(main.prompt(0), main.call(1, "a"))
     assert state(pipeline.restart().drain(at(3 * HOURS))) == "stale"
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_more_deadlines_than_one_step_takes_are_all_met(pipeline, restarted):
+    names = [f"s{n}" for n in range(2 * SESSIONS_PER_STEP + 1)]
+    for story in map(Story, names):
+        pipeline.tell(story.prompt(0, text=story.session), story.call(1, "a"))
+    assert {state(pipeline, name) for name in names} == {"working"}
+    (pipeline.restart() if restarted else pipeline).drain(at(3 * HOURS))
+    assert {state(pipeline, name) for name in names} == {"stale"}
 
 
 def test_a_process_that_we_can_see_is_a_sign_of_life_for_its_subagents_too(pipeline):

@@ -57,16 +57,18 @@ class Committer:
                 del self._held[0]
         self._held = []
 
-    def apply(self, step: Callable[[int], Changes], now: int) -> None:
-        """Store what the passing of time changes."""
+    def apply(self, steps: Callable[[int], Iterable[Changes]], now: int) -> None:
+        """Store what the passing of time changes, in one transaction."""
+        ended: list[tuple[str, Call]] = []
         try:
             with self._store.writing(now) as writer:
-                changes = step(now)
-                writer.changes(changes)
+                for changes in steps(now):
+                    writer.changes(changes)
+                    ended += changes.finished
         except BaseException:
             self.timeline.reset()
             raise
-        self._announce(Commit(self._store.rev, changes.finished))
+        self._announce(Commit(self._store.rev, ended))
 
     def name_machine(self, now: int) -> None:
         """The last start may have had another name. With none, no other machine is heard from."""

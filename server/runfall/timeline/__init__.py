@@ -1,6 +1,7 @@
 """The fold: events in, changed rows out. It is synchronous, does no I/O and is told the time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import msgspec
 
@@ -14,9 +15,11 @@ from runfall.timeline.workspace import Workspace
 
 __all__ = ["Changes", "Settings", "Timeline"]
 
+SESSIONS_PER_STEP = 16  # a step holds its sessions and their runs in memory
+
 
 class Timeline:
-    """Each call's changes must be stored, so that `past` knows them, before the next call."""
+    """Each step's changes must be stored, so that `past` knows them, before the next step."""
 
     def __init__(self, past: Past, settings: Settings, news_since: int) -> None:
         self._space = Workspace(past, settings, news_since)
@@ -40,19 +43,15 @@ class Timeline:
         forks.share_out(space)
         return self._settle()
 
-    def tick(self, now: int) -> Changes:
+    def tick(self, now: int) -> Iterator[Changes]:
         """Let time pass: silence ends turns, work goes stale, calls get stuck."""
-        self._space.begin(now, reread=False)
-        self._touch([session_id for session_id, due in self._space.deadlines.items() if due <= now])
-        return self._settle()
+        return self._settle_again([each for each, due in self._space.deadlines.items() if due <= now], now)
 
-    def revisit(self, now: int) -> Changes:
+    def revisit(self, now: int) -> Iterator[Changes]:
         """All has been read: look again at what is unfinished. Deadlines do not outlive a restart."""
         space = self._space
         space.indexing = False
-        space.begin(now, reread=False)
-        self._touch(space.past.unfinished_sessions(now - space.settings.stale_after_ms))
-        return self._settle()
+        return self._settle_again(space.past.unfinished_sessions(now - space.settings.stale_after_ms), now)
 
     def next_deadline(self) -> int | None:
         return min(self._space.deadlines.values(), default=None)
@@ -68,6 +67,13 @@ class Timeline:
         else:
             self._unread.setdefault(stream, set()).update(session_ids)
         self._space.behind = set().union(*self._unread.values())
+
+    def _settle_again(self, session_ids: Iterable[str], now: int) -> Iterator[Changes]:
+        left = iter(session_ids)
+        while some := list(islice(left, SESSIONS_PER_STEP)):
+            self._space.begin(now, reread=False)
+            self._touch(some)
+            yield self._settle()
 
     def _touch(self, session_ids: Iterable[str]) -> None:
         for session_id in session_ids:
