@@ -2,7 +2,8 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from runfall.model import Call
@@ -10,6 +11,7 @@ from runfall.monitor.slot import Slot
 from runfall.parcel import Delivery
 from runfall.source import Batch
 from runfall.store import DamageError, Store, mirror
+from runfall.store.writer import Writer
 from runfall.timeline import Changes, Settings, Timeline
 
 ABANDONED_MS = 10_000
@@ -60,14 +62,10 @@ class Committer:
     def apply(self, steps: Callable[[int], Iterable[Changes]], now: int) -> None:
         """Store what the passing of time changes, in one transaction."""
         ended: list[tuple[str, Call]] = []
-        try:
-            with self._store.writing(now) as writer:
-                for changes in steps(now):
-                    writer.changes(changes)
-                    ended += changes.finished
-        except BaseException:
-            self.timeline.reset()
-            raise
+        with self._folding(now) as writer:
+            for changes in steps(now):
+                writer.changes(changes)
+                ended += changes.finished
         self._announce(Commit(self._store.rev, ended))
 
     def name_machine(self, now: int) -> None:
@@ -89,22 +87,28 @@ class Committer:
             self._held.append(read)
             yield read
 
-    def _transact(self, reads: Iterable[Read], now: int) -> None:
-        done: list[tuple[Slot, Batch, list[str]]] = []
-        ended: list[tuple[str, Call]] = []
+    @contextmanager
+    def _folding(self, now: int) -> Iterator[Writer]:
+        """A transaction. If it fails, the timeline forgets what the store did not take."""
         try:
             with self._store.writing(now) as writer:
-                for slot, batch in reads:
-                    changes = self.timeline.fold(batch, now)
-                    writer.changes(changes)
-                    ended += changes.finished
-                    if batch.delivery:
-                        ended += mirror.deliver(writer, batch.delivery)
-                    self._store.save_checkpoints(slot.name, batch.checkpoints)
-                    done.append((slot, batch, changes.refused))
+                yield writer
         except BaseException:
             self.timeline.reset()
             raise
+
+    def _transact(self, reads: Iterable[Read], now: int) -> None:
+        done: list[tuple[Slot, Batch, list[str]]] = []
+        ended: list[tuple[str, Call]] = []
+        with self._folding(now) as writer:
+            for slot, batch in reads:
+                changes = self.timeline.fold(batch, now)
+                writer.changes(changes)
+                ended += changes.finished
+                if batch.delivery:
+                    ended += mirror.deliver(writer, batch.delivery)
+                self._store.save_checkpoints(slot.name, batch.checkpoints)
+                done.append((slot, batch, changes.refused))
         self._announce(Commit(self._store.rev, ended))
         for slot, batch, refused in done:
             slot.refuse(refused)
