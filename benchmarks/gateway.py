@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.figures import Figure, p95
 from benchmarks.probes import pushes_ms, wait_indexed
 from runfall.clock import wall_clock
-from runfall.scribe import Json
+from runfall.demo.writers.transcript import Json
 from tests.support.gateway import TOKEN, Gateway, call_event
 from tests.support.server import Server
 

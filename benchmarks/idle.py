@@ -7,6 +7,7 @@ from benchmarks import corpora, opencode_db
 from benchmarks.figures import Figure
 from benchmarks.probes import idle_percent, memory_mb, wait_indexed
 from runfall.agents import AGENTS
+from runfall.demo.writers import WRITERS
 from tests.support.server import Server
 
 MANY_FILES = f"Idle CPU, {corpora.MANY_FILES:,} files"
@@ -31,7 +32,7 @@ def _fill_default_homes(user_home: Path) -> None:
     corpora.many_files(homes["claude-code"])
     opencode_db.build(homes["opencode"] / "opencode.db", size=2**20)
     for agent in AGENTS:
-        if agent.scribe:
-            scribe = agent.scribe(homes[agent.name])
-            scribe.prompt("What does this project do?")
-            scribe.finish("It sells shoes.")
+        if agent.name in WRITERS:
+            writer = WRITERS[agent.name](homes[agent.name])
+            writer.prompt("What does this project do?")
+            writer.finish("It sells shoes.")

@@ -27,6 +27,6 @@ def scratch_home(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def pipeline(tmp_path):
-    """A monitor with no source but what the test tells it, at the start of the stories' time."""
+    """An ingester with no source but what the test tells it, at the start of the stories' time."""
     with Pipeline(tmp_path / "data", now=START) as running:
         yield running

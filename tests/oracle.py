@@ -1,6 +1,6 @@
 """Every recording's rows, frozen, so that no result changes unnoticed.
 
-After a change that is meant to alter results, run `scripts/freeze-oracle` and explain the change in its commit.
+After a change that is meant to alter results, run `scripts/freeze-oracle`, and say why in the commit.
 """
 
 import json

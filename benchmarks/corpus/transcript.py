@@ -11,7 +11,7 @@ import msgspec
 
 from benchmarks.corpus.calls import Call
 from benchmarks.corpus.text import PROSE, about, lines
-from runfall.scribe import Json, iso_time
+from runfall.demo.writers.transcript import Json, iso_time
 
 MODEL = "claude-sonnet-4-5-20250929"
 _LAST_LINE_BYTES = 4096

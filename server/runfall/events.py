@@ -43,8 +43,9 @@ class About(Struct, kw_only=True, tag=True):
 
 
 class SessionSeen(About, kw_only=True):
-    """Facts about a session. `None` says nothing; otherwise the latest word wins."""
+    """Facts about a session. `None` says nothing; otherwise the word with the latest `place` wins."""
 
+    place: Count | None = None  # without one, it is true now, and overrules all that was said before
     native_id: str | None = None  # where it is not `session`
     key: str | None = None
     title: str | None = None  # without one, the launching call or the first prompt names the session
@@ -106,6 +107,7 @@ class Spent(Placed, kw_only=True):
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
     cost_usd: Dollars | None = None
+    model: str | None = None  # where it is not the session's
 
 
 class CallBegan(Placed, kw_only=True):
@@ -166,6 +168,7 @@ class Undone(About, kw_only=True):
 
     key: str
     undone: bool = True
+    place: Count | None = None  # as for `SessionSeen`
 
 
 class Rewound(About, kw_only=True):
@@ -182,6 +185,7 @@ class Presence(About, kw_only=True):
     state: Literal["busy", "waiting", "idle", "gone", "unknown"]
     waiting_for: str | None = None
     alive: bool = False  # we can see the process; this is forgotten at a restart, so say it again then
+    place: Count | None = None  # orders what was said, where `ts` does not
 
 
 Event = (

@@ -1,4 +1,4 @@
-"""What the monitor asks of anything that it reads: a folder, a database, a gateway, a broker."""
+"""What the ingester asks of anything that it reads: a folder, a database, a gateway, a broker."""
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -10,9 +10,8 @@ from msgspec import Struct
 
 from runfall.events import Event
 from runfall.parcel import Delivery
-from runfall.scribe import Scribe
 
-# Raise this when a decoder or the fold reads the same bytes better: what is still on disk is read again.
+# Raise this to have every agent's data read again. For one agent, raise its `Agent.version`.
 READER_VERSION = 1
 
 SourceState = Literal["ok", "indexing", "connecting", "missing", "warning", "error"]
@@ -69,7 +68,7 @@ class Context:
 
 
 class Source(Protocol):
-    """All methods are called from the monitor's one thread, and none may block for long."""
+    """All methods are called from the ingester's one thread, and none may block for long."""
 
     @property
     def name(self) -> str:
@@ -133,4 +132,10 @@ class Agent:
     records_waiting: bool = False  # a wait for approval can be told from a running call
     records_liveness: bool = False  # a dead process can be told from a slow one
     subagents_inline: bool = False  # people think of its subagents as steps of the parent, not as sessions
-    scribe: type[Scribe] | None = None  # with one, the agent has a part in the demo
+    reuses_sessions: bool = False  # a new conversation can go on under an old session's id
+    version: int = 0  # raise it when the decoder reads the same bytes better
+
+    @property
+    def reader_version(self) -> int:
+        """When this rises, what the agent still has on disk is read again and replaces the older reading."""
+        return READER_VERSION + self.version

@@ -5,17 +5,17 @@ from itertools import permutations
 import pytest
 
 from runfall.agents import AGENTS
+from runfall.demo.writers import WRITERS
 from tests.support.pipeline import Pipeline
 
-WRITERS = {agent.name: agent.scribe for agent in AGENTS if agent.scribe}
 PAIRS = [pair for pair in permutations((agent.name for agent in AGENTS), 2) if pair[0] in WRITERS]
 
 
 def transcript_of(agent, home):
-    scribe = WRITERS[agent](home, cwd="/shop")
-    scribe.prompt("Go")
-    scribe.finish("Done.")
-    return scribe.path
+    writer = WRITERS[agent](home, cwd="/shop")
+    writer.prompt("Go")
+    writer.finish("Done.")
+    return writer.path
 
 
 @pytest.mark.parametrize(("writer", "reader"), PAIRS)

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.cli import main
-from runfall.scribe import Shell
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
+from runfall.demo.writers.transcript import Shell
 from tests.support.pipeline import Pipeline
 from tests.support.server import Server, runfall_command, scratch_environment
 
@@ -28,13 +28,13 @@ def home(tmp_path):
 
 @pytest.fixture
 def session(home):
-    scribe = ClaudeCodeScribe(home, cwd="/shop", title="Build")
-    scribe.prompt("Build it")
-    scribe.result(scribe.call(Shell("make")), "built")
-    scribe.delegate("Review", "Look it over").finish("Fine.")
-    scribe.finish("Done.")
-    ClaudeCodeScribe(home, cwd="/docs", title="Other").prompt("Something else")
-    return scribe
+    writer = ClaudeCodeWriter(home, cwd="/shop", title="Build")
+    writer.prompt("Build it")
+    writer.result(writer.call(Shell("make")), "built")
+    writer.delegate("Review", "Look it over").finish("Fine.")
+    writer.finish("Done.")
+    ClaudeCodeWriter(home, cwd="/docs", title="Other").prompt("Something else")
+    return writer
 
 
 def test_named_sources_are_exported_in_full_and_leave_no_state(session, home, scratch_home):

@@ -9,11 +9,11 @@ import pytest
 from click.testing import CliRunner
 from websockets.sync.client import connect
 
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.cli import main
 from runfall.cli.serve import access_for
 from runfall.cli.serve_options import ServeOptions
-from runfall.scribe import Shell
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
+from runfall.demo.writers.transcript import Shell
 from runfall.store import Store
 from tests.support.server import DEADLINE, Server, runfall_command, scratch_environment, wait_for
 
@@ -33,15 +33,15 @@ def _keep_switch_interval():
 
 
 def test_a_file_that_grows_is_pushed_and_a_kill_loses_nothing(tmp_path):
-    scribe = ClaudeCodeScribe(tmp_path / "claude")
-    scribe.prompt("build it")
-    with Server(tmp_path, "--claude-code", scribe.home, token="given") as server:
+    writer = ClaudeCodeWriter(tmp_path / "claude")
+    writer.prompt("build it")
+    with Server(tmp_path, "--claude-code", writer.home, token="given") as server:
         with server.wait_indexed().subscribe() as subscriber:
             subscriber.catch_up()
-            call = scribe.call(Shell("make"))
+            call = writer.call(Shell("make"))
             subscriber.until(lambda: subscriber.rows["calls"])
             server.kill()
-            scribe.result(call, "built")
+            writer.result(call, "built")
             server.start()
             subscriber.close()
             subscriber.connect().until(lambda: [c for c in subscriber.rows["calls"].values() if c["end_ts"]])
@@ -51,11 +51,11 @@ def test_a_file_that_grows_is_pushed_and_a_kill_loses_nothing(tmp_path):
 
 
 def test_sigterm_ends_it_cleanly_though_a_subscriber_has_stopped_reading(tmp_path):
-    scribe = ClaudeCodeScribe(tmp_path / "claude")
-    scribe.prompt("talk")
+    writer = ClaudeCodeWriter(tmp_path / "claude")
+    writer.prompt("talk")
     for _ in range(800):
-        scribe.say("\x01" * 2000)  # 12 KB in a frame, so all of it is more than a socket holds
-    with Server(tmp_path, "--claude-code", scribe.home) as server:
+        writer.say("\x01" * 2000)  # 12 KB in a frame, so all of it is more than a socket holds
+    with Server(tmp_path, "--claude-code", writer.home) as server:
         (session,) = server.wait_indexed().get("/api/sessions")["sessions"]
         url = f"ws://127.0.0.1:{server.port}/ws?session={session['id']}"
         with (

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from runfall.agents import AGENTS
 from runfall.clock import wall_clock
 from runfall.demo.day import working_day
+from runfall.demo.writers import WRITERS
 from tests.support.pipeline import Pipeline, calls_of
 
 MINUTE = 60_000
@@ -46,8 +46,8 @@ def day(tmp_path_factory):
         return SimpleNamespace(start=start, after=after, sources=pipeline.status())
 
 
-def test_every_agent_with_a_scribe_is_at_work_and_all_it_writes_is_understood(day):
-    cast = {agent.name for agent in AGENTS if agent.scribe}
+def test_every_agent_with_a_writer_is_at_work_and_all_it_writes_is_understood(day):
+    cast = set(WRITERS)
     assert {session["agent"] for session in day.after[0].sessions if session["state"] == "working"} == cast
     assert [(source.state, source.skipped) for source in day.sources] == [("ok", 0)] * len(cast)
 

@@ -5,12 +5,13 @@ import pytest
 from runfall.agents import AGENTS
 from runfall.demo.player import Player
 from runfall.demo.script import Call, Cue, Finish, Prompt, Say, Story, Think, start_of
-from runfall.scribe import Edit, Fetch, Mcp, Read, Search, Shell, Write
+from runfall.demo.writers import WRITERS
+from runfall.demo.writers.transcript import Edit, Fetch, Mcp, Read, Search, Shell, Write
 from tests.support.pipeline import calls_of, export_of
 
 START = 1_790_000_000_000
 HOUR = 3_600_000
-CAST = [agent for agent in AGENTS if agent.scribe]
+CAST = [agent for agent in AGENTS if agent.name in WRITERS]
 
 
 def story(*steps, role="pair"):
@@ -26,7 +27,7 @@ def played(folder, told, agent):
 
 
 @pytest.mark.parametrize("agent", CAST, ids=lambda agent: agent.name)
-def test_what_a_scribe_writes_is_read_back_as_told(tmp_path, agent):
+def test_what_a_writer_writes_is_read_back_as_told(tmp_path, agent):
     told = story(
         Think("Hm"),
         Say("On it"),
@@ -38,7 +39,7 @@ def test_what_a_scribe_writes_is_read_back_as_told(tmp_path, agent):
             Call(tool)
             for tool in (Read("a.py"), Search("two"), Fetch("https://a.example"), Mcp("db", "ask", {}))
         ),
-        role=agent.scribe.role,
+        role=WRITERS[agent.name].role,
     )
     session = played(tmp_path, told, agent)
 

@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from runfall.agents import AGENTS
+from runfall.demo.writers import WRITERS
+from runfall.demo.writers.transcript import Shell
 from runfall.outputs.json_export import json_export, sessions_to_export
-from runfall.scribe import Shell
 from runfall.store import open_reader, queries
 from tests.agents.opencode import stores as opencode
 from tests.support.pipeline import Pipeline, open_home
@@ -30,7 +31,7 @@ class Homes:
         self.opencode = (
             opencode.TreeWriter(home) if opencode_files else opencode.DatabaseWriter(home, "1.19.5")
         )
-        self._scribes, self._open = {}, {}
+        self._writers, self._open = {}, {}
 
     def __enter__(self):
         return self
@@ -38,19 +39,18 @@ class Homes:
     def __exit__(self, *_):
         self.opencode.close()
 
-    def scribes(self, session):
-        if session not in self._scribes:
-            agents = (agent for agent in AGENTS if agent.name != "opencode")
-            self._scribes[session] = {agent.name: agent.scribe(self.paths[agent.name]) for agent in agents}
-        return self._scribes[session]
+    def writers(self, session):
+        if session not in self._writers:
+            self._writers[session] = {name: writer(self.paths[name]) for name, writer in WRITERS.items()}
+        return self._writers[session]
 
     def begin(self, session, prompt=None, tool=None):
         """A prompt, and a call that stays open."""
         self.ts += 1000
         calls, at = {}, self.ts - opencode.T0
-        for scribe in self.scribes(session).values():
-            scribe.prompt(prompt or session, at=self.ts)
-            calls[scribe] = scribe.call(tool or Shell("make"), at=self.ts + 100)
+        for writer in self.writers(session).values():
+            writer.prompt(prompt or session, at=self.ts)
+            calls[writer] = writer.call(tool or Shell("make"), at=self.ts + 100)
         self.opencode.prompt(f"ses_{session}", at, prompt or session)
         part = {"call_id": f"call{at}", "start": at + 100, "input": getattr(tool, "input", None)}
         self.opencode.step(f"ses_{session}", at + 50, opencode.tool(**part))
@@ -59,9 +59,9 @@ class Homes:
     def end(self, session, output="done"):
         self.ts += 1000
         (calls, at, part), end = self._open.pop(session), self.ts - opencode.T0
-        for scribe, call in calls.items():
-            scribe.result(call, output, at=self.ts)
-            scribe.finish("Built.", at=self.ts + 100)
+        for writer, call in calls.items():
+            writer.result(call, output, at=self.ts)
+            writer.finish("Built.", at=self.ts + 100)
         done = opencode.tool(status="completed", end=end, output=output, **part)
         self.opencode.step(f"ses_{session}", at + 50, done, end=end, finish="tool-calls")
         reply = {"type": "text", "text": "Built."}

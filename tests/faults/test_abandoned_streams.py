@@ -2,9 +2,9 @@
 
 import pytest
 
-from runfall.agents.codex.scribe import CodexScribe
-from runfall.monitor.committer import ABANDONED_MS
-from runfall.scribe import Shell
+from runfall.demo.writers.codex import CodexWriter
+from runfall.demo.writers.transcript import Shell
+from runfall.ingest.committer import ABANDONED_MS
 from runfall.tail.lines import SLICE_BYTES, LineReader
 from tests.support.pipeline import Pipeline
 from tests.support.story import START, Story
@@ -21,20 +21,20 @@ def test_a_stream_whose_rest_never_comes_lets_its_call_be_stuck(pipeline):
 
 @pytest.mark.parametrize("mishap", [lambda path: path.unlink(), lambda _: 1 / 0], ids=["deleted", "raises"])
 def test_so_does_a_file_that_is_lost_after_its_first_slice(tmp_path, monkeypatch, mishap):
-    scribe = CodexScribe(tmp_path / "home")
-    scribe.prompt("Build", at=START)
-    scribe.call(Shell("make"), at=START + 1)
-    with scribe.path.open("a") as file:
+    writer = CodexWriter(tmp_path / "home")
+    writer.prompt("Build", at=START)
+    writer.call(Shell("make"), at=START + 1)
+    with writer.path.open("a") as file:
         file.write("\n" * 2 * SLICE_BYTES)
     read, slices = LineReader.read, []
 
     def read_once(reader, now):
         if slices:
-            mishap(scribe.path)
+            mishap(writer.path)
         slices.append(read(reader, now))
         return slices[-1]
 
     monkeypatch.setattr(LineReader, "read", read_once)
-    with Pipeline.of(tmp_path / "data", "codex", scribe.home, now=TEN_MINUTES_LATER) as pipeline:
+    with Pipeline.of(tmp_path / "data", "codex", writer.home, now=TEN_MINUTES_LATER) as pipeline:
         alerts = pipeline.drain().drain(pipeline.now + ABANDONED_MS).alerts()
     assert ([each.more for each in slices], [alert.kind for alert in alerts]) == ([True], ["stuck"])

@@ -17,14 +17,14 @@ def test_a_copy_saved_on_windows_reads_the_same(tmp_path, source):
     if source == "one file":  # a transcript comes without the index that names its key
         next(homes.paths["openclaw"].rglob("sessions.json")).unlink()
     expected = homes.clean_contents()
-    for name, scribe in homes.scribes("work").items():
-        saved = BOM + b"\r\n\r\n".join(scribe.path.read_bytes().splitlines())
+    for name, writer in homes.writers("work").items():
+        saved = BOM + b"\r\n\r\n".join(writer.path.read_bytes().splitlines())
         if source == "one file":
             homes.paths[name] = tmp_path / f"from {name} (1).txt"
             homes.paths[name].write_bytes(saved)
         else:
-            scribe.path.write_bytes(saved)
-            homes.paths[name] /= scribe.path.relative_to(homes.paths[name]).parts[0]
+            writer.path.write_bytes(saved)
+            homes.paths[name] /= writer.path.relative_to(homes.paths[name]).parts[0]
     storage = homes.paths["opencode"] / "storage"
     for file in storage.rglob("*.json"):
         file.write_bytes(

@@ -55,8 +55,8 @@ def test_a_result_of_25_megabytes_is_read_and_records_past_the_limits_cost_only_
     homes.begin("odd")
     for number, record in enumerate((too_long(), TOO_DEEP, TOO_MANY), start=1):
         homes.opencode.part("ses_odd", homes.ts - T0, number, record)
-        for scribe in homes.scribes("odd").values():
-            with scribe.path.open("a") as file:
+        for writer in homes.writers("odd").values():
+            with writer.path.open("a") as file:
                 print(record, file=file)
     homes.end("odd")
     with capped(homes.server()) as server:
@@ -67,7 +67,7 @@ def test_a_result_of_25_megabytes_is_read_and_records_past_the_limits_cost_only_
 
 def test_packed_files_packed_rows_and_json_files_have_the_same_limits(homes, tmp_path):
     homes.turn("packed")
-    rollout = homes.scribes("packed")["codex"].path
+    rollout = homes.writers("packed")["codex"].path
     header, rest = rollout.read_bytes().split(b"\n", 1)
     packed = zstd.compress(header + b"\n") + bomb() + zstd.compress(f"{TOO_DEEP}\n".encode() + rest)
     (tmp_path / "rollout.jsonl.zst").write_bytes(packed)

@@ -47,7 +47,7 @@ def obey_modes_even_as_root():
 
 def test_unreadable_folders_are_reported_and_read_once_they_can_be(homes):
     homes.turn("work")
-    locked = [homes.paths["opencode"], *(scribe.path.parent for scribe in homes.scribes("work").values())]
+    locked = [homes.paths["opencode"], *(writer.path.parent for writer in homes.writers("work").values())]
     for folder in locked:
         folder.chmod(0)
     server = homes.server()

@@ -12,10 +12,10 @@ def only(name, found):
 
 def rewrite(homes, session):
     """As a sync tool or an editor would: the same records, in new files or rows."""
-    for scribe in homes.scribes(session).values():
-        copy = scribe.path.with_name("copy")
-        copy.write_bytes(scribe.path.read_bytes().replace(b"\n", b"\r\n"))
-        copy.replace(scribe.path)
+    for writer in homes.writers(session).values():
+        copy = writer.path.with_name("copy")
+        copy.write_bytes(writer.path.read_bytes().replace(b"\n", b"\r\n"))
+        copy.replace(writer.path)
     homes.opencode.db.execute("UPDATE message SET time_updated = time_updated + 1")
     homes.opencode.count(f"ses_{session}")
 

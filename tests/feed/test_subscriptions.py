@@ -13,7 +13,7 @@ from tests.support.served import Actor
 def feed_of(pipeline):
     def feed_of(**options):
         feed = Feed(pipeline.store.reader, **options)
-        pipeline.monitor.on_commit(lambda commit: feed.committed(commit.rev))
+        pipeline.ingester.on_commit(lambda commit: feed.committed(commit.rev))
         return feed
 
     return feed_of

@@ -2,10 +2,10 @@ import json
 
 from click.testing import CliRunner
 
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.cli import main
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
+from runfall.demo.writers.transcript import Shell
 from runfall.outputs.notify import Notifier
-from runfall.scribe import Shell
 from tests.support.server import Server, wait_for
 from tests.support.story import Story, at
 
@@ -38,7 +38,7 @@ def test_transcript_text_pings_nobody_and_links_nowhere(pipeline, inbox):
 
 
 def test_a_receiver_that_is_down_is_reported_delays_nothing_and_is_told_later(tmp_path, inbox):
-    session = ClaudeCodeScribe(tmp_path / "agent", cwd="/infra", title="Rotate the keys")
+    session = ClaudeCodeWriter(tmp_path / "agent", cwd="/infra", title="Rotate the keys")
     session.prompt("Rotate them")
     inbox.status = 503
     with Server(

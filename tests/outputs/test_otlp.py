@@ -2,11 +2,11 @@ import click
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.cli.serve import serve
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
+from runfall.demo.writers.transcript import Shell
 from runfall.outputs import otlp
 from runfall.outputs.courier import DeliveryError
-from runfall.scribe import Shell
 from tests.support.server import Server, wait_for
 from tests.support.story import Story, at
 
@@ -97,7 +97,7 @@ def test_old_history_is_not_sent_and_a_refused_trace_holds_up_no_other(pipeline,
 
 
 def test_the_option_sends_a_live_run_with_its_headers(tmp_path, inbox):
-    session = ClaudeCodeScribe(tmp_path / "agent", cwd="/shop", title="Build")
+    session = ClaudeCodeWriter(tmp_path / "agent", cwd="/shop", title="Build")
     arguments = ["--otlp", f"http://{inbox.address}", "--otlp-header", "Authorization=Bearer%20t"]
     with Server(tmp_path, "--claude-code", tmp_path / "agent", *arguments):
         session.prompt("Build it")

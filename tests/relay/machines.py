@@ -14,8 +14,8 @@ from runfall.relay.address import Address
 from runfall.relay.packing import pack
 from runfall.relay.publisher import Publisher
 from runfall.relay.source import RelaySource
+from runfall.settings import Settings
 from runfall.store import open_reader, queries, rows
-from runfall.timeline import Settings
 from tests.support.pipeline import Pipeline
 from tests.support.server import wait_for
 

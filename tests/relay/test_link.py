@@ -76,7 +76,7 @@ def test_the_compose_profile_lets_a_forwarder_send_but_not_read(tmp_path, status
             Server(tmp_path, "--nats", with_login(broker, "dashboard:2SECRET")) as desk,
         ):
             for nth in (1, 2):
-                laptop.scribe().prompt("Hello")
+                laptop.writer().prompt("Hello")
                 wait_for(lambda nth=nth: len(desk.get("/api/sessions", state="working")["sessions"]) == nth)
             assert "denies" not in laptop.output + desk.output
 

@@ -5,10 +5,10 @@ import random
 import msgspec
 import pytest
 
-from runfall.monitor.housekeeping import ask_to_forget
+from runfall.ingest.retention import ask_to_forget
+from runfall.settings import Settings
 from runfall.store import search, upkeep
 from runfall.store.changes import Filter, changes_since
-from runfall.timeline import Settings
 from tests.relay.machines import Dashboard, Machine
 from tests.support.pipeline import Pipeline
 from tests.support.story import START, Story, at, calls, named
@@ -59,7 +59,7 @@ def test_rows_arrive_whole_and_are_found_by_search(laptop, desk):
 def test_repeats_in_any_order_change_nothing(laptop, desk):
     parcels = [parcel for event in DONE for parcel in laptop.tell(event).parcels()]
     ended = []
-    desk.monitor.on_commit(lambda commit: ended.extend(commit.ended))
+    desk.ingester.on_commit(lambda commit: ended.extend(commit.ended))
     rev = desk.take(reversed(parcels)).store.rev
     assert desk.take(random.Random(1).sample(parcels, len(parcels))).rows() == laptop.rows()
     assert desk.store.rev == rev

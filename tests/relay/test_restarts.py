@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from runfall.demo.writers.transcript import Shell
 from runfall.relay.link import STREAM
-from runfall.scribe import Shell
 from tests.relay.machines import rows_in
 from tests.support.broker import Broker, Forwarder
 from tests.support.server import Server, wait_for
@@ -22,16 +22,16 @@ def test_the_dashboard_ends_with_exactly_the_forwarders_rows(tmp_path):
         broker.kill()  # either end may start first
         desk = stack.enter_context(Server(tmp_path, "--nats", broker.url))
         machines = [stack.enter_context(Forwarder(tmp_path / name, broker.url, name)) for name in ("a", "b")]
-        scribes = [machine.scribe() for machine in machines]
+        writers = [machine.writer() for machine in machines]
         assert desk.wait_indexed().get("/api/status")["sources"][-1]["state"] == "connecting"
 
         def work():
-            for scribe in scribes:
-                scribe.prompt("Build it")
+            for writer in writers:
+                writer.prompt("Build it")
                 for nth in range(10):
-                    scribe.result(scribe.call(Shell(f"make {nth}")), "ok" if nth else noise)
-                scribe.delegate("Look", "Look around").finish("Seen.")
-                scribe.finish("Built.")
+                    writer.result(writer.call(Shell(f"make {nth}")), "ok" if nth else noise)
+                writer.delegate("Look", "Look around").finish("Seen.")
+                writer.finish("Built.")
 
         work()
         broker.start()
@@ -71,10 +71,10 @@ def test_a_call_on_another_machine_is_pushed_beside_the_dashboard_s_own(tmp_path
         Stage(tmp_path, "--nats", broker.url, "--name", "desk") as desk,
         desk.subscribe() as subscriber,
     ):
-        desk.scribe().prompt("Mine")
-        scribe = runner.scribe()
-        scribe.prompt("Theirs")
-        scribe.call(Shell("make"))
+        desk.writer().prompt("Mine")
+        writer = runner.writer()
+        writer.prompt("Theirs")
+        writer.call(Shell("make"))
         (call,) = subscriber.until(lambda: subscriber.rows["calls"]).values()
         subscriber.until(
             lambda: [each["state"] for each in subscriber.rows["sessions"].values()] == ["working"] * 2
@@ -92,11 +92,11 @@ def test_a_forwarder_that_cannot_note_its_progress_blames_its_disk_and_goes_on(t
         (note,) = wait_for(lambda: list(laptop.data_dir.glob("sent/*.json")))
         wait_for(lambda: json.loads(note.read_text())["stream"])
         note.with_suffix(".new").symlink_to("/dev/full")
-        scribe = laptop.scribe()
-        scribe.prompt("Build it")
+        writer = laptop.writer()
+        writer.prompt("Build it")
         laptop.wait_to_print("Make room on the disk")
         note.with_suffix(".new").unlink()
-        scribe.finish("Built.")
+        writer.finish("Built.")
         with Server(tmp_path, "--nats", broker.url) as desk:
             wait_for(lambda: rows_in(desk.data_dir) == rows_in(laptop.data_dir) and runs_on(desk) == [1])
         assert "cannot be reached" not in laptop.output

@@ -52,7 +52,7 @@ def test_a_later_dashboard_never_takes_a_dead_machine_for_alive(tmp_path, broker
         wait_for(lambda: publisher.is_caught_up)
     with Listener(tmp_path / "late", broker) as late:
         in_force = []
-        late.monitor.on_commit(lambda _: in_force.extend(late.alerts()))
+        late.ingester.on_commit(lambda _: in_force.extend(late.alerts()))
         assert named(late.drain())["state"] == "stale"
         assert (in_force, late.source("host laptop").state) == ([], "warning")
         assert late.source().detail == "The stream keeps up to 7 days or 1,024 MiB."

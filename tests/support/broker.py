@@ -2,7 +2,7 @@
 
 with Broker(tmp_path) as broker, Forwarder(tmp_path / "laptop", broker.url, "laptop") as laptop:
     with Server(tmp_path, "--nats", broker.url) as dashboard:
-        laptop.scribe().prompt("Hello")
+        laptop.writer().prompt("Hello")
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import nats
 
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from tests.support.server import DEADLINE, runfall_command, scratch_environment, wait_for
 
 
@@ -113,5 +113,5 @@ class Forwarder(_Daemon):
     def start(self):
         return self._launch(self._command, "runfall forwards to")
 
-    def scribe(self, title="A session", **options):
-        return ClaudeCodeScribe(self.agent_home, title=title, **options)
+    def writer(self, title="A session", **options):
+        return ClaudeCodeWriter(self.agent_home, title=title, **options)

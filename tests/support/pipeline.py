@@ -1,4 +1,4 @@
-"""The real monitor, fold and store, run on the calling thread with a clock that the test sets."""
+"""The real ingester, fold and store, run on the calling thread with a clock that the test sets."""
 
 import json
 import logging
@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 from runfall.agents import AGENTS
 from runfall.clock import wall_clock
-from runfall.monitor import Monitor
+from runfall.ingest.ingester import Ingester
 from runfall.outputs.json_export import json_export, sessions_to_export
+from runfall.settings import Settings
 from runfall.source import Batch, SourceStatus
 from runfall.store import Store, queries
-from runfall.timeline import Settings
 
 AGENT = "test-agent"
 
@@ -67,7 +67,7 @@ class Pipeline:
         self.store = Store.open(self._data_dir)
         self.told = Told()
         sources = [*self._open_sources(), self.told]
-        self.monitor = Monitor(self.store, sources, self._settings, lambda: self.now or wall_clock())
+        self.ingester = Ingester(self.store, sources, self._settings, lambda: self.now or wall_clock())
 
     def restart(self):
         self.close()
@@ -77,12 +77,12 @@ class Pipeline:
     def drain(self, now=None):
         self.now = now or self.now
         faults = BufferingHandler(capacity=100)
-        logging.getLogger("runfall.monitor").addHandler(faults)
+        logging.getLogger("runfall.ingest").addHandler(faults)
         try:
-            self.monitor.drain()
+            self.ingester.drain()
         finally:
-            logging.getLogger("runfall.monitor").removeHandler(faults)
-        assert self.survives_faults or not faults.buffer, "the monitor had to get past a fault: see its log"
+            logging.getLogger("runfall.ingest").removeHandler(faults)
+        assert self.survives_faults or not faults.buffer, "the ingester had to get past a fault: see its log"
         return self
 
     def queue(self, *events, agent=AGENT, **batch):
@@ -113,10 +113,10 @@ class Pipeline:
 
     def status(self):
         """Of the sources that the test opened."""
-        return [status for status in self.monitor.status().sources if status.name != Told.name]
+        return [status for status in self.ingester.status().sources if status.name != Told.name]
 
     def close(self):
-        self.monitor.stop()
+        self.ingester.stop()
         self.store.close()
 
     def __enter__(self):

@@ -8,7 +8,7 @@ from runfall.api.server import WebServer
 from runfall.cli.listen import listen
 from runfall.clock import wall_clock
 from runfall.events import CallBegan, CallEnded, Prompted, Said, SessionSeen, Spawned, TurnEnded
-from runfall.monitor.housekeeping import LOOK_MS, ask_to_forget
+from runfall.ingest.retention import LOOK_MS, ask_to_forget
 from tests.support.pipeline import AGENT, Pipeline
 from tests.support.server import DEADLINE, Client
 
@@ -41,8 +41,8 @@ class Served(Client):
     def _serve(self):
         listener = listen("127.0.0.1", self.port)
         self.port = listener.getsockname()[1]
-        reader, monitor = self.pipeline.store.reader, self.pipeline.monitor
-        self._server = WebServer(reader, monitor, self._access, self._max_subscribers)
+        reader, ingester = self.pipeline.store.reader, self.pipeline.ingester
+        self._server = WebServer(reader, ingester, self._access, self._max_subscribers)
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
         self._thread.start()
 

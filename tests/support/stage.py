@@ -1,7 +1,7 @@
 """A running server, and Claude Code sessions that a test writes as it goes."""
 
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.clock import wall_clock
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from tests.support.server import Server, wait_for
 
 SECOND = 1000
@@ -13,9 +13,9 @@ def ago(ms):
     return wall_clock() - ms
 
 
-def timed_call(scribe, tool, start, length, **result):
-    call = scribe.call(tool, at=start)
-    scribe.result(call, "done", at=start + length, **result)
+def timed_call(writer, tool, start, length, **result):
+    call = writer.call(tool, at=start)
+    writer.result(call, "done", at=start + length, **result)
     return call
 
 
@@ -25,14 +25,14 @@ class Stage(Server):
         (self.agent_home / "projects").mkdir(parents=True)
         super().__init__(folder, "--claude-code", self.agent_home, *arguments)
 
-    def scribe(self, title="A session", **options):
-        return ClaudeCodeScribe(self.agent_home, title=title, **options)
+    def writer(self, title="A session", **options):
+        return ClaudeCodeWriter(self.agent_home, title=title, **options)
 
-    def session_id(self, scribe):
+    def session_id(self, writer):
         def stored():
-            return self.get("/api/sessions", native_id=scribe.native_id)["sessions"]
+            return self.get("/api/sessions", native_id=writer.native_id)["sessions"]
 
         return wait_for(stored, "the session to be stored")[0]["id"]
 
-    def visit(self, page, scribe, query=""):
-        page.goto(f"{self.url}/#/sessions/{self.session_id(scribe)}/monitor{query}")
+    def visit(self, page, writer, query=""):
+        page.goto(f"{self.url}/#/sessions/{self.session_id(writer)}/monitor{query}")

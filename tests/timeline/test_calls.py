@@ -94,7 +94,7 @@ def test_usage_counts_each_request_once_at_its_largest(pipeline):
 def test_an_event_with_an_impossible_field_is_counted_and_the_others_are_folded(pipeline):
     pipeline.tell(main.prompt(0), main.say(1, text=7), main.spend(1, 10**30), main.call(2, "a"))
     assert list(calls(named(pipeline))) == ["a"]
-    assert pipeline.monitor.status().sources[0].skipped == 2
+    assert pipeline.ingester.status().sources[0].skipped == 2
 
 
 def test_no_name_makes_a_row_huge(pipeline):

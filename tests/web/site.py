@@ -32,8 +32,8 @@ class Site(Stage):
     def open(self, page, session_id, rest="chat"):
         page.goto(f"{self.url}/#/sessions/{session_id}/{rest}")
 
-    def open_chat(self, page, scribe):
-        self.open(page, self.session_id(scribe))
+    def open_chat(self, page, writer):
+        self.open(page, self.session_id(writer))
         expect(page.locator(".message").first).to_be_attached()
 
 
@@ -62,6 +62,6 @@ def transcript(page):
 
 
 def started(stage, title, since):
-    scribe = stage.scribe(title)
-    scribe.prompt(f"Please: {title}", at=ago(since))
-    return scribe
+    writer = stage.writer(title)
+    writer.prompt(f"Please: {title}", at=ago(since))
+    return writer

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
-from runfall.scribe import Shell
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
+from runfall.demo.writers.transcript import Shell
 from tests.support.browser import leave, listening, visited
 from tests.support.disk import NO_BYTECODE, leave_room
 from tests.support.gateway import TOKEN, Gateway
@@ -29,16 +29,16 @@ HIDE = """() => {
 
 
 def test_a_hidden_tab_keeps_its_title_up_but_draws_nothing_until_it_is_shown(page, site):
-    scribe = started(site, "Build", 4 * MINUTE)
-    call = scribe.call(Shell("make"))
-    site.visit(page, scribe)
+    writer = started(site, "Build", 4 * MINUTE)
+    call = writer.call(Shell("make"))
+    site.visit(page, writer)
     expect(page.locator(".bar[data-growing]")).to_be_visible()
     expect(page).to_have_title(re.compile("Build · runfall$"))
 
     title, drawn = page.title(), page.evaluate(HIDE)
     try:
-        scribe.result(call, "built")
-        scribe.ask(Shell("make deploy"))
+        writer.result(call, "built")
+        writer.ask(Shell("make deploy"))
         expect(page).not_to_have_title(title)
         assert page.evaluate("document.body.innerHTML") == drawn
     finally:
@@ -47,14 +47,14 @@ def test_a_hidden_tab_keeps_its_title_up_but_draws_nothing_until_it_is_shown(pag
 
 
 def test_under_a_path_prefix_every_request_stays_inside_it(page, site):
-    scribe, urls = started(site, "Build", 4 * MINUTE), []
-    timed_call(scribe, Shell("make"), ago(SECOND), 10)
+    writer, urls = started(site, "Build", 4 * MINUTE), []
+    timed_call(writer, Shell("make"), ago(SECOND), 10)
     leave(page)
     with (
         listening(page, "request", lambda request: urls.append(request.url)),
         listening(page, "websocket", lambda socket: urls.append(socket.url)),
     ):
-        page.goto(f"{site.url}{PREFIX}#/sessions/{site.session_id(scribe)}")
+        page.goto(f"{site.url}{PREFIX}#/sessions/{site.session_id(writer)}")
         page.locator(".rows .row").click()
         expect(section(page, "Output")).to_contain_text("done")
     page.get_by_role("button", name="Export").click()
@@ -64,16 +64,16 @@ def test_under_a_path_prefix_every_request_stays_inside_it(page, site):
 
 
 def test_a_lost_server_is_marked_and_the_page_catches_up(page, empty_stage, console_errors):
-    scribe = started(empty_stage, "Build", 4 * MINUTE)
-    call = scribe.call(Shell("make"))
-    empty_stage.visit(page, scribe)
+    writer = started(empty_stage, "Build", 4 * MINUTE)
+    call = writer.call(Shell("make"))
+    empty_stage.visit(page, writer)
     expect(page.locator(".bar[data-growing]")).to_be_visible()
 
     empty_stage.stop()
     expect(page.locator(".connection")).to_have_text("Disconnected")
     expect(page.locator(".banner")).to_contain_text("catches up")
-    scribe.result(call, "built")
-    scribe.call(Shell("make test"))
+    writer.result(call, "built")
+    writer.call(Shell("make test"))
     empty_stage.start()
 
     expect(page.locator(".connection")).to_have_text("Live")
@@ -87,7 +87,7 @@ def test_a_lost_server_is_marked_and_the_page_catches_up(page, empty_stage, cons
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process")
 def test_a_full_disk_is_named_in_place_of_the_progress_of_indexing(page, tmp_path, console_errors):
     home = tmp_path / "claude"
-    ClaudeCodeScribe(home, title="Build").prompt("Build it")
+    ClaudeCodeWriter(home, title="Build").prompt("Build it")
     server, banner = Server(tmp_path, "--claude-code", home, env=NO_BYTECODE), page.locator(".banner")
     server.before_exec = lambda: leave_room(0, False)
     with server:
@@ -101,7 +101,7 @@ def test_a_full_disk_is_named_in_place_of_the_progress_of_indexing(page, tmp_pat
         expect(banner).to_be_hidden()
 
         leave_room(server.process.pid, False)
-        ClaudeCodeScribe(home, title="Later").prompt("Test it")
+        ClaudeCodeWriter(home, title="Later").prompt("Test it")
         expect(banner).to_contain_text(re.compile("^Cannot write to the store.*Make room"))
         leave(page)
     console_errors[:] = [error for error in console_errors if "net::ERR_CONNECTION" not in error]

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from runfall.scribe import Shell
+from runfall.demo.writers.transcript import Shell
 from tests.support.broker import Broker, Forwarder
 from tests.support.browser import visited
 from tests.support.server import wait_for
@@ -12,14 +12,14 @@ from tests.support.stage import Stage
 def test_the_page_says_that_a_machine_is_unreachable_and_keeps_its_bodies(tmp_path, page):
     with Broker(tmp_path) as broker:
         runner = Forwarder(tmp_path / "ci", broker.url, "ci", "--no-bodies")
-        scribe = runner.scribe()
-        scribe.prompt("Build it")
-        scribe.call(Shell("make"))
+        writer = runner.writer()
+        writer.prompt("Build it")
+        writer.call(Shell("make"))
         with runner:
             wait_for(lambda: broker.ask(has_messages))
             assert runner.stop() == 0
         with visited(Stage(tmp_path, "--nats", broker.url), page) as desk:
-            desk.visit(page, scribe)
+            desk.visit(page, writer)
             expect(page.get_by_text("ci is unreachable: this is the last it sent.")).to_be_visible()
             expect(page.get_by_text("Inputs, results and text stay on ci")).to_be_visible()
             expect(page.locator(".bar[data-status=open]")).to_have_count(1)

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from runfall.scribe import Shell
+from runfall.demo.writers.transcript import Shell
 from tests.support.stage import HOUR, MINUTE, SECOND, ago, timed_call
 from tests.web.site import panel, started
 

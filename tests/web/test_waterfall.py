@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from runfall.scribe import Edit, Fetch, Mcp, Read, Search, Shell
+from runfall.demo.writers.transcript import Edit, Fetch, Mcp, Read, Search, Shell
 from tests.support.browser import leave
 from tests.support.server import wait_for
 from tests.support.stage import HOUR, MINUTE, SECOND, ago, timed_call
@@ -36,19 +36,19 @@ def expect_heading(page, text):
 @pytest.fixture(scope="module")
 def finished(site):
     """100 s: a search, a failed test, a subagent with one of its own, an MCP call and an edit."""
-    scribe, start = site.scribe(), ago(HOUR)
-    scribe.prompt("Fix the total", at=start)
-    timed_call(scribe, Search("discount"), start + 5 * SECOND, 86)
-    timed_call(scribe, Shell("pytest"), start + 10 * SECOND, 20 * SECOND, exit_code=1)
-    child = scribe.delegate("Find rounding", "Look", at=start + 40 * SECOND)
+    writer, start = site.writer(), ago(HOUR)
+    writer.prompt("Fix the total", at=start)
+    timed_call(writer, Search("discount"), start + 5 * SECOND, 86)
+    timed_call(writer, Shell("pytest"), start + 10 * SECOND, 20 * SECOND, exit_code=1)
+    child = writer.delegate("Find rounding", "Look", at=start + 40 * SECOND)
     grandchild = child.delegate("Read the docs", "Read", at=start + 42 * SECOND)
     timed_call(grandchild, Fetch("https://example.org/decimal"), start + 45 * SECOND, 5 * SECOND)
     grandchild.finish("Read", at=start + 52 * SECOND)
     child.finish("Found", at=start + 55 * SECOND)
-    timed_call(scribe, Mcp("tracker", "get_issue", {"id": "SHOP-4"}), start + 60 * SECOND, 2300)
-    timed_call(scribe, Edit("cart.py", "a", "b"), start + 90 * SECOND, 30)
-    scribe.finish("Fixed", at=start + 100 * SECOND)
-    return scribe
+    timed_call(writer, Mcp("tracker", "get_issue", {"id": "SHOP-4"}), start + 60 * SECOND, 2300)
+    timed_call(writer, Edit("cart.py", "a", "b"), start + 90 * SECOND, 30)
+    writer.finish("Fixed", at=start + 100 * SECOND)
+    return writer
 
 
 @pytest.fixture
@@ -60,21 +60,21 @@ def shown(page, site, finished):
 
 
 def test_an_appended_call_grows_and_then_closes(page, site):
-    scribe = site.scribe()
-    scribe.prompt("Build it", at=ago(10 * SECOND))
-    site.visit(page, scribe)
+    writer = site.writer()
+    writer.prompt("Build it", at=ago(10 * SECOND))
+    site.visit(page, writer)
     expect(page.get_by_text("Run #1 has started · Build it")).to_be_visible()
     expect(page.get_by_text("No tool calls in this session")).to_be_visible()
     expect(page.get_by_role("tab", name="Run 1")).to_have_count(0)
 
     start = ago(0)
-    call = scribe.call(Shell("make"), at=start)
+    call = writer.call(Shell("make"), at=start)
     expect(page.locator(".bar[data-growing]")).to_be_visible()
     expect(page.get_by_text("has started")).to_have_count(0)
     _, first = place(page, "make")
     wait_for(lambda: place(page, "make")[1] > first + 0.02, "the bar to grow")
 
-    scribe.result(call, "built", at=start + 250)
+    writer.result(call, "built", at=start + 250)
     expect(page.locator(".bar")).to_have_attribute("data-status", "ok")
     expect(page.locator(".bar[data-growing]")).to_have_count(0)
     expect(row(page, "make").locator(".row-time")).to_have_text("250ms")
@@ -189,13 +189,13 @@ def test_it_fits_a_phone_and_follows_the_colour_scheme(shown):
 
 
 def test_statuses_have_words_and_background_work_does_not_stretch_the_run(page, site):
-    scribe, start = site.scribe(), ago(HOUR)
-    scribe.prompt("Ship it", at=start)
-    server = scribe.call(Shell("npm run dev"), at=start + 2 * SECOND)
-    scribe.background(server, at=start + 3 * SECOND)
-    scribe.call(Shell("sleep 99"), at=start + 5 * SECOND)
-    scribe.deny(scribe.ask(Shell("rm -r build"), at=start + 6 * SECOND), at=start + 10 * SECOND)
-    site.visit(page, scribe)
+    writer, start = site.writer(), ago(HOUR)
+    writer.prompt("Ship it", at=start)
+    server = writer.call(Shell("npm run dev"), at=start + 2 * SECOND)
+    writer.background(server, at=start + 3 * SECOND)
+    writer.call(Shell("sleep 99"), at=start + 5 * SECOND)
+    writer.deny(writer.ask(Shell("rm -r build"), at=start + 6 * SECOND), at=start + 10 * SECOND)
+    site.visit(page, writer)
 
     expect(rows(page).locator(".bar-label")).to_have_text(
         ["⇢ background · npm run dev", "■ interrupted · sleep 99", "⊘ denied · rm -r build"]
@@ -209,11 +209,11 @@ def test_statuses_have_words_and_background_work_does_not_stretch_the_run(page, 
 
 
 def test_an_open_call_of_a_stale_session_stops_at_its_runs_end(page, site):
-    scribe, start = site.scribe(), ago(30 * HOUR)
-    scribe.prompt("Migrate", at=start)
-    scribe.call(Shell("make migrate"), at=start + 4 * SECOND)
-    timed_call(scribe, Read("log"), start + 5 * SECOND, 5 * SECOND)
-    site.visit(page, scribe)
+    writer, start = site.writer(), ago(30 * HOUR)
+    writer.prompt("Migrate", at=start)
+    writer.call(Shell("make migrate"), at=start + 4 * SECOND)
+    timed_call(writer, Read("log"), start + 5 * SECOND, 5 * SECOND)
+    site.visit(page, writer)
 
     expect(page.locator(".page-title .pill")).to_have_text("stale")
     expect_heading(page, "Run #1 • 10.0s • 2 calls")
@@ -222,21 +222,21 @@ def test_an_open_call_of_a_stale_session_stops_at_its_runs_end(page, site):
 
 
 def test_a_run_of_no_length_is_drawn(page, site):
-    scribe, start = site.scribe(), ago(HOUR)
-    scribe.prompt("Quick", at=start)
-    timed_call(scribe, Read("a.py"), start, 0)
-    scribe.finish("Done", at=start)
-    site.visit(page, scribe)
+    writer, start = site.writer(), ago(HOUR)
+    writer.prompt("Quick", at=start)
+    timed_call(writer, Read("a.py"), start, 0)
+    writer.finish("Done", at=start)
+    site.visit(page, writer)
     expect_heading(page, "Run #1 • 0ms • 1 call")
     expect(row(page, "a.py").locator(".bar")).to_have_attribute("data-status", "ok")
     assert place(page, "a.py") == near(0, 0.005)
 
 
 def test_a_wait_is_drawn_apart_and_a_subagents_calls_nest_live(page, site):
-    scribe = site.scribe()
-    scribe.prompt("Deploy", at=ago(4 * MINUTE))
-    call = scribe.ask(Shell("kubectl apply"), at=ago(30 * SECOND))
-    site.visit(page, scribe)
+    writer = site.writer()
+    writer.prompt("Deploy", at=ago(4 * MINUTE))
+    call = writer.ask(Shell("kubectl apply"), at=ago(30 * SECOND))
+    site.visit(page, writer)
     expect(row(page, "kubectl")).to_contain_text("needs you")
     expect(row(page, "kubectl").locator(".bar-wait")).to_be_visible()
     expect(page.locator(".figures")).to_contain_text("Waiting for you")
@@ -244,27 +244,27 @@ def test_a_wait_is_drawn_apart_and_a_subagents_calls_nest_live(page, site):
     expect(page.locator(".totals")).to_contain_text(re.compile(r"Waiting for you (\d\d\.\ds|\dm)"))
     page.keyboard.press("Escape")
 
-    scribe.approve(call)
+    writer.approve(call)
     expect(row(page, "kubectl")).not_to_contain_text("needs you")
-    scribe.result(call, "applied")
-    child = scribe.delegate("Check the pods", "Check")
+    writer.result(call, "applied")
+    child = writer.delegate("Check the pods", "Check")
     child.call(Shell("kubectl get pods"))
     expect(row(page, "get pods")).to_have_attribute("aria-level", "2")
     expect(row(page, "get pods").locator(".bar[data-growing]")).to_be_visible()
 
 
 def test_ten_runs_have_tabs_and_picking_one_stops_following(page, site):
-    scribe, start = site.scribe(), ago(HOUR)
+    writer, start = site.writer(), ago(HOUR)
 
     def add_run(number, calls=1):
-        scribe.prompt(f"Task {number}", at=start + number * MINUTE)
+        writer.prompt(f"Task {number}", at=start + number * MINUTE)
         for _ in range(calls):
-            timed_call(scribe, Read(f"file{number}.py"), start + number * MINUTE + SECOND, 10)
-        scribe.finish("Done", at=start + number * MINUTE + 2300)
+            timed_call(writer, Read(f"file{number}.py"), start + number * MINUTE + SECOND, 10)
+        writer.finish("Done", at=start + number * MINUTE + 2300)
 
     for number in range(1, 14):
         add_run(number, calls=number != 12)
-    site.visit(page, scribe)
+    site.visit(page, writer)
     tabs = page.get_by_role("tablist", name="Runs").get_by_role("tab")
     expect(tabs).to_have_text([f"Run {number}" for number in (13, *range(11, 2, -1))])
     add_run(14)
@@ -283,19 +283,19 @@ def test_ten_runs_have_tabs_and_picking_one_stops_following(page, site):
 
 
 def test_only_visible_rows_exist_and_scrolling_stops_following(page, site):
-    scribe, start = site.scribe(), ago(MINUTE)
-    scribe.prompt("Read everything", at=ago(4 * MINUTE))
+    writer, start = site.writer(), ago(MINUTE)
+    writer.prompt("Read everything", at=ago(4 * MINUTE))
     for number in range(300):
-        timed_call(scribe, Read(f"file{number}.py"), start + number * 100, 50)
-    site.visit(page, scribe)
+        timed_call(writer, Read(f"file{number}.py"), start + number * 100, 50)
+    site.visit(page, writer)
     expect(row(page, "file299.py")).to_be_in_viewport()
     assert rows(page).count() < 40
-    timed_call(scribe, Read("followed.py"), ago(100), 50)
+    timed_call(writer, Read("followed.py"), ago(100), 50)
     expect(row(page, "followed.py")).to_be_in_viewport()
 
     page.locator(".row-scroller").evaluate("list => { list.scrollTop = 26 * 100 }")
     expect(page.get_by_role("button", name="Follow")).to_have_attribute("aria-pressed", "false")
-    timed_call(scribe, Read("ignored.py"), ago(100), 50)
+    timed_call(writer, Read("ignored.py"), ago(100), 50)
     expect_heading(page, re.compile("302 calls"))
     expect(row(page, "file100.py")).to_be_in_viewport()
 
@@ -321,12 +321,12 @@ def test_links_to_what_is_gone_say_so(page, site, finished, console_errors):
 
 
 def test_a_call_of_hours_folds_so_that_the_brief_ones_can_be_seen(page, site):
-    scribe, start = site.scribe(), ago(30 * HOUR)
-    scribe.prompt("Train", at=start)
-    timed_call(scribe, Shell("prepare"), start, 20 * SECOND)
-    timed_call(scribe, Shell("train"), start + 20 * SECOND, 22 * HOUR)
-    scribe.finish("Trained", at=start + 20 * SECOND + 22 * HOUR)
-    site.visit(page, scribe)
+    writer, start = site.writer(), ago(30 * HOUR)
+    writer.prompt("Train", at=start)
+    timed_call(writer, Shell("prepare"), start, 20 * SECOND)
+    timed_call(writer, Shell("train"), start + 20 * SECOND, 22 * HOUR)
+    writer.finish("Trained", at=start + 20 * SECOND + 22 * HOUR)
+    site.visit(page, writer)
     expect_heading(page, "Run #1 • 22h • 2 calls")
     assert place(page, "prepare") == near(0, 0.005)
     page.get_by_role("button", name="Fold idle time").click()

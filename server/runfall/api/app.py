@@ -36,7 +36,7 @@ def create_app(backend: Backend, feed: Feed, tally: Tally, access: Access, max_s
     endpoints = [*ENDPOINTS, metrics_endpoint(feed, tally)]
     routes = [
         *(endpoint.route(backend) for endpoint in (*endpoints, *openapi.describe(endpoints))),
-        websocket_route(feed, lambda: status.status_of(backend.monitor), max_subscribers),
+        websocket_route(feed, lambda: status.status_of(backend.ingester), max_subscribers),
         WebSocketRoute("/{path:path}", _no_such_socket),
         Mount("/", Page()),
     ]

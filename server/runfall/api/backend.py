@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 from starlette.responses import Response
 
-from runfall.monitor import Monitor
+from runfall.ingest.ingester import Ingester
 from runfall.store import Reader
 
 READ_THREADS = 6
@@ -21,7 +21,7 @@ T = TypeVar("T")
 @dataclass(frozen=True, slots=True)
 class Backend:
     reader: Reader
-    monitor: Monitor
+    ingester: Ingester
     _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(READ_THREADS, "api"))
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:

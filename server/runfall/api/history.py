@@ -38,7 +38,7 @@ async def _newest(backend: Backend, key: str, native_id: str | None) -> Session 
 
 
 def _servers(backend: Backend) -> list[HistorySource]:
-    return [source for source in backend.monitor.sources if isinstance(source, HistorySource)]
+    return [source for source in backend.ingester.sources if isinstance(source, HistorySource)]
 
 
 async def _fetch(server: HistorySource, key: str, native_id: str | None, known: Session | None) -> str | None:

@@ -11,7 +11,7 @@ from runfall.api.backend import Backend
 from runfall.api.endpoint import Endpoint
 from runfall.api.tally import Tally
 from runfall.feed import Feed
-from runfall.monitor import Monitor
+from runfall.ingest.ingester import Ingester
 from runfall.store import queries
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 def metrics_endpoint(feed: Feed, tally: Tally) -> Endpoint:
     async def get_metrics(backend: Backend) -> Response:
         """Metrics in Prometheus's text format."""
-        return await backend.answer(lambda db: _Scrape(db, backend.monitor, feed, tally).response())
+        return await backend.answer(lambda db: _Scrape(db, backend.ingester, feed, tally).response())
 
     return Endpoint("/metrics", get_metrics, "text/plain")
 
@@ -33,7 +33,7 @@ class _Scrape:
     """A collector that lives for one request, so that only those who scrape pay for the import."""
 
     db: sqlite3.Connection
-    monitor: Monitor
+    ingester: Ingester
     feed: Feed
     tally: Tally
 
@@ -47,7 +47,7 @@ class _Scrape:
         yield from self._counts()
 
     def _levels(self) -> Iterator["Metric"]:
-        status = self.monitor.status()
+        status = self.ingester.status()
         open_calls, sessions = queries.count_open_calls(self.db), queries.count_sessions(self.db)
         skipped = [(source.name, source.skipped) for source in status.sources]
         states = [(source.name, source.state, 1) for source in status.sources]

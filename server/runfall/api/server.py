@@ -13,7 +13,7 @@ from runfall.api.app import create_app
 from runfall.api.backend import Backend
 from runfall.api.tally import Tally
 from runfall.feed import Feed
-from runfall.monitor import Monitor
+from runfall.ingest.ingester import Ingester
 from runfall.store import Reader
 
 SPARE_CONNECTIONS = 256  # for HTTP, beside the subscribers
@@ -48,12 +48,12 @@ class _PromptRequests(H11Protocol):
 class WebServer(uvicorn.Server):
     """Serves until `stop` is called. Signals are left to the caller."""
 
-    def __init__(self, reader: Reader, monitor: Monitor, access: Access, max_subscribers: int) -> None:
+    def __init__(self, reader: Reader, ingester: Ingester, access: Access, max_subscribers: int) -> None:
         feed, tally = Feed(reader), Tally()
-        monitor.on_commit(tally.add)
-        monitor.on_commit(lambda commit: feed.committed(commit.rev))
+        ingester.on_commit(tally.add)
+        ingester.on_commit(lambda commit: feed.committed(commit.rev))
         config = uvicorn.Config(
-            create_app(Backend(reader, monitor), feed, tally, access, max_subscribers),
+            create_app(Backend(reader, ingester), feed, tally, access, max_subscribers),
             interface="asgi3",
             lifespan="off",
             http=_PromptRequests,

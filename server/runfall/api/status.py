@@ -7,7 +7,7 @@ from runfall import __version__
 from runfall.agents import AGENTS
 from runfall.api.backend import Backend, as_response
 from runfall.api.endpoint import Endpoint
-from runfall.monitor import Monitor
+from runfall.ingest.ingester import Ingester
 from runfall.outputs.formats import FORMATS
 from runfall.source import SourceStatus
 
@@ -39,8 +39,8 @@ class Health(msgspec.Struct):
 _AGENTS = msgspec.convert(AGENTS, list[AgentFacts], from_attributes=True)
 
 
-def status_of(monitor: Monitor) -> Status:
-    status = monitor.status()
+def status_of(ingester: Ingester) -> Status:
+    status = ingester.status()
     return Status(
         version=__version__,
         indexing=status.indexing,
@@ -52,7 +52,7 @@ def status_of(monitor: Monitor) -> Status:
 
 async def get_status(backend: Backend) -> Response:
     """What is being read, and how that is going."""
-    return as_response(status_of(backend.monitor))
+    return as_response(status_of(backend.ingester))
 
 
 async def get_health(backend: Backend) -> Response:

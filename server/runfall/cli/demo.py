@@ -15,7 +15,7 @@ from runfall.cli.serve import run_server
 from runfall.cli.serve_options import ServeOptions, serve_options
 from runfall.clock import wall_clock
 from runfall.demo.day import working_day
-from runfall.timeline import Settings
+from runfall.settings import Settings
 
 
 @click.command()

@@ -8,11 +8,11 @@ import click
 from runfall.agents import AGENTS
 from runfall.cli.once import only_sums_up, place_of, read_once
 from runfall.cli.options import Sources, data_dir_option, source_options
+from runfall.settings import Settings
 from runfall.source import Problem, Source, SourceStatus
 from runfall.store import queries
 from runfall.store.checkup import check_store
 from runfall.text import printable_line
-from runfall.timeline import Settings
 
 _COLOURS = {"ok": "green", "absent": None, "warning": "yellow"}
 _INDENT = " " * 9

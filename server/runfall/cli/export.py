@@ -10,10 +10,10 @@ from runfall.cli.once import only_sums_up, place_of, read_once
 from runfall.cli.options import Sources, data_dir_option, option, settings_options, source_options
 from runfall.outputs.formats import FORMATS
 from runfall.outputs.json_export import sessions_to_export
+from runfall.settings import Settings
 from runfall.source import SourceStatus
 from runfall.store import Reader, open_reader
 from runfall.text import printable_line
-from runfall.timeline import Settings
 
 
 @click.command()

@@ -8,7 +8,7 @@ import click
 
 from runfall.cli.options import data_dir_option
 from runfall.clock import wall_clock
-from runfall.monitor.housekeeping import Housekeeper, ask_to_forget
+from runfall.ingest.retention import Retention, ask_to_forget
 from runfall.store import Store, StoreInUseError, open_reader, queries
 
 PATIENCE_SECONDS = 30
@@ -31,7 +31,7 @@ def forget(session: str, data_dir: Path) -> None:
     request = ask_to_forget(data_dir, ids[0])
     try:
         with Store.open(data_dir) as store:
-            Housekeeper(store, keep_days=None).work(wall_clock(), indexing=False)
+            Retention(store, keep_days=None).work(wall_clock(), indexing=False)
     except StoreInUseError:
         _wait_for_the_writer(request)
     click.echo(f"Forgot {ids[0]}.")

@@ -13,9 +13,9 @@ import click
 from runfall.cli.options import Sources, default_data_dir, option, settings_options, source_options
 from runfall.cli.relay_options import Relay, relay_options
 from runfall.cli.rounds import Rounds, share_the_interpreter
-from runfall.monitor import Monitor
+from runfall.ingest.ingester import Ingester
+from runfall.settings import Settings
 from runfall.store import Store
-from runfall.timeline import Settings
 
 LAST_ROWS_SECONDS = 1.0  # a CI runner has no next start
 
@@ -48,11 +48,11 @@ def forward(
                 rounds.on_end((ended := threading.Event()).set)
                 ended.wait()
             else:
-                monitor = Monitor(store, opened, replace(settings, host=relay.host))
-                asyncio.run(_forward(store, monitor, rounds, relay, bodies=not no_bodies))
+                ingester = Ingester(store, opened, replace(settings, host=relay.host))
+                asyncio.run(_forward(store, ingester, rounds, relay, bodies=not no_bodies))
 
 
-async def _forward(store: Store, monitor: Monitor, rounds: Rounds, relay: Relay, *, bodies: bool) -> None:
+async def _forward(store: Store, ingester: Ingester, rounds: Rounds, relay: Relay, *, bodies: bool) -> None:
     from runfall.relay.publisher import Publisher
 
     publisher = Publisher(store, relay.address, relay.host, bodies=bodies)
@@ -65,13 +65,13 @@ async def _forward(store: Store, monitor: Monitor, rounds: Rounds, relay: Relay,
     rounds.on_end(end)
     click.echo(f"runfall forwards to {relay.address.location} as {relay.host}")
     gc.freeze()
-    monitor.on_commit(publisher.wake)
-    monitor.start()
+    ingester.on_commit(publisher.wake)
+    ingester.start()
     publishing = asyncio.create_task(publisher.run())
     try:
         await ended.wait()
     finally:
-        monitor.stop()
+        ingester.stop()
     give_up = time.monotonic() + LAST_ROWS_SECONDS
     while not publisher.is_caught_up and time.monotonic() < give_up:
         await asyncio.sleep(0.02)

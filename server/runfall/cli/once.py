@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from runfall.monitor import Monitor
+from runfall.ingest.ingester import Ingester
+from runfall.settings import Settings
 from runfall.source import Problem, Source, SourceStatus
 from runfall.store import Reader, Store
-from runfall.timeline import Settings
 
 
 @contextmanager
@@ -16,12 +16,12 @@ def read_once(
     sources: Sequence[Source], settings: Settings
 ) -> Iterator[tuple[Reader, Sequence[SourceStatus]]]:
     with TemporaryDirectory(prefix="runfall-") as scratch, Store.open(Path(scratch)) as store:
-        monitor = Monitor(store, sources, settings)
+        ingester = Ingester(store, sources, settings)
         try:
-            monitor.drain()
+            ingester.drain()
         finally:
-            monitor.stop()
-        yield store.reader, monitor.status().sources
+            ingester.stop()
+        yield store.reader, ingester.status().sources
 
 
 def only_sums_up(status: SourceStatus) -> bool:

@@ -14,8 +14,8 @@ import click
 
 from runfall import agents
 from runfall.agents import AGENTS
+from runfall.settings import Settings
 from runfall.source import Agent, Source
-from runfall.timeline.settings import Settings
 
 Command = Callable[..., Any]
 

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from runfall.cli.options import Command, decorated, option, require_extra
-from runfall.monitor import Monitor
+from runfall.ingest.ingester import Ingester
 from runfall.outputs.courier import Courier, Receiver
 from runfall.store import Reader
 
@@ -24,12 +24,12 @@ class Outputs:
     otlp_bodies: bool = False
 
     @contextmanager
-    def delivering(self, monitor: Monitor, reader: Reader, page_url: str) -> Iterator[None]:
-        """Enter this before the monitor starts."""
+    def delivering(self, ingester: Ingester, reader: Reader, page_url: str) -> Iterator[None]:
+        """Enter this before the ingester starts."""
         couriers = [Courier(receiver, reader) for receiver in self._receivers(reader, page_url)]
         for courier in couriers:
-            monitor.on_commit(courier.wake)
-            monitor.on_status(courier.trouble)
+            ingester.on_commit(courier.wake)
+            ingester.on_status(courier.trouble)
             courier.start()
         try:
             yield

@@ -95,7 +95,7 @@ class Rounds:
 
 
 def share_the_interpreter() -> None:
-    """A thread that has waited for SQLite or a socket would wait 5 ms more for a busy monitor."""
+    """A thread that has waited for SQLite or a socket would wait 5 ms more for a busy ingester."""
     sys.setswitchinterval(SWITCH_SECONDS)
 
 

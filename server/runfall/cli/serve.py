@@ -20,9 +20,9 @@ from runfall.cli.output_options import Outputs, output_options
 from runfall.cli.relay_options import Relay, relay_options
 from runfall.cli.rounds import Rounds, share_the_interpreter
 from runfall.cli.serve_options import ServeOptions, serve_options
-from runfall.monitor import Monitor
+from runfall.ingest.ingester import Ingester
+from runfall.settings import Settings
 from runfall.source import Source
-from runfall.timeline import Settings
 
 SPARE_FILES = 2048
 
@@ -59,7 +59,7 @@ def run_server(
     sources: Sequence[Source], data_dir: Path, settings: Settings, options: ServeOptions, outputs: Outputs
 ) -> None:
     """Serve until a signal says to stop. Call it on the main thread."""
-    # Slow to load, so only now; but before the monitor starts, with which it would share the interpreter.
+    # Slow to load, so only now; but before the ingester starts, with which it would share the interpreter.
     from runfall.api.server import WebServer
 
     share_the_interpreter()
@@ -70,20 +70,20 @@ def run_server(
         for store, is_stand_in in each_round:
             is_first = access is None
             access = access or access_for(options, listener.getsockname()[0], data_dir)
-            monitor = Monitor(store, [] if is_stand_in else sources, settings)
-            server = WebServer(store.reader, monitor, access, options.max_subscribers)
+            ingester = Ingester(store, [] if is_stand_in else sources, settings)
+            server = WebServer(store.reader, ingester, access, options.max_subscribers)
             rounds.on_end(server.stop)
             receivers = Outputs() if is_stand_in else outputs
-            with receivers.delivering(monitor, store.reader, _page_url(options, listener)):
+            with receivers.delivering(ingester, store.reader, _page_url(options, listener)):
                 if is_first:
                     _announce(options, access, listener)
                     gc.freeze()  # what is loaded by now stays, so no collection need walk it again
                 if not is_stand_in:
-                    monitor.start()
+                    ingester.start()
                 try:
                     server.run([listener.dup()])  # it closes that; meanwhile connections queue on ours
                 finally:
-                    monitor.stop()
+                    ingester.stop()
 
 
 def access_for(options: ServeOptions, address: str, data_dir: Path) -> Access:

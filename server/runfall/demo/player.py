@@ -1,4 +1,4 @@
-"""Acts stories out: each step is written by an agent's scribe when its time has come."""
+"""Acts stories out: each step is written by an agent's writer when its time has come."""
 
 import heapq
 import itertools
@@ -21,7 +21,8 @@ from runfall.demo.script import (
     model_time,
     own_time,
 )
-from runfall.scribe import PairScribe, Scribe
+from runfall.demo.writers import WRITERS
+from runfall.demo.writers.transcript import PairWriter, TranscriptWriter
 from runfall.source import Agent
 
 # Something that happens over time. It yields how many seconds to wait before it goes on.
@@ -35,11 +36,11 @@ class Player:
     """It has no clock of its own: `advance` says what time it is."""
 
     def __init__(self, folder: Path, agents: Iterable[Agent], start: int) -> None:
-        self.homes = {agent: folder / agent.name for agent in agents if agent.scribe}
+        self.homes = {agent: folder / agent.name for agent in agents if agent.name in WRITERS}
         for home in self.homes.values():
             home.mkdir(parents=True)
         self._cast = {
-            agent.scribe.role: (agent.scribe, home) for agent, home in self.homes.items() if agent.scribe
+            WRITERS[agent.name].role: (WRITERS[agent.name], home) for agent, home in self.homes.items()
         }
         self._start = self._now = self._clock = start
         self._due: list[tuple[int, int, Activity]] = []
@@ -82,69 +83,69 @@ class Player:
     def _series(self, stories: Iterable[Story]) -> Activity:
         for story in stories:
             kind, home = self._cast.get(story.role) or self._cast["pair"]
-            scribe = kind(home, cwd=f"/home/dev/{story.project}", title=story.title, branch=story.branch)
-            yield from self._steps(scribe, story.steps)
+            writer = kind(home, cwd=f"/home/dev/{story.project}", title=story.title, branch=story.branch)
+            yield from self._steps(writer, story.steps)
             yield _SECONDS_BEFORE_LEAVING
-            if isinstance(scribe, PairScribe):
-                scribe.leave(at=self._now)
+            if isinstance(writer, PairWriter):
+                writer.leave(at=self._now)
             # A laptop that slept through the night should not wake to a night's work.
             yield max(0, self._clock - self._now - _LONGEST_CATCH_UP_MS) / 1000
 
-    def _steps(self, scribe: Scribe, steps: Sequence[Step]) -> Activity:
+    def _steps(self, writer: TranscriptWriter, steps: Sequence[Step]) -> Activity:
         for step in steps:
             yield model_time(step)
             match step:
                 case Prompt(text):
-                    scribe.prompt(_unindent(text), at=self._now)
+                    writer.prompt(_unindent(text), at=self._now)
                 case Think(text):
-                    scribe.think(_unindent(text), at=self._now)
+                    writer.think(_unindent(text), at=self._now)
                 case Say(text):
-                    scribe.say(_unindent(text), at=self._now)
+                    writer.say(_unindent(text), at=self._now)
                 case Finish(text):
-                    scribe.finish(_unindent(text), at=self._now)
+                    writer.finish(_unindent(text), at=self._now)
                 case Call() | Subagent():
-                    self._launch(scribe, [step])
+                    self._launch(writer, [step])
                 case Together(calls):
-                    self._launch(scribe, calls)
+                    self._launch(writer, calls)
             yield own_time(step)
 
-    def _launch(self, scribe: Scribe, calls: Sequence[Call | Subagent]) -> None:
+    def _launch(self, writer: TranscriptWriter, calls: Sequence[Call | Subagent]) -> None:
         for call in calls:
-            activity = self._call(scribe, call) if isinstance(call, Call) else self._subagent(scribe, call)
+            activity = self._call(writer, call) if isinstance(call, Call) else self._subagent(writer, call)
             self._resume_at(self._now, activity)
 
-    def _subagent(self, scribe: Scribe, subagent: Subagent) -> Activity:
-        child = _pair(scribe).delegate(subagent.title, _unindent(subagent.prompt), at=self._now)
+    def _subagent(self, writer: TranscriptWriter, subagent: Subagent) -> Activity:
+        child = _pair(writer).delegate(subagent.title, _unindent(subagent.prompt), at=self._now)
         yield from self._steps(child, subagent.steps)
 
-    def _call(self, scribe: Scribe, step: Call) -> Activity:
+    def _call(self, writer: TranscriptWriter, step: Call) -> Activity:
         if step.approval:
-            call = _pair(scribe).ask(step.tool, at=self._now)
+            call = _pair(writer).ask(step.tool, at=self._now)
             yield step.approval
             if step.ending == "denied":
-                _pair(scribe).deny(call, at=self._now)
+                _pair(writer).deny(call, at=self._now)
                 return
-            _pair(scribe).approve(call, at=self._now)
+            _pair(writer).approve(call, at=self._now)
         else:
-            call = scribe.call(step.tool, at=self._now)
+            call = writer.call(step.tool, at=self._now)
 
         if step.ending == "background":
             yield own_time(step)
-            _pair(scribe).background(call, at=self._now)
+            _pair(writer).background(call, at=self._now)
         yield step.seconds
         match step.ending:
             case "background":
-                _pair(scribe).background_ended(call, at=self._now)
+                _pair(writer).background_ended(call, at=self._now)
             case "interrupted":
-                _pair(scribe).interrupt(at=self._now)
+                _pair(writer).interrupt(at=self._now)
             case _:
-                scribe.result(call, _unindent(step.output), exit_code=step.exit_code, at=self._now)
+                writer.result(call, _unindent(step.output), exit_code=step.exit_code, at=self._now)
 
 
-def _pair(scribe: Scribe) -> PairScribe:
-    if not isinstance(scribe, PairScribe):
-        raise TypeError(f'This step cannot be recorded in the role "{scribe.role}". Give its story "pair".')
-    return scribe
+def _pair(writer: TranscriptWriter) -> PairWriter:
+    if not isinstance(writer, PairWriter):
+        raise TypeError(f'This step cannot be recorded in the role "{writer.role}". Give its story "pair".')
+    return writer
 
 
 def _unindent(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from runfall.scribe import Role, Tool
+from runfall.demo.writers.transcript import Role, Tool
 
 _CHARACTERS_PER_SECOND = 160
 

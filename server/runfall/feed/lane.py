@@ -8,7 +8,7 @@ from runfall.store import Reader
 from runfall.store.changes import Filter
 
 # A round rests in proportion to the frames that it caused. A crowd thus gets fewer, fuller frames,
-# and leaves the monitor its share of the interpreter; a few subscribers never wait.
+# and leaves the ingester its share of the interpreter; a few subscribers never wait.
 REST_PER_FRAME = 0.0001
 SHORTEST_REST = 0.001
 

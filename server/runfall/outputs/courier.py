@@ -7,9 +7,9 @@ from typing import Generic, Protocol, TypeVar
 
 import msgspec
 
+from runfall.ids import digest
 from runfall.source import SourceStatus
 from runfall.store import Reader
-from runfall.timeline.ids import digest
 
 PAUSE_SECONDS = 0.25  # between looks, however busy the store is
 FIRST_RETRY_SECONDS = 1.0

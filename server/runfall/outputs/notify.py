@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 import apprise
 import msgspec
 
+from runfall.ids import session_of
 from runfall.model import Alert, AlertKind, Session
 from runfall.outputs.courier import DeliveryError, Notebook
 from runfall.store import Reader, queries
 from runfall.text import printable_line
-from runfall.timeline.ids import session_of
 
 REMEMBERED = 2000
 HEADLINES: dict[AlertKind, str] = {"waiting": "Needs you", "stuck": "Looks stuck", "loop": "Keeps failing"}

@@ -1,4 +1,4 @@
-"""Receives the stream and the heartbeats on a thread of its own, for the monitor's thread to take.
+"""Receives the stream and the heartbeats on a thread of its own, for the ingester's thread to take.
 
 Its consumer lasts only as long as its connection: the position that counts is the one in the store.
 """

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from runfall.ids import session_of
 from runfall.model import Alert, Call, Message, Removal, Run
 from runfall.parcel import Parcel, Sent
 from runfall.store import queries
 from runfall.store.bodies import Unpacker
 from runfall.store.changes import Change, Filter, changes_since, read_log
-from runfall.timeline.ids import session_of
 
 # A dashboard writes a parcel in one go, so these bound how long other machines wait behind it.
 PARCEL_ROWS = 150

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from runfall.compat import zstd
+from runfall.ids import SESSION_ID_CHARS, session_of
 from runfall.model import Removal, Session
 from runfall.parcel import Parcel, Sent
 from runfall.timeline.bodies import BODY_LIMIT
-from runfall.timeline.ids import SESSION_ID_CHARS, session_of
 
 ROWS = "runfall.rows"  # followed by the origin; only these are kept in the stream
 DASHBOARDS = "runfall.dashboards"  # not an inbox, to which every forwarder may listen

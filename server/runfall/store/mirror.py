@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
+from runfall.ids import session_of
 from runfall.model import Alert, Call, Kind, Removal, Session
 from runfall.parcel import Delivery, Origin, Parcel, Sent
 from runfall.store import queries, upkeep
 from runfall.store.mirror_rows import RowCopier, is_live, shifted, silenced
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
-from runfall.timeline.ids import session_of
 
 
 class Claim(msgspec.Struct):

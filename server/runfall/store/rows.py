@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from runfall import ids
 from runfall.model import PREVIEW_CHARS, Alert, Call, FullCall, Message, Run, Session
 from runfall.store.bodies import Unpacker
 from runfall.store.errors import DamageError
-from runfall.timeline import ids
 
 Row = TypeVar("Row", Session, Run, Call, Alert)
 

@@ -1,9 +1,9 @@
 """Taking things out of the store: sessions that are too old or unwanted, and old tombstones."""
 
+from runfall.ids import session_of
 from runfall.model import Kind
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
-from runfall.timeline.ids import session_of
 from runfall.timeline.records import FOR_GOOD, Gone
 
 DAY_MS = 86_400_000

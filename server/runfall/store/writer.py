@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
+from runfall.ids import session_of
 from runfall.model import KINDS, Alert, Call, Run, Session
 from runfall.store import bodies
 from runfall.store.rows import id_range
-from runfall.timeline.ids import session_of
 from runfall.timeline.records import Changes, Gone, MessageChange
 
 _PROSE = ("user", "assistant")  # kept as plain text, for search

@@ -1,6 +1,6 @@
-"""Reads history a few slices ahead in a second process, while the monitor folds and stores what came before.
+"""Reads history a few slices ahead in a second process, while the ingester folds and stores what came before.
 
-It only saves time. Whatever it has not read, for any reason, the monitor reads itself, and reports on.
+It only saves time. Whatever it has not read, for any reason, the ingester reads itself, and reports on.
 """
 
 import logging

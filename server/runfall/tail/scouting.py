@@ -10,7 +10,7 @@ import msgspec
 
 from runfall.tail.reader import Layout, Slice
 
-LARGEST_ANSWER_BYTES = 2 * 2**20  # several wait in the monitor's memory
+LARGEST_ANSWER_BYTES = 2 * 2**20  # several wait in the ingester's memory
 
 _SERVER_GONE = (EOFError, pickle.UnpicklingError, BrokenPipeError)
 _encode = msgspec.msgpack.Encoder().encode
@@ -23,11 +23,11 @@ def read_slice(layout: Layout, path: str, depth: int, saved: bytes, now: int) ->
     if saved:
         reader.restore(saved)
     piece = reader.read(now)
-    return piece if reader.interval_ms is None else None  # one that must be polled is the monitor's to keep
+    return piece if reader.interval_ms is None else None  # one that must be polled is the ingester's to keep
 
 
 def _answer(layout: Layout, request: tuple[str, int, bytes, int]) -> bytes:
-    with suppress(Exception):  # the monitor meets the same trouble, and reports it
+    with suppress(Exception):  # the ingester meets the same trouble, and reports it
         answer = _encode(read_slice(layout, *request))
         if len(answer) <= LARGEST_ANSWER_BYTES:
             return answer

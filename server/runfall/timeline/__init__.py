@@ -6,14 +6,14 @@ from itertools import islice
 import msgspec
 
 from runfall.events import Event
+from runfall.settings import Settings
 from runfall.source import Batch
 from runfall.timeline import forks, intake, links
 from runfall.timeline.records import Changes, Past, SessionRecord
-from runfall.timeline.settings import Settings
 from runfall.timeline.settle import settle_touched
 from runfall.timeline.workspace import Workspace
 
-__all__ = ["Changes", "Settings", "Timeline"]
+__all__ = ["Changes", "Timeline"]
 
 SESSIONS_PER_STEP = 16  # a step holds its sessions and their runs in memory
 

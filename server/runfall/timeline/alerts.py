@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from runfall import ids
 from runfall.model import Alert, AlertKind, Call, Session
-from runfall.timeline import ids
 from runfall.timeline.bodies import one_line
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.records import RunRecord, SessionRecord

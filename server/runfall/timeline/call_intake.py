@@ -4,9 +4,10 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from runfall import ids
 from runfall.events import CallAbandoned, CallBegan, CallEnded, Timing
 from runfall.source import READER_VERSION
-from runfall.timeline import bodies, ids, tools
+from runfall.timeline import bodies, tools
 from runfall.timeline.facts import Answer, Ask, CallFacts, Launch
 from runfall.timeline.records import Body, CallRecord, RunRecord, SessionRecord
 from runfall.timeline.turns import place_call, regroup

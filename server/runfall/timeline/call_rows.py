@@ -2,9 +2,10 @@
 
 from statistics import median
 
+from runfall import ids
 from runfall.events import Timing
 from runfall.model import Background, Call, CallStatus, Message, Run
-from runfall.timeline import ids, links, tools
+from runfall.timeline import links, tools
 from runfall.timeline.evidence import Evidence, task_end
 from runfall.timeline.facts import Ask, CallFacts, Ending
 from runfall.timeline.records import CallRecord, Moment, RunRecord, Sample, SessionRecord

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from runfall.timeline import ids
+from runfall import ids
 from runfall.timeline.facts import Ending
 from runfall.timeline.records import SessionRecord
 from runfall.timeline.workspace import Workspace

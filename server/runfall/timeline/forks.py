@@ -6,7 +6,8 @@ keeps it, and the others only note that they have seen it. So the order of readi
 
 from functools import cmp_to_key
 
-from runfall.timeline import ids, links
+from runfall import ids
+from runfall.timeline import links
 from runfall.timeline.facts import Spend, Text
 from runfall.timeline.records import CallRecord, RunRecord, SessionRecord
 from runfall.timeline.turns import turns_of

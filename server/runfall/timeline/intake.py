@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from runfall import events
+from runfall import events, ids
 from runfall.events import place_at
 from runfall.model import PROMPT_CHARS, Role
 from runfall.source import READER_VERSION
-from runfall.timeline import bodies, call_intake, ids, links
+from runfall.timeline import bodies, call_intake, links
 from runfall.timeline.facts import NANODOLLARS, End, Ending, Pause, Process, Spend, Text, Tokens, Turn
 from runfall.timeline.records import Body, RunRecord, SessionRecord
 from runfall.timeline.turns import begin_turn

@@ -1,7 +1,7 @@
 """Joins a call and the subagent that it started, whichever of the two is read first."""
 
+from runfall import ids
 from runfall.events import SessionSeen, Spawned
-from runfall.timeline import ids
 from runfall.timeline.facts import Spawn
 from runfall.timeline.records import FOR_GOOD, SessionRecord
 from runfall.timeline.workspace import Workspace

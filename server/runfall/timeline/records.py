@@ -8,9 +8,9 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
+from runfall.ids import session_of
 from runfall.model import Alert, Call, Kind, Message, Run, Session
 from runfall.timeline.facts import CallFacts, End, RunFacts, SessionFacts, Turn
-from runfall.timeline.ids import session_of
 
 FOR_GOOD = 2**62  # a session that is forgotten until then never comes back
 

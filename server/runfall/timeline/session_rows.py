@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from runfall import ids
 from runfall.model import Call, Run, Session, SessionState, Usage
-from runfall.timeline import bodies, ids, links
+from runfall.timeline import bodies, links
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.facts import NANODOLLARS, SessionFacts
 from runfall.timeline.records import RunRecord, SessionRecord

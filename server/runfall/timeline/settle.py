@@ -4,8 +4,9 @@ from bisect import insort
 
 from msgspec.structs import replace
 
+from runfall import ids
 from runfall.model import Call, Message
-from runfall.timeline import alerts, call_rows, ids, run_rows, session_rows
+from runfall.timeline import alerts, call_rows, run_rows, session_rows
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.facts import Text
 from runfall.timeline.records import CallRecord, MessageChange, RunRecord, SessionRecord, turn_order

@@ -7,8 +7,8 @@ from zlib import crc32
 
 import msgspec
 
+from runfall import ids
 from runfall.model import Family
-from runfall.timeline import ids
 from runfall.timeline.bodies import one_line
 
 SUMMARY_CHARS = 200

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from runfall import ids
 from runfall.model import Kind
-from runfall.timeline import bodies, ids
+from runfall.settings import Settings
+from runfall.timeline import bodies
 from runfall.timeline.facts import SessionFacts, Turn
 from runfall.timeline.records import Body, CallRecord, Changes, Gone, Past, RunRecord, SessionRecord
-from runfall.timeline.settings import Settings
 
 SESSIONS_KEPT = 128
 UNUSED_MS = 60_000

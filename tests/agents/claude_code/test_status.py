@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from runfall.agents.claude_code import processes
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.clock import wall_clock
-from runfall.scribe import Shell
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
+from runfall.demo.writers.transcript import Shell
 from tests.agents.claude_code.recordings import AGENT, all_calls
 from tests.support.pipeline import Pipeline
 
@@ -22,9 +22,9 @@ class Scene:
     def __init__(self, folder):
         self.folder = folder / "home" / "sessions"
         self.started = wall_clock()
-        self.scribe = ClaudeCodeScribe(folder / "home", cwd="/shop", title="Shop")
-        self.scribe.prompt("Build it", at=self.started + 1)
-        self.scribe.call(Shell("make"), at=self.started + 2)
+        self.writer = ClaudeCodeWriter(folder / "home", cwd="/shop", title="Shop")
+        self.writer.prompt("Build it", at=self.started + 1)
+        self.writer.call(Shell("make"), at=self.started + 2)
         self.folder.mkdir(exist_ok=True)
         for made_up in self.folder.iterdir():
             made_up.unlink()
@@ -38,7 +38,7 @@ class Scene:
         return process
 
     def say(self, process, status, **fields):
-        claim = {"pid": process.pid, "sessionId": self.scribe.native_id, "startedAt": self.started}
+        claim = {"pid": process.pid, "sessionId": self.writer.native_id, "startedAt": self.started}
         if sys.platform == "linux":
             claim["procStart"] = Path(f"/proc/{process.pid}/stat").read_text().split()[21]
             claim["pidDomain"] = processes.own_domain()

@@ -101,7 +101,7 @@ def test_a_file_that_its_writer_keeps_open_is_followed(tmp_path):
         (tmp_path / "home" / CODE_MODE.name).open("wb", buffering=0) as file,
         Pipeline.of(tmp_path / "data", "codex", tmp_path / "home") as pipeline,
     ):
-        pipeline.monitor.start()
+        pipeline.ingester.start()
         file.write(b"".join(lines[:16]))
         assert wait_for(lambda: calls_of(pipeline.export()))["call_m23"]["status"] == "open"
         file.write(b"".join(lines[16:19]))

@@ -6,9 +6,9 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
-from runfall.agents.openclaw.scribe import OpenClawScribe
-from runfall.scribe import Edit, Mcp, Native, Read, Shell, Write
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
+from runfall.demo.writers.openclaw import OpenClawWriter
+from runfall.demo.writers.transcript import Edit, Mcp, Native, Read, Shell, Write
 from tests.support.browser import listening, visited
 from tests.support.server import wait_for
 from tests.support.stage import MINUTE, Stage, ago
@@ -41,16 +41,16 @@ def site(tmp_path_factory, tab):
     (folder / "openclaw").mkdir()
     with visited(Stage(folder, "--openclaw", folder / "openclaw"), tab) as server:
         server.hostile = write_session(server, folder / "draft")
-        write_channel(OpenClawScribe(folder / "openclaw"))
+        write_channel(OpenClawWriter(folder / "openclaw"))
         wait_for(lambda: len(server.get("/api/sessions")["sessions"]) == 3, "the sessions")
         yield server
 
 
 def write_session(site, draft):
-    scribe = ClaudeCodeScribe(draft, title=tag("title"), cwd=f"/{tag('cwd')}", branch=tag("branch"))
-    scribe.prompt(markup("prompt", site), at=ago(2 * MINUTE))
-    scribe.think(markup("thinking", site))
-    scribe.say(
+    writer = ClaudeCodeWriter(draft, title=tag("title"), cwd=f"/{tag('cwd')}", branch=tag("branch"))
+    writer.prompt(markup("prompt", site), at=ago(2 * MINUTE))
+    writer.think(markup("thinking", site))
+    writer.say(
         f"{markup('reply', site)}\n\n| {tag('cell')} |\n|-|\n\n```{tag('language')}\n{tag('code')}\n```"
     )
     result = markup("result", site)
@@ -62,29 +62,29 @@ def write_session(site, draft):
         Mcp(tag("server"), tag("tool"), {tag("key"): tag("value")}),
         Native(tag("name"), {}),
     ):
-        scribe.result(scribe.call(tool), result)
-    scribe.delegate(tag("description"), markup("task", site)).finish(result)
+        writer.result(writer.call(tool), result)
+    writer.delegate(tag("description"), markup("task", site)).finish(result)
     for _ in range(3):
-        scribe.result(scribe.call(Shell(tag("command"))), result, exit_code=1)
-    scribe.ask(Shell(tag("command")))
+        writer.result(writer.call(Shell(tag("command"))), result, exit_code=1)
+    writer.ask(Shell(tag("command")))
     injected = {"type": "user", "isMeta": True, "message": {"content": markup("injected", site)}}
-    last = json.loads(scribe.path.read_text("utf-8").splitlines()[-1])
-    text = scribe.path.read_text("utf-8").replace(last["message"]["model"], tag("model"))
-    scribe.path.write_text(text + json.dumps(last | injected | {"uuid": "injected"}) + "\n", "utf-8")
+    last = json.loads(writer.path.read_text("utf-8").splitlines()[-1])
+    text = writer.path.read_text("utf-8").replace(last["message"]["model"], tag("model"))
+    writer.path.write_text(text + json.dumps(last | injected | {"uuid": "injected"}) + "\n", "utf-8")
     (status,) = draft.glob("sessions/*.json")
     status.write_text(json.dumps(json.loads(status.read_text()) | {"waitingFor": tag("waiting")}))
     broken = "broken" if sys.platform == "win32" else tag("problem")  # Windows allows no such name
-    scribe.path.with_name(f"{broken}.jsonl").write_text("{not json}\n")
+    writer.path.with_name(f"{broken}.jsonl").write_text("{not json}\n")
     for folder in (*draft.glob("projects/*"), draft / "sessions"):
         folder.rename(site.agent_home / folder.relative_to(draft))
-    return scribe
+    return writer
 
 
-def write_channel(scribe):
-    scribe.path.parent.mkdir(parents=True)
-    index = {f"agent:main:{tag('channel')}:group:1": {"sessionId": scribe.native_id}}
-    scribe._register = lambda _: scribe.path.with_name("sessions.json").write_text(json.dumps(index))
-    scribe.prompt("Hello")
+def write_channel(writer):
+    writer.path.parent.mkdir(parents=True)
+    index = {f"agent:main:{tag('channel')}:group:1": {"sessionId": writer.native_id}}
+    writer._register = lambda _: writer.path.with_name("sessions.json").write_text(json.dumps(index))
+    writer.prompt("Hello")
 
 
 @pytest.fixture

@@ -2,16 +2,16 @@ import re
 
 from playwright.sync_api import expect
 
-from runfall.scribe import Mcp, Native, Read, Shell, Write
+from runfall.demo.writers.transcript import Mcp, Native, Read, Shell, Write
 from tests.web.site import panel, section, transcript
 
 
 def test_a_running_call_ticks_and_its_panel_fills_in_when_it_ends(site, page):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    scribe = site.scribe()
-    scribe.prompt("Test it")
-    site.open_chat(page, scribe)
-    call = scribe.call(Shell(f"cd {scribe.cwd} && pytest -q"))
+    writer = site.writer()
+    writer.prompt("Test it")
+    site.open_chat(page, writer)
+    call = writer.call(Shell(f"cd {writer.cwd} && pytest -q"))
     badge = page.locator(".badge")
     expect(badge).to_have_accessible_name("Bash, pytest -q, running")
     first = badge.locator(".badge-time").inner_text()
@@ -25,7 +25,7 @@ def test_a_running_call_ticks_and_its_panel_fills_in_when_it_ends(site, page):
     expect(panel(page).locator(".pill")).to_have_text("running")
     expect(section(page, "Command")).to_be_visible()
     expect(section(page, "Output")).to_be_hidden()
-    scribe.result(call, "\x1b[31m1 failed\x1b[0m, 2 passed", exit_code=1)
+    writer.result(call, "\x1b[31m1 failed\x1b[0m, 2 passed", exit_code=1)
     expect(section(page, "Output").locator("[data-ink=red]")).to_have_text("1 failed")
     expect(panel(page).locator(".pill")).to_have_text("failed · exit 1")
     expect(badge).to_have_accessible_name(re.compile(r"Bash, pytest -q, failed, [\d.]+m?s"))
@@ -40,13 +40,13 @@ def test_a_running_call_ticks_and_its_panel_fills_in_when_it_ends(site, page):
 
 
 def test_files_json_images_and_cut_bodies_are_each_shown_their_way(site, page):
-    scribe = site.scribe()
-    scribe.prompt("Look around")
-    scribe.result(scribe.call(Write("a.py", "import os\n")), "Written")
-    scribe.result(scribe.call(Mcp("db", "query", {"sql": "select 1\nfrom t"})), '{"rows":[1]}')
-    scribe.result(scribe.call(Read("logo.png")), "[image: image/png, 12345 bytes]")
-    scribe.result(scribe.call(Shell("yes")), f"first {'y' * 78}\n" * 15_000 + "the last line")
-    site.open_chat(page, scribe)
+    writer = site.writer()
+    writer.prompt("Look around")
+    writer.result(writer.call(Write("a.py", "import os\n")), "Written")
+    writer.result(writer.call(Mcp("db", "query", {"sql": "select 1\nfrom t"})), '{"rows":[1]}')
+    writer.result(writer.call(Read("logo.png")), "[image: image/png, 12345 bytes]")
+    writer.result(writer.call(Shell("yes")), f"first {'y' * 78}\n" * 15_000 + "the last line")
+    site.open_chat(page, writer)
     expect(page.locator(".badge[data-state=ok]")).to_have_count(4)
 
     page.keyboard.press("j")
@@ -66,13 +66,13 @@ def test_files_json_images_and_cut_bodies_are_each_shown_their_way(site, page):
 
 
 def test_the_tree_grows_live_at_any_depth_and_a_missing_child_leads_to_its_badge(site, page):
-    scribe = site.scribe()
-    scribe.prompt("Delegate")
-    lost = scribe.call(Native("Agent", {"description": "Lost one", "prompt": "Vanish"}))
-    scribe.result(lost, "Gone")
-    site.open_chat(page, scribe)
+    writer = site.writer()
+    writer.prompt("Delegate")
+    lost = writer.call(Native("Agent", {"description": "Lost one", "prompt": "Vanish"}))
+    writer.result(lost, "Gone")
+    site.open_chat(page, writer)
     page.get_by_role("button", name="Subagents (1)").click()
-    inner = scribe.delegate("Outer one", "Go on").delegate("Inner one", "Go deeper")
+    inner = writer.delegate("Outer one", "Go on").delegate("Inner one", "Go deeper")
     nodes = page.get_by_role("treeitem")
     expect(nodes).to_contain_text(["Lost oneok", "Outer onerunning", "Inner onerunning"])
     expect(nodes.last).to_have_attribute("aria-level", "2")

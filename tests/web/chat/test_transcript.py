@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 from playwright.sync_api import expect
 
-from runfall.scribe import Shell
+from runfall.demo.writers.transcript import Shell
 from tests.support.browser import leave, listening, settle
 from tests.support.server import wait_for
 from tests.web.site import panel, transcript
@@ -35,18 +35,18 @@ WORST_JUMP = """async (list, steps) => {
 @pytest.fixture(scope="module")
 def long_session(site):
     """20,000 messages of many heights."""
-    scribe, clock = site.scribe(), count(1_700_000_000_000, 10)
+    writer, clock = site.writer(), count(1_700_000_000_000, 10)
     for task in range(1, TASKS + 1):
-        write = scribe.prompt if task % (TASKS // RUNS) == 1 else scribe.say
+        write = writer.prompt if task % (TASKS // RUNS) == 1 else writer.say
         write(f"Task {task} of many", at=next(clock))
-        scribe.think("Hm", at=next(clock))
+        writer.think("Hm", at=next(clock))
         for nth in range(2):
-            scribe.say("\n".join(f"- point {line}" for line in range((task + nth) % 7 + 1)), at=next(clock))
+            writer.say("\n".join(f"- point {line}" for line in range((task + nth) % 7 + 1)), at=next(clock))
         for nth in range(3):
-            call = scribe.call(Shell(f"make {task} {nth}"), at=next(clock))
-            scribe.result(call, "made", exit_code=int((task, nth) == (700, 1)), at=next(clock))
-    scribe.finish("All of it is done", at=next(clock))
-    id, last_ts = site.session_id(scribe), next(clock) - 10
+            call = writer.call(Shell(f"make {task} {nth}"), at=next(clock))
+            writer.result(call, "made", exit_code=int((task, nth) == (700, 1)), at=next(clock))
+    writer.finish("All of it is done", at=next(clock))
+    id, last_ts = site.session_id(writer), next(clock) - 10
     wait_for(lambda: site.get(f"/api/sessions/{id}")["last_ts"] >= last_ts, "the last message")
     return id
 
@@ -94,32 +94,32 @@ def test_a_hit_or_a_key_reaches_deep_into_a_long_session_and_each_view_keeps_its
 
 
 def test_it_follows_new_messages_only_at_the_bottom(site, page):
-    scribe = site.scribe()
-    scribe.prompt("Count")
-    site.open_chat(page, scribe)
+    writer = site.writer()
+    writer.prompt("Count")
+    site.open_chat(page, writer)
     for nth in range(60):
-        scribe.say(f"Number {nth}.")
+        writer.say(f"Number {nth}.")
     expect(page.get_by_text("Number 59.")).to_be_in_viewport()
 
     transcript(page).evaluate("(list) => { list.scrollTop -= 300 }")
     expect(page.get_by_role("button", name="Latest")).to_be_visible()
     place = page.get_by_text("Number 40.").bounding_box()
-    scribe.say("Number 60.")
+    writer.say("Number 60.")
     expect(page.get_by_text("Number 60.")).to_be_attached()
     assert page.get_by_text("Number 40.").bounding_box() == place
 
     page.get_by_role("button", name="New messages").click()
-    scribe.say("Number 61.")
+    writer.say("Number 61.")
     expect(page.get_by_text("Number 61.")).to_be_in_viewport()
 
 
 def test_with_no_badge_in_sight_a_key_goes_to_the_nearest_call(site, page):
-    scribe = site.scribe()
-    scribe.prompt("Build")
+    writer = site.writer()
+    writer.prompt("Build")
     for target in ("first", "last"):
-        scribe.result(scribe.call(Shell(f"make {target}")), "made")
-    scribe.finish("A long report.\n\n" * 30 + "Its end.")
-    site.open_chat(page, scribe)
+        writer.result(writer.call(Shell(f"make {target}")), "made")
+    writer.finish("A long report.\n\n" * 30 + "Its end.")
+    site.open_chat(page, writer)
     expect(page.get_by_text("Its end.")).to_be_in_viewport()
     expect(page.locator(".badge").last).not_to_be_in_viewport()
     page.keyboard.press("j")
@@ -127,13 +127,13 @@ def test_with_no_badge_in_sight_a_key_goes_to_the_nearest_call(site, page):
 
 
 def test_markdown_is_formatted_and_what_is_long_or_aside_is_folded(site, page):
-    scribe = site.scribe()
-    scribe.prompt("A long log:\n" + "a line of it\n" * 400 + "its last line")
-    scribe.think("Let me see. " * 30 + "**Got it**")
-    scribe.say("| a | b |\n|---|--:|\n| 1 | 2 |\n\n1. one\n2. two\n\n```py\nimport os\n```")
-    scribe.result(scribe.call(Shell("ls")), "never inline")
-    scribe.finish("Done")
-    site.open_chat(page, scribe)
+    writer = site.writer()
+    writer.prompt("A long log:\n" + "a line of it\n" * 400 + "its last line")
+    writer.think("Let me see. " * 30 + "**Got it**")
+    writer.say("| a | b |\n|---|--:|\n| 1 | 2 |\n\n1. one\n2. two\n\n```py\nimport os\n```")
+    writer.result(writer.call(Shell("ls")), "never inline")
+    writer.finish("Done")
+    site.open_chat(page, writer)
     chat = transcript(page)
     expect(chat.get_by_text("Done")).to_be_visible()
     expect(chat.get_by_role("cell")).to_have_text(["1", "2"])
@@ -150,9 +150,9 @@ def test_markdown_is_formatted_and_what_is_long_or_aside_is_folded(site, page):
 
 
 def test_a_hit_in_the_folded_part_of_a_message_is_brought_into_view(site, page):
-    scribe = site.scribe()
-    scribe.prompt("filler\n" * 900 + 'the 100% "Ünusual" word\n' + "filler\n" * 100)
-    scribe.finish("Seen")
+    writer = site.writer()
+    writer.prompt("filler\n" * 900 + 'the 100% "Ünusual" word\n' + "filler\n" * 100)
+    writer.finish("Seen")
     wait_for(lambda: site.get("/api/search", q="Ünusual")["hits"], "the prompt")
     page.goto(f"{site.url}/#/")
     page.get_by_role("combobox", name="Search").fill('100% "ünusual"')
@@ -166,13 +166,13 @@ def test_a_hit_in_the_folded_part_of_a_message_is_brought_into_view(site, page):
 
 
 def test_it_catches_up_after_a_restart_and_says_where_bodies_are_missing(empty_stage, page, console_errors):
-    server, scribe = empty_stage, empty_stage.scribe()
-    scribe.prompt("Build it")
-    scribe.result(scribe.call(Shell("make")), "built")
-    page.goto(f"{server.url}/#/sessions/{server.session_id(scribe)}/chat")
+    server, writer = empty_stage, empty_stage.writer()
+    writer.prompt("Build it")
+    writer.result(writer.call(Shell("make")), "built")
+    page.goto(f"{server.url}/#/sessions/{server.session_id(writer)}/chat")
     expect(page.locator(".badge[data-state=ok]")).to_be_visible()
     server.stop()
-    scribe.finish("Written meanwhile")
+    writer.finish("Written meanwhile")
     with closing(sqlite3.connect(next(server.data_dir.glob("*.db")))) as db, db:
         db.execute("UPDATE messages SET words = NULL, body_id = NULL")  # as a machine without them sends
     server.start()

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runfall.agents.claude_code.layout import ClaudeCodeLayout
-from runfall.agents.claude_code.scribe import ClaudeCodeScribe
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
 
@@ -27,5 +26,4 @@ AGENT = Agent(
     records_waiting=True,
     records_liveness=True,
     subagents_inline=True,
-    scribe=ClaudeCodeScribe,
 )

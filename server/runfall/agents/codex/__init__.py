@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runfall.agents.codex.layout import CodexLayout
-from runfall.agents.codex.scribe import CodexScribe
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
 
@@ -19,4 +18,4 @@ def open_home(home: Path) -> Source:
     return FolderSource(NAME, home, CodexLayout())
 
 
-AGENT = Agent(name=NAME, label="Codex", default_homes=default_homes, open_home=open_home, scribe=CodexScribe)
+AGENT = Agent(name=NAME, label="Codex", default_homes=default_homes, open_home=open_home)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runfall.agents.openclaw.layout import OpenClawLayout
-from runfall.agents.openclaw.scribe import OpenClawScribe
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
 
@@ -35,5 +34,5 @@ def open_gateway(name: str, url: str, token: str | None, data_dir: Path) -> Sour
 
 
 AGENT = Agent(
-    name=NAME, label="OpenClaw", default_homes=default_homes, open_home=open_home, scribe=OpenClawScribe
+    name=NAME, label="OpenClaw", default_homes=default_homes, open_home=open_home, reuses_sessions=True
 )

@@ -2,7 +2,7 @@
 
 from runfall.demo.script import Call, Cue, Finish, Pause, Prompt, Say, Story, Subagent, Think, Together
 from runfall.demo.stories.props import edit, failing_tests, green, lint, passing_tests, read, write
-from runfall.scribe import Fetch, Mcp, Search, Shell
+from runfall.demo.writers.transcript import Fetch, Mcp, Search, Shell
 
 _TOTAL = """\
 def total(cart: Cart) -> Decimal:

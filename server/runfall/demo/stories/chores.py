@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from runfall.demo.script import Call, Finish, Pause, Prompt, Say, Step, Story, Subagent, Think, Together
 from runfall.demo.stories.props import edit, failing_tests, green, lint, passing_tests, read
-from runfall.scribe import Fetch, Mcp, Role, Search, Shell
+from runfall.demo.writers.transcript import Fetch, Mcp, Role, Search, Shell
 
 _SUITE_SECONDS = {"shop": 22, "ledger": 48, "catalog": 13}
 

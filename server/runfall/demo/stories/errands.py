@@ -6,7 +6,7 @@ from random import Random
 
 from runfall.demo.script import Call, Cue, Finish, Pause, Prompt, Say, Step, Story, Together
 from runfall.demo.stories.props import read, write
-from runfall.scribe import Fetch, Shell
+from runfall.demo.writers.transcript import Fetch, Shell
 
 _WORKSPACE = "assistant"
 

@@ -1,7 +1,7 @@
 """Calls that many stories make, with the colours that a terminal would get."""
 
 from runfall.demo.script import Call
-from runfall.scribe import Edit, Read, Shell, Write
+from runfall.demo.writers.transcript import Edit, Read, Shell, Write
 
 
 def red(text: str) -> str:

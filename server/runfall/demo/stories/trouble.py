@@ -2,7 +2,7 @@
 
 from runfall.demo.script import Call, Cue, Finish, Pause, Prompt, Say, Story, Think, Together
 from runfall.demo.stories.props import bold, edit, green, passing_tests, read, red, write
-from runfall.scribe import Fetch, Mcp, Search, Shell
+from runfall.demo.writers.transcript import Fetch, Mcp, Search, Shell
 
 _SECRET = """\
 apiVersion: bitnami.com/v1alpha1

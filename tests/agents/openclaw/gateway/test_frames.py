@@ -224,4 +224,4 @@ def test_mangled_frames_and_history_raise_only_value_errors_and_fold(seed):
             observer.read(MAIN, {"sessionId": None, **frame})
     with TemporaryDirectory() as scratch, Pipeline(scratch) as pipeline:
         assert any(calls_of(session) for session in pipeline.tell(*observer.events).export())
-        assert [status.problems for status in pipeline.monitor.status().sources] == [[]]
+        assert [status.problems for status in pipeline.ingester.status().sources] == [[]]

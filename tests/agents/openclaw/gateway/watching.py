@@ -13,11 +13,11 @@ BRISK = Pace(first_retry=0.01, longest_retry=0.05, patience=0.002, poll=0.02, sl
 
 class Watching(Pipeline):
     def restart(self):
-        super().restart().monitor.start()
+        super().restart().ingester.start()
         return self
 
     def fetch(self, key, native_id=None, *, stored=False):
-        return self.monitor.sources[0].fetch_history(key, native_id, stored)
+        return self.ingester.sources[0].fetch_history(key, native_id, stored)
 
     def calls(self):
         return {call["native_id"]: call for session in self.export() for call in calls_of(session)}
@@ -32,7 +32,7 @@ class Watching(Pipeline):
 
 @contextmanager
 def watching(gateway, folder, *homes, token=TOKEN, url=None, pace=BRISK):
-    """A monitor on its own thread, whose clock stands at the end of the gateway's recording."""
+    """An ingester on its own thread, whose clock stands at the end of the gateway's recording."""
 
     def sources():
         address = parse_address(url or gateway.url, token)
@@ -42,5 +42,5 @@ def watching(gateway, folder, *homes, token=TOKEN, url=None, pace=BRISK):
         ]
 
     with Watching(folder, sources, now=gateway.recording.end_ts) as pipeline:
-        pipeline.monitor.start()
+        pipeline.ingester.start()
         yield pipeline

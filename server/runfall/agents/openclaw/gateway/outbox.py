@@ -1,4 +1,4 @@
-"""Carries batches from a gateway's thread to the monitor's."""
+"""Carries batches from a gateway's thread to the ingester's."""
 
 import asyncio
 from collections import deque
@@ -15,7 +15,7 @@ _MOST_BATCHES = 1000
 
 
 class Outbox:
-    """Live events overtake history. Only the gateway's thread puts, and only the monitor's takes."""
+    """Live events overtake history. Only the gateway's thread puts, and only the ingester's takes."""
 
     def __init__(self, agent: str, wake: Callable[[], None]) -> None:
         self._agent = agent
@@ -52,7 +52,7 @@ class Outbox:
         self._put(Batch(agent=self._agent, stream=key, checkpoints={key: None}))
 
     def when_committed(self, key: str, callback: Callable[[], None]) -> None:
-        """Calls back once the key's history so far is in the store: at once, or on the monitor's thread."""
+        """Calls back once the key's history so far is in the store: at once, or on the ingester's thread."""
         if commit := self._commits.get(key):
             commit.add_done_callback(lambda _: callback())
         else:

@@ -6,13 +6,13 @@ import uuid
 from pathlib import Path
 from typing import Self
 
-from runfall.scribe import (
+from runfall.demo.writers.transcript import (
     Edit,
     Fetch,
     Json,
     Mcp,
     Native,
-    PairScribe,
+    PairWriter,
     Read,
     Search,
     Shell,
@@ -31,8 +31,8 @@ _REFUSAL = "The user doesn't want to proceed with this tool use."
 _PID_DOMAIN = f"linux:{'0' * 32}:pid:[1]"
 
 
-class ClaudeCodeScribe(PairScribe):
-    _launch: tuple["ClaudeCodeScribe", str] | None = None  # a subagent's parent, and its call there
+class ClaudeCodeWriter(PairWriter):
+    _launch: tuple["ClaudeCodeWriter", str] | None = None  # a subagent's parent, and its call there
     _last_uuid: str | None = None
     _reply: Json | None = None  # what the lines of the current API message share
     _turn_ts: int | None = None
@@ -144,7 +144,7 @@ class ClaudeCodeScribe(PairScribe):
         self._status_path.unlink(missing_ok=True)
 
     @property
-    def _root(self) -> "ClaudeCodeScribe":
+    def _root(self) -> "ClaudeCodeWriter":
         return self._launch[0]._root if self._launch else self
 
     @property

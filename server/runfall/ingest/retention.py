@@ -17,7 +17,7 @@ def ask_to_forget(data_dir: Path, session_id: str) -> Path:
     return request
 
 
-class Housekeeper:
+class Retention:
     def __init__(self, store: Store, keep_days: float | None) -> None:
         self._store = store
         self._requests = store.path.parent / REQUESTS

@@ -8,16 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from runfall.clock import wall_clock
-from runfall.monitor.committer import Commit, Committer, Read
-from runfall.monitor.crier import Crier
-from runfall.monitor.housekeeping import LOOK_MS, Housekeeper
-from runfall.monitor.slot import REPORT_IT, Slot
+from runfall.ingest.committer import Commit, Committer, Read
+from runfall.ingest.crier import Crier
+from runfall.ingest.retention import LOOK_MS, Retention
+from runfall.ingest.slot import REPORT_IT, Slot
+from runfall.settings import Settings
 from runfall.source import Source, SourceGroup, SourceStatus
 from runfall.store import Store
 from runfall.store.errors import store_status
-from runfall.timeline import Settings
-
-__all__ = ["Commit", "Monitor", "Status"]
 
 TRANSACTION_SECONDS = 0.04  # batches share a commit for this long, unless something new turns up
 LIVE_MS = 5_000  # data younger than this never waits for history to be read
@@ -32,7 +30,7 @@ class Status(NamedTuple):
     sources: Sequence[SourceStatus]
 
 
-class Monitor:
+class Ingester:
     def __init__(
         self,
         store: Store,
@@ -45,11 +43,11 @@ class Monitor:
         self._clock = clock
         self._wake = threading.Event()
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="runfall-monitor", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="runfall-ingest", daemon=True)
         self._slots = [Slot(source, store, self._wake.set) for source in sources]
         self._groups = [source for source in sources if isinstance(source, SourceGroup)]
         self._committer = Committer(store, settings, self._announce)
-        self._housekeeper = Housekeeper(store, settings.keep_days)
+        self._retention = Retention(store, settings.keep_days)
         self._listeners: list[Callable[[Commit], None]] = []
         self._reporters: list[Callable[[], SourceStatus | None]] = [self._store_trouble]
         self._announced_rev = store.rev
@@ -62,7 +60,7 @@ class Monitor:
         self._publish_status(force=True)
 
     def on_commit(self, listener: Callable[[Commit], None]) -> None:
-        """`listener` is called on the monitor's thread, and must not block it."""
+        """`listener` is called on the ingester's thread, and must not block it."""
         self._listeners.append(listener)
 
     def on_status(self, reporter: Callable[[], SourceStatus | None]) -> None:
@@ -132,7 +130,7 @@ class Monitor:
             committer.apply(timeline.revisit, now)
             committer.name_machine(now)
             self._needs_revisit = False
-        removed = self._housekeeper.work(now, indexing=indexing)
+        removed = self._retention.work(now, indexing=indexing)
         if removed:
             timeline.reset()
             self._announce(Commit(self._store.rev))
@@ -204,7 +202,7 @@ class Monitor:
     def _report(self, error: Exception) -> None:
         self._store.note_failure(error)
         if not isinstance(error, sqlite3.Error | OSError):
-            detail, fix = f"The monitor failed ({type(error).__name__}), and tries again.", REPORT_IT
+            detail, fix = f"The ingester failed ({type(error).__name__}), and tries again.", REPORT_IT
         else:
             detail = f"Cannot write to the store: {error}."
             fix = "Make room on its disk. Nothing is lost: reading goes on by itself from where it stopped."

@@ -1,5 +1,5 @@
-from runfall.monitor.housekeeping import ask_to_forget
-from runfall.timeline import Settings
+from runfall.ingest.retention import ask_to_forget
+from runfall.settings import Settings
 from tests.support.pipeline import Pipeline
 from tests.support.story import START, Story, at, named, outline
 

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from runfall.ingest.slot import Slot
 from runfall.model import Call
-from runfall.monitor.slot import Slot
 from runfall.parcel import Delivery
+from runfall.settings import Settings
 from runfall.source import Batch
 from runfall.store import DamageError, Store, mirror
 from runfall.store.writer import Writer
-from runfall.timeline import Changes, Settings, Timeline
+from runfall.timeline import Changes, Timeline
 
 ABANDONED_MS = 10_000
 

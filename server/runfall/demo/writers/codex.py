@@ -7,13 +7,26 @@ from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
-from runfall.scribe import Edit, Fetch, Json, Mcp, Read, Scribe, Search, Shell, Tool, Write, iso_time, new_id
+from runfall.demo.writers.transcript import (
+    Edit,
+    Fetch,
+    Json,
+    Mcp,
+    Read,
+    Search,
+    Shell,
+    Tool,
+    TranscriptWriter,
+    Write,
+    iso_time,
+    new_id,
+)
 
 _VERSION = "0.177.3"
 _MODEL = "gpt-5.5"
 
 
-class CodexScribe(Scribe):
+class CodexWriter(TranscriptWriter):
     role = "worker"
 
     _created = ""

@@ -28,7 +28,7 @@ def test_rows_and_checkpoints_commit_together_and_a_full_disk_loses_nothing(pipe
         pipeline.tell(main.prompt(0, "x" * 50_000), main.call(1, "a"), **batch)
     assert (pipeline.export(), pipeline.store.checkpoints("told"), acknowledged) == ([], ({}, False), [])
 
-    pipeline.monitor.start()
+    pipeline.ingester.start()
     wait_for(lambda: any("Make room" in (each.fix or "") for each in pipeline.status()))
     db.execute("PRAGMA max_page_count = 1000000")
     wait_for(lambda: not pipeline.status())
@@ -42,7 +42,7 @@ def test_an_event_that_breaks_the_fold_costs_only_itself(pipeline, monkeypatch):
     pipeline.tell(main.prompt(0), main.spend(1, 5), main.call(2, "a"), checkpoints={"file": b"end"})
     assert list(calls(named(pipeline))) == ["a"]
     assert pipeline.store.checkpoints("told")[0] == {"file": b"end"}
-    (status,) = pipeline.monitor.status().sources
+    (status,) = pipeline.ingester.status().sources
     assert (status.state, status.skipped) == ("warning", 1)
 
 

@@ -12,7 +12,7 @@ OLD = -86_400
 def ended(pipeline):
     """The calls that commits announced as having just ended."""
     found = []
-    pipeline.monitor.on_commit(lambda commit: found.extend(call.native_id for _, call in commit.ended))
+    pipeline.ingester.on_commit(lambda commit: found.extend(call.native_id for _, call in commit.ended))
     return found
 
 
@@ -51,7 +51,7 @@ def test_a_better_reader_corrects_rows_and_the_others_keep_their_rev(pipeline, m
     assert pipeline.store.checkpoints("told") == ({}, True)
 
     announced = []
-    pipeline.restart().monitor.on_commit(lambda commit: announced.extend(commit.ended))
+    pipeline.restart().ingester.on_commit(lambda commit: announced.extend(commit.ended))
     after = read("ok", checkpoints={"file": b"end"}, reread=True)
     assert calls(named(pipeline))["misread"]["status"] == "ok"
     assert (calls(after)["same"], pipeline.messages(after["id"])) == (calls(before)["same"], messages)

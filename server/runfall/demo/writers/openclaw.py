@@ -4,17 +4,17 @@ import json
 import shlex
 from pathlib import Path
 
-from runfall.scribe import (
+from runfall.demo.writers.transcript import (
     Edit,
     Fetch,
     Json,
     Mcp,
     Native,
     Read,
-    Scribe,
     Search,
     Shell,
     Tool,
+    TranscriptWriter,
     Write,
     iso_time,
     new_id,
@@ -23,7 +23,7 @@ from runfall.scribe import (
 _MODEL = "claude-sonnet-4-6"
 
 
-class OpenClawScribe(Scribe):
+class OpenClawWriter(TranscriptWriter):
     role = "assistant"
 
     _last_entry: str | None = None

@@ -69,7 +69,7 @@ class Tokens(Struct, frozen=True):
     output: int
 
 
-class Scribe(ABC):
+class TranscriptWriter(ABC):
     """Writes one session under an agent's `home`."""
 
     role: ClassVar[Role]
@@ -137,7 +137,7 @@ class Scribe(ABC):
         return path if path.startswith("/") else f"{self.cwd}/{path}"
 
 
-class PairScribe(Scribe):
+class PairWriter(TranscriptWriter):
     """For an agent that also records what its person does, background work and subagents."""
 
     role = "pair"

@@ -1,0 +1,1 @@
+"""Reads the sources, folds what they say and commits it."""
