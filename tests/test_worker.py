@@ -1,0 +1,64 @@
+import asyncio
+import threading
+from queue import SimpleQueue
+
+from runfall.worker import AsyncWorker, Worker
+
+
+def test_a_wake_ends_one_wait_even_if_it_came_first():
+    worker = Worker("test", lambda: None)
+    worker.wake()
+    assert worker.is_woken
+    assert [worker.wait(), worker.wait(0)] == [True, False]
+
+
+def test_a_sleep_leaves_a_wake_for_the_next_wait():
+    worker = Worker("test", lambda: None)
+    worker.wake()
+    assert worker.sleep(0)
+    assert worker.wait(0)
+
+
+def test_stopping_ends_every_wait_and_sleep_and_joins_the_thread():
+    seen = []
+
+    def run():
+        seen.extend([worker.wait(), worker.wait(), worker.sleep(3600), threading.current_thread().name])
+
+    worker = Worker("test", run)
+    with worker:
+        assert worker.is_alive
+    assert seen == [True, True, False, "runfall-test"]
+    assert not worker.is_alive
+
+
+def test_stopping_with_a_timeout_leaves_a_stuck_thread_behind():
+    release = threading.Event()
+    worker = Worker("test", release.wait)
+    worker.start()
+    worker.stop(0)
+    assert worker.is_alive
+    release.set()
+
+
+def test_a_coroutine_takes_work_from_other_threads_and_may_await_in_its_cleanup():
+    seen = SimpleQueue()
+
+    async def note(word):
+        await asyncio.sleep(0)
+        seen.put((word, threading.current_thread().name))
+
+    async def main():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await note("cleaned up")
+
+    worker = AsyncWorker("test", main)
+    assert not worker.submit(note("too early"))
+    worker.start()
+    assert worker.submit(note("submitted"))
+    assert seen.get(timeout=30) == ("submitted", "runfall-test")
+    worker.stop()
+    assert seen.get_nowait() == ("cleaned up", "runfall-test")
+    assert not worker.submit(note("too late"))
