@@ -12,9 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runfall.agents.openclaw import open_home
-from runfall.agents.openclaw.gateway.frames import Frames
-from runfall.agents.openclaw.gateway.history import Fetched
-from runfall.agents.openclaw.gateway.log import mark_of
+from runfall.agents.openclaw.gateway.frames import FrameDecoder
+from runfall.agents.openclaw.gateway.history import Fetched, row_key
 from runfall.source import Context
 from runfall.tail.records import parse
 from tests.agents.openclaw.entries import (
@@ -39,21 +38,21 @@ MAIN = "agent:main:main"
 
 class Observer:
     def __init__(self, *, polled=False):
-        self.frames, self.events = Frames({}), []
+        self.frames, self.events = FrameDecoder({}), []
         self.frames.connected(T0, polled=polled)
 
     def hear(self, frame):
-        self.events += self.frames.take(frame)
+        self.events += self.frames.decode(frame)
 
     def read(self, key, answer, now=0):
         conversation = self.frames.conversation(key)
-        asked, rows = conversation.moment(now), answer["messages"]
-        marks, known = [mark_of(row) for row in rows], conversation.log
-        follows = bool(known) and known.session == answer["sessionId"] and known.mark in marks
-        rows = rows[marks.index(known.mark) + 1 :] if follows else rows
+        asked, rows = conversation.snapshot(now), answer["messages"]
+        marks, known = [row_key(row) for row in rows], conversation.history
+        follows = bool(known) and known.session == answer["sessionId"] and known.last_row in marks
+        rows = rows[marks.index(known.last_row) + 1 :] if follows else rows
         for events in conversation.read_history(Fetched(answer, rows, follows, True), asked, {}):
             self.events += events
-        self.events += self.frames.caught_up(conversation, answer)
+        self.events += self.frames.replay_tool_events(conversation, answer)
 
     def tool(self, at, phase, call_id, **data):
         data |= {"phase": phase, "toolCallId": call_id, "name": "exec"}
@@ -151,7 +150,7 @@ def test_a_live_event_with_a_counted_id_waits_for_history_to_tell_its_call():
     observer = Observer()
     observer.history(*stored[:3])
     observer.tool(3020, "start", "call_0")
-    assert observer.frames.take_wants().history_now == {MAIN}
+    assert observer.frames.take_requests().history_now == {MAIN}
     observer.history(*stored)
     observer.tool(3500, "result", "call_0")
     assert observer.spans(*stored, result(3900, "call_0")) == [(1000, 1900), (3020, 3500)]
@@ -205,7 +204,7 @@ def test_a_jump_in_seq_is_a_gap_only_where_each_connection_has_its_own(polled, i
     observer = Observer(polled=polled)
     for seq in (1, 2, 4):
         observer.hear({"event": "tick", "seq": seq})
-    assert observer.frames.take_wants().listing is is_gap
+    assert observer.frames.take_requests().listing is is_gap
 
 
 @pytest.mark.parametrize("seed", seeds(quick=6))

@@ -1,5 +1,4 @@
-from runfall.agents.openclaw.gateway.history import fetch
-from runfall.agents.openclaw.gateway.log import mark_of
+from runfall.agents.openclaw.gateway.history import fetch, row_key
 
 
 class History:
@@ -32,21 +31,21 @@ async def test_a_gateway_that_cannot_page_gives_its_last_rows_without_stray_resu
     assert (fetched.rows, fetched.complete, history.asked) == (history.rows[501:], False, [{"limit": 1000}])
 
 
-async def test_only_as_much_is_asked_for_as_reaches_the_mark():
+async def test_only_as_much_is_asked_for_as_reaches_the_last_row_read():
     for behind, requests in [(3, 1), (300, 2), (1200, 3)]:
         history = History(2500, pages=True)
-        fetched = await fetch(history, "one", mark_of(history.rows[-behind - 1]))
-        assert (fetched.rows, fetched.follows_mark, len(history.asked)) == (
+        fetched = await fetch(history, "one", row_key(history.rows[-behind - 1]))
+        assert (fetched.rows, fetched.continues, len(history.asked)) == (
             history.rows[-behind:],
             True,
             requests,
         )
 
 
-async def test_a_mark_does_not_count_in_another_session():
+async def test_the_last_row_read_does_not_count_in_another_session():
     history = History(30, pages=True)
-    fetched = await fetch(history, "an older one", mark_of(history.rows[-2]))
-    assert (fetched.rows, fetched.follows_mark) == (history.rows, False)
+    fetched = await fetch(history, "an older one", row_key(history.rows[-2]))
+    assert (fetched.rows, fetched.continues) == (history.rows, False)
 
 
 async def test_longer_text_is_asked_for_only_where_the_gateway_says_that_it_cut_some():

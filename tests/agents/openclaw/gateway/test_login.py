@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from runfall.agents import open_gateway
 from runfall.agents.openclaw.gateway.handshake import KEY_FILE
-from runfall.agents.openclaw.gateway.pace import Pace
+from runfall.agents.openclaw.gateway.timeouts import Timeouts
 from tests.agents.openclaw.gateway.watching import watching
 from tests.support.gateway import TOKEN, Gateway, RefusalError
 from tests.support.gateway_recording import unpack
@@ -150,7 +150,8 @@ def test_wss_wants_a_certificate_that_is_trusted(tmp_path, monkeypatch):
 
 
 def test_retries_are_jittered_and_slow_down_to_a_limit():
-    pace = Pace()
-    first, late = ([pace.retry(failures, 0) for _ in range(20)] for failures in (0, 10_000))
-    assert max(first) <= pace.first_retry < min(late) < max(late) <= pace.longest_retry
-    assert pace.retry(0, 30) >= 30
+    timeouts = Timeouts()
+    first, backoff = [timeouts.retry_delay(timeouts.backoff(), 0) for _ in range(20)], timeouts.backoff()
+    late = [timeouts.retry_delay(backoff, 0) for _ in range(10_000)][-20:]
+    assert max(first) <= timeouts.first_retry < min(late) < max(late) <= timeouts.longest_retry
+    assert timeouts.retry_delay(timeouts.backoff(), 30) >= 30

@@ -1,14 +1,16 @@
 from contextlib import contextmanager
 
 from runfall.agents.openclaw.gateway.address import parse_address
-from runfall.agents.openclaw.gateway.pace import Pace
 from runfall.agents.openclaw.gateway.source import GatewaySource
+from runfall.agents.openclaw.gateway.timeouts import Timeouts
 from tests.support.gateway import TOKEN
 from tests.support.pipeline import Pipeline, calls_of, open_home
 from tests.support.server import wait_for
 
 MAIN = "agent:main:main"
-BRISK = Pace(first_retry=0.01, longest_retry=0.05, patience=0.002, poll=0.02, slowest_poll=0.02, refresh=0.02)
+BRISK = Timeouts(
+    first_retry=0.01, longest_retry=0.05, longest_pause=0.06, poll=0.02, slowest_poll=0.02, refresh=0.02
+)
 
 
 class Watching(Pipeline):
@@ -31,13 +33,13 @@ class Watching(Pipeline):
 
 
 @contextmanager
-def watching(gateway, folder, *homes, token=TOKEN, url=None, pace=BRISK):
+def watching(gateway, folder, *homes, token=TOKEN, url=None, timeouts=BRISK):
     """An ingester on its own thread, whose clock stands at the end of the gateway's recording."""
 
     def sources():
         address = parse_address(url or gateway.url, token)
         return [
-            GatewaySource("openclaw", "default", address, folder, pace),
+            GatewaySource("openclaw", "default", address, folder, timeouts),
             *(open_home("openclaw", home) for home in homes),
         ]
 

@@ -7,12 +7,12 @@ from urllib.parse import parse_qs, unquote, urlsplit, urlunsplit
 @dataclass(frozen=True, slots=True)
 class Address:
     shown: str
-    url: str = field(repr=False)  # with what a proxy in front of the gateway may ask for
+    url: str = field(repr=False)  # includes any credentials for a proxy in front of the gateway
     token: str | None = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)
 
     def censor(self, text: str) -> str:
-        """`text`, which a server or a library wrote, made safe to show."""
+        """Remove this address's secrets from text that a server or a library wrote."""
         text = text.replace(self.url, self.shown)
         for secret in self.secrets:
             text = text.replace(secret, "***")
@@ -20,7 +20,7 @@ class Address:
 
 
 def parse_address(url: str, token: str | None) -> Address:
-    """A token in `url` beats `token`, which may be meant for the other gateways."""
+    """Parse a gateway's URL. A token in it overrides `token`, which may be meant for other gateways."""
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0

@@ -8,15 +8,15 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from runfall.agents.openclaw.gateway.address import Address
+from runfall.agents.openclaw.gateway.connection import open_connection
 from runfall.agents.openclaw.gateway.conversation import Conversation
 from runfall.agents.openclaw.gateway.failures import GatewayError, StartingError, explain, explain_oversize
-from runfall.agents.openclaw.gateway.frames import Frames
+from runfall.agents.openclaw.gateway.frames import FrameDecoder
 from runfall.agents.openclaw.gateway.handshake import device_key
-from runfall.agents.openclaw.gateway.link import open_link
 from runfall.agents.openclaw.gateway.outbox import Outbox
-from runfall.agents.openclaw.gateway.pace import Pace
 from runfall.agents.openclaw.gateway.report import Report
-from runfall.agents.openclaw.gateway.watch import Watch
+from runfall.agents.openclaw.gateway.subscription import Subscription
+from runfall.agents.openclaw.gateway.timeouts import Timeouts
 from runfall.source import HistoryError
 
 log = logging.getLogger(__name__)
@@ -32,37 +32,41 @@ class Client:
         checkpoints: Mapping[str, bytes],
         outbox: Outbox,
         report: Report,
-        pace: Pace,
+        timeouts: Timeouts,
     ) -> None:
         self._address, self._data_dir = address, data_dir
-        self._outbox, self._report, self._pace = outbox, report, pace
-        self._frames = Frames({key: Conversation.restored(key, saved) for key, saved in checkpoints.items()})
-        self._link: Watch | GatewayError | None = None  # `None` until the first try is over
+        self._outbox, self._report, self._timeouts = outbox, report, timeouts
+        self._frames = FrameDecoder(
+            {key: Conversation.restored(key, saved) for key, saved in checkpoints.items()}
+        )
+        self._state: Subscription | GatewayError | None = None  # `None` until the first attempt has ended
         self._tried = asyncio.Event()
 
     async def follow(self) -> None:
-        failures = 0
+        backoff = self._timeouts.backoff()
         while True:
             began = time.monotonic()
-            failure = await self._connection(follow=True)
+            failure = await self._connect(follow=True)
             assert failure is not None
-            was_up = isinstance(self._link, Watch)
+            was_up = isinstance(self._state, Subscription)
             self._down(failure)
             self._outbox.put(self._frames.disconnected())
             self._report.disconnected(failure, for_now=was_up)
-            failures = 0 if was_up and time.monotonic() - began > self._pace.healthy_after else failures + 1
-            await asyncio.sleep(self._pace.retry(failures, failure.pause))
+            if was_up and time.monotonic() - began > self._timeouts.healthy_after:
+                backoff.reset()
+            await asyncio.sleep(self._timeouts.retry_delay(backoff, failure.pause))
 
     async def fetch_once(self) -> None:
-        for failures in range(_TRIES_WHILE_STARTING):
-            failure = await self._connection(follow=False)
+        backoff = self._timeouts.backoff()
+        for _ in range(_TRIES_WHILE_STARTING):
+            failure = await self._connect(follow=False)
             if not isinstance(failure, StartingError):
                 break
-            await asyncio.sleep(self._pace.retry(failures, 0))
+            await asyncio.sleep(backoff.next_delay())
         if failure:
             self._report.gave_up(failure)
 
-    async def complete(
+    async def fetch_history(
         self, key: str, native_id: str | None, stored: bool, answer: Future[str | None]
     ) -> None:
         """See `HistorySource.fetch_history`."""
@@ -79,10 +83,10 @@ class Client:
 
         if not self._is_missing(key, native_id, stored):
             done(None)
-        elif isinstance(self._link, Watch):
-            self._link.request(key, done)
+        elif isinstance(self._state, Subscription):
+            self._state.request(key, done)
         else:
-            done(self._link)
+            done(self._state)
 
     def _is_missing(self, key: str, native_id: str | None, stored: bool) -> bool:
         conversation = self._frames.conversations.get(key)
@@ -90,25 +94,27 @@ class Client:
             return native_id is None and not stored
         if native_id not in (None, conversation.session):
             return False
-        if stored and not isinstance(self._link, Watch):
+        if stored and not isinstance(self._state, Subscription):
             return False  # what is stored is served, and the status says that the gateway is away
-        return conversation.has_gap or (conversation.log is None and not stored)
+        return conversation.has_gap or (conversation.history is None and not stored)
 
-    async def _connection(self, *, follow: bool) -> GatewayError | None:
-        """Returns why it ended, or `None` after a single pass."""
+    async def _connect(self, *, follow: bool) -> GatewayError | None:
+        """Run one connection. Returns the error that ended it, or `None` after a complete single pass."""
         try:
             key = device_key(self._data_dir, create=follow)  # a single pass leaves no state
-            async with open_link(self._address) as link:
-                hello = await link.log_in(key, self._address.token)
+            async with open_connection(self._address) as connection:
+                hello = await connection.log_in(key, self._address.token)
                 async with asyncio.TaskGroup() as group:
-                    watch = Watch(link, hello, group, self._frames, self._outbox, self._report, self._pace)
-                    reading = group.create_task(watch.read_frames(follow=follow))
+                    subscription = Subscription(
+                        connection, hello, group, self._frames, self._outbox, self._report, self._timeouts
+                    )
+                    reading = group.create_task(subscription.read_frames(follow=follow))
                     if follow:
-                        await watch.begin()
-                        self._link = watch
+                        await subscription.begin()
+                        self._state = subscription
                         self._tried.set()
                     else:
-                        await watch.fetch_everything()
+                        await subscription.fetch_everything()
                         reading.cancel()
                     self._report.connected(hello, polled=self._frames.polled)
         except Exception as error:
@@ -122,7 +128,7 @@ class Client:
         return None
 
     def _down(self, failure: GatewayError) -> None:
-        if isinstance(self._link, Watch):
-            self._link.end(failure)
-        self._link = failure
+        if isinstance(self._state, Subscription):
+            self._state.end(failure)
+        self._state = failure
         self._tried.set()

@@ -1,4 +1,4 @@
-"""Why a gateway cannot be watched, in words that say what to do about it."""
+"""Turns a gateway's errors into a cause and a fix."""
 
 import re
 import ssl
@@ -37,7 +37,7 @@ class RequestError(GatewayError):
 
 
 def explain_refusal(refused: RequestError, *, has_token: bool, keeps_key: bool) -> GatewayError:
-    """What a refused `connect` means. February's gateway gives no `details.code`, only words."""
+    """Explain a refused `connect`. The gateway of 2026.2 gives only a message, with no `details.code`."""
     code, details, said = refused.error.get("code"), as_dict(refused.error.get("details")), refused.said
     reason = f"{as_text(details.get('code'))} {said}".lower()
     if code == "UNAVAILABLE":
@@ -74,7 +74,7 @@ def missing_scope() -> GatewayError:
 
 
 def explain_oversize(error: Exception) -> GatewayError | None:
-    """A frame past the limit ends its connection, and must still show once the next one is up."""
+    """Explain a connection that closed on an oversize frame. This stays reported after reconnecting."""
     if isinstance(error, ConnectionClosed) and error.sent and error.sent.code == CloseCode.MESSAGE_TOO_BIG:
         cause = f"A frame was larger than {MAX_RECORD_BYTES // 2**20} MB, so runfall connected again."
         return GatewayError(cause, "History fills in what it said.")

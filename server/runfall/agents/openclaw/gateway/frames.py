@@ -1,4 +1,4 @@
-"""Turns a gateway's event frames into runfall's events, and says what should be asked of it. No I/O."""
+"""Turns a gateway's event frames into runfall's events, and collects the requests that they call for."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,13 +17,13 @@ from runfall.agents.openclaw.tools import NESTED_ID
 from runfall.events import Event, Outcome, Timing, TurnEnded
 from runfall.tail.records import check_depth
 
-_ABOUT_A_SESSION = ("agent", "chat", "session.tool", "session.message", "sessions.changed")
+_SESSION_EVENTS = ("agent", "chat", "session.tool", "session.message", "sessions.changed")
 _REMEMBERED_RUNS = 8
 
 
 @dataclass(slots=True)
-class Wants:
-    """What the frames so far call for."""
+class PendingRequests:
+    """What to ask the gateway for, because of the frames decoded so far."""
 
     listing: bool = False
     subscriptions: set[str] = field(default_factory=set)
@@ -31,35 +31,35 @@ class Wants:
     history_soon: set[str] = field(default_factory=set)
 
 
-class Frames:
-    """Lasts across connections, as its conversations do."""
+class FrameDecoder:
+    """Decodes frames without I/O. It outlives a connection, and holds the state of every key."""
 
     def __init__(self, conversations: dict[str, Conversation]) -> None:
         self.conversations = conversations
-        self.wants = Wants()
-        self.polled = False  # this gateway has no subscriptions, and tells an observer nothing of calls
-        self.clock = 0  # the time of its latest event
+        self.requests = PendingRequests()
+        self.polled = False  # the gateway has no subscriptions, so calls come only from polling history
+        self.clock = 0  # the time of the gateway's latest event
         self._seq: int | None = None
 
     def connected(self, ts: int, *, polled: bool) -> None:
-        self.clock, self.polled, self.wants, self._seq = ts, polled, Wants(), None
+        self.clock, self.polled, self.requests, self._seq = ts, polled, PendingRequests(), None
 
-    def take_wants(self) -> Wants:
-        wants, self.wants = self.wants, Wants()
-        return wants
+    def take_requests(self) -> PendingRequests:
+        requests, self.requests = self.requests, PendingRequests()
+        return requests
 
     def disconnected(self) -> Iterator[Event]:
         for conversation in self.conversations.values():
-            conversation.lose_track()
+            conversation.note_gap()
             conversation.set_active(False)
             conversation.ended_runs = ()
-            yield from conversation.tell_presence(self.clock, "unknown")
+            yield from conversation.presence(self.clock, "unknown")
 
-    def lost(self) -> None:
-        """A frame was dropped or unreadable. The list tells which sessions it may have been about."""
-        self.wants.listing = True
+    def frame_lost(self) -> None:
+        """Note a dropped or unreadable frame. The session list will show which sessions changed."""
+        self.requests.listing = True
         for conversation in self.conversations.values():
-            conversation.lose_track()
+            conversation.note_gap()
 
     def conversation(self, key: str) -> Conversation:
         if key not in self.conversations:
@@ -73,49 +73,49 @@ class Frames:
         events += (event for each in listed for event in self._parentage(each, by_key[each.key]))
         return listed, events
 
-    def take(self, frame: Json | None) -> list[Event]:
-        """Raises `ValueError` for a frame that could not be parsed or makes no sense."""
+    def decode(self, frame: Json | None) -> list[Event]:
+        """Decode one frame. Raises `ValueError` if it could not be parsed or makes no sense."""
         if frame is None:
             raise ValueError("not JSON")
         name, payload, seq = frame.get("event"), as_dict(frame.get("payload")), frame.get("seq")
         if isinstance(seq, int) and not self.polled:  # a polled gateway has one counter for all its clients
             if self._seq is not None and seq != self._seq + 1:
-                self.lost()
+                self.frame_lost()
             self._seq = seq
         self.clock = epoch_ms(payload.get("ts")) or self.clock
         key = as_text(payload.get("sessionKey")) or None
-        if name not in _ABOUT_A_SESSION or key is None:
-            self.wants.listing |= name == "sessions.changed"
+        if name not in _SESSION_EVENTS or key is None:
+            self.requests.listing |= name == "sessions.changed"
             return []
-        self.wants.listing |= self.polled and key not in self.conversations
-        self.wants.subscriptions.add(key)
+        self.requests.listing |= self.polled and key not in self.conversations
+        self.requests.subscriptions.add(key)
         conversation = self.conversation(key)
         conversation.heard_ts = self.clock
-        return list(self._about(conversation, name, payload))
+        return list(self._session_event(conversation, name, payload))
 
-    def caught_up(self, conversation: Conversation, answer: Json) -> Iterator[Event]:
-        """The events that waited for history, and those that its answer says were missed."""
+    def replay_tool_events(self, conversation: Conversation, answer: Json) -> Iterator[Event]:
+        """Decode the tool events that were held for history, and those that its `answer` repeats."""
         missed = as_dict(answer.get("inFlightRun")).get("events")
         payloads = [*map(as_dict, as_list(missed)), *(conversation.held or ())]
         conversation.held = None
         for payload in payloads:
-            if payload.get("stream", "tool") == "tool" and (live := conversation.transcript()):
-                with suppress(ValueError):  # history has told of the same call
+            if payload.get("stream", "tool") == "tool" and (live := conversation.live_decoder()):
+                with suppress(ValueError):  # history has the same call
                     yield from _tool(live, payload) or ()
 
     def _parentage(self, child: Conversation, row: Json) -> Iterator[Event]:
-        """Stands in for the link from the spawn, whose history may never be fetched."""
+        """Name a subagent's parent from its row, since the spawning call may never be fetched."""
         parent = self.conversations.get(as_text(row.get("spawnedBy")))
         if parent and parent.session and child.session and not child.has_parent:
             child.has_parent = True
             yield describe(child.session, child.key, {}, parent.session)
 
-    def _about(self, conversation: Conversation, name: Any, payload: Json) -> Iterator[Event]:
+    def _session_event(self, conversation: Conversation, name: Any, payload: Json) -> Iterator[Event]:
         run_id, data = as_text(payload.get("runId")) or None, as_dict(payload.get("data"))
         is_lifecycle = payload.get("stream") == "lifecycle"
         if is_lifecycle and data.get("phase") == "start":  # a run that is tried again keeps its id
             conversation.ended_runs = tuple(each for each in conversation.ended_runs if each != run_id)
-        if run_id not in conversation.ended_runs:  # a late word may name a session that was reset since
+        if run_id not in conversation.ended_runs:  # a late frame may name a session that was reset since
             yield from conversation.learn(payload, self.clock)
         if name == "sessions.changed":
             yield from self._changed(conversation, payload, run_id)
@@ -134,7 +134,7 @@ class Frames:
             yield from self._running(conversation, run_id)
 
     def _changed(self, conversation: Conversation, payload: Json, run_id: str | None) -> Iterator[Event]:
-        self.wants.listing |= payload.get("reason") == "delete"
+        self.requests.listing |= payload.get("reason") == "delete"
         yield from conversation.show(payload)
         yield from self._parentage(conversation, payload)
         if payload.get("phase") in ("end", "error"):
@@ -149,22 +149,22 @@ class Frames:
             return
         conversation.set_active(True)
         urgent = self.polled or conversation.behind
-        (self.wants.history_now if urgent else self.wants.history_soon).add(conversation.key)
-        if not self.polled:  # there, only history tells which session the key names
-            yield from conversation.tell_presence(self.clock)
+        (self.requests.history_now if urgent else self.requests.history_soon).add(conversation.key)
+        if not self.polled:  # on a polled gateway, only history tells which session the key names
+            yield from conversation.presence(self.clock)
 
     def _run_ended(self, conversation: Conversation, run_id: str | None) -> Iterator[Event]:
-        if run_id in conversation.ended_runs:  # said twice, perhaps after the next run began
-            self.wants.history_soon.add(conversation.key)
+        if run_id in conversation.ended_runs:  # a repeated end, perhaps after the next run began
+            self.requests.history_soon.add(conversation.key)
             return
         if run_id:
             conversation.ended_runs = (*conversation.ended_runs[-_REMEMBERED_RUNS:], run_id)
         conversation.set_active(False)
-        self.wants.history_now.add(conversation.key)
+        self.requests.history_now.add(conversation.key)
         if self.polled:  # an aborted run's last rows are written after this
-            self.wants.history_soon.add(conversation.key)
+            self.requests.history_soon.add(conversation.key)
         else:
-            yield from conversation.tell_presence(self.clock)
+            yield from conversation.presence(self.clock)
 
     def _turn_ended(self, conversation: Conversation, payload: Json, data: Json) -> Iterator[Event]:
         session, ts = as_text(payload.get("sessionId")) or conversation.session, epoch_ms(payload.get("ts"))
@@ -176,8 +176,8 @@ class Frames:
 
     def _message(self, conversation: Conversation, payload: Json) -> Iterator[Event]:
         # These events leave out results, and part of a reply that has both text and calls.
-        self.wants.history_soon.add(conversation.key)
-        live = conversation.transcript()
+        self.requests.history_soon.add(conversation.key)
+        live = conversation.live_decoder()
         check_depth(payload.get("message"))
         message = msgspec.convert(as_dict(payload.get("message")), Message)
         ts = epoch_ms(message.timestamp)
@@ -185,20 +185,20 @@ class Frames:
             return
         if message.role == "user":  # it is stamped when it was sent, which may be long before its turn
             ts = epoch_ms(message.marks and message.marks.record_timestamp_ms) or max(ts, self.clock)
-        if ts > live.reply_ts:  # otherwise history was quicker
+        if ts > live.reply_ts:  # otherwise history has delivered it already
             yield from live.message(message, None, self.clock)
 
     def _tool(self, conversation: Conversation, payload: Json) -> Iterator[Event]:
-        live = conversation.transcript()
+        live = conversation.live_decoder()
         events = _tool(live, payload) if live else None
         if events is None:
             conversation.hold(payload)
-            self.wants.history_now.add(conversation.key)
+            self.requests.history_now.add(conversation.key)
         yield from events or ()
 
 
 def _tool(live: TranscriptDecoder, payload: Json) -> list[Event] | None:
-    """A call's start or result, or `None` if it cannot be told which call that is."""
+    """Decode a call's start or result. Returns `None` if the call cannot be identified yet."""
     data = as_dict(payload.get("data"))
     if data.get("phase") not in ("start", "result"):
         return []

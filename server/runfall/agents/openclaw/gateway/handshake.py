@@ -23,7 +23,7 @@ _creating = threading.Lock()  # each gateway has a thread, and they share the ke
 
 
 def device_key(data_dir: Path, *, create: bool) -> Ed25519PrivateKey | None:
-    """A gateway remembers every key that it has seen, so there is one, kept for good."""
+    """Load or create the one device key. It is kept, as a gateway remembers every key that it has seen."""
     path = data_dir / KEY_FILE
     try:
         with _creating:
@@ -40,7 +40,7 @@ def device_key(data_dir: Path, *, create: bool) -> Ed25519PrivateKey | None:
 
 
 def connect_params(key: Ed25519PrivateKey, token: str | None, nonce: str, signed_at: int) -> Json:
-    """`signed_at` is the challenge's time, so that the two clocks need not agree."""
+    """Build the signed login. `signed_at` is the challenge's time, so the two clocks need not agree."""
     public = key.public_key().public_bytes_raw()
     device_id = hashlib.sha256(public).hexdigest()
     claim = "|".join(("v2", device_id, _CLIENT, _CLIENT, _ROLE, SCOPE, str(signed_at), token or "", nonce))

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from runfall.agents.openclaw.gateway.address import Address
+from runfall.agents.openclaw.gateway.connection import Hello
 from runfall.agents.openclaw.gateway.failures import GatewayError, StartingError
-from runfall.agents.openclaw.gateway.link import Hello
 from runfall.source import Problem, SourceState, SourceStatus
 from runfall.tail import skips
 from runfall.text import printable_line

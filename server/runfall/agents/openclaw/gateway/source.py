@@ -9,8 +9,8 @@ from pathlib import Path
 from runfall.agents.openclaw.gateway.address import Address
 from runfall.agents.openclaw.gateway.client import Client
 from runfall.agents.openclaw.gateway.outbox import Outbox
-from runfall.agents.openclaw.gateway.pace import Pace
 from runfall.agents.openclaw.gateway.report import Report
+from runfall.agents.openclaw.gateway.timeouts import Timeouts
 from runfall.clock import wall_clock
 from runfall.source import Batch, Context, HistoryError, SourceStatus
 
@@ -20,11 +20,16 @@ _CLOSING_SECONDS = 3
 
 class GatewaySource:
     def __init__(
-        self, agent: str, server_name: str, address: Address, data_dir: Path, pace: Pace | None = None
+        self, agent: str, server_name: str, address: Address, data_dir: Path, timeouts: Timeouts | None = None
     ) -> None:
         self.name = f"gateway:{server_name}"
         self.server_name = server_name
-        self._agent, self._address, self._data_dir, self._pace = agent, address, data_dir, pace or Pace()
+        self._agent, self._address, self._data_dir, self._timeouts = (
+            agent,
+            address,
+            data_dir,
+            timeouts or Timeouts(),
+        )
         self._report = Report(address)
         self._outbox = Outbox(agent, lambda: None)
         self._running: tuple[threading.Thread, asyncio.Task[None], Client] | None = None
@@ -35,7 +40,7 @@ class GatewaySource:
         self._outbox, self._report.on_change = Outbox(self._agent, context.wake), context.wake
         self._follow, self._finished = context.follow, False
         client = Client(
-            self._address, self._data_dir, context.checkpoints, self._outbox, self._report, self._pace
+            self._address, self._data_dir, context.checkpoints, self._outbox, self._report, self._timeouts
         )
         task = asyncio.new_event_loop().create_task(
             client.follow() if context.follow else client.fetch_once()
@@ -72,7 +77,7 @@ class GatewaySource:
         running = self._running
         if running and not running[1].done():
             asyncio.run_coroutine_threadsafe(
-                running[2].complete(key, native_id, stored, answer), running[1].get_loop()
+                running[2].fetch_history(key, native_id, stored, answer), running[1].get_loop()
             )
         elif stored:
             answer.set_result(None)

@@ -34,7 +34,7 @@ _USUAL_TICK_MS = 30_000
 _MISSED_TICKS = 2.5
 _READING_SCOPES = (SCOPE, "operator.write", "operator.admin")
 
-_unlogged = logging.Logger("unlogged", logging.CRITICAL + 1)  # at debug level, frames with tokens are logged
+_unlogged = logging.Logger("unlogged", logging.CRITICAL + 1)  # websockets would log the token
 
 
 class _Connect(connect):
@@ -44,7 +44,7 @@ class _Connect(connect):
 
 @dataclass(frozen=True, slots=True)
 class Hello:
-    """What a gateway says of itself."""
+    """What a gateway says about itself at login."""
 
     protocol: int
     version: str | None
@@ -53,7 +53,7 @@ class Hello:
     booted_ts: int  # 0 if it does not say
 
 
-class Link:
+class Connection:
     def __init__(self, socket: ClientConnection) -> None:
         self._socket = socket
         self._ids = itertools.count(1)
@@ -61,7 +61,7 @@ class Link:
         self._silence_seconds = _USUAL_TICK_MS * _MISSED_TICKS / 1000
 
     async def log_in(self, key: Ed25519PrivateKey | None, token: str | None) -> Hello:
-        """With no `key`, a throwaway signs."""
+        """Answer the gateway's challenge. Without a device `key`, sign with a throwaway one."""
         signer = key or Ed25519PrivateKey.generate()
         async with asyncio.timeout(_LOGIN_SECONDS):
             while (frame := await self._receive() or {}).get("event") != "connect.challenge":
@@ -93,7 +93,7 @@ class Link:
         )
 
     async def request(self, method: Method, params: Json) -> Json:
-        """Answers arrive only while `next_event` is being awaited."""
+        """Send a request and wait for its answer. Another task must be awaiting `next_event`."""
         request_id = str(next(self._ids))
         answer = self._answers[request_id] = asyncio.get_running_loop().create_future()
         try:
@@ -107,7 +107,7 @@ class Link:
             del self._answers[request_id]
 
     async def next_event(self) -> Json | None:
-        """`None` stands for a frame that is not JSON."""
+        """Return the next event frame, or `None` for one that is not JSON. Delivers answers meanwhile."""
         while (frame := await self._receive()) and frame.get("type") == "res":
             answer = self._answers.get(str(frame.get("id")))
             if answer and not answer.done():
@@ -133,7 +133,7 @@ class Link:
 
 
 @asynccontextmanager
-async def open_link(address: Address) -> AsyncIterator[Link]:
+async def open_connection(address: Address) -> AsyncIterator[Connection]:
     async with _Connect(
         address.url,
         proxy=None,
@@ -141,11 +141,11 @@ async def open_link(address: Address) -> AsyncIterator[Link]:
         max_size=MAX_RECORD_BYTES,  # a gateway's own limit is 25 MiB
         open_timeout=10,
         close_timeout=1,
-        ping_interval=None,  # its ticks show that it lives, and a busy one answers pings late
+        ping_interval=None,  # ticks show that the gateway is alive, and a busy one answers pings late
         user_agent_header="runfall",
         logger=_unlogged,
     ) as socket:
-        yield Link(socket)
+        yield Connection(socket)
 
 
 def _payload(method: Method, answer: Json) -> Json:

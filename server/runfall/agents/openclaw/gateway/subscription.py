@@ -1,4 +1,4 @@
-"""Watches a gateway for as long as one connection lasts: its events, its session list and history."""
+"""Follows a gateway over one connection: its event frames, its session list and history."""
 
 import asyncio
 import logging
@@ -8,19 +8,20 @@ from typing import Any
 
 from runfall.agents.fields import Json
 from runfall.agents.openclaw.gateway import history
+from runfall.agents.openclaw.gateway.connection import Connection, Hello
 from runfall.agents.openclaw.gateway.conversation import Conversation
-from runfall.agents.openclaw.gateway.errands import Errands
+from runfall.agents.openclaw.gateway.debounce import KeyedDebouncer
 from runfall.agents.openclaw.gateway.failures import GatewayError, RequestError, explain
-from runfall.agents.openclaw.gateway.frames import Frames, Wants
-from runfall.agents.openclaw.gateway.link import Hello, Link
+from runfall.agents.openclaw.gateway.frames import FrameDecoder, PendingRequests
 from runfall.agents.openclaw.gateway.outbox import Outbox
-from runfall.agents.openclaw.gateway.pace import Pace
 from runfall.agents.openclaw.gateway.report import Report
+from runfall.agents.openclaw.gateway.timeouts import Timeouts
+from runfall.backoff import Backoff
 
 log = logging.getLogger(__name__)
 
-_AT_ONCE = 4  # fetches of history
-_TRIES = 3
+_PARALLEL_FETCHES = 4
+_FETCH_TRIES = 3
 _RECENT_MS = 15 * 60_000
 _THE_LIST = "the session list"
 _BAD_FRAME = GatewayError(
@@ -28,43 +29,43 @@ _BAD_FRAME = GatewayError(
 )
 
 
-class Watch:
-    """The frame reader never waits for an answer: all asking is done in other tasks of `group`."""
+class Subscription:
+    """Reads frames in one task and makes requests in others, so that a slow answer delays no frame."""
 
     def __init__(
         self,
-        link: Link,
+        connection: Connection,
         hello: Hello,
         group: asyncio.TaskGroup,
-        frames: Frames,
+        frames: FrameDecoder,
         outbox: Outbox,
         report: Report,
-        pace: Pace,
+        timeouts: Timeouts,
     ) -> None:
-        self._link, self._hello, self._group = link, hello, group
-        self._frames, self._outbox, self._report, self._pace = frames, outbox, report, pace
-        self._listings = Errands(group, self._list_again)
-        self._fetches = Errands(group, self._fetch)
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._connection, self._hello, self._group = connection, hello, group
+        self._frames, self._outbox, self._report, self._timeouts = frames, outbox, report, timeouts
+        self._listings = KeyedDebouncer(group, self._list_again)
+        self._fetches = KeyedDebouncer(group, self._fetch)
+        self._slots = asyncio.Semaphore(_PARALLEL_FETCHES)
         self._subscribed: set[str] = set()
         self._waiters: dict[str, list[Callable[[GatewayError | None], None]]] = {}
-        self._failures: dict[str, int] = {}
+        self._backoffs: dict[str, Backoff] = {}  # of the keys whose last fetch failed
         self._clock_seen = time.monotonic()
         frames.connected(hello.ts, polled="sessions.subscribe" not in hello.methods)
 
     async def read_frames(self, *, follow: bool) -> None:
         while True:
-            frame = await self._link.next_event()
+            frame = await self._connection.next_event()
             if follow:
-                self._take(frame)
-                self._grant(self._frames.take_wants())
+                self._decode(frame)
+                self._send_requests(self._frames.take_requests())
                 await self._outbox.room()
 
     async def begin(self) -> None:
-        """Subscribes before it lists, so that nothing falls between the two."""
+        """Subscribe, then list the sessions. In that order, no change is missed between the two."""
         if not self._frames.polled:
             try:
-                await self._link.request("sessions.subscribe", {})
+                await self._connection.request("sessions.subscribe", {})
             except RequestError:
                 self._frames.polled = True
         await self._list_and_follow()
@@ -73,7 +74,7 @@ class Watch:
         await asyncio.gather(*(self._try_history(conversation) for conversation in await self._list()))
 
     def request(self, key: str, done: Callable[[GatewayError | None], None]) -> None:
-        """`done` is called once the key's history is in the outbox, or has failed."""
+        """Fetch a key's history, and call `done` once it is in the outbox or has failed."""
         self._waiters.setdefault(key, []).append(done)
         if not self._fetches.is_running(key):
             self._fetches.now(key)
@@ -84,39 +85,39 @@ class Watch:
                 done(failure)
 
     def _now(self) -> int:
-        """By the gateway's clock, and never ahead of it."""
+        """Estimate the gateway's clock from its latest event. The estimate is never ahead."""
         return self._frames.clock + int((time.monotonic() - self._clock_seen) * 1000)
 
-    def _take(self, frame: Json | None) -> None:
+    def _decode(self, frame: Json | None) -> None:
         clock = self._frames.clock
         try:
-            self._outbox.put(self._frames.take(frame))
+            self._outbox.put(self._frames.decode(frame))
         except Exception:
             log.debug("cannot read a frame", exc_info=True)
             self._report.failed("the gateway's events", _BAD_FRAME)
-            self._frames.lost()
+            self._frames.frame_lost()
         if self._frames.clock != clock:
             self._clock_seen = time.monotonic()
 
-    def _grant(self, wants: Wants) -> None:
-        if wants.listing:
-            self._listings.within(_THE_LIST, self._pace.poll)
-        for key in wants.subscriptions - self._subscribed:
+    def _send_requests(self, requests: PendingRequests) -> None:
+        if requests.listing:
+            self._listings.within(_THE_LIST, self._timeouts.poll)
+        for key in requests.subscriptions - self._subscribed:
             self._group.create_task(self._subscribe([key]))
-            self._listings.within(_THE_LIST, self._pace.tidy)
-        for key in wants.history_now:
+            self._listings.within(_THE_LIST, self._timeouts.relist)
+        for key in requests.history_now:
             self._fetches.now(key)
-        for key in wants.history_soon:
-            self._fetches.within(key, self._pace.refresh)
+        for key in requests.history_soon:
+            self._fetches.within(key, self._timeouts.refresh)
 
     async def _subscribe(self, keys: list[str]) -> None:
-        """A run that comes from a channel sends tool events only to those who subscribed to its key."""
+        """Subscribe to each key, since a run from a channel sends tool events only to its subscribers."""
         for key in keys:
             if key not in self._subscribed:
                 self._subscribed.add(key)
                 try:
                     if not self._frames.polled and "sessions.messages.subscribe" in self._hello.methods:
-                        await self._link.request("sessions.messages.subscribe", {"key": key})
+                        await self._connection.request("sessions.messages.subscribe", {"key": key})
                 except GatewayError as failure:
                     self._report.failed(f"the live calls of {key}", failure)
 
@@ -125,7 +126,7 @@ class Watch:
         params: Json = {}
         known = set(self._frames.conversations)
         while True:
-            page = await self._link.request("sessions.list", params)
+            page = await self._connection.request("sessions.list", params)
             rows += page["sessions"] if isinstance(page.get("sessions"), list) else ()
             offset = page.get("nextOffset")
             if not (page.get("hasMore") and isinstance(offset, int) and offset > params.get("offset", 0)):
@@ -133,18 +134,20 @@ class Watch:
             params = {"offset": offset}
         listed, events = self._frames.listed(rows)
         self._outbox.put(events)
-        self._outbox.save([each for each in listed if each.log is None and each.key not in self._subscribed])
+        self._outbox.save(
+            [each for each in listed if each.history is None and each.key not in self._subscribed]
+        )
         for key in known - {conversation.key for conversation in listed}:
             self._forget(key)
         return listed
 
     def _forget(self, key: str) -> None:
-        """Drops all that is kept of a key that is no longer listed, unless it is at work."""
+        """Drop the state of a key that is no longer listed, unless it is active or being fetched."""
         conversation = self._frames.conversations.get(key)
         if conversation and not conversation.active and not self._fetches.is_running(key):
             del self._frames.conversations[key]
             self._subscribed.discard(key)
-            self._failures.pop(key, None)
+            self._backoffs.pop(key, None)
             self._outbox.forget(key)
 
     async def _list_and_follow(self) -> None:
@@ -153,7 +156,7 @@ class Watch:
         for conversation in listed:
             # Not every gateway says which sessions are active, but their history does.
             recent = conversation.updated_ts > self._now() - _RECENT_MS
-            if conversation.has_gap or (conversation.log is None and recent):
+            if conversation.has_gap or (conversation.history is None and recent):
                 self._fetches.now(conversation.key)
 
     async def _list_again(self, _: str) -> None:
@@ -170,14 +173,15 @@ class Watch:
         for done in self._waiters.pop(key, ()):
             done(failure)
         if failure:
-            failures = self._failures[key] = self._failures.get(key, 0) + 1
-            if conversation.active or (conversation.has_gap and failures < _TRIES):
-                self._fetches.within(key, self._pace.retry(failures, self._pace.refresh))
+            backoff = self._backoffs.setdefault(key, self._timeouts.backoff())
+            delay = self._timeouts.retry_delay(backoff, self._timeouts.refresh)
+            if conversation.active or (conversation.has_gap and backoff.failures < _FETCH_TRIES):
+                self._fetches.within(key, delay)
             return
-        self._failures.pop(key, None)
+        self._backoffs.pop(key, None)
         if conversation.active:
-            poll = self._pace.next_poll(conversation.quiet_ms(self._now()) / 1000)
-            self._fetches.within(key, poll if self._frames.polled else self._pace.recheck)
+            poll = self._timeouts.poll_delay(conversation.quiet_ms(self._now()) / 1000)
+            self._fetches.within(key, poll if self._frames.polled else self._timeouts.recheck)
 
     async def _try_history(self, conversation: Conversation) -> GatewayError | None:
         what = f"the history of {conversation.key}"
@@ -192,11 +196,11 @@ class Watch:
         return None
 
     async def _read_history(self, conversation: Conversation) -> None:
-        key, asked = conversation.key, conversation.moment(self._now())
+        key, asked = conversation.key, conversation.snapshot(self._now())
         fetched = await history.fetch(
-            lambda params: self._link.request("chat.history", {"sessionKey": key, **params}),
+            lambda params: self._connection.request("chat.history", {"sessionKey": key, **params}),
             conversation.session,
-            conversation.log.mark if conversation.log else None,
+            conversation.history.last_row if conversation.history else None,
         )
         if not fetched.complete:
             cause = f"The gateway gives only the last {len(fetched.rows)} messages."
@@ -208,6 +212,6 @@ class Watch:
             await asyncio.sleep(0)
         if fetched.rows or asked.behind:
             self._outbox.save([conversation])
-        self._outbox.put(conversation.judge(fetched.answer, asked, self._hello.booted_ts))
-        self._outbox.put(self._frames.caught_up(conversation, fetched.answer))
-        self._outbox.put(conversation.tell_presence(self._now()))
+        self._outbox.put(conversation.infer_activity(fetched.answer, asked, self._hello.booted_ts))
+        self._outbox.put(self._frames.replay_tool_events(conversation, fetched.answer))
+        self._outbox.put(conversation.presence(self._now()))

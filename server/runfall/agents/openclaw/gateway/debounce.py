@@ -1,26 +1,27 @@
-"""Runs one job for each key when it is due, never twice at once."""
+"""Runs a job for a key after a delay, and merges requests for the same key."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 
-class Errands:
-    """A job that is asked for while it runs is run once more, since it may have looked too early."""
+class KeyedDebouncer:
+    """Never runs a key's job twice at once. A request that comes during a run causes one more run."""
 
     def __init__(self, group: asyncio.TaskGroup, job: Callable[[str], Coroutine[Any, Any, None]]) -> None:
         self._group = group
         self._job = job
-        self._again: dict[str, bool] = {}  # has the keys whose job runs
+        self._running: dict[str, bool] = {}  # whether each running job must run again
         self._timers: dict[str, tuple[float, asyncio.Task[None]]] = {}
 
     def now(self, key: str) -> None:
-        running = key in self._again
-        self._again[key] = True
-        if not running:
+        was_running = self.is_running(key)
+        self._running[key] = True
+        if not was_running:
             self._group.create_task(self._run(key))
 
     def within(self, key: str, seconds: float) -> None:
+        """Run the job in `seconds`, unless it is already scheduled for sooner."""
         due = asyncio.get_running_loop().time() + seconds
         if timer := self._timers.get(key):
             if timer[0] <= due:
@@ -29,7 +30,7 @@ class Errands:
         self._timers[key] = due, self._group.create_task(self._wait(key, seconds))
 
     def is_running(self, key: str) -> bool:
-        return key in self._again
+        return key in self._running
 
     async def _wait(self, key: str, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -37,7 +38,7 @@ class Errands:
         self.now(key)
 
     async def _run(self, key: str) -> None:
-        while self._again[key]:
-            self._again[key] = False
+        while self._running[key]:
+            self._running[key] = False
             await self._job(key)
-        del self._again[key]
+        del self._running[key]

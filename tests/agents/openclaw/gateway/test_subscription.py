@@ -178,9 +178,9 @@ def test_old_sessions_are_listed_and_each_is_fetched_once_when_it_is_asked_for(t
 
 
 def test_a_key_that_leaves_without_a_word_is_forgotten_and_is_new_if_it_returns(tmp_path):
-    key, pace = "agent:main:cron:nightly:run:1", replace(BRISK, tidy=0.02)
+    key, timeouts = "agent:main:cron:nightly:run:1", replace(BRISK, relist=0.02)
     news = {"sessionKey": key, "sessionId": "of the job"}
-    with Gateway(SEPTEMBER) as gateway, watching(gateway, tmp_path, pace=pace) as pipeline:
+    with Gateway(SEPTEMBER) as gateway, watching(gateway, tmp_path, timeouts=timeouts) as pipeline:
         pipeline.state("ok")
 
         def subscriptions_after_news():
