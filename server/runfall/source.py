@@ -4,17 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
 from runfall.events import Event
-from runfall.parcel import Delivery
+from runfall.model import Call
 
 # Raise this to have every agent's data read again. For one agent, raise its `Agent.version`.
 READER_VERSION = 1
 
 SourceState = Literal["ok", "indexing", "connecting", "missing", "warning", "error"]
+
+# Is given the store's `Writer` inside a transaction. Returns the calls that it ended, each with its agent.
+WriteRows = Callable[[Any], Sequence[tuple[str, Call]]]
 
 
 class Problem(Struct, kw_only=True):
@@ -47,9 +50,9 @@ class SourceStatus(Struct, kw_only=True):
 class Batch:
     """One short slice of a source. Its rows and its checkpoints commit together or not at all."""
 
-    agent: str
+    agent: str = ""  # whose `events` these are
     events: Sequence[Event] = ()
-    delivery: Delivery | None = None  # rows that another machine has folded
+    write: WriteRows | None = None  # for a source that has finished rows, not events
     checkpoints: Mapping[str, bytes | None] = field(default_factory=dict)  # None drops one
     stream: str = ""  # the file or session that was read
     caught_up: bool = True  # false while `stream` has more, so what looks open may have ended
@@ -91,13 +94,6 @@ class Source(Protocol):
     def status(self) -> SourceStatus: ...
 
     def close(self) -> None: ...
-
-
-@runtime_checkable
-class SourceGroup(Protocol):
-    """A source with several machines behind it, each of which has a status of its own."""
-
-    def members(self) -> Sequence[SourceStatus]: ...
 
 
 class HistoryError(Exception):

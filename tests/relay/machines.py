@@ -3,16 +3,17 @@
 import asyncio
 import threading
 from contextlib import closing
+from functools import partial
 
 import msgspec
 
 from runfall.clock import wall_clock
 from runfall.model import Alert, Call, Run, Session
-from runfall.parcel import Delivery, Origin, Parcel
-from runfall.relay import wire
+from runfall.relay import mirror, wire
 from runfall.relay.address import Address
 from runfall.relay.packing import pack
 from runfall.relay.publisher import Publisher
+from runfall.relay.rows import Origin, Parcel
 from runfall.relay.source import RelaySource
 from runfall.settings import Settings
 from runfall.store import open_reader, queries, rows
@@ -62,25 +63,26 @@ class Dashboard(Machine):
     def take(self, parcels):
         for parcel in parcels:
             self.origins.setdefault(parcel.origin, Origin(host=parcel.host))
-            self.tell(delivery=Delivery(dict(self.origins), parcel))
+            self.tell(write=partial(mirror.write_rows, dict(self.origins), parcel))
         return self
 
     def learn(self, machine, **facts):
         self.origins[machine.origin] = Origin(host=machine.host, **facts)
-        return self.tell(delivery=Delivery(dict(self.origins)))
+        return self.tell(write=partial(mirror.update_origins, dict(self.origins)))
 
 
 class Listener(Machine):
     """A dashboard on a real broker."""
 
     def __init__(self, folder, broker):
-        super().__init__(folder, "desk", lambda: [RelaySource(Address(urls=[broker.url]), "desk")])
+        self.relay = RelaySource(Address(urls=[broker.url]), "desk")
+        super().__init__(folder, "desk", lambda: [self.relay])
 
     def until(self, condition):
         return wait_for(lambda: self.drain() and condition())
 
     def source(self, name="nats"):
-        return next((status for status in self.status() if status.name == name), None)
+        return next((status for status in [*self.status(), *self.relay.hosts()] if status.name == name), None)
 
 
 class Publishing:

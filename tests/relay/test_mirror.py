@@ -1,11 +1,13 @@
 """From one store into another, with no broker between them."""
 
 import random
+from functools import partial
 
 import msgspec
 import pytest
 
 from runfall.ingest.retention import ask_to_forget
+from runfall.relay import mirror
 from runfall.settings import Settings
 from runfall.store import search, upkeep
 from runfall.store.changes import Filter, changes_since
@@ -114,6 +116,7 @@ def test_without_a_broker_nothing_remote_seems_to_run_and_no_host_is_named(tmp_p
         desk.take(laptop.tell(*WAITING).parcels()).tell(child.prompt(-99_999), child.end(-99_998))
         assert named(desk, "child")["host"] == "desk"
     with Pipeline(tmp_path / "desk", now=at(11), settings=Settings()) as alone:
+        alone.ingester.after_indexing(partial(mirror.update_origins, {}))
         assert (named(alone.drain())["state"], alone.alerts()) == ("stale", [])
         assert named(alone, "child")["host"] is None
 

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from runfall.clock import wall_clock
-from runfall.parcel import Origin
 from runfall.relay import roster, wire
 from runfall.relay.link import STREAM
+from runfall.relay.rows import Origin
 from tests.relay.machines import Listener, Machine, Publishing
 from tests.support.broker import Broker
 from tests.support.server import wait_for

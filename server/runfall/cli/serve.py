@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -21,6 +22,7 @@ from runfall.cli.relay_options import Relay, relay_options
 from runfall.cli.rounds import Rounds, share_the_interpreter
 from runfall.cli.serve_options import ServeOptions, serve_options
 from runfall.ingest.ingester import Ingester
+from runfall.relay import mirror
 from runfall.settings import Settings
 from runfall.source import Source
 
@@ -47,21 +49,26 @@ def serve(
     With no DIR named, each agent's usual home is read, also if it appears later.
     """
     opened = sources.open(data_dir)
-    if relay:
-        from runfall.relay.source import RelaySource
-
-        opened.append(RelaySource(relay.address, relay.host))
-        settings = replace(settings, host=relay.host)
-    run_server(opened, data_dir, settings, options, outputs)
+    run_server(opened, data_dir, settings, options, outputs, relay)
 
 
 def run_server(
-    sources: Sequence[Source], data_dir: Path, settings: Settings, options: ServeOptions, outputs: Outputs
+    sources: Sequence[Source],
+    data_dir: Path,
+    settings: Settings,
+    options: ServeOptions,
+    outputs: Outputs,
+    relay: Relay | None = None,
 ) -> None:
     """Serve until a signal says to stop. Call it on the main thread."""
     # Slow to load, so only now; but before the ingester starts, with which it would share the interpreter.
     from runfall.api.server import WebServer
 
+    if relay:
+        from runfall.relay.source import RelaySource
+
+        relayed = RelaySource(relay.address, relay.host)
+        sources, settings = [*sources, relayed], replace(settings, host=relay.host)
     share_the_interpreter()
     allow_open_files(options.max_subscribers + SPARE_FILES)
     rounds, access = Rounds(data_dir), None
@@ -71,6 +78,10 @@ def run_server(
             is_first = access is None
             access = access or access_for(options, listener.getsockname()[0], data_dir)
             ingester = Ingester(store, [] if is_stand_in else sources, settings)
+            if relay:
+                ingester.on_status(relayed.hosts)
+            else:
+                ingester.after_indexing(partial(mirror.update_origins, {}))
             server = WebServer(store.reader, ingester, access, options.max_subscribers)
             rounds.on_end(server.stop)
             receivers = Outputs() if is_stand_in else outputs

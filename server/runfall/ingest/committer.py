@@ -8,10 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from runfall.ingest.slot import Slot
 from runfall.model import Call
-from runfall.parcel import Delivery
 from runfall.settings import Settings
-from runfall.source import Batch
-from runfall.store import DamageError, Store, mirror
+from runfall.source import Batch, WriteRows
+from runfall.store import DamageError, Store, upkeep
 from runfall.store.writer import Writer
 from runfall.timeline import Changes, Timeline
 
@@ -69,12 +68,12 @@ class Committer:
                 ended += changes.finished
         self._announce(Commit(self._store.rev, ended))
 
-    def name_machine(self, now: int) -> None:
-        """The last start may have had another name. With none, no other machine is heard from."""
+    def finish_indexing(self, writes: Iterable[WriteRows], now: int) -> None:
+        """Set this host's name on its own sessions, as `--name` may have changed, and run `writes`."""
         with self._store.writing(now) as writer:
-            mirror.name_own_sessions(writer, self._host)
-            if self._host is None:
-                mirror.deliver(writer, Delivery(origins={}))
+            upkeep.name_own_sessions(writer, self._host)
+            for write in writes:
+                write(writer)
         self._announce(Commit(self._store.rev))
 
     def release_abandoned(self, now: int) -> None:
@@ -106,8 +105,8 @@ class Committer:
                 changes = self.timeline.fold(batch, now)
                 writer.changes(changes)
                 ended += changes.finished
-                if batch.delivery:
-                    ended += mirror.deliver(writer, batch.delivery)
+                if batch.write:
+                    ended += batch.write(writer)
                 self._store.save_checkpoints(slot.name, batch.checkpoints)
                 done.append((slot, batch, changes.refused))
         self._announce(Commit(self._store.rev, ended))
@@ -121,9 +120,9 @@ class Committer:
                 batch.committed()
 
     def _salvage(self, slot: Slot, batch: Batch, now: int) -> None:
-        empty = replace(batch, events=(), delivery=None)
+        empty = replace(batch, events=(), write=None)
         pieces = [(type(event).__name__, replace(empty, events=[event])) for event in batch.events]
-        for name, piece in [*pieces, ("Delivery", batch)] if batch.delivery else pieces:
+        for name, piece in [*pieces, ("Rows", batch)] if batch.write else pieces:
             try:
                 self._transact([(slot, replace(piece, checkpoints={}, caught_up=False, committed=None))], now)
             except sqlite3.Error:

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from runfall.clock import wall_clock
@@ -13,7 +13,7 @@ from runfall.ingest.crier import Crier
 from runfall.ingest.retention import LOOK_MS, Retention
 from runfall.ingest.slot import REPORT_IT, Slot
 from runfall.settings import Settings
-from runfall.source import Source, SourceGroup, SourceStatus
+from runfall.source import Source, SourceStatus, WriteRows
 from runfall.store import Store
 from runfall.store.errors import store_status
 
@@ -45,11 +45,11 @@ class Ingester:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="runfall-ingest", daemon=True)
         self._slots = [Slot(source, store, self._wake.set) for source in sources]
-        self._groups = [source for source in sources if isinstance(source, SourceGroup)]
         self._committer = Committer(store, settings, self._announce)
         self._retention = Retention(store, settings.keep_days)
         self._listeners: list[Callable[[Commit], None]] = []
-        self._reporters: list[Callable[[], SourceStatus | None]] = [self._store_trouble]
+        self._reporters: list[Callable[[], Iterable[SourceStatus]]] = []
+        self._after_indexing: list[WriteRows] = []
         self._announced_rev = store.rev
         self._follow = False
         self._indexing = True
@@ -63,9 +63,13 @@ class Ingester:
         """`listener` is called on the ingester's thread, and must not block it."""
         self._listeners.append(listener)
 
-    def on_status(self, reporter: Callable[[], SourceStatus | None]) -> None:
-        """Lets something that is no source say, among them, that it is in trouble."""
+    def on_status(self, reporter: Callable[[], Iterable[SourceStatus]]) -> None:
+        """Add what `reporter` returns to the statuses of the sources."""
         self._reporters.append(reporter)
+
+    def after_indexing(self, write: WriteRows) -> None:
+        """Run `write` once all history has been read, and again after the store has failed."""
+        self._after_indexing.append(write)
 
     def status(self) -> Status:
         return self._status
@@ -128,7 +132,7 @@ class Ingester:
         if self._needs_revisit and not indexing:  # not earlier: what looks stuck may have ended meanwhile
             self._finish_rereads(now)
             committer.apply(timeline.revisit, now)
-            committer.name_machine(now)
+            committer.finish_indexing(self._after_indexing, now)
             self._needs_revisit = False
         removed = self._retention.work(now, indexing=indexing)
         if removed:
@@ -186,10 +190,9 @@ class Ingester:
     def _publish_status(self, *, force: bool) -> None:
         if force or time.monotonic() - self._status_time >= STATUS_SECONDS:
             self._status_time = time.monotonic()
-            troubles = filter(None, (reporter() for reporter in self._reporters))
             sources = [slot.status() for slot in self._slots]
-            members = [member for group in self._groups for member in group.members()]
-            self._status = Status(self._indexing, [*sources, *members, *troubles])
+            others = [status for reporter in self._reporters for status in reporter()]
+            self._status = Status(self._indexing, [*sources, *filter(None, [self._store_trouble()]), *others])
             if self._follow and not self._store.damage:  # which is then the cause
                 self._crier.tell(sources)
 

@@ -73,11 +73,11 @@ class Courier:
     def wake(self, *_: object) -> None:
         self._wake.set()
 
-    def trouble(self) -> SourceStatus | None:
+    def trouble(self) -> list[SourceStatus]:
         receiver, failure = self._receiver, self._failure
         if failure is None and not receiver.refused:
-            return None
-        return SourceStatus(
+            return []
+        status = SourceStatus(
             name=receiver.name,
             location=receiver.location,
             state="error" if failure else "warning",
@@ -85,6 +85,7 @@ class Courier:
             fix=failure.fix if failure else "Its own log says why; it may limit their size.",
             skipped=receiver.refused,
         )
+        return [status]
 
     def _run(self) -> None:
         retry_seconds = FIRST_RETRY_SECONDS

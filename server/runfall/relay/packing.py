@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from runfall.ids import session_of
 from runfall.model import Alert, Call, Message, Removal, Run
-from runfall.parcel import Parcel, Sent
+from runfall.relay.rows import Parcel, Sent
 from runfall.store import queries
 from runfall.store.bodies import Unpacker
 from runfall.store.changes import Change, Filter, changes_since, read_log

@@ -11,11 +11,11 @@ from nats.aio.msg import Msg
 
 from runfall.clock import wall_clock
 from runfall.outputs.courier import Notebook
-from runfall.parcel import Parcel
 from runfall.relay import wire
 from runfall.relay.address import Address
 from runfall.relay.link import Connection, Link
 from runfall.relay.packing import pack
+from runfall.relay.rows import Parcel
 from runfall.store import Store
 
 

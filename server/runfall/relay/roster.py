@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
-from runfall.parcel import Origin, Parcel
+from runfall.relay.rows import Origin, Parcel
 from runfall.relay.wire import Beat
 from runfall.source import SourceStatus
 

@@ -6,12 +6,12 @@ from functools import partial
 import msgspec
 
 from runfall.clock import wall_clock
-from runfall.parcel import Delivery, Parcel
-from runfall.relay import wire
+from runfall.relay import mirror, wire
 from runfall.relay.address import Address
 from runfall.relay.inbox import Inbox, Letter, Position
 from runfall.relay.parts import Parts
 from runfall.relay.roster import Roster
+from runfall.relay.rows import Parcel
 from runfall.source import Batch, Context, Problem, SourceStatus
 
 REVIEW_MS = 1_000
@@ -67,7 +67,7 @@ class RelaySource:
             status.detail = inbox.stream.retention
         return status
 
-    def members(self) -> list[SourceStatus]:
+    def hosts(self) -> list[SourceStatus]:
         return self._reading.roster.statuses() if self._reading else []
 
     def close(self) -> None:
@@ -113,15 +113,15 @@ class _Reading:
         return self._reviewed_ts if self.roster.has_changed else None
 
     def next_batch(self) -> Batch:
-        batch, roster = Batch(agent=""), self.roster
+        batch, roster = Batch(), self.roster
         # The past of many machines changes the roster all the time, and each parcel sees it anyway.
         if roster.has_changed and not (self.is_behind and self.inbox.letters):
-            batch.delivery, roster.has_changed = Delivery(dict(roster.origins)), False
+            batch.write, roster.has_changed = partial(mirror.update_origins, dict(roster.origins)), False
         else:
             letter = self.inbox.letters.popleft()
             if parcel := self._open(letter):
                 roster.meet(parcel, letter.received_ts)
-                batch.delivery = Delivery(dict(roster.origins), parcel)
+                batch.write = partial(mirror.write_rows, dict(roster.origins), parcel)
             self._unsaved[_POSITION] = msgspec.json.encode(letter.position)
             batch.committed = partial(self.inbox.acknowledge, letter)
         batch.checkpoints = dict(self._unsaved)

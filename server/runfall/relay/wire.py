@@ -13,7 +13,7 @@ import msgspec
 from runfall.compat import zstd
 from runfall.ids import SESSION_ID_CHARS, session_of
 from runfall.model import Removal, Session
-from runfall.parcel import Parcel, Sent
+from runfall.relay.rows import Parcel, Sent
 from runfall.timeline.bodies import BODY_LIMIT
 
 ROWS = "runfall.rows"  # followed by the origin; only these are kept in the stream

@@ -1,7 +1,10 @@
 """Taking things out of the store: sessions that are too old or unwanted, and old tombstones."""
 
+from msgspec.structs import replace
+
 from runfall.ids import session_of
-from runfall.model import Kind
+from runfall.model import Kind, Session
+from runfall.store import queries
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
 from runfall.timeline.records import FOR_GOOD, Gone
@@ -61,6 +64,14 @@ def drop_old_tombstones(writer: Writer) -> None:
     if horizon is not None:
         db.execute("DELETE FROM removals WHERE rev <= ?", (horizon,))
         db.execute("UPDATE meta SET value = ? WHERE name = 'horizon'", (horizon,))
+
+
+def name_own_sessions(writer: Writer, host: str | None) -> None:
+    """Set `host` on the sessions that were read on this machine and stored under another name, or none."""
+    where = "facts IS NOT NULL AND json_extract(row, '$.host') IS NOT :host"
+    for row in queries.select(writer.db, Session, where, {"host": host}):
+        (facts,) = writer.db.execute("SELECT facts FROM sessions WHERE id = ?", (row.id,)).fetchone()
+        writer.session(replace(row, host=host, rev=0), facts)
 
 
 def _lineage(writer: Writer, session_id: str) -> list[str]:

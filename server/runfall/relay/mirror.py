@@ -12,9 +12,9 @@ from msgspec.structs import astuple, replace
 
 from runfall.ids import session_of
 from runfall.model import Alert, Call, Kind, Removal, Session
-from runfall.parcel import Delivery, Origin, Parcel, Sent
-from runfall.store import queries, upkeep
-from runfall.store.mirror_rows import RowCopier, is_live, shifted, silenced
+from runfall.relay.mirror_rows import RowCopier, is_live, shifted, silenced
+from runfall.relay.rows import Origin, Parcel, Sent
+from runfall.store import upkeep
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
 
@@ -31,21 +31,15 @@ class Claim(msgspec.Struct):
     removed_rev: int = 0
 
 
-def name_own_sessions(writer: Writer, host: str | None) -> None:
-    """Those that were stored under another name, or none."""
-    where = "facts IS NOT NULL AND json_extract(row, '$.host') IS NOT :host"
-    for row in queries.select(writer.db, Session, where, {"host": host}):
-        (facts,) = writer.db.execute("SELECT facts FROM sessions WHERE id = ?", (row.id,)).fetchone()
-        writer.session(replace(row, host=host, rev=0), facts)
-
-
-def deliver(writer: Writer, delivery: Delivery) -> list[tuple[str, Call]]:
+def write_rows(origins: Mapping[str, Origin], parcel: Parcel, writer: Writer) -> list[tuple[str, Call]]:
     """Returns the calls that have just ended, each with its agent."""
-    mirror = _Mirror(writer, delivery.origins)
-    if delivery.parcel is None:
-        mirror.follow_origins()
-        return []
-    return mirror.take(delivery.parcel)
+    return _Mirror(writer, origins).take(parcel)
+
+
+def update_origins(origins: Mapping[str, Origin], writer: Writer) -> list[tuple[str, Call]]:
+    """Apply each origin's silence and clock shift to its sessions. An origin that is not listed is silent."""
+    _Mirror(writer, origins).follow_origins()
+    return []
 
 
 class _Mirror:

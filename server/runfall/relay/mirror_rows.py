@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from runfall.model import Alert, Call, Message, Run, Session
-from runfall.parcel import Sent
+from runfall.relay.rows import Sent
 from runfall.store import queries, rows
 from runfall.store.past import StoredPast
 from runfall.store.rows import Row, id_range

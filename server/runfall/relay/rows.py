@@ -1,7 +1,5 @@
 """Rows on their way from one machine's store to another's. They keep the `rev` of their origin."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -40,11 +38,3 @@ class Origin(Struct, frozen=True, kw_only=True):
     host: str
     shift_ms: int = 0  # added to its times, to put them on our clock
     silent_ts: int | None = None  # since when it is unreachable
-
-
-@dataclass(frozen=True, slots=True)
-class Delivery:
-    """A parcel, or with none the news that `origins` has changed. An origin that it lacks is silent."""
-
-    origins: Mapping[str, Origin]
-    parcel: Parcel | None = None
