@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from runfall.events import Event
 from runfall.model import Call
+from runfall.toolspec import ToolSpec
 
 # Raise this to have every agent's data read again. For one agent, raise its `Agent.version`.
 READER_VERSION = 1
@@ -129,6 +130,7 @@ class Agent:
     records_liveness: bool = False  # a dead process can be told from a slow one
     subagents_inline: bool = False  # people think of its subagents as steps of the parent, not as sessions
     reuses_sessions: bool = False  # a new conversation can go on under an old session's id
+    tools: Mapping[str, ToolSpec] = field(default_factory=dict, hash=False)  # by their exact names
     version: int = 0  # raise it when the decoder reads the same bytes better
 
     @property

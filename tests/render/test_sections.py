@@ -1,16 +1,20 @@
+from dataclasses import replace
+
 import pytest
 
+from runfall.agents import AGENTS
 from runfall.model import FullCall
 from runfall.render.sections import sections_of
 from runfall.render.tree import Body
+from runfall.toolspec import ToolSpec
 
 PATCH = "*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch"
 
 
-def shown(family, tool_input, result=None, status="ok"):
+def shown(family, tool_input, result=None, status="ok", agent=None):
     ids = dict.fromkeys(("id", "native_id", "session_id", "run_id", "name", "summary"), "x")
     call = FullCall(**ids, index=0, start_ts=0, family=family, status=status, input=tool_input, result=result)
-    return {section.title: section.body for section in sections_of(call)}
+    return {section.title: section.body for section in sections_of(call, agent)}
 
 
 @pytest.mark.parametrize(
@@ -43,6 +47,15 @@ def test_an_edit_is_known_by_its_shape(tool_input):
     sections = shown("write", tool_input)
     assert sections["File"].text == "a.py"
     assert sections["Change"] == Body("edit", "", "a.py", "a")
+
+
+def test_an_agents_table_names_the_fields_that_have_no_common_name():
+    fields = {"path": "target", "old": "before", "new": "after", "command": "argv"}
+    agent = replace(AGENTS[0], tools={"x": ToolSpec("write", fields=fields)})
+    edit = {"target": "a.py", "before": "a", "after": "b"}
+    assert shown("write", edit, agent=agent)["Change"] == Body("edit", "b", "a.py", "a")
+    assert shown("shell", {"argv": ["sh", "-c", "ls"]}, agent=agent)["Command"].text == "ls"
+    assert list(shown("write", edit)) == ["Input", "Raw input"]
 
 
 def test_several_edits_are_numbered():

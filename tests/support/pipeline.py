@@ -6,7 +6,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from runfall.agents import AGENTS
+from runfall.agents import installed
 from runfall.clock import wall_clock
 from runfall.ingest.ingester import Ingester
 from runfall.outputs.json_export import json_export, sessions_to_export
@@ -67,7 +67,9 @@ class Pipeline:
         self.store = Store.open(self._data_dir)
         self.told = Told()
         sources = [*self._open_sources(), self.told]
-        self.ingester = Ingester(self.store, sources, self._settings, lambda: self.now or wall_clock())
+        self.ingester = Ingester(
+            self.store, sources, self._settings, lambda: self.now or wall_clock(), agents=installed()
+        )
 
     def restart(self):
         self.close()
@@ -127,7 +129,7 @@ class Pipeline:
 
 
 def open_home(agent, home):
-    return next(each for each in AGENTS if each.name == agent).open_home(Path(home))
+    return installed()[agent].open_home(Path(home))
 
 
 def calls_of(session):

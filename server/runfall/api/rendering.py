@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from starlette.responses import Response
 
+from runfall.agents import installed
 from runfall.api.backend import Backend, as_response
 from runfall.api.endpoint import Endpoint
 from runfall.api.errors import not_found
@@ -76,7 +77,8 @@ async def get_rendered_call(backend: Backend, id: str) -> Response:
 
 def _sections(db: sqlite3.Connection, id: str) -> tuple[FullCall, list[Section]]:
     if call := queries.full_call(db, id):
-        return call, sections_of(call)
+        session = queries.session(db, call.session_id)
+        return call, sections_of(call, installed().get(session.agent) if session else None)
     raise not_found("call", id)
 
 

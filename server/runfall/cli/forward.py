@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from runfall.agents import installed
 from runfall.cli.options import Sources, default_data_dir, option, settings_options, source_options
 from runfall.cli.relay_options import Relay, relay_options
 from runfall.cli.rounds import Rounds, share_the_interpreter
@@ -48,7 +49,7 @@ def forward(
                 rounds.on_end((ended := threading.Event()).set)
                 ended.wait()
             else:
-                ingester = Ingester(store, opened, replace(settings, host=relay.host))
+                ingester = Ingester(store, opened, replace(settings, host=relay.host), agents=installed())
                 asyncio.run(_forward(store, ingester, rounds, relay, bodies=not no_bodies))
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from runfall.agents import installed
 from runfall.ingest.ingester import Ingester
 from runfall.settings import Settings
 from runfall.source import Problem, Source, SourceStatus
@@ -16,7 +17,7 @@ def read_once(
     sources: Sequence[Source], settings: Settings
 ) -> Iterator[tuple[Reader, Sequence[SourceStatus]]]:
     with TemporaryDirectory(prefix="runfall-") as scratch, Store.open(Path(scratch)) as store:
-        ingester = Ingester(store, sources, settings)
+        ingester = Ingester(store, sources, settings, agents=installed())
         try:
             ingester.drain()
         finally:

@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 
 import click
 
+from runfall.agents import installed
 from runfall.api.access import Access, is_loopback
 from runfall.cli.listen import allow_open_files, kept_token, listen, make_token
 from runfall.cli.options import Sources, data_dir_option, settings_options, source_options
@@ -77,7 +78,7 @@ def run_server(
         for store, is_stand_in in each_round:
             is_first = access is None
             access = access or access_for(options, listener.getsockname()[0], data_dir)
-            ingester = Ingester(store, [] if is_stand_in else sources, settings)
+            ingester = Ingester(store, [] if is_stand_in else sources, settings, agents=installed())
             if relay:
                 ingester.on_status(relayed.hosts)
             else:

@@ -2,14 +2,14 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from runfall.ingest.slot import Slot
 from runfall.model import Call
 from runfall.settings import Settings
-from runfall.source import Batch, WriteRows
+from runfall.source import Agent, Batch, WriteRows
 from runfall.store import DamageError, Store, upkeep
 from runfall.store.writer import Writer
 from runfall.timeline import Changes, Timeline
@@ -30,8 +30,14 @@ class Commit:
 class Committer:
     """If the store fails (`sqlite3.Error`), what was read is held and goes first the next time."""
 
-    def __init__(self, store: Store, settings: Settings, announce: Callable[[Commit], None]) -> None:
-        self.timeline = Timeline(store.past, settings, store.created_ts)
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        agents: Mapping[str, Agent],
+        announce: Callable[[Commit], None],
+    ) -> None:
+        self.timeline = Timeline(store.past, settings, store.created_ts, agents)
         self._store = store
         self._host = settings.host
         self._announce = announce

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from runfall.clock import wall_clock
@@ -13,7 +13,7 @@ from runfall.ingest.crier import Crier
 from runfall.ingest.retention import LOOK_MS, Retention
 from runfall.ingest.slot import REPORT_IT, Slot
 from runfall.settings import Settings
-from runfall.source import Source, SourceStatus, WriteRows
+from runfall.source import Agent, Source, SourceStatus, WriteRows
 from runfall.store import Store
 from runfall.store.errors import store_status
 
@@ -37,6 +37,8 @@ class Ingester:
         sources: Sequence[Source],
         settings: Settings,
         clock: Callable[[], int] = wall_clock,
+        *,
+        agents: Mapping[str, Agent],
     ) -> None:
         self.sources = sources
         self._store = store
@@ -45,7 +47,7 @@ class Ingester:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="runfall-ingest", daemon=True)
         self._slots = [Slot(source, store, self._wake.set) for source in sources]
-        self._committer = Committer(store, settings, self._announce)
+        self._committer = Committer(store, settings, agents, self._announce)
         self._retention = Retention(store, settings.keep_days)
         self._listeners: list[Callable[[Commit], None]] = []
         self._reporters: list[Callable[[], Iterable[SourceStatus]]] = []

@@ -1,8 +1,7 @@
-"""Which parts of a call to show and in what style, told from its family and the shape of its input."""
+"""Chooses the parts of a call to show, and their style, from its family and the fields of its input."""
 
 import json
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +9,9 @@ from typing import Any
 from runfall.model import FullCall
 from runfall.render.terminal import without_escapes
 from runfall.render.tree import Body, Style, has_placeholder
+from runfall.source import Agent
+from runfall.toolspec import Role, ToolSpec, command_line, spec_of
 
-_PATH = ("file_path", "filePath", "path", "notebook_path", "file", "filename")
-_COMMAND = ("command", "cmd")
-_FOLDER = ("workdir", "cwd")
-_SCRIPT = ("code", "script", "input")
-_CONTENT = ("content", "file_text", "new_source", "text")
-_OLD = ("old_string", "oldString", "oldText", "old_str", "old_text")
-_NEW = ("new_string", "newString", "newText", "new_str", "new_text")
-_PATCH = ("patch", "patchText", "input", "diff")
-_PROMPT = ("prompt", "task", "message")
 _LOOKS_LIKE_PATCH = re.compile(r"^(?:\*\*\* (?:Begin Patch|(?:Add|Update|Delete) File: )|@@ )", re.MULTILINE)
 _CUT_MARK = re.compile(r"\[… [\d,]+ bytes cut by runfall …\]")
 _MAX_EDITS = 100
@@ -34,7 +26,7 @@ class Section:
 
     @property
     def text(self) -> str:
-        """What a person who copies it wants."""
+        """The text to put on the clipboard."""
         return without_escapes(self.body.text) if self.body.style == "terminal" else self.body.text
 
     @property
@@ -42,89 +34,99 @@ class Section:
         return any(map(_CUT_MARK.search, (self.body.text, self.body.before)))
 
 
-def sections_of(call: FullCall) -> list[Section]:
-    """The input, the result if there is one, and last the raw input."""
+@dataclass(frozen=True, slots=True)
+class _Input:
+    """A call's input, or one edit in it, whose fields are looked up by their role."""
+
+    fields: Mapping[str, Any]
+    spec: ToolSpec
+
+    def text(self, role: Role) -> str | None:
+        values = map(self.fields.get, self.spec.field_names(role))
+        return next((value for value in values if isinstance(value, str)), None)
+
+
+def sections_of(call: FullCall, agent: Agent | None) -> list[Section]:
+    """The input, the result if there is one, and last the raw input. `agent` is `None` if not installed."""
     raw = call.input if isinstance(call.input, str) else _json_text(call.input)
     # A tool that takes free text has no fields: that text is its `input`.
     fields = call.input if isinstance(call.input, dict) else {"input": call.input}
-    sections = list(_known_input(call, fields))
+    given = _Input(fields, spec_of(call.name, agent.tools if agent else {}))
+    sections = list(_known_input(call, given))
     if not sections and call.input not in (None, {}, ""):
         sections.append(Section("Input", _guessed(raw)))
     if call.result:
-        sections.append(_result(call, call.result, _first(fields, _PATH) or ""))
+        sections.append(_result(call, call.result, given.text("path") or ""))
     if call.input is not None:
         name = "" if isinstance(call.input, str) else "json"
         sections.append(Section("Raw input", Body("code", raw, name), folded=True))
     return sections
 
 
-def _known_input(call: FullCall, fields: Mapping[str, Any]) -> Iterator[Section]:
+def _known_input(call: FullCall, given: _Input) -> Iterator[Section]:
     match call.family:
         case "shell":
-            yield from _command(fields)
-        case "read" if path := _first(fields, _PATH):
+            yield from _command(given)
+        case "read" if path := given.text("path"):
             yield Section("File", Body("code", path))
         case "write":
-            yield from _change(fields)
-        case "subagent" if prompt := _first(fields, _PROMPT):
+            yield from _change(given)
+        case "subagent" if prompt := given.text("prompt"):
             yield Section("Prompt", Body("markdown", prompt))
-        case "other" if plan := _first(fields, ("plan",)):
+        case "other" if plan := given.text("plan"):
             yield Section("Plan", Body("markdown", plan))
 
 
-def _command(fields: Mapping[str, Any]) -> Iterator[Section]:
-    command = _first(fields, _COMMAND) or _command_line(fields.get("command"))
+def _command(given: _Input) -> Iterator[Section]:
+    command = given.text("command") or _command_from_words(given)
     if command:
         yield Section("Command", Body("code", command, "bash"))
-    elif script := _first(fields, _SCRIPT):
+    elif script := given.text("script"):
         yield Section("Script", Body("code", script, "javascript" if "await " in script else ""))
-    if command and (folder := _first(fields, _FOLDER)):
+    if command and (folder := given.text("folder")):
         yield Section("Folder", Body("code", folder))
 
 
-def _command_line(words: object) -> str | None:
-    match words:
-        case [str(), "-c" | "-lc", str(script)]:
-            return script
-        case [*_]:
-            return shlex.join(map(str, words))
-    return None
+def _command_from_words(given: _Input) -> str | None:
+    words = given.fields.get(given.spec.field_names("command")[0])
+    return command_line(words) if isinstance(words, list) else None
 
 
-def _change(fields: Mapping[str, Any]) -> Iterator[Section]:
-    path = _first(fields, _PATH) or ""
-    changes = _edits(fields, path) or _patch(fields, path) or _content(fields, path)
+def _change(given: _Input) -> Iterator[Section]:
+    path = given.text("path") or ""
+    changes = _edits(given, path) or _patch(given, path) or _content(given, path)
     if changes and path:
         yield Section("File", Body("code", path))
     yield from changes
 
 
-def _edits(fields: Mapping[str, Any], path: str) -> list[Section]:
-    """Nothing, unless every edit is whole: half of one would look like a deletion."""
-    listed = fields["edits"] if isinstance(fields.get("edits"), list) else [fields]
-    if len(listed) > _MAX_EDITS:
+def _edits(given: _Input, path: str) -> list[Section]:
+    """One section for each edit, or none if any edit lacks a side: half of one would look like a deletion."""
+    listed = given.fields["edits"] if isinstance(given.fields.get("edits"), list) else [given.fields]
+    if len(listed) > _MAX_EDITS or not all(isinstance(fields, dict) for fields in listed):
         return []
     sections = []
-    for nth, edit in enumerate(listed, 1):
-        old, new = (_first(edit, keys) if isinstance(edit, dict) else None for keys in (_OLD, _NEW))
+    for nth, fields in enumerate(listed, 1):
+        edit = _Input(fields, given.spec)
+        old, new = edit.text("old"), edit.text("new")
         if old is None or new is None:
             return []
         title = "Change" if len(listed) == 1 else f"Change {nth} of {len(listed)}"
-        if edit.get("replace_all") or edit.get("replaceAll"):
+        if fields.get("replace_all") or fields.get("replaceAll"):
             title += ", everywhere"
         sections.append(Section(title, Body("edit", new, path, old), wraps=False))
     return sections
 
 
-def _patch(fields: Mapping[str, Any], path: str) -> list[Section]:
-    patch = _first(fields, _PATCH)
+def _patch(given: _Input, path: str) -> list[Section]:
+    patch = given.text("patch")
     if not patch or not _LOOKS_LIKE_PATCH.search(patch):
         return []
     return [Section("Patch", Body("patch", patch, path), wraps=False)]
 
 
-def _content(fields: Mapping[str, Any], path: str) -> list[Section]:
-    content = _first(fields, _CONTENT)
+def _content(given: _Input, path: str) -> list[Section]:
+    content = given.text("content")
     if not path or content is None:
         return []
     return [Section("Content", Body("code", content, path), wraps=False)]
@@ -157,7 +159,3 @@ def _is_json(text: str) -> bool:
 
 def _json_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2)
-
-
-def _first(fields: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
-    return next((value for key in keys if isinstance(value := fields.get(key), str)), None)

@@ -1,13 +1,13 @@
 """The fold: events in, changed rows out. It is synchronous, does no I/O and is told the time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 import msgspec
 
 from runfall.events import Event
 from runfall.settings import Settings
-from runfall.source import Batch
+from runfall.source import Agent, Batch
 from runfall.timeline import forks, intake, links
 from runfall.timeline.records import Changes, Past, SessionRecord
 from runfall.timeline.settle import settle_touched
@@ -21,8 +21,8 @@ SESSIONS_PER_STEP = 16  # a step holds its sessions and their runs in memory
 class Timeline:
     """Each step's changes must be stored, so that `past` knows them, before the next step."""
 
-    def __init__(self, past: Past, settings: Settings, news_since: int) -> None:
-        self._space = Workspace(past, settings, news_since)
+    def __init__(self, past: Past, settings: Settings, news_since: int, agents: Mapping[str, Agent]) -> None:
+        self._space = Workspace(past, settings, news_since, agents)
         self._unread: dict[tuple[str, str], set[str]] = {}  # the sessions of each stream that has more
 
     def fold(self, batch: Batch, now: int) -> Changes:

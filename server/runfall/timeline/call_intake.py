@@ -20,8 +20,8 @@ Half = TypeVar("Half", Ask, Answer)
 def began(space: Workspace, session: SessionRecord, event: CallBegan) -> None:
     content = bodies.input_body(event.input)
     name = bodies.name(event.name)
-    tool = tools.identify(name, event.input, event.mcp_server and bodies.name(event.mcp_server))
-    subject = event.summary or tools.subject_of(tool.family, event.input)
+    mcp_server = event.mcp_server and bodies.name(event.mcp_server)
+    tool = tools.describe(space.agents.get(session.facts.agent), name, event.input, mcp_server, event.summary)
     body = bodies.fingerprint(b"" if event.input is None else content)
     new = Ask(
         READER_VERSION,
@@ -32,8 +32,8 @@ def began(space: Workspace, session: SessionRecord, event: CallBegan) -> None:
         name,
         tool.family,
         tool.mcp_server,
-        tools.summary_of(subject),
-        tools.signature(name, tool.family, event.input),
+        tool.summary,
+        tool.signature,
         body,
         event.exec_ts,
         event.reply_place,
@@ -44,7 +44,7 @@ def began(space: Workspace, session: SessionRecord, event: CallBegan) -> None:
     old = call.facts.ask
     ask = call.facts.ask = new if old is None else _merged_ask(old, new)
     if old is None or old.body != ask.body:
-        space.set_body(ids.input_id(call.id), Body(content, subject))
+        space.set_body(ids.input_id(call.id), Body(content, tool.subject))
     elif old.reply_place != ask.reply_place:
         space.step.messages.add(ids.input_id(call.id))
     session.saw(max(event.ts, event.exec_ts or 0), spoke_at=event.position)

@@ -29,7 +29,7 @@ def derive(
     """`over_at` is the last time that a turn of this run certainly ended."""
     facts, first, ask, answer = call.facts, call.facts.first, call.facts.ask, call.facts.answer
     name = ask.name if ask else (answer and answer.name) or UNKNOWN_TOOL
-    tool = tools.Tool(ask.family, ask.mcp_server) if ask else tools.identify(name)
+    tool = ask or tools.describe(space.agents.get(session.facts.agent), name, None, None, None)
     end_ts = max(answer.ts, first.ts) if answer else None
     exec_ts = max(ask.ts, min(ask.exec_ts, end_ts or ask.exec_ts)) if ask and ask.exec_ts else None
     child = links.child_of(space, session, call.id) if session.facts.spawns else None

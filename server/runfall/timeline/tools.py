@@ -1,6 +1,8 @@
-"""What kind of tool a name stands for, and what a call to it is about, in one line."""
+"""Describes a call from its tool's name and its input: its family, what it is about, and its signature."""
 
+import logging
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -9,116 +11,113 @@ import msgspec
 
 from runfall import ids
 from runfall.model import Family
+from runfall.source import Agent
 from runfall.timeline.bodies import one_line
+from runfall.toolspec import ToolSpec, command_line, mcp_server_of, spec_of
 
 SUMMARY_CHARS = 200
 SUBJECT_CHARS = 10_000
 
-# Tried in order, on the name in snake case. A trailing `*` allows more words after it.
-_NAMES: dict[Family, str] = {
-    "subagent": "task agent subagent sessions_spawn spawn_agent wait_agent",
-    "web": "fetch* http* web* curl* webfetch websearch browser*",
-    "shell": "bash* sh shell* exec* execute* run* local_shell* powershell power_shell process wait "
-    "write_stdin kill_shell kill_bash bashoutput killshell killbash",
-    "read": "read* view* get_file* notebook_read notebookread",
-    "write": "write* create* edit* str_replace* apply_patch patch multi_edit multiedit notebook_edit "
-    "notebookedit",
-    "search": "search* grep* find* glob* ls list list_dir list_files codesearch tool_search* toolsearch "
-    "memory_search",
-}
-_PATTERNS = {
-    family: re.compile("|".join(name.replace("*", "(_.*)?") for name in names.split()))
-    for family, names in _NAMES.items()
-}
-_WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
-
-_PATH_FIELDS = ("file_path", "filePath", "path", "notebook_path", "file", "filename")
-_SUBJECT_FIELDS: dict[Family, tuple[str, ...]] = {
-    "shell": ("command", "cmd", "script", "code", "chars"),
-    "read": _PATH_FIELDS,
-    "write": _PATH_FIELDS,
-    "search": ("pattern", "query", "regex", "glob", *_PATH_FIELDS),
-    "web": ("url", "query"),
-    "subagent": ("description", "label", "task_name", "task", "message", "prompt"),
-}
-_ANY_SUBJECT = (
-    "subject",
-    "title",
-    "query",
-    "url",
-    "command",
-    "question",
-    "name",
-    "description",
-    *_PATH_FIELDS,
-)
 # A command is the same call however the model describes it this time, and however long it means to wait.
-_REMARKS = frozenset(
+_NOT_IN_SIGNATURE = frozenset(
     ("description", "justification", "timeout", "timeout_ms", "yieldMs", "yield_time_ms", "max_output_tokens")
 )
 
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
+log = logging.getLogger(__name__)
 
 
-class Tool(NamedTuple):
+class ToolUse(NamedTuple):
     family: Family
     mcp_server: str | None
+    subject: str  # the command, file, pattern or URL that the call is about
+    summary: str  # the subject, cut to one line
+    signature: str  # equal for the same tool and input
 
 
-def identify(name: str, tool_input: Any = None, mcp_server: str | None = None) -> Tool:
+def describe(
+    agent: Agent | None, name: str, tool_input: Any, mcp_server: str | None, summary: str | None
+) -> ToolUse:
+    """Describe a call. `mcp_server` and `summary` are the decoder's, and win over the name and the input."""
+    spec = spec_of(name, agent.tools if agent else {})
+    family = spec.family
     if mcp_server:
-        return Tool("mcp", mcp_server)
-    tool = _by_name(name)
-    if tool.family == "write" and isinstance(tool_input, dict) and tool_input.get("command") == "view":
-        return Tool("read", None)  # an editor tool that only looks
-    return tool
+        family = "mcp"
+    elif family == "mcp":
+        mcp_server = mcp_server_of(name)
+    elif family == "write" and isinstance(tool_input, dict) and tool_input.get("command") == "view":
+        family = "read"  # an editor tool that only looks
+    subject = summary or _subject(name, spec, family, tool_input)
+    signature = _signature(name, family, tool_input)
+    return ToolUse(family, mcp_server or None, subject, one_line(subject, SUMMARY_CHARS), signature)
 
 
-@lru_cache(maxsize=512)
-def _by_name(name: str) -> Tool:
-    if name.lower().startswith("mcp__"):
-        return Tool("mcp", name.split("__")[1] or None)
-    spellings = (name.lower(), _WORD_BOUNDARY.sub("_", name).lower())
-    for family, pattern in _PATTERNS.items():
-        if any(map(pattern.fullmatch, spellings)):
-            return Tool(family, None)
-    return Tool("other", None)
-
-
-def subject_of(family: Family, tool_input: Any) -> str:
-    """The command, file, pattern or URL that a call is about, in full."""
-    text = _named_subject(family, tool_input) or _first_text(tool_input)
+def _subject(name: str, spec: ToolSpec, family: Family, tool_input: Any) -> str:
+    text = (
+        _own_subject(name, spec, tool_input)
+        or _field_text(tool_input, _usual_subject_fields(spec, family))
+        or _first_text(tool_input)
+    )
     if family == "write" and (patched := _PATCHED_FILE.findall(text)):
         text = ", ".join(patched)
     return text[:SUBJECT_CHARS]
 
 
-def signature(name: str, family: Family, tool_input: Any) -> str:
-    """Equal for the same tool and input."""
+def _own_subject(name: str, spec: ToolSpec, tool_input: Any) -> str:
+    if not callable(spec.subject):
+        return _field_text(tool_input, spec.subject)
+    try:
+        return _as_text(spec.subject(tool_input))
+    except Exception as error:  # a model can give any input, and the call must show whatever it is
+        _warn_once(name, type(error).__name__)
+        return ""
+
+
+@lru_cache(maxsize=512)
+def _warn_once(name: str, error: str) -> None:
+    log.warning(
+        "The summary function of the tool %r raised %s. Report it to the agent's author.", name, error
+    )
+
+
+def _usual_subject_fields(spec: ToolSpec, family: Family) -> tuple[str, ...]:
+    match family:
+        case "shell":
+            return *spec.field_names("command"), "script", "code", "chars"
+        case "read" | "write":
+            return spec.field_names("path")
+        case "search":
+            return "pattern", "query", "regex", "glob", *spec.field_names("path")
+        case "web":
+            return "url", "query"
+        case "subagent":
+            return "description", "task", "message", *spec.field_names("prompt")
+    about = "subject", "title", "query", "url", "command", "question", "name", "description"
+    return *about, *spec.field_names("path")
+
+
+def _signature(name: str, family: Family, tool_input: Any) -> str:
     if family == "shell" and isinstance(tool_input, dict):
-        tool_input = {key: value for key, value in tool_input.items() if key not in _REMARKS}
+        tool_input = {key: value for key, value in tool_input.items() if key not in _NOT_IN_SIGNATURE}
     content = _sorted_json(tool_input)
     return ids.digest(f"{name}\n{len(content)} {crc32(content)}")
 
 
-def summary_of(subject: str) -> str:
-    return one_line(subject, SUMMARY_CHARS)
-
-
-def _named_subject(family: Family, tool_input: Any) -> str:
+def _field_text(tool_input: Any, names: Iterable[str]) -> str:
     if isinstance(tool_input, dict):
-        for name in _SUBJECT_FIELDS.get(family, _ANY_SUBJECT):
+        for name in names:
             if name in tool_input and (text := _as_text(tool_input[name])):
                 return text
     return ""
 
 
 def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, list) and all(isinstance(word, str) for word in value):
-        is_wrapped = len(value) == 3 and value[1] in ("-c", "-lc")
-        return str(value[2]) if is_wrapped else " ".join(value)
-    return value if isinstance(value, str) else ""
+        return command_line(value, " ".join)
+    return ""
 
 
 def _first_text(value: Any, depth: int = 3) -> str:

@@ -1,12 +1,13 @@
 """The records in memory, loaded as they are needed, and which of them the current batch has touched."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from runfall import ids
 from runfall.model import Kind
 from runfall.settings import Settings
+from runfall.source import Agent
 from runfall.timeline import bodies
 from runfall.timeline.facts import SessionFacts, Turn
 from runfall.timeline.records import Body, CallRecord, Changes, Gone, Past, RunRecord, SessionRecord
@@ -33,7 +34,8 @@ class Step:
 
 
 class Workspace:
-    def __init__(self, past: Past, settings: Settings, news_since: int) -> None:
+    def __init__(self, past: Past, settings: Settings, news_since: int, agents: Mapping[str, Agent]) -> None:
+        self.agents = agents
         self.past = past
         self.settings = settings
         self.news_since = news_since

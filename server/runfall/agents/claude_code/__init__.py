@@ -6,8 +6,20 @@ from pathlib import Path
 from runfall.agents.claude_code.layout import ClaudeCodeLayout
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
+from runfall.toolspec import ToolSpec
 
 NAME = "claude-code"
+
+TOOLS = {
+    "KillBash": ToolSpec("shell"),
+    "KillShell": ToolSpec("shell"),
+    "MultiEdit": ToolSpec("write"),
+    "NotebookEdit": ToolSpec("write"),
+    "NotebookRead": ToolSpec("read"),
+    "ToolSearch": ToolSpec("search"),
+    "tool_search_tool_bm25": ToolSpec("search"),
+    "tool_search_tool_regex": ToolSpec("search"),
+}
 
 
 def default_homes(environment: Mapping[str, str], home: Path) -> Sequence[Path]:
@@ -23,6 +35,7 @@ AGENT = Agent(
     label="Claude Code",
     default_homes=default_homes,
     open_home=open_home,
+    tools=TOOLS,
     records_waiting=True,
     records_liveness=True,
     subagents_inline=True,

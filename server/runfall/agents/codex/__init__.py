@@ -6,8 +6,17 @@ from pathlib import Path
 from runfall.agents.codex.layout import CodexLayout
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
+from runfall.toolspec import ToolSpec
 
 NAME = "codex"
+
+TOOLS = {
+    "local_shell": ToolSpec("shell"),
+    "spawn_agent": ToolSpec("subagent", subject=["task_name"]),
+    "tool_search": ToolSpec("search"),
+    "wait": ToolSpec("shell"),
+    "wait_agent": ToolSpec("subagent"),
+}
 
 
 def default_homes(environment: Mapping[str, str], home: Path) -> Sequence[Path]:
@@ -18,4 +27,4 @@ def open_home(home: Path) -> Source:
     return FolderSource(NAME, home, CodexLayout())
 
 
-AGENT = Agent(name=NAME, label="Codex", default_homes=default_homes, open_home=open_home)
+AGENT = Agent(name=NAME, label="Codex", default_homes=default_homes, open_home=open_home, tools=TOOLS)

@@ -1,12 +1,12 @@
 """Reads a completed item: a tool's own account of what it did, and the only trace of a nested call."""
 
-import shlex
 from typing import Any
 
 from runfall.agents.codex.records import Completion, Item, LegacyEnd
 from runfall.agents.codex.texts import error_text, text_of
 from runfall.agents.fields import Json, member
 from runfall.events import CallOutcome
+from runfall.toolspec import command_line
 
 _KILLED = -1  # the exit code of a process that Codex ended
 _STATUSES: dict[str | None, CallOutcome] = {
@@ -72,10 +72,10 @@ def request_of(item: Item) -> tuple[str, Any]:
 
 def command_of(item: Item) -> str:
     match item.command:
-        case [_, "-c" | "-lc" | "-Command", str(script)] | [_, "-NoProfile", "-Command", str(script)]:
+        case [_, "-Command", str(script)] | [_, "-NoProfile", "-Command", str(script)]:
             return script
         case list(words):
-            return shlex.join(words)
+            return command_line(words)
     return item.command or ""
 
 

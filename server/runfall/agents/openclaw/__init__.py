@@ -3,12 +3,26 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from runfall.agents import claude_code, codex
 from runfall.agents.openclaw.layout import OpenClawLayout
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
+from runfall.toolspec import ToolSpec
 
 NAME = "openclaw"
 GATEWAY_TOKEN_VARIABLE = "OPENCLAW_GATEWAY_TOKEN"
+
+TOOLS = {
+    # OpenClaw can hand a run to Claude Code or to Codex, whose tools keep their names.
+    **claude_code.TOOLS,
+    **codex.TOOLS,
+    "memory_search": ToolSpec("search"),
+    "process": ToolSpec("shell"),
+    "sessions_spawn": ToolSpec("subagent", subject=["label"]),
+    "tool_search": ToolSpec("search"),
+    "tool_search_code": ToolSpec("search"),
+    "wait": ToolSpec("shell"),
+}
 
 _FORMER_HOMES = (".clawdbot", ".moltbot")
 
@@ -34,5 +48,10 @@ def open_gateway(name: str, url: str, token: str | None, data_dir: Path) -> Sour
 
 
 AGENT = Agent(
-    name=NAME, label="OpenClaw", default_homes=default_homes, open_home=open_home, reuses_sessions=True
+    name=NAME,
+    label="OpenClaw",
+    default_homes=default_homes,
+    open_home=open_home,
+    tools=TOOLS,
+    reuses_sessions=True,
 )

@@ -10,8 +10,16 @@ from pathlib import Path
 from runfall.agents.opencode.layout import DATABASE_PATTERN
 from runfall.agents.opencode.source import OpenCodeSource
 from runfall.source import Agent, Source
+from runfall.toolspec import ToolSpec
 
 NAME = "opencode"
+
+TOOLS = {
+    "codesearch": ToolSpec("search"),
+    "list": ToolSpec("search"),
+    "multiedit": ToolSpec("write"),
+    "patch": ToolSpec("write"),
+}
 
 
 def default_homes(environment: Mapping[str, str], home: Path) -> Sequence[Path]:
@@ -28,4 +36,4 @@ def open_home(home: Path) -> Source:
     return OpenCodeSource(NAME, home)
 
 
-AGENT = Agent(name=NAME, label="OpenCode", default_homes=default_homes, open_home=open_home)
+AGENT = Agent(name=NAME, label="OpenCode", default_homes=default_homes, open_home=open_home, tools=TOOLS)
