@@ -18,6 +18,7 @@ from runfall.settings import Settings
 from runfall.source import Agent, Source
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 _GATEWAY = re.compile(r"(?:([\w.-]+)=)?(wss?://\S+)")
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d|)\s*")
@@ -25,10 +26,29 @@ _UNIT_MS = {"ms": 1, "": 1000, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600
 _MOST_DAYS = 1e9  # their milliseconds must fit in an integer of SQLite
 
 
-def option(name: str, *more_names: str, **attributes: Any) -> Callable[[Command], Command]:
+def option(name: str, *more_names: str, **attributes: Any) -> Decorator:
     """`click.option`, with the variable that its name implies."""
     attributes.setdefault("envvar", "RUNFALL_" + name.removeprefix("--").replace("-", "_").upper())
     return click.option(name, *more_names, **attributes)
+
+
+def option_group(parameter: str, build: Callable[..., object], *options: Decorator) -> Decorator:
+    """Adds `options` to a command, which receives `build(**their_values)` as its one `parameter`."""
+
+    def with_options(command: Command) -> Command:
+        return functools.reduce(lambda inner, add: add(inner), reversed(options), command)
+
+    def decorate(command: Command) -> Command:
+        names = [each.name for each in click.command()(with_options(lambda: None)).params if each.name]
+
+        @functools.wraps(command)
+        def with_group(**values: Any) -> Any:
+            group = build(**{name: values.pop(name) for name in names})
+            return command(**{parameter: group}, **values)
+
+        return with_options(with_group)
+
+    return decorate
 
 
 def duration_ms(text: str) -> int:
@@ -68,12 +88,6 @@ class Sources:
 
 def source_options(command: Command) -> Command:
     """Gives the command a parameter `sources: Sources`."""
-
-    @functools.wraps(command)
-    def with_sources(*, gateway: tuple[str, ...], gateway_token: tuple[str, ...], **others: Any) -> Any:
-        homes = [(agent, home.expanduser()) for agent in AGENTS for home in others.pop(_parameter(agent))]
-        return command(sources=Sources(homes, _gateways(gateway, gateway_token)), **others)
-
     options = [
         option(
             f"--{agent.name}",
@@ -95,7 +109,12 @@ def source_options(command: Command) -> Command:
             help="The token of that gateway, or of all of them.",
         ),
     ]
-    return decorated(with_sources, options)
+    return option_group("sources", _sources, *options)(command)
+
+
+def _sources(gateway: tuple[str, ...], gateway_token: tuple[str, ...], **named: Any) -> Sources:
+    homes = [(agent, home.expanduser()) for agent in AGENTS for home in named[_parameter(agent)]]
+    return Sources(homes, _gateways(gateway, gateway_token))
 
 
 def data_dir_option(command: Command) -> Command:
@@ -111,30 +130,31 @@ def data_dir_option(command: Command) -> Command:
 
 def settings_options(command: Command) -> Command:
     """Gives the command a parameter `settings: Settings`."""
-
-    @functools.wraps(command)
-    def with_settings(*, stale_after: int, stuck_after: int, keep_days: float | None, **others: Any) -> Any:
-        settings = Settings(stale_after_ms=stale_after, stuck_after_ms=stuck_after, keep_days=keep_days)
-        return command(settings=settings, **others)
-
     duration = {"type": duration_ms, "metavar": "TIME", "show_default": True}
-    options = [
-        option("--stale-after", default="2h", help="Open work with no sign of life is stale.", **duration),
-        option("--stuck-after", default="5m", help="An open call may be reported as stuck.", **duration),
+    return option_group(
+        "settings",
+        Settings,
+        option(
+            "--stale-after",
+            "stale_after_ms",
+            default="2h",
+            help="Open work with no sign of life is stale.",
+            **duration,
+        ),
+        option(
+            "--stuck-after",
+            "stuck_after_ms",
+            default="5m",
+            help="An open call may be reported as stuck.",
+            **duration,
+        ),
         option(
             "--keep-days",
             type=_days,
             metavar="DAYS",
             help="Prune sessions after this long without activity.  [default: never]",
         ),
-    ]
-    return decorated(with_settings, options)
-
-
-def decorated(command: Command, options: list[Callable[[Command], Command]]) -> Command:
-    for each in reversed(options):
-        command = each(command)
-    return command
+    )(command)
 
 
 def require_extra(extra: str, module: str) -> None:

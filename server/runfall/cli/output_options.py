@@ -1,14 +1,12 @@
 """The options that name other programs to tell, and the couriers that do it."""
 
-import functools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import unquote
 
-from runfall.cli.options import Command, decorated, option, require_extra
+from runfall.cli.options import Command, option, option_group, require_extra
 from runfall.ingest.ingester import Ingester
 from runfall.outputs.courier import Courier, Receiver
 from runfall.store import Reader
@@ -50,13 +48,9 @@ class Outputs:
 
 def output_options(command: Command) -> Command:
     """Gives the command a parameter `outputs: Outputs`."""
-
-    @functools.wraps(command)
-    def with_outputs(**others: Any) -> Any:
-        outputs = Outputs(*map(others.pop, ("notify", "otlp", "otlp_header", "otlp_bodies")))
-        return command(outputs=outputs, **others)
-
-    options = [
+    return option_group(
+        "outputs",
+        Outputs,
         option(
             "--notify",
             type=_notify_url,
@@ -68,11 +62,15 @@ def output_options(command: Command) -> Command:
             "--otlp", type=_otlp_url, metavar="URL", help="A collector to send finished runs to as traces."
         ),
         option(
-            "--otlp-header", type=_header, multiple=True, metavar="NAME=VALUE", help="Sent with each trace."
+            "--otlp-header",
+            "otlp_headers",
+            type=_header,
+            multiple=True,
+            metavar="NAME=VALUE",
+            help="Sent with each trace.",
         ),
         option("--otlp-bodies", is_flag=True, help="Put prompts, inputs and results in the traces."),
-    ]
-    return decorated(with_outputs, options)
+    )(command)
 
 
 def _notify_url(url: str) -> str:

@@ -1,14 +1,12 @@
 """The options that name a NATS server, and this machine."""
 
-import functools
 import socket
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from runfall.cli.options import Command, decorated, option, require_extra
+from runfall.cli.options import Decorator, option, option_group, require_extra
 
 if TYPE_CHECKING:
     from runfall.relay.address import Address
@@ -27,34 +25,30 @@ class Relay(NamedTuple):
     host: str
 
 
-def relay_options(purpose: str, *, required: bool) -> Callable[[Command], Command]:
+def relay_options(purpose: str, *, required: bool) -> Decorator:
     """Gives the command a parameter `relay: Relay`, which is `None` without --nats."""
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_relay(*, nats: str | None, name: str | None, nats_tls_first: bool, **others: Any) -> Any:
-            files = {kind: others.pop(f"nats_{kind}") for kind in _FILES}
-            relay = None if nats is None else _relay(nats, name, files, tls_first=nats_tls_first)
-            return command(relay=relay, **others)
-
-        file = click.Path(exists=True, dir_okay=False, path_type=Path)
-        options = [
-            option("--nats", required=required, metavar="URL", help=purpose),
-            option("--name", metavar="HOST", help="The host of its sessions.  [default: the machine's name]"),
-            *(
-                option(f"--nats-{kind}", type=file, metavar="FILE", help=text)
-                for kind, text in _FILES.items()
-            ),
-            option(
-                "--nats-tls-first", is_flag=True, help="Begin with TLS, for a server with handshake_first."
-            ),
-        ]
-        return decorated(with_relay, options)
-
-    return decorate
+    file = click.Path(exists=True, dir_okay=False, path_type=Path)
+    return option_group(
+        "relay",
+        _relay,
+        option("--nats", "url", required=required, metavar="URL", help=purpose),
+        option("--name", metavar="HOST", help="The host of its sessions.  [default: the machine's name]"),
+        *(
+            option(f"--nats-{kind}", kind, type=file, metavar="FILE", help=text)
+            for kind, text in _FILES.items()
+        ),
+        option(
+            "--nats-tls-first",
+            "tls_first",
+            is_flag=True,
+            help="Begin with TLS, for a server with handshake_first.",
+        ),
+    )
 
 
-def _relay(url: str, name: str | None, files: dict[str, Path | None], *, tls_first: bool) -> Relay:
+def _relay(url: str | None, name: str | None, tls_first: bool, **files: Path | None) -> Relay | None:
+    if url is None:
+        return None
     require_extra("nats", "nats")
     from runfall.relay.address import Address, tls_context, urls_in
     from runfall.relay.wire import HOST_CHARS, is_host_name

@@ -1,14 +1,12 @@
 """The options that say where and to whom runfall serves."""
 
-import functools
 import re
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import click
 
-from runfall.cli.options import Command, decorated, option
+from runfall.cli.options import Command, option, option_group
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,14 +22,10 @@ class ServeOptions:
 
 def serve_options(command: Command) -> Command:
     """Gives the command a parameter `options: ServeOptions`."""
-
-    @functools.wraps(command)
-    def with_options(**others: Any) -> Any:
-        options = ServeOptions(**{field.name: others.pop(field.name) for field in fields(ServeOptions)})
-        return command(options=options, **others)
-
     default = ServeOptions()
-    options = [
+    return option_group(
+        "options",
+        ServeOptions,
         option(
             "--host",
             default=default.host,
@@ -65,8 +59,7 @@ def serve_options(command: Command) -> Command:
             help="How many WebSockets may be open.",
         ),
         option("--no-open", is_flag=True, help="Do not open the page in a browser."),
-    ]
-    return decorated(with_options, options)
+    )(command)
 
 
 def _token(text: str) -> str:
