@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, unquote, urlsplit, urlunsplit
 
+from runfall.text import printable_line
+
+_QUOTED_CHARS = 500
+
 
 @dataclass(frozen=True, slots=True)
 class Address:
@@ -12,11 +16,11 @@ class Address:
     secrets: tuple[str, ...] = field(repr=False)
 
     def censor(self, text: str) -> str:
-        """Remove this address's secrets from text that a server or a library wrote."""
+        """Make text from a server or a library safe to show: one short line, without secrets."""
         text = text.replace(self.url, self.shown)
         for secret in self.secrets:
             text = text.replace(secret, "***")
-        return text
+        return printable_line(text[:_QUOTED_CHARS])
 
 
 def parse_address(url: str, token: str | None) -> Address:

@@ -1,27 +1,27 @@
-"""Stays connected to one gateway. Everything here runs on that gateway's event loop."""
+"""Connects to one gateway, and reconnects. All but `status` runs on that gateway's event loop."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
 
 from runfall.agents.openclaw.gateway.address import Address
-from runfall.agents.openclaw.gateway.connection import open_connection
+from runfall.agents.openclaw.gateway.connection import Hello, open_connection
 from runfall.agents.openclaw.gateway.conversation import Conversation
-from runfall.agents.openclaw.gateway.failures import GatewayError, StartingError, explain, explain_oversize
+from runfall.agents.openclaw.gateway.failures import GatewayError, explain, explain_oversize
 from runfall.agents.openclaw.gateway.frames import FrameDecoder
 from runfall.agents.openclaw.gateway.handshake import device_key
 from runfall.agents.openclaw.gateway.outbox import Outbox
-from runfall.agents.openclaw.gateway.report import Report
 from runfall.agents.openclaw.gateway.subscription import Subscription
 from runfall.agents.openclaw.gateway.timeouts import Timeouts
-from runfall.source import HistoryError
+from runfall.health import Health, ProblemError
+from runfall.source import Context, HistoryError, SourceStatus
 
 log = logging.getLogger(__name__)
 
 _TRIES_WHILE_STARTING = 8  # of a single pass
+_POLLED = " It sends no tool events, so its history is polled and times are approximate."
 
 
 class Client:
@@ -29,18 +29,30 @@ class Client:
         self,
         address: Address,
         data_dir: Path,
-        checkpoints: Mapping[str, bytes],
+        context: Context,
         outbox: Outbox,
-        report: Report,
+        health: Health,
         timeouts: Timeouts,
     ) -> None:
-        self._address, self._data_dir = address, data_dir
-        self._outbox, self._report, self._timeouts = outbox, report, timeouts
+        self.finished = False  # a single pass has ended
+        self._address, self._data_dir, self._wake = address, data_dir, context.wake
+        self._outbox, self._health, self._timeouts = outbox, health, timeouts
         self._frames = FrameDecoder(
-            {key: Conversation.restored(key, saved) for key, saved in checkpoints.items()}
+            {key: Conversation.restored(key, saved) for key, saved in context.checkpoints.items()}
         )
-        self._state: Subscription | GatewayError | None = None  # `None` until the first attempt has ended
-        self._tried = asyncio.Event()
+        self._hello: Hello | None = None  # of the last connection that came up
+        self._subscription: Subscription | None = None  # None while disconnected
+        self._attempted = asyncio.Event()  # the first attempt to connect has succeeded or failed
+
+    def status(self) -> SourceStatus:
+        hello, polled = self._hello, self._frames.polled
+        if hello is None:
+            return self._health.status("connecting", "Connecting.")
+        release = f"OpenClaw {hello.version}" if hello.version not in (None, "dev") else "OpenClaw"
+        status = self._health.status("ok", f"Connected to {release}.{_POLLED if polled else ''}")
+        status.formats = [f"gateway protocol {hello.protocol}"]
+        status.tells_liveness = status.state in ("ok", "warning") and not polled
+        return status
 
     async def follow(self) -> None:
         backoff = self._timeouts.backoff()
@@ -48,45 +60,43 @@ class Client:
             began = time.monotonic()
             failure = await self._connect(follow=True)
             assert failure is not None
-            was_up = isinstance(self._state, Subscription)
-            self._down(failure)
-            self._outbox.put(self._frames.disconnected())
-            self._report.disconnected(failure, for_now=was_up)
-            if was_up and time.monotonic() - began > self._timeouts.healthy_after:
+            if self._subscription and time.monotonic() - began > self._timeouts.healthy_after:
                 backoff.reset()
+            self._disconnected(failure)
             await asyncio.sleep(self._timeouts.retry_delay(backoff, failure.pause))
 
     async def fetch_once(self) -> None:
         backoff = self._timeouts.backoff()
         for _ in range(_TRIES_WHILE_STARTING):
             failure = await self._connect(follow=False)
-            if not isinstance(failure, StartingError):
+            if not (failure and failure.transient):
                 break
             await asyncio.sleep(backoff.next_delay())
-        if failure:
-            self._report.gave_up(failure)
+        self._health.failure = failure and ProblemError(failure.cause, failure.fix)
+        self.finished = True
+        self._wake()
 
     async def fetch_history(
         self, key: str, native_id: str | None, stored: bool, answer: Future[str | None]
     ) -> None:
         """See `HistorySource.fetch_history`."""
         if self._is_missing(key, native_id, stored):
-            await self._tried.wait()
+            await self._attempted.wait()
 
-        def done(failure: GatewayError | None) -> None:
+        def done(failure: ProblemError | None) -> None:
             known = self._frames.conversations.get(key)
             session = known.session if known else None
             if failure:
-                answer.set_exception(HistoryError(self._report.safe(str(failure))))
+                answer.set_exception(HistoryError(self._address.censor(str(failure))))
             else:
                 self._outbox.when_committed(key, lambda: answer.set_result(session))
 
         if not self._is_missing(key, native_id, stored):
             done(None)
-        elif isinstance(self._state, Subscription):
-            self._state.request(key, done)
+        elif self._subscription:
+            self._subscription.request(key, done)
         else:
-            done(self._state)
+            done(self._health.failure)
 
     def _is_missing(self, key: str, native_id: str | None, stored: bool) -> bool:
         conversation = self._frames.conversations.get(key)
@@ -94,7 +104,7 @@ class Client:
             return native_id is None and not stored
         if native_id not in (None, conversation.session):
             return False
-        if stored and not isinstance(self._state, Subscription):
+        if stored and not self._subscription:
             return False  # what is stored is served, and the status says that the gateway is away
         return conversation.has_gap or (conversation.history is None and not stored)
 
@@ -106,29 +116,37 @@ class Client:
                 hello = await connection.log_in(key, self._address.token)
                 async with asyncio.TaskGroup() as group:
                     subscription = Subscription(
-                        connection, hello, group, self._frames, self._outbox, self._report, self._timeouts
+                        connection, hello, group, self._frames, self._outbox, self._health, self._timeouts
                     )
                     reading = group.create_task(subscription.read_frames(follow=follow))
                     if follow:
                         await subscription.begin()
-                        self._state = subscription
-                        self._tried.set()
+                        self._subscription = subscription
                     else:
                         await subscription.fetch_everything()
                         reading.cancel()
-                    self._report.connected(hello, polled=self._frames.polled)
+                    self._hello = hello
+                    self._report(None)
         except Exception as error:
             while isinstance(error, ExceptionGroup):
                 error = error.exceptions[0]
             if oversize := explain_oversize(error):
-                self._report.failed("the gateway's frames", oversize)
+                self._health.skip(oversize.where, oversize)
             failure = explain(error)
-            log.debug("%s: %s", self._address.shown, self._report.safe(str(failure)))
+            log.debug("%s: %s", self._address.shown, self._address.censor(str(failure)))
             return failure
         return None
 
-    def _down(self, failure: GatewayError) -> None:
-        if isinstance(self._state, Subscription):
-            self._state.end(failure)
-        self._state = failure
-        self._tried.set()
+    def _disconnected(self, failure: GatewayError) -> None:
+        if self._subscription:
+            failure.transient = True  # a lost connection is an error only once reconnecting has failed
+            self._subscription.end(failure)
+            self._subscription = None
+        self._outbox.put(self._frames.disconnected())
+        self._report(failure)
+
+    def _report(self, failure: GatewayError | None) -> None:
+        """Publish the outcome of an attempt to connect."""
+        self._health.failure = failure
+        self._attempted.set()
+        self._wake()

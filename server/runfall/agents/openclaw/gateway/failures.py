@@ -7,6 +7,8 @@ from websockets.exceptions import ConnectionClosed, InvalidHandshake
 from websockets.frames import CloseCode
 
 from runfall.agents.fields import Json, as_dict, as_text
+from runfall.health import ProblemError
+from runfall.source import Problem
 from runfall.tail.records import MAX_RECORD_BYTES
 
 _REQUEST_ID = re.compile(r"\w[\w-]{0,79}")  # it goes into a command that a person will paste
@@ -14,17 +16,12 @@ _PAIRING_SECONDS = 5
 _REFUSED_SECONDS = 30  # a gateway locks out a client that fails to log in ten times in a minute
 
 
-class GatewayError(Exception):
-    """`pause` is set where only a person can help, and is the least time before another try."""
+class GatewayError(ProblemError):
+    """`pause` is the least number of seconds before a retry. It is set where only a person can help."""
 
-    def __init__(self, cause: str, fix: str, pause: float = 0) -> None:
-        super().__init__(f"{cause} {fix}")
-        self.cause, self.fix, self.pause = cause, fix, pause
-
-
-class StartingError(GatewayError):
-    def __init__(self) -> None:
-        super().__init__("The gateway is still starting.", "Wait a moment.")
+    def __init__(self, cause: str, fix: str, pause: float = 0, *, transient: bool = False) -> None:
+        super().__init__(cause, fix, transient=transient)
+        self.pause = pause
 
 
 class RequestError(GatewayError):
@@ -41,7 +38,7 @@ def explain_refusal(refused: RequestError, *, has_token: bool, keeps_key: bool) 
     code, details, said = refused.error.get("code"), as_dict(refused.error.get("details")), refused.said
     reason = f"{as_text(details.get('code'))} {said}".lower()
     if code == "UNAVAILABLE":
-        return StartingError()
+        return GatewayError("The gateway is still starting.", "Wait a moment.", transient=True)
     if code == "NOT_PAIRED":
         request = as_text(details.get("requestId"))
         fix = f"On the gateway's machine, run: openclaw devices approve {request}"
@@ -73,11 +70,11 @@ def missing_scope() -> GatewayError:
     )
 
 
-def explain_oversize(error: Exception) -> GatewayError | None:
+def explain_oversize(error: Exception) -> Problem | None:
     """Explain a connection that closed on an oversize frame. This stays reported after reconnecting."""
     if isinstance(error, ConnectionClosed) and error.sent and error.sent.code == CloseCode.MESSAGE_TOO_BIG:
         cause = f"A frame was larger than {MAX_RECORD_BYTES // 2**20} MB, so runfall connected again."
-        return GatewayError(cause, "History fills in what it said.")
+        return Problem(where="the gateway's frames", cause=cause, fix="History fills in what it said.")
     return None
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 
 from runfall.agents.openclaw.gateway.conversation import Conversation
+from runfall.clock import wall_clock
 from runfall.events import Event
 from runfall.source import Batch
 
@@ -24,8 +25,8 @@ class Outbox:
         self._history: deque[Batch] = deque()
         self._commits: dict[str, Future[None]] = {}  # of each key's latest checkpoint
 
-    def __bool__(self) -> bool:
-        return bool(self._live or self._history)
+    def pending(self) -> int | None:
+        return wall_clock() if self._live or self._history else None
 
     def put(self, events: Iterable[Event]) -> None:
         if events := list(events):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from runfall.agents.fields import Json
@@ -14,16 +15,25 @@ from runfall.agents.openclaw.gateway.debounce import KeyedDebouncer
 from runfall.agents.openclaw.gateway.failures import GatewayError, RequestError, explain
 from runfall.agents.openclaw.gateway.frames import FrameDecoder, PendingRequests
 from runfall.agents.openclaw.gateway.outbox import Outbox
-from runfall.agents.openclaw.gateway.report import Report
 from runfall.agents.openclaw.gateway.timeouts import Timeouts
 from runfall.backoff import Backoff
+from runfall.health import Health
+from runfall.source import Problem
+from runfall.tail import skips
 
 log = logging.getLogger(__name__)
 
 _PARALLEL_FETCHES = 4
 _FETCH_TRIES = 3
 _RECENT_MS = 15 * 60_000
-_THE_LIST = "the session list"
+
+# The parts that a problem can be about.
+_LIST = "the session list"
+_EVENTS = "the gateway's events"
+_HISTORY = "the history of {}"
+_START = "the start of {}"
+_LIVE_CALLS = "the live calls of {}"
+
 _BAD_FRAME = GatewayError(
     "A frame could not be read.", "History fills in what it said. If this goes on, upgrade runfall."
 )
@@ -39,11 +49,11 @@ class Subscription:
         group: asyncio.TaskGroup,
         frames: FrameDecoder,
         outbox: Outbox,
-        report: Report,
+        health: Health,
         timeouts: Timeouts,
     ) -> None:
         self._connection, self._hello, self._group = connection, hello, group
-        self._frames, self._outbox, self._report, self._timeouts = frames, outbox, report, timeouts
+        self._frames, self._outbox, self._health, self._timeouts = frames, outbox, health, timeouts
         self._listings = KeyedDebouncer(group, self._list_again)
         self._fetches = KeyedDebouncer(group, self._fetch)
         self._slots = asyncio.Semaphore(_PARALLEL_FETCHES)
@@ -84,6 +94,9 @@ class Subscription:
             for done in self._waiters.popitem()[1]:
                 done(failure)
 
+    def _report(self, part: str, failure: GatewayError) -> None:
+        self._health.skip(part, Problem(where=part, cause=failure.cause, fix=failure.fix))
+
     def _now(self) -> int:
         """Estimate the gateway's clock from its latest event. The estimate is never ahead."""
         return self._frames.clock + int((time.monotonic() - self._clock_seen) * 1000)
@@ -94,17 +107,17 @@ class Subscription:
             self._outbox.put(self._frames.decode(frame))
         except Exception:
             log.debug("cannot read a frame", exc_info=True)
-            self._report.failed("the gateway's events", _BAD_FRAME)
+            self._report(_EVENTS, _BAD_FRAME)
             self._frames.frame_lost()
         if self._frames.clock != clock:
             self._clock_seen = time.monotonic()
 
     def _send_requests(self, requests: PendingRequests) -> None:
         if requests.listing:
-            self._listings.within(_THE_LIST, self._timeouts.poll)
+            self._listings.within(_LIST, self._timeouts.poll)
         for key in requests.subscriptions - self._subscribed:
             self._group.create_task(self._subscribe([key]))
-            self._listings.within(_THE_LIST, self._timeouts.relist)
+            self._listings.within(_LIST, self._timeouts.relist)
         for key in requests.history_now:
             self._fetches.now(key)
         for key in requests.history_soon:
@@ -119,7 +132,7 @@ class Subscription:
                     if not self._frames.polled and "sessions.messages.subscribe" in self._hello.methods:
                         await self._connection.request("sessions.messages.subscribe", {"key": key})
                 except GatewayError as failure:
-                    self._report.failed(f"the live calls of {key}", failure)
+                    self._report(_LIVE_CALLS.format(key), failure)
 
     async def _list(self) -> list[Conversation]:
         rows: list[Any] = []
@@ -148,6 +161,8 @@ class Subscription:
             del self._frames.conversations[key]
             self._subscribed.discard(key)
             self._backoffs.pop(key, None)
+            for part in (_HISTORY, _START, _LIVE_CALLS):
+                self._health.clear(part.format(key))
             self._outbox.forget(key)
 
     async def _list_and_follow(self) -> None:
@@ -163,9 +178,9 @@ class Subscription:
         try:
             await self._list_and_follow()
         except GatewayError as failure:
-            self._report.failed(_THE_LIST, failure)
+            self._report(_LIST, failure)
         else:
-            self._report.mended(_THE_LIST)
+            self._health.clear(_LIST)
 
     async def _fetch(self, key: str) -> None:
         conversation = self._frames.conversation(key)
@@ -184,15 +199,15 @@ class Subscription:
             self._fetches.within(key, poll if self._frames.polled else self._timeouts.recheck)
 
     async def _try_history(self, conversation: Conversation) -> GatewayError | None:
-        what = f"the history of {conversation.key}"
+        what = _HISTORY.format(conversation.key)
         try:
             async with self._slots:
                 await self._outbox.room()
                 await self._read_history(conversation)
         except (GatewayError, ValueError) as error:
-            self._report.failed(what, failure := explain(error))
+            self._report(what, failure := explain(error))
             return failure
-        self._report.mended(what)
+        self._health.clear(what)
         return None
 
     async def _read_history(self, conversation: Conversation) -> None:
@@ -204,12 +219,13 @@ class Subscription:
         )
         if not fetched.complete:
             cause = f"The gateway gives only the last {len(fetched.rows)} messages."
-            self._report.failed(
-                f"the start of {key}", GatewayError(cause, "Read its storage too: --openclaw DIR.")
-            )
-        for events in conversation.read_history(fetched, asked, self._report.skipped):
+            self._report(_START.format(key), GatewayError(cause, "Read its storage too: --openclaw DIR."))
+        skipped: skips.Skips = {}
+        for events in conversation.read_history(fetched, asked, skipped):
             self._outbox.put_history(key, events)
             await asyncio.sleep(0)
+        for problem in skips.problems(Path("chat.history"), skipped):
+            self._health.skip(problem.cause, problem)
         if fetched.rows or asked.behind:
             self._outbox.save([conversation])
         self._outbox.put(conversation.infer_activity(fetched.answer, asked, self._hello.booted_ts))
