@@ -198,5 +198,6 @@ def test_the_schema_matches_a_frame(server):
     schema = server.get("/api/schema.json")
     with server.subscribe(status=1) as subscriber:
         frame = subscriber.receive()
-    assert set(frame) == set(schema["$defs"][schema["$ref"].rpartition("/")[2]]["properties"])
+    fields = schema["$defs"][schema["$ref"].rpartition("/")[2]]["properties"]
+    assert set(frame) == set(fields) - {"message_refs"}
     assert set(frame["calls"][0]) == set(schema["$defs"]["Call"]["properties"])

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from runfall.clock import wall_clock
-from runfall.feed.frames import next_steps, parse_cursor
+from runfall.feed import Cursor, Subscription
+from runfall.feed.frames import next_frame, parse_cursor
 from runfall.store import upkeep
-from runfall.store.changes import Filter
+from runfall.store.changes import read_log
 from tests.support.pipeline import Pipeline
 from tests.support.served import Actor
 from tests.support.server import Replica
@@ -19,18 +20,18 @@ class Follower(Replica):
 
     def __init__(self, pipeline, **wanted):
         super().__init__()
-        self._pipeline, self._wanted, self._place = pipeline, Filter(**wanted), None
+        self._pipeline, self._wanted, self._position = pipeline, Subscription(**wanted), Cursor()
 
     def resume(self, cursor):
-        self._place = parse_cursor(cursor, self._wanted)
+        self._position = parse_cursor(cursor, self._wanted)
         return self
 
     def next(self):
         with self._pipeline.store.reader.transaction() as db:
-            (step,) = next_steps(db, [(self._wanted, self._place)])
-        assert len(step.text.encode()) < 1_000_000
-        self._place = step.place
-        return self.apply(json.loads(step.text))
+            frame = next_frame(db, read_log(db), self._wanted, self._position)
+        assert len(frame.text.encode()) < 1_000_000
+        self._position = frame.cursor
+        return self.apply(json.loads(frame.text))
 
     def catch_up(self):
         while self.next()["more"]:
@@ -116,6 +117,21 @@ def test_filters_by_agent_and_kind_hold_for_snapshots_deltas_and_removals(pipeli
     assert follower.frames[-1]["removed"] == []
     ours.forget()
     assert follower.catch_up().rows["calls"] == {}
+
+
+def test_with_message_refs_a_snapshot_has_no_messages_and_a_delta_only_names_them(pipeline):
+    session = Actor(pipeline, "session").run("make")
+    follower = Follower(pipeline, session=session.id, message_refs=True).catch_up()
+    whole = Follower(pipeline, session=session.id).catch_up()
+    assert follower.rows == whole.rows | {"messages": {}}
+    assert "message_refs" not in follower.frames[0]
+    session.run("test")
+    frame, messages = follower.next(), whole.next()["messages"]
+    assert len(messages) == 3
+    assert frame["messages"] == []
+    assert frame["message_refs"] == [{k: m[k] for k in ("id", "session_id", "call_id")} for m in messages]
+    assert "message_refs" not in whole.frames[-1]
+    assert whole.resume(follower.cursor).next()["type"] == "snapshot"
 
 
 def test_a_session_that_comes_back_never_shares_a_frame_with_its_removal(pipeline):

@@ -4,8 +4,7 @@ from contextlib import aclosing
 
 import pytest
 
-from runfall.feed import Feed
-from runfall.store.changes import Filter
+from runfall.feed import Feed, Subscription
 from tests.support.served import Actor
 
 
@@ -23,7 +22,7 @@ async def test_those_who_joined_at_different_times_share_one_encoding(pipeline, 
     feed, session, subscribers = feed_of(), Actor(pipeline, "session"), []
     for _ in range(5):
         session.prompt()
-        subscribers.append(feed.frames(Filter()))
+        subscribers.append(feed.frames(Subscription()))
         await anext(subscribers[-1])
     for _ in range(20):  # on a busy machine some may count as behind for a while
         session.call()
@@ -38,7 +37,7 @@ async def test_those_who_joined_at_different_times_share_one_encoding(pipeline, 
 
 
 async def test_silence_brings_an_empty_delta_whose_cursor_has_moved_on(pipeline, feed_of):
-    async with aclosing(feed_of(heartbeat=0.05).frames(Filter(agent="nobody"))) as frames:
+    async with aclosing(feed_of(heartbeat=0.05).frames(Subscription(agent="nobody"))) as frames:
         snapshot = json.loads(await anext(frames))
         Actor(pipeline, "session").run("make")
         beat = json.loads(await anext(frames))
@@ -47,7 +46,7 @@ async def test_silence_brings_an_empty_delta_whose_cursor_has_moved_on(pipeline,
 
 
 async def test_changes_that_a_subscriber_does_not_want_send_it_nothing(pipeline, feed_of):
-    async with aclosing(feed_of().frames(Filter(agent="ours"))) as frames:
+    async with aclosing(feed_of().frames(Subscription(agent="ours"))) as frames:
         await anext(frames)
         waiting = asyncio.ensure_future(anext(frames))
         Actor(pipeline, "theirs").run("make")

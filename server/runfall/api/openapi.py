@@ -13,7 +13,7 @@ from runfall.api.backend import Backend, as_response
 from runfall.api.endpoint import Endpoint
 from runfall.api.errors import Failure
 from runfall.api.status import Status
-from runfall.api.websocket import Subscription
+from runfall.api.websocket import SubscriptionQuery
 from runfall.feed import Frame
 
 Json = dict[str, Any]
@@ -73,7 +73,7 @@ def _openapi(endpoints: Sequence[Endpoint]) -> Json:
         "get": {
             "operationId": "subscribe",
             "summary": "A snapshot, and then deltas.",
-            "parameters": _parameters("/ws", Subscription),
+            "parameters": _parameters("/ws", SubscriptionQuery),
             "responses": {"101": frames, "default": refusal},
         }
     }

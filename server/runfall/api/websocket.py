@@ -11,42 +11,44 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from runfall.api.endpoint import parse_query
 from runfall.api.errors import ApiError, bad_request
-from runfall.feed import Feed
+from runfall.feed import Feed, Subscription
 from runfall.model import KINDS
 from runfall.store import DamageError
-from runfall.store.changes import Filter
 
 
-class Subscription(msgspec.Struct):
+class SubscriptionQuery(msgspec.Struct):
     session: str | None = None
     agent: str | None = None
     kinds: str = ",".join(KINDS)
     since: str | None = None
     status: bool = False
+    message_refs: bool = False
 
-    def filter(self) -> Filter:
+    def subscription(self) -> Subscription:
         named = {name.strip() for name in self.kinds.split(",")}
         if unknown := named.difference(KINDS):
             raise bad_request(f"?kinds= has {min(unknown)!r}, which is none of {', '.join(KINDS)}.")
         kinds = frozenset(kind for kind in KINDS if kind in named)
-        return Filter(session=self.session, agent=self.agent, kinds=kinds)
+        return Subscription(
+            session=self.session, agent=self.agent, kinds=kinds, message_refs=self.message_refs
+        )
 
 
 def websocket_route(feed: Feed, status: Callable[[], object], max_subscribers: int) -> WebSocketRoute:
-    places = asyncio.Semaphore(max_subscribers)
+    capacity = asyncio.Semaphore(max_subscribers)
 
     async def subscribe(socket: WebSocket) -> None:
         try:
-            asked = parse_query(socket.query_params, Subscription)
-            wanted = asked.filter()
-            if places.locked():
+            query = parse_query(socket.query_params, SubscriptionQuery)
+            wanted = query.subscription()
+            if capacity.locked():
                 raise _full(max_subscribers)
         except ApiError as refusal:
             await socket.send_denial_response(refusal.response())
             return
-        async with places:
+        async with capacity:
             await socket.accept()
-            frames = feed.frames(wanted, asked.since, status if asked.status else None)
+            frames = feed.frames(wanted, query.since, status if query.status else None)
             async with asyncio.TaskGroup() as tasks:
                 sending = tasks.create_task(_send(socket, frames))
                 while (await socket.receive())["type"] != "websocket.disconnect":
