@@ -1,7 +1,7 @@
-"""Routes for the page's Chat view and detail panel. They are shaped for it, and change with it."""
+"""Routes for the page's Chat view, its list of subagents, and its keys that step through calls."""
 
 import sqlite3
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -17,18 +17,22 @@ from runfall.model import Call, Message, Role, Run, Session
 from runfall.render.terminal import without_escapes
 from runfall.render.tree import Body
 from runfall.store import queries, transcript
+from runfall.store.changes import read_log
+from runfall.store.transcript import Page, Pager
 
-START_CHARS = {"user": 2_000, "assistant": 12_000}  # of any other message, only the preview is sent
+START_CHARS = {"user": 2_000, "assistant": 12_000}  # other roles are sent only as a preview
 PREVIEW_CHARS = 160
 
 
 class TranscriptQuery(PageQuery, kw_only=True):
-    """With no place named, the end. `after` and `before` take an entry's `index`, a dot and its `id`."""
+    """The default is the last page. `after` and `before` take an entry's `index`, a dot and its `id`."""
 
     before: str | None = None
-    around: Annotated[str, Meta(description="A message or a run. If it is gone, the end.")] | None = None
+    around: Annotated[str, Meta(description="A message or a run. If it is gone, the last page.")] | None = (
+        None
+    )
     first: bool = False
-    since: Annotated[int, Meta(ge=0, lt=2**62, description="An answer's `rev`: what changed.")] | None = None
+    since: Annotated[int, Meta(ge=0, lt=2**62, description="Only changes after this `rev`.")] | None = None
 
 
 class Entry(Struct, kw_only=True):
@@ -64,8 +68,8 @@ class Subagents(Struct):
     calls: list[Call]
 
 
-class StepQuery(Struct):
-    to: transcript.Step
+class NeighbourQuery(Struct):
+    to: transcript.Direction
     start: str | None = msgspec.field(default=None, name="from")
 
 
@@ -73,18 +77,12 @@ class Neighbour(Struct):
     call: Call | None
 
 
-class _Found(NamedTuple):
-    messages: list[Message]
-    earlier: bool = False
-    later: bool = False
-
-
 async def get_transcript(backend: Backend, id: str, query: TranscriptQuery) -> Response:
     """A stretch of a session's messages, without results, and with prompts and replies rendered."""
     if query.since is None:
         await complete_session(backend, id)
     stretch, bodies = await backend.read(lambda db: _stretch(db, id, query))
-    # The newest first: if time runs out, it is the oldest that stay plain.
+    # The newest are rendered first, so that the oldest stay plain if time runs out.
     entries = [entry for entry in reversed(stretch.entries) if entry.id in bodies]
     for entry, tree in zip(entries, await rendered([bodies[entry.id] for entry in entries]), strict=True):
         entry.tree = tree
@@ -99,7 +97,7 @@ def list_subagents(db: sqlite3.Connection, id: str) -> Subagents:
     )
 
 
-def get_neighbour(db: sqlite3.Connection, id: str, query: StepQuery) -> Neighbour:
+def get_neighbour(db: sqlite3.Connection, id: str, query: NeighbourQuery) -> Neighbour:
     """The session's call that is next after another, or before it, or the next that failed."""
     get_session(db, id)
     start = next(iter(queries.calls(db, [query.start])), None) if query.start else None
@@ -108,7 +106,7 @@ def get_neighbour(db: sqlite3.Connection, id: str, query: StepQuery) -> Neighbou
 
 def _stretch(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> tuple[Stretch, dict[str, Body]]:
     get_session(db, id)
-    messages, earlier, later = _find(db, id, query)
+    messages, earlier, later = _page(db, id, query)
     starts = {m.id: _start(m.text, START_CHARS[m.role]) for m in messages if m.text and m.role in START_CHARS}
     run_ids = {message.run_id for message in messages if message.run_id}
     stretch = Stretch(
@@ -118,29 +116,26 @@ def _stretch(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> tuple[S
         removed=[] if query.since is None else transcript.removed_messages(db, id, query.since),
         earlier=earlier,
         later=later,
-        rev=transcript.latest_rev(db),
+        rev=read_log(db).rev,
     )
     return stretch, {message_id: Body("markdown", text) for message_id, text in starts.items()}
 
 
-def _find(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> _Found:
+def _page(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> Page:
+    """Returns the messages that the query asks for, oldest first."""
+    pager, around = Pager(db, id, dialogue=True), query.around
     if query.since is not None:
         changed = transcript.changed_messages(db, id, query.since, query.limit + 1)
-        return _Found(changed[: query.limit], later=len(changed) > query.limit)
-    if query.around and (middle := transcript.place_before(db, id, query.around)):
-        before, earlier = transcript.messages_past(db, id, middle, query.limit // 2, backwards=True)
-        rest, later = transcript.messages_past(db, id, middle, query.limit - len(before), backwards=False)
-        return _Found(before + rest, earlier, later)
+        return Page(changed[: query.limit], False, len(changed) > query.limit)
+    if around and (middle := queries.message_key(db, id, around) or transcript.run_start(db, id, around)):
+        return pager.around(middle, query.limit)
     if query.after or query.first:
-        messages, later = transcript.messages_past(db, id, query.start(), query.limit, backwards=False)
-        return _Found(messages, bool(query.after), later)
-    end = PageQuery(after=query.before).start()
-    messages, earlier = transcript.messages_past(db, id, end, query.limit, backwards=True)
-    return _Found(messages, earlier, end is not None)
+        return pager.after(query.start(), query.limit)
+    return pager.after(PageQuery(after=query.before).start(), query.limit, backwards=True).reversed()
 
 
 def _start(text: str, chars: int) -> str:
-    """All of a text not much longer than `chars`; else its start, up to a line's end if one is near."""
+    """Cuts a text that is much longer than `chars`, at the end of a line if one is near."""
     if len(text) <= chars * 1.25:
         return text
     return text[: max(text.rfind("\n", 0, chars), chars * 3 // 4)]
@@ -165,5 +160,5 @@ def _entry(message: Message, start: str) -> Entry:
 ENDPOINTS = [
     Endpoint("/api/sessions/{id}/transcript", get_transcript, Stretch, TranscriptQuery),
     Endpoint("/api/sessions/{id}/subagents", list_subagents, Subagents),
-    Endpoint("/api/sessions/{id}/step", get_neighbour, Neighbour, StepQuery),
+    Endpoint("/api/sessions/{id}/step", get_neighbour, Neighbour, NeighbourQuery),
 ]

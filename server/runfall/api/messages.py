@@ -1,4 +1,4 @@
-"""Routes for transcripts."""
+"""Routes for messages."""
 
 import sqlite3
 from typing import Annotated, Literal
@@ -10,11 +10,11 @@ from runfall.api.backend import Backend
 from runfall.api.endpoint import Endpoint
 from runfall.api.errors import bad_request, not_found
 from runfall.api.history import complete_session, newest_session_id
-from runfall.api.paging import PageQuery, cut, mark
+from runfall.api.paging import PageQuery, format_key
 from runfall.api.sessions import get_session
 from runfall.model import Call, Message
 from runfall.store import queries, rows
-from runfall.store.queries import Key
+from runfall.store.transcript import Page, Pager, key_of
 
 
 class MessagesQuery(PageQuery, kw_only=True):
@@ -52,22 +52,24 @@ def get_message(db: sqlite3.Connection, id: str) -> Message:
 
 def _messages(db: sqlite3.Connection, session_id: str, query: MessagesQuery) -> Messages:
     get_session(db, session_id)
-    backwards = query.order == "desc"
-    start = _start_around(db, session_id, query.around, query) if query.around else query.start()
-    found = queries.messages(db, session_id, start, query.limit + 1, backwards=backwards)
-    messages, next_page = cut(found, query.limit, lambda message: Key(message.index, message.id))
-    previous = mark(Key(messages[0].index, messages[0].id)) if start and messages else None
-    calls = queries.calls(db, {message.call_id for message in messages if message.call_id})
-    return Messages(messages, calls, next_page, previous)
+    messages, has_previous, has_next = _page(db, session_id, query)
+    return Messages(
+        messages,
+        queries.calls(db, {message.call_id for message in messages if message.call_id}),
+        next=format_key(key_of(messages[-1])) if has_next else None,
+        prev=format_key(key_of(messages[0])) if has_previous and messages else None,
+    )
 
 
-def _start_around(db: sqlite3.Connection, session_id: str, middle: str, query: MessagesQuery) -> Key | None:
+def _page(db: sqlite3.Connection, session_id: str, query: MessagesQuery) -> Page:
+    pager, backwards = Pager(db, session_id), query.order == "desc"
+    if not query.around:
+        return pager.after(query.start(), query.limit, backwards=backwards)
     if query.after:
         raise bad_request("Give ?around= or ?after=, not both.")
-    key = queries.message_key(db, session_id, middle)
-    if key is None:
-        raise not_found("message in this session with the id", middle)
-    return queries.message_key_past(db, session_id, key, query.limit // 2, backwards=query.order == "asc")
+    if middle := queries.message_key(db, session_id, query.around):
+        return pager.around(middle, query.limit, backwards=backwards)
+    raise not_found("message in this session with the id", query.around)
 
 
 ENDPOINTS = [

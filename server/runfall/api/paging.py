@@ -1,4 +1,4 @@
-"""`limit`, `after` and `next`: a page ends at a row's sort key, so new rows shift nothing."""
+"""Keyset paging: `next` and `after` name a row's sort key, so new rows do not shift a page."""
 
 import re
 from collections.abc import Callable
@@ -28,11 +28,11 @@ class PageQuery(msgspec.Struct, kw_only=True):
         raise bad_request("?after= takes the `next` of the page before, unchanged.")
 
 
-def mark(key: Key) -> str:
+def format_key(key: Key) -> str:
     return f"{key.order}.{key.id}"
 
 
 def cut(found: list[Row], limit: int, key_of: Callable[[Row], Key]) -> tuple[list[Row], str | None]:
-    """The page and its `next`, from a query for one row more than `limit`."""
+    """Returns the page and its `next`. `found` is the result of a query for one row more than `limit`."""
     page = found[:limit]
-    return page, mark(key_of(page[-1])) if len(found) > limit else None
+    return page, format_key(key_of(page[-1])) if len(found) > limit else None

@@ -43,10 +43,15 @@ def select(db: sqlite3.Connection, kind: type[Row], where: str, values: Mapping[
     return rows.decode_all(kind, db.execute(query, values))
 
 
-def select_messages(db: sqlite3.Connection, where: str, values: Mapping[str, object]) -> list[Message]:
-    found = db.execute(f"SELECT {rows.MESSAGE_COLUMNS} FROM messages WHERE {where}", values)
+def select_messages(
+    db: sqlite3.Connection, where: str, values: Mapping[str, object], *, dialogue: bool = False
+) -> list[Message]:
+    """With `dialogue`, tool results are left out, and only a call's input is cut to a preview."""
+    roles = "role != 'tool_result'" if dialogue else "1"
+    query = f"SELECT role, {rows.MESSAGE_COLUMNS} FROM messages WHERE +rev > 0 AND {roles} AND {where}"
     bodies = Unpacker(db)
-    return [rows.message(columns, bodies) for columns in found]
+    found = db.execute(query, values)
+    return [rows.message(row[1:], bodies, full=dialogue and row[0] != "tool_call") for row in found]
 
 
 def session(db: sqlite3.Connection, id: str) -> Session | None:
@@ -93,25 +98,21 @@ def full_call(db: sqlite3.Connection, id: str) -> FullCall | None:
 
 
 def messages(
-    db: sqlite3.Connection, session_id: str, after: Key | None, limit: int, *, backwards: bool = False
+    db: sqlite3.Connection,
+    session_id: str,
+    after: Key | None,
+    limit: int,
+    *,
+    backwards: bool = False,
+    dialogue: bool = False,
 ) -> list[Message]:
     after = after and (message_key(db, session_id, after.id) or after)
     where = f"session_id = :session AND {_page('position', after, backwards=backwards)}"
-    return select_messages(db, where, {"session": session_id, **_values(after, limit)})
+    return select_messages(db, where, {"session": session_id, **_values(after, limit)}, dialogue=dialogue)
 
 
 def message_key(db: sqlite3.Connection, session_id: str, id: str) -> Key | None:
     return _key(db, "messages", "position", session_id, id)
-
-
-def message_key_past(
-    db: sqlite3.Connection, session_id: str, start: Key, skipped: int, *, backwards: bool
-) -> Key | None:
-    """The place of the message that lies `skipped` others away from `start`, if there are so many."""
-    page = _page("position", start, backwards=backwards)
-    query = f"SELECT position, id FROM messages WHERE session_id = :session AND {page} OFFSET :skipped"
-    found = db.execute(query, {"session": session_id, "skipped": skipped, **_values(start, 1)}).fetchone()
-    return Key(*found) if found else None
 
 
 def alerts(db: sqlite3.Connection, after: Key | None, limit: int) -> list[Alert]:

@@ -1,91 +1,105 @@
-"""What the Chat view reads: a session's messages without results, its subagents, and a call's neighbours."""
+"""Reads a session as a transcript: pages of messages, what changed in them, and its calls in order."""
 
 import sqlite3
-from collections.abc import Mapping
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from runfall.model import Call, Message
-from runfall.store import rows
-from runfall.store.bodies import Unpacker
+from runfall.store import queries
 from runfall.store.queries import FAMILY, Key, select
 
-Step = Literal["next", "previous", "failure"]
+Direction = Literal["next", "previous", "failure"]
 
-_SHOWN = "session_id = :session AND role != 'tool_result'"
 _FAILED = "'error' IN (json_extract(row, '$.status'), json_extract(row, '$.background.status'))"
 
 
-def messages_past(
-    db: sqlite3.Connection, session_id: str, start: Key | None, limit: int, *, backwards: bool
-) -> tuple[list[Message], bool]:
-    """The nearest messages beyond `start` (or from one end), oldest first, and whether there are more."""
-    where = f"{_SHOWN} AND {_beyond(start, backwards=backwards)} LIMIT :limit"
-    values = {"session": session_id, "limit": limit + 1, **(start._asdict() if start else {})}
-    found = _whole_messages(db, where, values)
-    return found[:limit][:: -1 if backwards else 1], len(found) > limit
+class Page(NamedTuple):
+    """Messages, and whether the session has others before the first of them and after the last."""
+
+    messages: list[Message]
+    has_previous: bool
+    has_next: bool
+
+    def reversed(self) -> "Page":
+        return Page(self.messages[::-1], self.has_next, self.has_previous)
 
 
-def place_before(db: sqlite3.Connection, session_id: str, id: str) -> Key | None:
-    """The place just before a message, or before a run's first."""
-    query = """
-        SELECT coalesce(
-            (SELECT position FROM messages WHERE id = :id AND session_id = :session),
-            (SELECT position FROM messages WHERE run_id = :id AND session_id = :session ORDER BY position)
+@dataclass(frozen=True, slots=True)
+class Pager:
+    """Reads pages of one session's messages. `dialogue` is as for `queries.select_messages`."""
+
+    db: sqlite3.Connection
+    session_id: str
+    dialogue: bool = False
+
+    def after(self, start: Key | None, limit: int, *, backwards: bool = False) -> Page:
+        """Returns the page that follows `start`, or else the first page."""
+        found = self._read(start, limit + 1, backwards)
+        return Page(found[:limit], start is not None, len(found) > limit)
+
+    def around(self, middle: Key, limit: int, *, backwards: bool = False) -> Page:
+        """Returns the page that has the message at `middle` in its middle."""
+        found = self._read(middle, limit // 2 + 1, not backwards)
+        before = found[: limit // 2][::-1]
+        rest = self.after(key_of(found[0]) if found else None, limit - len(before), backwards=backwards)
+        return Page(before + rest.messages, len(found) > len(before), rest.has_next)
+
+    def _read(self, start: Key | None, limit: int, backwards: bool) -> list[Message]:
+        return queries.messages(
+            self.db, self.session_id, start, limit, backwards=backwards, dialogue=self.dialogue
         )
+
+
+def key_of(message: Message) -> Key:
+    return Key(message.index, message.id)
+
+
+def run_start(db: sqlite3.Connection, session_id: str, run_id: str) -> Key | None:
+    """Returns the key of a run's first message."""
+    query = """
+        SELECT position, id FROM messages WHERE session_id = ? AND run_id = ? AND +rev > 0
+        ORDER BY position, id LIMIT 1
     """
-    (position,) = db.execute(query, {"session": session_id, "id": id}).fetchone()
-    return None if position is None else Key(position, "")
+    found = db.execute(query, (session_id, run_id)).fetchone()
+    return Key(*found) if found else None
 
 
 def changed_messages(db: sqlite3.Connection, session_id: str, since: int, limit: int) -> list[Message]:
     # The plus keeps SQLite off the session's index: few rows are past `since`, and a session may be long.
-    where = f"rev > :since AND +{_SHOWN} ORDER BY rev LIMIT :limit"
-    return _whole_messages(db, where, {"session": session_id, "since": since, "limit": limit})
+    where = "rev > :since AND +session_id = :session ORDER BY rev LIMIT :limit"
+    values = {"session": session_id, "since": since, "limit": limit}
+    return queries.select_messages(db, where, values, dialogue=True)
 
 
 def removed_messages(db: sqlite3.Connection, session_id: str, since: int) -> list[str]:
-    """A tombstone stays when its row comes back."""
+    """Returns the ids of the messages that were removed after `since`, and have not come back."""
     query = """
         SELECT id FROM removals WHERE rev > ? AND kind = 'messages' AND instr(id, ?) = 1
-        AND NOT EXISTS (SELECT 1 FROM messages WHERE id = removals.id)
+        AND NOT EXISTS (SELECT 1 FROM messages WHERE id = removals.id AND +rev > 0)
     """
     return [id for (id,) in db.execute(query, (since, session_id))]
 
 
-def latest_rev(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT value FROM meta WHERE name = 'rev'").fetchone()[0])
-
-
 def subagent_calls(db: sqlite3.Connection, session_id: str) -> list[Call]:
-    """Those of the session and of its subagents at any depth."""
+    """Returns the calls that deal with subagents, in the session and in its subagents at any depth."""
     where = f"""
         run_id IN ({FAMILY} SELECT runs.id FROM family CROSS JOIN runs ON runs.session_id = family.id)
+        AND +rev > 0
         AND (json_extract(row, '$.family') = 'subagent' OR json_extract(row, '$.child_session_id') NOTNULL)
     """
     return select(db, Call, where, {"session": session_id})
 
 
-def neighbour(db: sqlite3.Connection, session_id: str, call: Call | None, to: Step) -> Call | None:
-    """Without a `call`, the first or the last. After the last failure comes the first again."""
-    start = Key(call.index, call.id) if call else None
+def neighbour(db: sqlite3.Connection, session_id: str, call: Call | None, to: Direction) -> Call | None:
+    """Returns the call next to `call`, or without one the first or the last. Failures wrap around."""
+    beyond, order = ("<", "DESC") if to == "previous" else (">", "ASC")
     where = f"""
-        run_id IN (SELECT id FROM runs WHERE session_id = :session) AND {_FAILED if to == "failure" else 1}
-        AND {_beyond(start, backwards=to == "previous")} LIMIT 1
+        run_id IN (SELECT id FROM runs WHERE session_id = :session) AND +rev > 0
+        AND {_FAILED if to == "failure" else 1} AND {f"(position, id) {beyond} (:order, :id)" if call else 1}
+        ORDER BY position {order}, id {order} LIMIT 1
     """
-    found = select(db, Call, where, {"session": session_id, **(start._asdict() if start else {})})
+    start = Key(call.index, call.id)._asdict() if call else {}
+    found = select(db, Call, where, {"session": session_id, **start})
     if not found and call and to == "failure":
         return neighbour(db, session_id, None, to)
     return next(iter(found), None)
-
-
-def _whole_messages(db: sqlite3.Connection, where: str, values: Mapping[str, object]) -> list[Message]:
-    """But for a call's input, which its badge does not need."""
-    found = db.execute(f"SELECT role, {rows.MESSAGE_COLUMNS} FROM messages WHERE {where}", values)
-    bodies = Unpacker(db)
-    return [rows.message(row[1:], bodies, full=row[0] != "tool_call") for row in found]
-
-
-def _beyond(start: Key | None, *, backwards: bool) -> str:
-    beyond, direction = ("<", "DESC") if backwards else (">", "ASC")
-    term = f"(position, id) {beyond} (:order, :id)" if start else "1"
-    return f"{term} ORDER BY position {direction}, id {direction}"
