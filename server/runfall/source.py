@@ -1,6 +1,6 @@
 """What the ingester asks of anything that it reads: a folder, a database, a gateway, a broker."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +14,8 @@ from runfall.toolspec import ToolSpec
 
 # Raise this to have every agent's data read again. For one agent, raise its `Agent.version`.
 READER_VERSION = 1
+
+LIVE = 2**62  # what `Source.pending` says of data that has just been written; it outranks all history
 
 SourceState = Literal["ok", "indexing", "connecting", "missing", "warning", "error"]
 
@@ -66,9 +68,10 @@ class Context:
     """What a source is given to start with."""
 
     checkpoints: Mapping[str, bytes]  # its own, as last committed
-    reread: bool  # it was read before by an older `READER_VERSION`; those checkpoints are withheld
+    reread: bool  # another reader version has read it, whose checkpoints are withheld
     wake: Callable[[], None]  # asks for a `poll` soon; any thread may call it
     follow: bool  # false for a single pass, which needs no watching
+    outdated: Collection[str] = ()  # the keys of the checkpoints that are withheld
 
 
 class Source(Protocol):
@@ -84,7 +87,10 @@ class Source(Protocol):
         """Look for changes, cheaply if none is due. Returns when it wants to look again."""
 
     def pending(self) -> int | None:
-        """When its most urgent unread data was written, or `None`. The newest is read first."""
+        """`LIVE` if a stream has just grown, else when its newest unread data was written, else `None`.
+
+        The source with the highest answer is read next. History must give its own time, not the clock's.
+        """
 
     def read(self) -> Batch:
         """The next slice of that data: about 20 ms of work at most."""
@@ -95,6 +101,19 @@ class Source(Protocol):
     def status(self) -> SourceStatus: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Erasable(Protocol):
+    """A source that can drop what it holds of removed sessions. Any other source is restarted instead.
+
+    A checkpoint is erased when a session is removed that its stream has spoken of. That is known from the
+    batches that name a `stream`: their events belong to their checkpoints, or to the key `stream` if they
+    carry none.
+    """
+
+    def erase(self, checkpoints: Mapping[str, bytes | None]) -> None:
+        """Replaces these checkpoints in memory. `None` means that the stream must be read from its start."""
 
 
 class HistoryError(Exception):

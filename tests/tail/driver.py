@@ -9,8 +9,8 @@ from runfall.source import Context
 from runfall.tail.document import DocumentReader
 from runfall.tail.folder import FolderSource
 from runfall.tail.lines import line_reader
+from runfall.tail.poller import TICK_MS
 from runfall.tail.reader import Decoder
-from runfall.tail.sweep import TICK_MS
 
 
 class Echo(Decoder):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from runfall.events import Presence
+from runfall.source import LIVE
 from runfall.tail.reader import Reader, Slice
 from tests.tail.driver import Driver, Layout, append, records
 
@@ -23,7 +24,7 @@ def test_history_goes_newest_first_and_a_growing_file_goes_before_it(tmp_path):
     assert driver.source.pending() == pytest.approx(driver.now - 200_000, abs=60_000)
     append(tmp_path / "p0/4.jsonl", records(5))
     driver.poll()
-    assert driver.source.pending() == driver.now
+    assert driver.source.pending() == LIVE
     assert driver.keys(0) == [4, 5, 2, 3]
 
 

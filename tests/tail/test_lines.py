@@ -4,8 +4,8 @@ import pytest
 
 from runfall.tail import unpack
 from runfall.tail.lines import SLICE_BYTES
+from runfall.tail.poller import TICK_MS
 from runfall.tail.records import MAX_RECORD_BYTES
-from runfall.tail.sweep import TICK_MS
 from runfall.tail.unpack import zstd
 from tests.tail.driver import Driver, append, records
 

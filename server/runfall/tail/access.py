@@ -1,11 +1,26 @@
-"""Words for a file or folder that cannot be opened."""
+"""The messages for a file or folder that is missing, unreadable or of an unknown shape."""
 
 import os
 import sys
 from pathlib import Path
 
-from runfall.source import Problem
+from runfall.source import Problem, SourceStatus
 from runfall.text import path_text
+
+NO_SESSIONS = "No sessions here yet. If you expect some, check that this is the agent's own folder."
+
+
+def missing(status: SourceStatus) -> None:
+    status.state, status.detail = "missing", "It does not exist. It is read as soon as it does."
+    status.fix = "If the agent keeps its data elsewhere, name that folder. In Docker, mount it."
+
+
+def unknown_shape(path: Path, finding: str) -> Problem:
+    return Problem(
+        where=path_text(path),
+        cause=f"It is of a shape that runfall does not know. {finding}.",
+        fix="Check that it is this agent's own data. If so, upgrade runfall, or report the agent's version.",
+    )
 
 
 def problem(path: str, error: Exception) -> Problem:

@@ -21,6 +21,7 @@ class Slice:
 
     events: Sequence[Event] = ()
     saved: bytes = b""  # commits with the events, and comes back through `Reader.restore`
+    signature: bytes | None = None  # of the stream as it was read, if the source could not tell beforehand
     more: bool = False  # call `read` again
     more_ts: int | None = None  # when the rest was written, if the file's own time does not tell
     unread_bytes: int = 0

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from runfall.health import Health
 from runfall.source import Problem
 from runfall.tail import access
 from runfall.tail.reader import Layout
@@ -26,6 +27,9 @@ class Signature(NamedTuple):
     @property
     def ts(self) -> int:
         return self.mtime_ns // 1_000_000
+
+    def pack(self) -> bytes:
+        return b"%x %x %x" % self
 
 
 @dataclass(slots=True, eq=False)
@@ -47,18 +51,19 @@ class Node:
 class Folder(Node):
     children: dict[str, Node | None] = field(default_factory=dict)  # None: the layout has no use for it
     stale: bool = False  # it has changed since its listing began
+    problems: int = 0  # how many its last listing reported
 
 
 class Tree:
     """Calls `on_change` with each node that appears, changes or is removed."""
 
-    def __init__(self, path: Path, layout: Layout, on_change: Callable[[Node], None]) -> None:
+    def __init__(self, path: Path, layout: Layout, health: Health, on_change: Callable[[Node], None]) -> None:
         self.root: Node | None = None
         self.root_error: OSError | None = None
         self.nodes: dict[str, Node] = {}  # by real path
-        self.problems: dict[Folder, list[Problem]] = {}
         self._path = str(path)
         self._layout = layout
+        self._health = health
         self._on_change = on_change
         self._now = 0
         self._listings: dict[Folder, Iterator[None]] = {}
@@ -209,10 +214,12 @@ class Tree:
         self._on_change(node)
 
     def _report(self, folder: Folder, problems: list[Problem]) -> None:
-        if problems and not folder.removed:
-            self.problems[folder] = problems
-        else:
-            self.problems.pop(folder, None)
+        """Replaces the problems of a folder's last listing."""
+        for nth in range(folder.problems):
+            self._health.unblock((folder, nth))
+        folder.problems = len(problems)
+        for nth, problem in enumerate(() if folder.removed else problems):
+            self._health.block((folder, nth), problem)
 
 
 _UNSEEN = Signature(0, 0, 0)

@@ -20,7 +20,7 @@ from runfall.agents.opencode.storage import Mark, Storage
 from runfall.agents.opencode.tree import Tree
 from runfall.events import Event, Placed
 from runfall.source import Batch, Context, SourceStatus
-from runfall.tail.backlog import Backlog
+from runfall.tail.scheduler import Scheduler
 from runfall.tail.sqlite import BUSY_TRIES, DatabaseBusyError
 from runfall.tail.timers import is_due
 from runfall.text import path_text
@@ -57,7 +57,7 @@ class OpenCodeSource:
         self._saved = dict(context.checkpoints)
         self._storages = {}
         self._report = Report(self._path)
-        self._backlog: Backlog[Entry] = Backlog()
+        self._backlog: Scheduler[Entry] = Scheduler()
         self._unlisted: set[Storage] = set()  # not looked at yet, so what it holds is history
         self._unindexed: set[Entry] = set()
         self._busy: dict[Storage, int] = {}  # how many times in a row
@@ -74,7 +74,7 @@ class OpenCodeSource:
         return now + min((storage.wait_ms(now) for storage in self._storages.values()), default=_DISCOVERY_MS)
 
     def pending(self) -> int | None:
-        return self._backlog.newest(self._now)
+        return self._backlog.pending()
 
     def read(self) -> Batch:
         entry = self._backlog.pop()
@@ -163,7 +163,7 @@ class OpenCodeSource:
             if is_history:
                 self._unindexed.add((storage, session))
             if is_history or len(sessions) > _MOST_LIVE:
-                self._backlog.add((storage, session), min(storage.updated.get(session, 0), self._now))
+                self._backlog.add_history((storage, session), min(storage.updated.get(session, 0), self._now))
             else:
                 self._backlog.add_live((storage, session))
 
@@ -210,7 +210,7 @@ class OpenCodeSource:
         storage.remember(session, checkpoint.mark if checkpoint else None, self._now)
         self._report.note(storage, session, checkpoint.flaws if checkpoint else {})
         if more:
-            self._backlog.add(entry, min(storage.updated.get(session, 0), self._now))
+            self._backlog.add_history(entry, min(storage.updated.get(session, 0), self._now))
         else:
             self._unindexed.discard(entry)
         return Batch(

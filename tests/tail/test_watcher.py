@@ -1,4 +1,4 @@
-"""The driver's clock barely moves here, so what is found is owed to the watch and not to the sweep."""
+"""The driver's clock barely moves here, so what is found is owed to the watch and not to the poller."""
 
 import errno
 import itertools
@@ -43,14 +43,14 @@ def append_until_heard(driver, file):
     wait_for(lambda: append(file, records(next(numbers))) and driver.keys(after_ms=0))
 
 
-def test_an_append_wakes_the_monitor(home, driver, woken):
+def test_an_append_wakes_the_ingester(home, driver, woken):
     driver.keys()
     append_until_heard(driver, home / "p/a.jsonl")
     wait_for(woken.is_set)
 
 
 def old_session_among_many(home):
-    """On none of the sweep's short lists."""
+    """On none of the poller's short lists."""
     for n in range(600):
         append(home / f"p/{n}.jsonl", b"", age_s=1000 + n)
     return home / "p/599.jsonl"
@@ -127,7 +127,7 @@ def test_the_watch_outlives_a_name_that_is_not_utf8(home, driver):
         append_until_heard(driver, home / "p/a.jsonl")
 
 
-def test_a_watch_limit_is_reported_while_the_sweep_carries_on(home, driver, monkeypatch):
+def test_a_watch_limit_is_reported_while_polling_carries_on(home, driver, monkeypatch):
     def refuse(paths, stop):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 

@@ -14,10 +14,10 @@ from runfall.agents.claude_code.layout import ClaudeCodeLayout
 from runfall.agents.codex.layout import CodexLayout
 from runfall.agents.openclaw.layout import OpenClawLayout
 from runfall.events import Said
-from runfall.tail import scout
+from runfall.tail import prefetch
 from runfall.tail.lines import SLICE_BYTES, line_reader
+from runfall.tail.prefetch_worker import read_slice
 from runfall.tail.reader import Decoder, Slice
-from runfall.tail.scouting import read_slice
 from tests.support.server import wait_for
 from tests.tail.driver import Driver, Layout, append, records
 
@@ -46,9 +46,9 @@ class SignedLayout(Layout):
 
 @pytest.fixture
 def begin(tmp_path, monkeypatch):
-    """Reads the first slice of a long file, by when the scout has been started, and waits for the scout."""
+    """Reads the first slice of a long file, by when the worker has been started, and waits for the worker."""
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setattr(scout, "WORTH_STARTING_BYTES", SLICE_BYTES)
+    monkeypatch.setattr(prefetch, "MIN_BACKLOG_BYTES", SLICE_BYTES)
     drivers = []
 
     def begin(ending=b""):
@@ -56,7 +56,7 @@ def begin(tmp_path, monkeypatch):
         drivers.append(driver := Driver(tmp_path, SignedLayout()))
         driver.poll()
         events = list(driver.read().events)
-        wait_for(lambda: driver.source._scout.is_ready)
+        wait_for(lambda: driver.source._prefetch.is_ready)
         return driver, [*events, *driver.read().events]
 
     yield begin
@@ -64,8 +64,10 @@ def begin(tmp_path, monkeypatch):
         driver.source.close()
 
 
-def scouts():
-    return [child for child in psutil.Process().children() if "runfall.tail.scouting" in child.cmdline()]
+def workers():
+    return [
+        child for child in psutil.Process().children() if "runfall.tail.prefetch_worker" in child.cmdline()
+    ]
 
 
 def is_whole(events):
@@ -74,7 +76,7 @@ def is_whole(events):
 
 def test_the_rest_of_history_is_read_by_a_process_that_ends_with_it(begin):
     driver, first = begin()
-    (process,) = scouts()
+    (process,) = workers()
     rest = driver.events()
     assert is_whole(first + rest)
     assert {event.text for event in rest} == {str(process.pid)}
@@ -88,14 +90,14 @@ def test_a_little_history_starts_no_process(tmp_path):
     driver = Driver(tmp_path)
     driver.poll()
     driver.read()
-    assert scouts() == []
+    assert workers() == []
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_nothing_is_lost_or_repeated_when_the_process_dies_or_hangs(begin, monkeypatch, blow):
-    monkeypatch.setattr(scout, "ANSWER_SECONDS", 0.1)
+    monkeypatch.setattr(prefetch, "TIMEOUT_SECONDS", 0.1)
     driver, first = begin()
-    scouts()[0].send_signal(blow)
+    workers()[0].send_signal(blow)
     rest = driver.events()
     assert is_whole(first + rest)
     assert rest[-1].text == str(os.getpid())
@@ -103,7 +105,7 @@ def test_nothing_is_lost_or_repeated_when_the_process_dies_or_hangs(begin, monke
 
 def test_what_was_read_ahead_of_a_rewrite_is_not_used(begin, tmp_path):
     driver, _ = begin()
-    wait_for(lambda: not driver.source._scout._unanswered)
+    wait_for(lambda: not driver.source._prefetch._running)
     (tmp_path / "long.jsonl").write_bytes(records(-1))
     assert driver.keys() == [-1]
 

@@ -23,7 +23,7 @@ _DORMANT_TICKS = 5
 _FEW_NODES = 64  # cost too little to be worth sparing
 
 
-class Sweep:
+class StatPoller:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         # Each is an ordered set, with the latest last.
@@ -41,9 +41,9 @@ class Sweep:
         nodes = self._tree.nodes.values()
         top = _newest((node for node in nodes if _is_top(node)), _TOP_FOLDERS)
         for node in (*top, *_newest(nodes, _WARM)):
-            self.heat(node)
+            self.promote(node)
 
-    def heat(self, node: Node) -> None:
+    def promote(self, node: Node) -> None:
         """A node changed, so more is likely: in it, around it, and in a folder that is named after it."""
         self._touch(node)
         self._folders_changed |= isinstance(node, Folder) or node.parent is None
@@ -66,7 +66,7 @@ class Sweep:
         """Where file events are worth asking for: in the hot folders, or on a source that is one file."""
         return [node for node in (self._tree.root, *self._top, *self._folders) if node and not node.removed]
 
-    def make_up_for_gap(self) -> None:
+    def recheck_watched(self) -> None:
         """File events may have been lost, so all that they would have told of is checked soon."""
         for folder in self.folders():
             if isinstance(folder, Folder):

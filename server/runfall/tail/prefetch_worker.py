@@ -1,4 +1,4 @@
-"""The scout's process: a layout comes in, then places in files. For each, a slice or nothing goes out."""
+"""The process of `PrefetchPool`. It receives a layout, then requests, and answers each with a slice."""
 
 import pickle
 import signal
@@ -10,7 +10,7 @@ import msgspec
 
 from runfall.tail.reader import Layout, Slice
 
-LARGEST_ANSWER_BYTES = 2 * 2**20  # several wait in the ingester's memory
+MAX_RESULT_BYTES = 2 * 2**20  # several wait in the ingester's memory
 
 _SERVER_GONE = (EOFError, pickle.UnpicklingError, BrokenPipeError)
 _encode = msgspec.msgpack.Encoder().encode
@@ -23,13 +23,13 @@ def read_slice(layout: Layout, path: str, depth: int, saved: bytes, now: int) ->
     if saved:
         reader.restore(saved)
     piece = reader.read(now)
-    return piece if reader.interval_ms is None else None  # one that must be polled is the ingester's to keep
+    return piece if reader.interval_ms is None else None  # the ingester must keep a reader that is polled
 
 
 def _answer(layout: Layout, request: tuple[str, int, bytes, int]) -> bytes:
     with suppress(Exception):  # the ingester meets the same trouble, and reports it
         answer = _encode(read_slice(layout, *request))
-        if len(answer) <= LARGEST_ANSWER_BYTES:
+        if len(answer) <= MAX_RESULT_BYTES:
             return answer
     return _encode(None)
 

@@ -19,7 +19,7 @@ _RETRY_SECONDS = (0.5, 2, 10, 60)
 _MOST_PATHS = 4096
 
 
-class Hints:
+class FileWatcher:
     """Watches a few folders, not recursively, on a thread that outlives any failure of the watch."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
@@ -43,6 +43,9 @@ class Hints:
                 target=self._supervise, args=[self._stop], name="file events", daemon=True
             )
             self._thread.start()
+
+    def take_paths(self) -> set[str]:
+        return {self.paths.popleft() for _ in range(len(self.paths))}
 
     def close(self) -> None:
         if self._stop and self._thread:

@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from runfall.tail.sweep import TICK_MS, Sweep
+from runfall.health import Health
+from runfall.tail.poller import TICK_MS, StatPoller
 from runfall.tail.tree import Tree
 from tests.tail.driver import Driver, Layout, append, records
 
@@ -63,17 +64,17 @@ def test_under_a_watch_many_files_that_are_days_old_take_turns(tmp_path, is_watc
         append(path, b"", age_s=3 * 86_400)
     append(tmp_path / "recent.jsonl", b"", age_s=3600)
     now, changed = int(time.time() * 1000), []
-    tree = Tree(tmp_path, Layout(), lambda node: changed.append(node.path))
+    tree = Tree(tmp_path, Layout(), Health("", ""), lambda node: changed.append(node.path))
     tree.check_root(now)
     tree.list_for(math.inf, now)
-    sweep = Sweep(tree)
-    sweep.seed()
+    poller = StatPoller(tree)
+    poller.seed()
     for path in (*paths, tmp_path / "recent.jsonl"):
         append(path, records(1))
     found_in_tick = {}
     for tick in range(1, 9):
         changed.clear()
-        sweep.tick(now + tick * TICK_MS, is_watched=is_watched)
+        poller.tick(now + tick * TICK_MS, is_watched=is_watched)
         found_in_tick = dict.fromkeys(changed, tick) | found_in_tick
     assert found_in_tick[str(tmp_path / "recent.jsonl")] == 1
     assert max(found_in_tick[str(path)] for path in paths) == ticks
