@@ -4,7 +4,7 @@ import pytest
 
 from runfall.demo.writers.codex import CodexWriter
 from runfall.demo.writers.transcript import Shell
-from runfall.ingest.committer import ABANDONED_MS
+from runfall.ingest.ingester import ABANDONED_MS
 from runfall.tail.lines import SLICE_BYTES, LineReader
 from tests.support.pipeline import Pipeline
 from tests.support.story import START, Story

@@ -26,14 +26,18 @@ def test_rows_and_checkpoints_commit_together_and_a_full_disk_loses_nothing(pipe
     batch = {"checkpoints": {"file": b"end"}, "committed": lambda: acknowledged.append(True)}
     with pytest.raises(sqlite3.OperationalError, match="full"):
         pipeline.tell(main.prompt(0, "x" * 50_000), main.call(1, "a"), **batch)
-    assert (pipeline.export(), pipeline.store.checkpoints("told"), acknowledged) == ([], ({}, False), [])
+    assert (pipeline.export(), pipeline.store.checkpoints.load("told", 1), acknowledged) == (
+        [],
+        ({}, set()),
+        [],
+    )
 
     pipeline.ingester.start()
     wait_for(lambda: any("Make room" in (each.fix or "") for each in pipeline.status()))
     db.execute("PRAGMA max_page_count = 1000000")
     wait_for(lambda: not pipeline.status())
     assert (list(calls(named(pipeline))), acknowledged) == (["a"], [True])
-    assert pipeline.store.checkpoints("told") == ({"file": b"end"}, False)
+    assert pipeline.store.checkpoints.load("told", 1) == ({"file": b"end"}, set())
 
 
 def test_an_event_that_breaks_the_fold_costs_only_itself(pipeline, monkeypatch):
@@ -41,7 +45,7 @@ def test_an_event_that_breaks_the_fold_costs_only_itself(pipeline, monkeypatch):
     pipeline.survives_faults = True
     pipeline.tell(main.prompt(0), main.spend(1, 5), main.call(2, "a"), checkpoints={"file": b"end"})
     assert list(calls(named(pipeline))) == ["a"]
-    assert pipeline.store.checkpoints("told")[0] == {"file": b"end"}
+    assert pipeline.store.checkpoints.load("told", 1)[0] == {"file": b"end"}
     (status,) = pipeline.ingester.status().sources
     assert (status.state, status.skipped) == ("warning", 1)
 

@@ -1,3 +1,4 @@
+from runfall.source import Batch
 from runfall.store import Store, wal
 from tests.support.server import wait_for
 
@@ -8,7 +9,7 @@ def test_the_log_shrinks_once_a_rush_of_writes_is_over(tmp_path, monkeypatch):
     state = bytes(2 * wal.KEPT_BYTES)
     with Store.open(tmp_path) as store:
         with store.writing(0):
-            store.save_checkpoints("source", {"file": state})
+            store.checkpoints.save("source", 1, Batch(checkpoints={"file": state}))
             assert log.stat().st_size > wal.KEPT_BYTES
         wait_for(lambda: log.stat().st_size == 0)
-        assert store.checkpoints("source")[0] == {"file": state}
+        assert store.checkpoints.load("source", 1)[0] == {"file": state}

@@ -41,7 +41,7 @@ class Told:
         return bool(self.batches)
 
     def status(self):
-        return SourceStatus(name=self.name, location="the test", state="ok")
+        return SourceStatus(name=self.name, agent=AGENT, location="the test", state="ok")
 
     def close(self):
         pass

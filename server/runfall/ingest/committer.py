@@ -1,22 +1,16 @@
-"""Folds batches and stores them with their checkpoints, so that nothing is lost or repeated."""
+"""Folds batches and stores the rows with their checkpoints, so that nothing is lost or repeated."""
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from runfall.ingest.slot import Slot
 from runfall.model import Call
-from runfall.settings import Settings
-from runfall.source import Agent, Batch, WriteRows
-from runfall.store import DamageError, Store, upkeep
+from runfall.source import Batch
+from runfall.store import DamageError, Store
 from runfall.store.writer import Writer
 from runfall.timeline import Changes, Timeline
-
-ABANDONED_MS = 10_000
-
-Read = tuple[Slot, Batch]
 
 log = logging.getLogger(__name__)
 
@@ -24,115 +18,91 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Commit:
     rev: int
-    ended: list[tuple[str, Call]] = field(default_factory=list)  # news only, each with its agent
+    ended: list[tuple[str, Call]] = field(default_factory=list)  # live calls only, each with its agent
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    """A batch, with the source and the reader version that its checkpoints are saved under."""
+
+    source: str
+    version: int
+    batch: Batch
 
 
 class Committer:
-    """If the store fails (`sqlite3.Error`), what was read is held and goes first the next time."""
+    """Its methods raise `sqlite3.Error` if the store fails, and can then be called again."""
 
-    def __init__(
-        self,
-        store: Store,
-        settings: Settings,
-        agents: Mapping[str, Agent],
-        announce: Callable[[Commit], None],
-    ) -> None:
-        self.timeline = Timeline(store.past, settings, store.created_ts, agents)
+    def __init__(self, store: Store, timeline: Timeline) -> None:
         self._store = store
-        self._host = settings.host
-        self._announce = announce
-        self._held: list[Read] = []
-        self._unfinished: dict[tuple[Slot, str, str], int] = {}  # streams that had more, and when
+        self._timeline = timeline
+        self._ended: list[tuple[str, Call]] = []
 
-    @property
-    def is_holding(self) -> bool:
-        return bool(self._held)
-
-    def commit(self, reads: Iterable[Read], now: int) -> None:
-        """One transaction for all of them. `reads` may go on reading as it is consumed."""
-        retried, self._held = self._held, []
+    def commit(self, reads: Sequence[Read], now: int) -> list[list[str]]:
+        """Stores all `reads` in one transaction. Returns, for each, why any of its events were refused."""
         try:
-            self._transact(self._holding(retried or reads), now)
+            return self._transact(reads, now)
         except sqlite3.Error:
-            self._held = retried or self._held
             raise
         except Exception as error:
             if not isinstance(error, DamageError):  # the store has noted that
                 log.exception("A batch could not be folded; taking its events one by one")
-            self._held = retried or self._held
-            while self._held:
-                self._salvage(*self._held[0], now)
-                del self._held[0]
-        self._held = []
+            return [self._salvage(read, now) for read in reads]
 
     def apply(self, steps: Callable[[int], Iterable[Changes]], now: int) -> None:
-        """Store what the passing of time changes, in one transaction."""
-        ended: list[tuple[str, Call]] = []
-        with self._folding(now) as writer:
+        """Stores what the passing of time changes, in one transaction."""
+        with self._transaction(now) as (writer, ended):
             for changes in steps(now):
                 writer.changes(changes)
                 ended += changes.finished
-        self._announce(Commit(self._store.rev, ended))
 
-    def finish_indexing(self, writes: Iterable[WriteRows], now: int) -> None:
-        """Set this host's name on its own sessions, as `--name` may have changed, and run `writes`."""
-        with self._store.writing(now) as writer:
-            upkeep.name_own_sessions(writer, self._host)
-            for write in writes:
-                write(writer)
-        self._announce(Commit(self._store.rev))
-
-    def release_abandoned(self, now: int) -> None:
-        """A stream whose rest never comes must not keep its sessions from going stale or raising alerts."""
-        for (slot, agent, stream), ts in list(self._unfinished.items()):
-            if abs(now - ts) >= ABANDONED_MS and slot.pending() is None:
-                self.commit([(slot, Batch(agent=agent, stream=stream))], now)
-
-    def _holding(self, reads: Iterable[Read]) -> Iterable[Read]:
-        for read in reads:
-            self._held.append(read)
-            yield read
+    def take_commit(self) -> Commit:
+        """The store's `rev`, and the calls that have ended since the last call of this."""
+        ended, self._ended = self._ended, []
+        return Commit(self._store.rev, ended)
 
     @contextmanager
-    def _folding(self, now: int) -> Iterator[Writer]:
-        """A transaction. If it fails, the timeline forgets what the store did not take."""
+    def _transaction(self, now: int) -> Iterator[tuple[Writer, list[tuple[str, Call]]]]:
+        """Gives a writer and a list for the calls that end. On failure, the timeline drops its cache."""
+        ended: list[tuple[str, Call]] = []
         try:
             with self._store.writing(now) as writer:
-                yield writer
+                yield writer, ended
         except BaseException:
-            self.timeline.reset()
+            self._timeline.reset()
             raise
+        self._ended += ended
 
-    def _transact(self, reads: Iterable[Read], now: int) -> None:
-        done: list[tuple[Slot, Batch, list[str]]] = []
-        ended: list[tuple[str, Call]] = []
-        with self._folding(now) as writer:
-            for slot, batch in reads:
-                changes = self.timeline.fold(batch, now)
+    def _transact(self, reads: Sequence[Read], now: int) -> list[list[str]]:
+        refused = []
+        with self._transaction(now) as (writer, ended):
+            for read in reads:
+                changes = self._timeline.fold(read.batch, now)
                 writer.changes(changes)
                 ended += changes.finished
-                if batch.write:
-                    ended += batch.write(writer)
-                self._store.save_checkpoints(slot.name, batch.checkpoints)
-                done.append((slot, batch, changes.refused))
-        self._announce(Commit(self._store.rev, ended))
-        for slot, batch, refused in done:
-            slot.refuse(refused)
-            if batch.caught_up:
-                self._unfinished.pop((slot, batch.agent, batch.stream), None)
-            else:
-                self._unfinished[slot, batch.agent, batch.stream] = now
-            if batch.committed:
-                batch.committed()
+                if read.batch.write:
+                    ended += read.batch.write(writer)
+                self._store.checkpoints.save(read.source, read.version, read.batch)
+                refused.append(changes.refused)
+        return refused
 
-    def _salvage(self, slot: Slot, batch: Batch, now: int) -> None:
-        empty = replace(batch, events=(), write=None)
-        pieces = [(type(event).__name__, replace(empty, events=[event])) for event in batch.events]
-        for name, piece in [*pieces, ("Rows", batch)] if batch.write else pieces:
+    def _salvage(self, read: Read, now: int) -> list[str]:
+        """Stores a batch one event at a time, leaving out those that break the fold, then its checkpoints."""
+        batch, refused = read.batch, []
+        part = replace(batch, events=(), write=None, checkpoints={}, caught_up=False)
+        parts = [(type(event).__name__, replace(part, events=[event])) for event in batch.events]
+        if batch.write:
+            parts.append(("Rows", replace(part, write=batch.write)))
+        for name, each in parts:
             try:
-                self._transact([(slot, replace(piece, checkpoints={}, caught_up=False, committed=None))], now)
+                refused += self._transact([replace(read, batch=each)], now)[0]
             except sqlite3.Error:
                 raise
             except Exception as error:
-                slot.refuse([f"{name}: {type(error).__name__}"])
-        self._transact([(slot, empty)], now)
+                refused.append(f"{name}: {type(error).__name__}")
+        with self._transaction(now) as (writer, ended):
+            changes = self._timeline.fold(replace(part, caught_up=batch.caught_up), now)
+            writer.changes(changes)
+            ended += changes.finished
+            self._store.checkpoints.save(read.source, read.version, batch)
+        return refused

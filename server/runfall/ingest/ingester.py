@@ -1,24 +1,28 @@
-"""The loop that joins sources, fold and store. It has one thread, and always reads the newest data first."""
+"""The ingest loop: one thread polls the sources, reads the most urgent data, then folds and commits it."""
 
 import logging
 import sqlite3
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from runfall.clock import wall_clock
 from runfall.ingest.committer import Commit, Committer, Read
-from runfall.ingest.crier import Crier
 from runfall.ingest.retention import LOOK_MS, Retention
-from runfall.ingest.slot import REPORT_IT, Slot
+from runfall.ingest.status_log import log_status_changes
+from runfall.ingest.supervisor import REPORT_IT, SourceSupervisor
 from runfall.settings import Settings
-from runfall.source import Agent, Source, SourceStatus, WriteRows
-from runfall.store import Store
+from runfall.source import Agent, Batch, Source, SourceState, SourceStatus, WriteRows
+from runfall.store import Store, upkeep
 from runfall.store.errors import store_status
+from runfall.timeline import Timeline
+from runfall.worker import Worker
 
-TRANSACTION_SECONDS = 0.04  # batches share a commit for this long, unless something new turns up
-LIVE_MS = 5_000  # data younger than this never waits for history to be read
+# Batches share a transaction up to these limits, which bound how long new data waits.
+READ_SECONDS = 0.01
+MAX_EVENTS = 500
+LIVE_MS = 5_000  # data younger than this never shares a transaction with history that comes after it
+ABANDONED_MS = 10_000  # a stream that had more and stays silent this long counts as caught up
 STATUS_SECONDS = 0.2
 RETRY_SECONDS = 1.0
 
@@ -43,11 +47,15 @@ class Ingester:
         self.sources = sources
         self._store = store
         self._clock = clock
-        self._wake = threading.Event()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="runfall-ingest", daemon=True)
-        self._slots = [Slot(source, store, self._wake.set) for source in sources]
-        self._committer = Committer(store, settings, agents, self._announce)
+        self._host = settings.host
+        self._worker = Worker("ingest", self._run)
+        self._supervisors = {
+            source.name: SourceSupervisor(source, store, agents, self._worker.wake) for source in sources
+        }
+        self._timeline = Timeline(store.past, settings, store.created_ts, agents)
+        self._committer = Committer(store, self._timeline)
+        self._uncommitted: list[Read] = []  # if the store fails, these go first the next time
+        self._unfinished: dict[tuple[str, str, str], int] = {}  # source, agent and stream that had more; when
         self._retention = Retention(store, settings.keep_days)
         self._listeners: list[Callable[[Commit], None]] = []
         self._reporters: list[Callable[[], Iterable[SourceStatus]]] = []
@@ -56,8 +64,8 @@ class Ingester:
         self._follow = False
         self._indexing = True
         self._needs_revisit = True
-        self._trouble: SourceStatus | None = None
-        self._crier = Crier()
+        self._store_failure: SourceStatus | None = None
+        self._logged_states: dict[str, SourceState] = {}
         self._status_time = 0.0
         self._publish_status(force=True)
 
@@ -78,109 +86,133 @@ class Ingester:
 
     def start(self) -> None:
         self._follow = True
-        self._thread.start()
+        self._worker.start()
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._wake.set()
-        if self._thread.is_alive():
-            self._thread.join()
-        for slot in self._slots:
-            slot.close()
+        self._worker.stop()
+        for supervisor in self._supervisors.values():
+            supervisor.close()
 
     def drain(self) -> None:
         """Read all that there is now, on the calling thread."""
-        for slot in self._slots:
-            slot.poll(self._clock(), follow=False, force=True)
+        self._poll(force=True)
         while (busy := self._work()) or self._indexing:
             if not busy:  # a source is waiting for the network
-                self._nap()
+                self._wait()
                 self._poll()
         self._publish_status(force=True)
 
     def _run(self) -> None:
-        is_routine = False  # only a timer began this round, as it does many times a second while idle
-        while not self._stopping.is_set():
+        is_idle = False  # only a timer began this round, so the status has probably not changed
+        while not self._worker.is_stopping:
             try:
                 self._poll()
                 busy = self._work()
             except Exception as error:
                 self._report(error)
-                self._stopping.wait(RETRY_SECONDS)
+                self._worker.sleep(RETRY_SECONDS)
                 continue
-            recovered, self._trouble = self._trouble is not None, None
+            recovered, self._store_failure = self._store_failure is not None, None
             if recovered:
                 log.warning("The store takes writes again.")
-            self._publish_status(force=recovered or not (busy or is_routine))
-            was_woken = busy or self._nap()
-            is_routine = not (was_woken or self._indexing)
+            self._publish_status(force=recovered or not (busy or is_idle))
+            was_woken = busy or self._wait()
+            is_idle = not (was_woken or self._indexing)
 
-    def _poll(self) -> None:
-        self._wake.clear()
-        for slot in self._slots:
-            slot.poll(self._clock(), follow=self._follow)
+    def _poll(self, *, force: bool = False) -> None:
+        if self._worker.is_woken:
+            self._worker.wait()  # returns at once, and clears the wake-up that this poll answers
+        for supervisor in self._supervisors.values():
+            supervisor.poll(self._clock(), follow=self._follow, force=force)
 
     def _work(self) -> bool:
-        """One short round. Returns whether there may be more to do at once."""
-        committer, timeline = self._committer, self._committer.timeline
-        has_data = self._most_urgent() is not None
-        if has_data or committer.is_holding:
-            committer.commit(self._reads(), self._clock())
+        """Does one short round of work. Returns whether there may be more to do at once."""
+        self._uncommitted = self._uncommitted or self._read() or self._abandoned()
+        has_read = bool(self._uncommitted)
+        if has_read:
+            self._commit(self._clock())
         now = self._clock()
-        committer.release_abandoned(now)
-        if (deadline := timeline.next_deadline()) is not None and deadline <= now:
-            committer.apply(timeline.tick, now)
-        indexing = self._indexing and any(slot.indexing() for slot in self._slots)
+        if (deadline := self._timeline.next_deadline()) is not None and deadline <= now:
+            self._committer.apply(self._timeline.tick, now)
+        indexing = self._indexing and any(each.indexing() for each in self._supervisors.values())
         if self._needs_revisit and not indexing:  # not earlier: what looks stuck may have ended meanwhile
-            self._finish_rereads(now)
-            committer.apply(timeline.revisit, now)
-            committer.finish_indexing(self._after_indexing, now)
-            self._needs_revisit = False
+            self._finish_indexing(now)
+        self._announce()
         removed = self._retention.work(now, indexing=indexing)
         if removed:
-            timeline.reset()
-            self._announce(Commit(self._store.rev))
+            self._timeline.reset()
+            self._announce()
         else:
             self._indexing = indexing
-        return has_data or removed
+        for supervisor in self._supervisors.values():
+            supervisor.drop_erased()
+        return has_read or removed
 
-    def _most_urgent(self) -> tuple[int, Slot] | None:
-        pending = ((slot.pending(), slot) for slot in self._slots)
-        return max(
-            ((ts, slot) for ts, slot in pending if ts is not None), key=lambda each: each[0], default=None
-        )
-
-    def _reads(self) -> Iterator[Read]:
-        until, has_live = time.monotonic() + TRANSACTION_SECONDS, False
+    def _read(self) -> list[Read]:
+        """Reads the batches of one transaction, the most urgent first."""
+        reads: list[Read] = []
+        until, events, has_live = time.monotonic() + READ_SECONDS, 0, False
         while urgent := self._most_urgent():
-            ts, slot = urgent
+            ts, supervisor = urgent
             is_live = ts >= self._clock() - LIVE_MS
             if has_live and not is_live:
-                return
-            has_live = is_live
-            if batch := slot.read():
-                yield slot, batch
-            if time.monotonic() >= until or self._wake.is_set():
-                return
+                break
+            has_live, batch = is_live, supervisor.read()
+            reads.append(Read(supervisor.name, supervisor.version, batch))
+            events += len(batch.events)
+            # A stream with more gave a full slice. Folding it now lets its next one be prefetched meanwhile.
+            is_full = not batch.caught_up or events >= MAX_EVENTS
+            if is_full or time.monotonic() >= until or self._worker.is_woken:
+                break
+        return reads
 
-    def _finish_rereads(self, now: int) -> None:
-        for slot in self._slots:
-            if slot.rereading:
-                with self._store.writing(now):
-                    self._store.finish_reread(slot.name)
-                slot.rereading = False
+    def _most_urgent(self) -> tuple[int, SourceSupervisor] | None:
+        """The source with the newest data. Sources that tie, as all live ones do, take turns."""
+        pending = [(ts, each) for each in self._supervisors.values() if (ts := each.pending()) is not None]
+        return max(pending, key=lambda pair: (pair[0], -pair[1].last_read), default=None)
 
-    def _nap(self) -> bool:
-        """Returns whether something woke it early."""
+    def _abandoned(self) -> list[Read]:
+        """Ends the streams whose rest never came, so that their sessions can go stale and raise alerts."""
         now = self._clock()
-        due = [
-            now + LOOK_MS,
-            self._committer.timeline.next_deadline(),
-            *(slot.due_ts for slot in self._slots),
+        return [
+            Read(source, self._supervisors[source].version, Batch(agent=agent, stream=stream))
+            for (source, agent, stream), ts in self._unfinished.items()
+            if abs(now - ts) >= ABANDONED_MS
         ]
-        return self._wake.wait(max(0, min(ts for ts in due if ts is not None) - now) / 1000)
 
-    def _announce(self, commit: Commit) -> None:
+    def _commit(self, now: int) -> None:
+        refused = self._committer.commit(self._uncommitted, now)
+        reads, self._uncommitted = self._uncommitted, []
+        self._announce()
+        for read, reasons in zip(reads, refused, strict=True):
+            batch = read.batch
+            self._supervisors[read.source].refuse(reasons)
+            if batch.caught_up:
+                self._unfinished.pop((read.source, batch.agent, batch.stream), None)
+            else:
+                self._unfinished[read.source, batch.agent, batch.stream] = now
+            if batch.committed:
+                batch.committed()
+
+    def _finish_indexing(self, now: int) -> None:
+        for supervisor in self._supervisors.values():
+            supervisor.finish_reread(now)
+        self._committer.apply(self._timeline.revisit, now)
+        with self._store.writing(now) as writer:
+            upkeep.name_own_sessions(writer, self._host)  # `--name` may have changed
+            for write in self._after_indexing:
+                write(writer)
+        self._needs_revisit = False
+
+    def _wait(self) -> bool:
+        """Waits until something is due. Returns whether a source woke it earlier."""
+        now = self._clock()
+        polls = (supervisor.due_ts for supervisor in self._supervisors.values())
+        due_ts = min(ts for ts in (now + LOOK_MS, self._timeline.next_deadline(), *polls) if ts is not None)
+        return self._worker.wait(max(0, due_ts - now) / 1000)
+
+    def _announce(self) -> None:
+        commit = self._committer.take_commit()
         if commit.rev != self._announced_rev:
             self._announced_rev = commit.rev
             for listener in self._listeners:
@@ -192,17 +224,17 @@ class Ingester:
     def _publish_status(self, *, force: bool) -> None:
         if force or time.monotonic() - self._status_time >= STATUS_SECONDS:
             self._status_time = time.monotonic()
-            sources = [slot.status() for slot in self._slots]
+            sources = [supervisor.status() for supervisor in self._supervisors.values()]
             others = [status for reporter in self._reporters for status in reporter()]
-            self._status = Status(self._indexing, [*sources, *filter(None, [self._store_trouble()]), *others])
-            if self._follow and not self._store.damage:  # which is then the cause
-                self._crier.tell(sources)
+            self._status = Status(self._indexing, [*sources, *filter(None, [self._store_status()]), *others])
+            if self._follow and not self._store.damage:  # damage is logged once, as the cause of all else
+                log_status_changes(sources, self._logged_states)
 
-    def _store_trouble(self) -> SourceStatus | None:
+    def _store_status(self) -> SourceStatus | None:
         if cause := self._store.damage:
             fix = "Check its disk, then restart runfall: it sets this store aside and builds a new one."
             return store_status(self._store.path, "error", f"The store is damaged ({cause}).", fix)
-        return self._trouble or self._store.notice
+        return self._store_failure or self._store.notice
 
     def _report(self, error: Exception) -> None:
         self._store.note_failure(error)
@@ -211,7 +243,7 @@ class Ingester:
         else:
             detail = f"Cannot write to the store: {error}."
             fix = "Make room on its disk. Nothing is lost: reading goes on by itself from where it stopped."
-        if self._trouble is None and not self._store.damage:
+        if self._store_failure is None and not self._store.damage:
             log.error("%s %s", detail, fix, exc_info=fix is REPORT_IT)
-        self._trouble, self._needs_revisit = store_status(self._store.path, "error", detail, fix), True
+        self._store_failure, self._needs_revisit = store_status(self._store.path, "error", detail, fix), True
         self._publish_status(force=True)

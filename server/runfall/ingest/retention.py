@@ -40,7 +40,7 @@ class Retention:
         requests = list(self._requests.iterdir()) if self._requests.is_dir() else []
         for request in requests:
             with self._store.shredding(), self._store.writing(now) as writer:
-                upkeep.forget(writer, request.name, for_good=True)
+                self._store.checkpoints.erase(upkeep.forget(writer, request.name, for_good=True))
             request.unlink()
         return bool(requests)
 
@@ -48,7 +48,7 @@ class Retention:
         with self._store.writing(now) as writer:
             expired = None if self._keep_ms is None else upkeep.expired_session(writer, now - self._keep_ms)
             if expired:
-                upkeep.forget(writer, expired, for_good=False)
+                self._store.checkpoints.erase(upkeep.forget(writer, expired, for_good=False))
             else:
                 upkeep.drop_old_tombstones(writer)
         return expired is not None

@@ -1,13 +1,14 @@
 """The store is the log: one SQLite file, one writer, and one counter that orders every change."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
-from runfall.source import READER_VERSION, SourceStatus
+from runfall.source import SourceStatus
 from runfall.store import damage, opening, schema
+from runfall.store.checkpoints import Checkpoints
 from runfall.store.errors import DamageError, NoRoomError, StoreError, StoreInUseError, store_status
 from runfall.store.lock import take_lock
 from runfall.store.past import StoredPast
@@ -33,6 +34,7 @@ class Store:
         self.notice = notice  # what the person should know about how it was opened
         self.damage: str | None = None  # once some was met; the next opening sets the store aside
         self.reader = Reader(path, self.note_failure, uri)
+        self.checkpoints = Checkpoints(db, self.note_failure)
         self.past = StoredPast(db)
         meta = dict(db.execute("SELECT name, value FROM meta"))
         self.id: str = meta["store_id"]
@@ -91,32 +93,6 @@ class Store:
             raise
         self.rev = writer.rev
         self._checkpointer.request()
-
-    def checkpoints(self, source: str) -> tuple[dict[str, bytes], bool]:
-        """Where a source stopped, and whether an older reader's positions were left out of that."""
-        sql = "SELECT key, state, version = ? FROM checkpoints WHERE source = ?"
-        try:
-            found = self._db.execute(sql, (READER_VERSION, source)).fetchall()
-        except sqlite3.Error as error:
-            self.note_failure(error)
-            raise
-        current = {key: state for key, state, is_current in found if is_current}
-        return current, len(current) < len(found)
-
-    def save_checkpoints(self, source: str, checkpoints: Mapping[str, bytes | None]) -> None:
-        """Call this while `writing`."""
-        for key, state in checkpoints.items():
-            if state is None:
-                self._db.execute("DELETE FROM checkpoints WHERE source = ? AND key = ?", (source, key))
-            else:
-                sql = "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)"
-                self._db.execute(sql, (source, key, READER_VERSION, state))
-
-    def finish_reread(self, source: str) -> None:
-        """Call this while `writing`: what an older reader saw and this one did not is no longer on disk."""
-        self._db.execute(
-            "DELETE FROM checkpoints WHERE source = ? AND version != ?", (source, READER_VERSION)
-        )
 
     @contextmanager
     def shredding(self) -> Iterator[None]:

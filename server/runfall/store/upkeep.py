@@ -13,10 +13,10 @@ DAY_MS = 86_400_000
 TOMBSTONE_MS = 7 * DAY_MS
 
 
-def forget(writer: Writer, session_id: str, *, for_good: bool) -> None:
+def forget(writer: Writer, session_id: str, *, for_good: bool) -> list[str]:
     """Remove a session and its subagents. Unless `for_good`, later activity starts it afresh."""
-    db = writer.db
-    for member in reversed(writer.family(session_id)):
+    db, members = writer.db, writer.family(session_id)
+    for member in reversed(members):
         found = db.execute("SELECT last_ts FROM sessions WHERE id = ?", (member,)).fetchone()
         if found is None:
             continue
@@ -24,6 +24,7 @@ def forget(writer: Writer, session_id: str, *, for_good: bool) -> None:
         db.execute(
             "INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (member, FOR_GOOD if for_good else found[0])
         )
+    return members
 
 
 def remove_session(writer: Writer, session_id: str) -> None:
