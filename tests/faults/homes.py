@@ -10,10 +10,9 @@ import msgspec
 from runfall.agents import AGENTS
 from runfall.demo.writers import WRITERS
 from runfall.demo.writers.transcript import Shell
-from runfall.outputs.json_export import json_export, sessions_to_export
 from runfall.store import open_reader, queries
 from tests.agents.opencode import stores as opencode
-from tests.support.pipeline import Pipeline, open_home
+from tests.support.pipeline import Pipeline, exported, open_home
 from tests.support.server import Server, wait_for
 
 NAMES = [agent.name for agent in AGENTS]
@@ -89,7 +88,7 @@ class Homes:
 def contents(data_dir):
     """Each session of a store as it is exported, with its messages. Revs depend on the order of reading."""
     with closing(open_reader(data_dir)) as reader, reader.transaction() as db:
-        export = msgspec.json.decode(b"".join(json_export(db, sessions_to_export(db, None))))
+        export = exported(reader)
         for session in export["sessions"]:
             session["messages"] = msgspec.to_builtins(queries.messages(db, session["id"], None, queries.ALL))
     return {session["id"]: _without_revs(session) for session in export["sessions"]}

@@ -9,6 +9,7 @@ class Inbox(ThreadingHTTPServer):
 
     status = 200
     tries = 0
+    before_answering = staticmethod(lambda: None)
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -19,6 +20,7 @@ class Inbox(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
+        self.server.before_answering()
         if status == 200:
             self.server.posts.append((self.path, self.headers, body))
         self.server.tries += 1

@@ -1,16 +1,13 @@
-import json
 from itertools import groupby, pairwise
 
-from runfall.outputs.json_export import sessions_to_export
-from runfall.outputs.perfetto import perfetto_trace
+from tests.support.pipeline import exported
 from tests.support.story import Story, at
 
 main, child = Story(), Story("child")
 
 
 def trace(pipeline):
-    with pipeline.store.reader.transaction() as db:
-        return json.loads(b"".join(perfetto_trace(db, sessions_to_export(db, None))))["traceEvents"]
+    return exported(pipeline.store.reader, "perfetto")["traceEvents"]
 
 
 def test_every_call_is_a_slice_in_microseconds_on_a_named_track_where_none_overlap(pipeline):

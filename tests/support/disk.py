@@ -1,5 +1,8 @@
 """A limit on the size of files stands in for the disk: no write to the store gets past it."""
 
+import sqlite3
+from contextlib import closing
+
 NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}  # under the limit, Python would cache half a module
 
 
@@ -7,3 +10,10 @@ def leave_room(pid, room):
     import resource
 
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY if room else 4096, -1))
+
+
+def can_empty_wal(store_path):
+    """Whether no reader is in a transaction. It waits for one that is about to end."""
+    with closing(sqlite3.connect(store_path, timeout=10)) as db:
+        is_busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not is_busy

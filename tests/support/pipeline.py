@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from runfall.agents import installed
 from runfall.clock import wall_clock
 from runfall.ingest.ingester import Ingester
-from runfall.outputs.json_export import json_export, sessions_to_export
+from runfall.outputs.export import export_parts, sessions_to_export, spool
 from runfall.settings import Settings
 from runfall.source import Batch, SourceStatus
 from runfall.store import Store, queries
@@ -97,9 +97,7 @@ class Pipeline:
 
     def export(self, *, revs=False):
         """As `runfall export` gives it; without `revs` it is the same however it was read."""
-        with self.store.reader.transaction() as db:
-            document = b"".join(json_export(db, sessions_to_export(db, None)))
-        sessions = json.loads(document)["sessions"]
+        sessions = exported(self.store.reader)["sessions"]
         for session in [] if revs else sessions:
             for row in (session, *session["runs"], *calls_of(session)):
                 del row["rev"]
@@ -126,6 +124,13 @@ class Pipeline:
 
     def __exit__(self, *_):
         self.close()
+
+
+def exported(reader, format_name="json"):
+    with reader.transaction() as db:
+        session_ids = sessions_to_export(db, None)
+    with spool(export_parts(reader, session_ids, format_name), None) as file:
+        return json.load(file)
 
 
 def open_home(agent, home):

@@ -8,7 +8,7 @@ from runfall.agents import AGENTS
 from runfall.api.backend import Backend, as_response
 from runfall.api.endpoint import Endpoint
 from runfall.ingest.ingester import Ingester
-from runfall.outputs.formats import FORMATS
+from runfall.outputs.export import FORMATS
 from runfall.source import SourceStatus
 
 

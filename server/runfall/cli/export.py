@@ -1,5 +1,7 @@
 """`runfall export`."""
 
+import os
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,12 +10,13 @@ import click
 
 from runfall.cli.once import only_sums_up, place_of, read_once
 from runfall.cli.options import Sources, data_dir_option, option, settings_options, source_options
-from runfall.outputs.formats import FORMATS
-from runfall.outputs.json_export import sessions_to_export
+from runfall.outputs.export import FORMATS, Part, export_parts, sessions_to_export, spool
 from runfall.settings import Settings
 from runfall.source import SourceStatus
 from runfall.store import Reader, open_reader
 from runfall.text import printable_line
+
+SPOOL_ROOM_BYTES = 2**30
 
 
 @click.command()
@@ -41,17 +44,26 @@ def export(
 
     With sources named, it reads just those and leaves no state. With none, it reads the store.
     """
-    with _reader(sources, data_dir, settings) as reader, reader.transaction() as db:
-        sessions = sessions_to_export(db, session)
-        if session is not None and not sessions:
+    with _reader(sources, data_dir, settings) as reader:
+        with reader.transaction() as db:
+            session_ids = sessions_to_export(db, session)
+        if session is not None and not session_ids:
             raise click.ClickException(f"No session has the id {session!r}. Leave out --session to see all.")
-        _write(FORMATS[format_name](db, sessions), output)
+        _write(export_parts(reader, session_ids, format_name), output, _spool_folder(reader.path.parent))
 
 
-def _write(pieces: Iterable[bytes], path: str) -> None:
+def _spool_folder(data_dir: Path) -> Path | None:
+    """Prefer the store's folder to the system's temporary one, which may be in memory."""
+    has_room = os.access(data_dir, os.W_OK) and shutil.disk_usage(data_dir).free > SPOOL_ROOM_BYTES
+    return data_dir if has_room else None
+
+
+def _write(parts: Iterable[Part], path: str, spool_folder: Path | None) -> None:
     try:
         with click.open_file(path, "wb") as file:
-            file.writelines(pieces)
+            for part in parts:
+                with spool([part], spool_folder) as spooled:
+                    shutil.copyfileobj(spooled, file)
             file.flush()  # standard output is not closed here, and at exit a failure would be a traceback
     except BrokenPipeError:
         raise  # click ends quietly, as suits `| head`

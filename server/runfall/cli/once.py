@@ -1,7 +1,9 @@
-"""Reading sources once, with no server and no state left behind."""
+"""Reads sources once, with no server and no state left behind."""
 
+import signal
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +18,7 @@ from runfall.store import Reader, Store
 def read_once(
     sources: Sequence[Source], settings: Settings
 ) -> Iterator[tuple[Reader, Sequence[SourceStatus]]]:
-    with TemporaryDirectory(prefix="runfall-") as scratch, Store.open(Path(scratch)) as store:
+    with scratch_folder("runfall-") as scratch, Store.open(scratch) as store:
         ingester = Ingester(store, sources, settings, agents=installed())
         try:
             ingester.drain()
@@ -25,8 +27,20 @@ def read_once(
         yield store.reader, ingester.status().sources
 
 
+@contextmanager
+def scratch_folder(prefix: str) -> Iterator[Path]:
+    """A temporary folder that is removed on SIGTERM too. A closed terminal counts as SIGTERM meanwhile."""
+    with ExitStack() as stack:
+        before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+        stack.callback(signal.signal, signal.SIGTERM, before)
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            before = signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+            stack.callback(signal.signal, signal.SIGHUP, before)
+        yield Path(stack.enter_context(TemporaryDirectory(prefix=prefix)))
+
+
 def only_sums_up(status: SourceStatus) -> bool:
-    """Whether its detail and its fix say nothing that its problems do not."""
+    """Whether the status's detail and fix only repeat one of its problems."""
     return any(problem.fix == status.fix for problem in status.problems)
 
 

@@ -1,7 +1,8 @@
 """Sessions as a trace that Perfetto opens: the Trace Event Format, with a process for each session."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
@@ -24,16 +25,22 @@ class Slice(NamedTuple):
     details: dict[str, Any]
 
 
-def perfetto_trace(db: sqlite3.Connection, sessions: Sequence[Session]) -> Iterator[bytes]:
-    yield b'{"displayTimeUnit":"ms","traceEvents":['
-    for position, event in enumerate(_events(db, sessions)):
-        yield (b",\n" if position else b"\n") + msgspec.json.encode(event)
-    yield b"\n]}\n"
+class PerfettoTrace:
+    head = b'{"displayTimeUnit":"ms","traceEvents":['
+    tail = b"\n]}\n"
 
+    def __init__(self, session_count: int) -> None:
+        self._separator = b"\n"
+        self._pids = count(1)
+        self._tids = count(session_count + 1)  # unique in the whole trace, and none is also a process id
 
-def _events(db: sqlite3.Connection, sessions: Sequence[Session]) -> Iterator[TraceEvent]:
-    last_tid = len(sessions)  # thread ids are unique in the whole trace, and none is also a process id
-    for pid, session in enumerate(sessions, start=1):
+    def session(self, db: sqlite3.Connection, session: Session) -> Iterator[bytes]:
+        for event in self._events(db, session):
+            yield self._separator + msgspec.json.encode(event)
+            self._separator = b",\n"
+
+    def _events(self, db: sqlite3.Connection, session: Session) -> Iterator[TraceEvent]:
+        pid = next(self._pids)
         kind = "Subagent" if session.parent_session_id else session.agent
         yield _metadata("process_name", pid, pid, name=f"{kind}: {session.title or session.native_id}")
         yield _metadata("process_sort_index", pid, pid, sort_index=pid)
@@ -41,10 +48,10 @@ def _events(db: sqlite3.Connection, sessions: Sequence[Session]) -> Iterator[Tra
         slices = [each for run in runs for each in _slices(run, queries.calls_of_runs(db, [run.id]))]
         for track in TRACKS:
             for lane in _lanes([each for each in slices if each.track == track]):
-                last_tid += 1
-                yield _metadata("thread_name", pid, last_tid, name=track)
-                yield _metadata("thread_sort_index", pid, last_tid, sort_index=last_tid)
-                yield from (_complete_event(each, pid, last_tid) for each in lane)
+                tid = next(self._tids)
+                yield _metadata("thread_name", pid, tid, name=track)
+                yield _metadata("thread_sort_index", pid, tid, sort_index=tid)
+                yield from (_complete_event(each, pid, tid) for each in lane)
 
 
 def _slices(run: Run, calls: list[Call]) -> Iterator[Slice]:
@@ -63,7 +70,7 @@ def _slices(run: Run, calls: list[Call]) -> Iterator[Slice]:
 
 
 def _lanes(slices: list[Slice]) -> list[list[Slice]]:
-    """Slices on one thread must nest, and parallel calls do not, so each goes to the first free lane."""
+    """Put each slice in the first free lane: a thread's slices must nest, and parallel calls do not."""
     lanes: list[list[Slice]] = []
     for each in sorted(slices, key=lambda each: (each.start_ts, each.end_ts)):
         free = next((lane for lane in lanes if max(lane[-1][:2]) <= each.start_ts), None)
