@@ -13,7 +13,7 @@ from runfall.relay import mirror, wire
 from runfall.relay.address import Address
 from runfall.relay.packing import pack
 from runfall.relay.publisher import Publisher
-from runfall.relay.rows import Origin, Parcel
+from runfall.relay.rows import Origin, RowBatch
 from runfall.relay.source import RelaySource
 from runfall.settings import Settings
 from runfall.store import open_reader, queries, rows
@@ -41,29 +41,29 @@ class Machine(Pipeline):
     def rows(self):
         return rows_in(self.store.path.parent)
 
-    def parcels(self, *, bodies=True):
+    def batches(self, *, bodies=True):
         """What it has not sent yet, as it would come off the wire."""
-        parcels = []
+        batches = []
         while self.cursor < self.store.rev:
-            parcel = Parcel(origin=self.store.id[-16:].encode().hex()[:16], host=self.host, ts=0)
-            self.origin = parcel.origin
+            batch = RowBatch(origin=self.store.id[-16:].encode().hex()[:16], host=self.host, ts=0)
+            self.origin = batch.origin
             with self.store.reader.transaction() as db:
-                self.cursor = pack(db, self.cursor, parcel, bodies=bodies).rev
-            parcels.append(wire.read_parcel(b"".join(part for _, part in wire.parts_of(parcel, 10_000))))
-        return parcels
+                self.cursor = pack(db, self.cursor, batch, bodies=bodies).rev
+            batches.append(wire.read_batch(b"".join(part for _, part in wire.parts_of(batch, 10_000))))
+        return batches
 
 
 class Dashboard(Machine):
-    """It is handed parcels, and told who is heard from."""
+    """It is handed batches, and told who is heard from."""
 
     def __init__(self, folder, **options):
         super().__init__(folder, "desk", **options)
         self.origins = {}
 
-    def take(self, parcels):
-        for parcel in parcels:
-            self.origins.setdefault(parcel.origin, Origin(host=parcel.host))
-            self.tell(write=partial(mirror.write_rows, dict(self.origins), parcel))
+    def take(self, batches):
+        for batch in batches:
+            self.origins.setdefault(batch.origin, Origin(host=batch.host))
+            self.tell(write=partial(mirror.write_rows, dict(self.origins), batch))
         return self
 
     def learn(self, machine, **facts):

@@ -50,7 +50,7 @@ def forget(machine, session_id):
 
 
 def test_rows_arrive_whole_and_are_found_by_search(laptop, desk):
-    desk.take(laptop.tell(*DONE).parcels())
+    desk.take(laptop.tell(*DONE).batches())
     assert desk.rows() == laptop.rows()
     assert named(desk)["host"] == "laptop"
     assert calls(named(desk))["make"]["result"] == "built"
@@ -59,11 +59,11 @@ def test_rows_arrive_whole_and_are_found_by_search(laptop, desk):
 
 
 def test_repeats_in_any_order_change_nothing(laptop, desk):
-    parcels = [parcel for event in DONE for parcel in laptop.tell(event).parcels()]
+    batches = [batch for event in DONE for batch in laptop.tell(event).batches()]
     ended = []
     desk.ingester.on_commit(lambda commit: ended.extend(commit.ended))
-    rev = desk.take(reversed(parcels)).store.rev
-    assert desk.take(random.Random(1).sample(parcels, len(parcels))).rows() == laptop.rows()
+    rev = desk.take(reversed(batches)).store.rev
+    assert desk.take(random.Random(1).sample(batches, len(batches))).rows() == laptop.rows()
     assert desk.store.rev == rev
     assert [call.native_id for _, call in ended] == ["make"]
 
@@ -71,39 +71,39 @@ def test_repeats_in_any_order_change_nothing(laptop, desk):
 def test_history_is_no_news_on_the_dashboard_either(laptop, desk):
     days_ago = -3 * 86_400
     laptop.tell(main.prompt(days_ago), *main.whole_call(days_ago, days_ago + 1, "a"), main.end(days_ago + 2))
-    with desk.take(laptop.parcels()).store.reader.transaction() as db:
+    with desk.take(laptop.batches()).store.reader.transaction() as db:
         assert [type(row).__name__ for row in changes_since(db, 0, Filter()).rows] == ["Session"]
     assert desk.rows() == laptop.rows()
 
 
 def test_a_rebuilt_store_takes_over_and_unchanged_rows_keep_their_revs(tmp_path, laptop, desk):
-    before = [parcel for event in DONE for parcel in laptop.tell(event).parcels()]
+    before = [batch for event in DONE for batch in laptop.tell(event).batches()]
     rev = desk.take(before).store.rev
     with Machine(tmp_path / "rebuilt", "laptop", now=at(10)) as rebuilt:
-        assert desk.take(rebuilt.tell(*DONE).parcels()).store.rev == rev
-        desk.take(rebuilt.tell(main.prompt(5, "More")).parcels())
+        assert desk.take(rebuilt.tell(*DONE).batches()).store.rev == rev
+        desk.take(rebuilt.tell(main.prompt(5, "More")).batches())
         assert desk.take(before).rows() == rebuilt.rows()
 
 
 def test_a_session_that_two_hosts_send_stays_with_the_first_until_that_is_away(laptop, other, desk):
-    rev = desk.take(laptop.tell(*DONE).parcels()).store.rev
-    assert desk.take(other.tell(*DONE, main.prompt(5, "More")).parcels()).store.rev == rev
-    desk.learn(laptop, silent_ts=at(6)).take(other.tell(main.say(7)).parcels())
+    rev = desk.take(laptop.tell(*DONE).batches()).store.rev
+    assert desk.take(other.tell(*DONE, main.prompt(5, "More")).batches()).store.rev == rev
+    desk.learn(laptop, silent_ts=at(6)).take(other.tell(main.say(7)).batches())
     assert (named(desk)["host"], named(desk)["last_ts"]) == ("other", at(7))
 
 
 def test_what_the_dashboard_reads_itself_wins_whichever_came_first(laptop, desk):
-    desk.take(laptop.tell(*WAITING).parcels())
+    desk.take(laptop.tell(*WAITING).batches())
     assert desk.alerts()
     desk.tell(main.prompt(0), *main.whole_call(1, 4, "deploy"), main.end(5))
     rev = desk.store.rev
-    desk.take(laptop.tell(main.say(3)).parcels()).learn(laptop, silent_ts=at(9))
+    desk.take(laptop.tell(main.say(3)).batches()).learn(laptop, silent_ts=at(9))
     assert (named(desk)["host"], named(desk)["state"], desk.alerts()) == ("desk", "idle", [])
     assert desk.store.rev == rev
 
 
 def test_silence_makes_work_stale_and_ends_alerts_until_it_is_over(laptop, desk):
-    desk.take(laptop.tell(*WAITING).parcels()).learn(laptop, silent_ts=at(8))
+    desk.take(laptop.tell(*WAITING).batches()).learn(laptop, silent_ts=at(8))
     session = named(desk.restart())
     assert (session["state"], session["state_ts"], desk.alerts()) == ("stale", at(8), [])
     assert calls(session)["deploy"]["status"] == "open"
@@ -113,7 +113,7 @@ def test_silence_makes_work_stale_and_ends_alerts_until_it_is_over(laptop, desk)
 
 def test_without_a_broker_nothing_remote_seems_to_run_and_no_host_is_named(tmp_path, laptop):
     with Dashboard(tmp_path / "desk", now=at(10)) as desk:
-        desk.take(laptop.tell(*WAITING).parcels()).tell(child.prompt(-99_999), child.end(-99_998))
+        desk.take(laptop.tell(*WAITING).batches()).tell(child.prompt(-99_999), child.end(-99_998))
         assert named(desk, "child")["host"] == "desk"
     with Pipeline(tmp_path / "desk", now=at(11), settings=Settings()) as alone:
         alone.ingester.after_indexing(partial(mirror.update_origins, {}))
@@ -122,8 +122,8 @@ def test_without_a_broker_nothing_remote_seems_to_run_and_no_host_is_named(tmp_p
 
 
 def test_a_clock_found_to_be_off_moves_every_time_and_back(laptop, desk):
-    desk.take(laptop.tell(*WAITING).parcels()).learn(laptop, shift_ms=-60_000)
-    desk.take(laptop.tell(main.presence(3, "busy"), main.result(4, "deploy")).parcels())
+    desk.take(laptop.tell(*WAITING).batches()).learn(laptop, shift_ms=-60_000)
+    desk.take(laptop.tell(main.presence(3, "busy"), main.result(4, "deploy")).batches())
     session = named(desk)
     call, (run,) = calls(session)["deploy"], session["runs"]
     assert (session["start_ts"], call["start_ts"], call["end_ts"]) == (at(-60), at(-59), at(-56))
@@ -134,8 +134,8 @@ def test_a_clock_found_to_be_off_moves_every_time_and_back(laptop, desk):
 
 def test_a_subagent_that_is_linked_late_is_sent_again_to_those_who_watch_its_parent(laptop, desk):
     laptop.tell(main.prompt(0), main.call(1, "task", "Task"), child.prompt(2), *child.whole_call(3, 4, "ls"))
-    rev = desk.take(laptop.parcels()).store.rev
-    desk.take(laptop.tell(main.spawn("task", child="child")).parcels())
+    rev = desk.take(laptop.batches()).store.rev
+    desk.take(laptop.tell(main.spawn("task", child="child")).batches())
     with desk.store.reader.transaction() as db:
         sent = changes_since(db, rev, Filter(session=named(desk)["id"])).rows
     assert calls(named(desk, "child"))["ls"]["id"] in [row.id for row in sent]
@@ -152,41 +152,41 @@ def test_rows_that_a_fork_hands_to_its_original_go_from_the_dashboard_too(laptop
         )
 
     fork = Story("fork")
-    desk.take(laptop.tell(*history(fork, 5), fork.prompt(6, "Go on")).parcels())
+    desk.take(laptop.tell(*history(fork, 5), fork.prompt(6, "Go on")).batches())
     assert list(calls(named(desk, "fork"))) == ["ls"]
-    assert desk.take(laptop.tell(*history(main, 0)).parcels()).rows() == laptop.rows()
+    assert desk.take(laptop.tell(*history(main, 0)).batches()).rows() == laptop.rows()
     assert calls(named(desk, "fork")) == {}
 
 
 @pytest.mark.parametrize("days_offline", [0, 8])
 def test_a_session_forgotten_at_home_goes_and_no_repeat_brings_it_back(laptop, desk, days_offline):
-    parcels = laptop.tell(*DONE, child.prompt(0), child.end(1)).parcels()
-    desk.take(parcels)
+    batches = laptop.tell(*DONE, child.prompt(0), child.end(1)).batches()
+    desk.take(batches)
     forget(laptop, named(laptop)["id"])
     with laptop.store.writing(laptop.now + days_offline * upkeep.DAY_MS) as writer:
         upkeep.drop_old_tombstones(writer)
-    assert desk.take([*laptop.parcels(), *parcels]).rows() == laptop.rows()
+    assert desk.take([*laptop.batches(), *batches]).rows() == laptop.rows()
     assert [session["native_id"] for session in desk.export()] == ["child"]
 
 
 def test_a_session_forgotten_on_the_dashboard_stays_away(laptop, desk):
-    forget(desk.take(laptop.tell(*DONE).parcels()), named(laptop)["id"])
-    assert desk.take(laptop.tell(main.prompt(20), now=at(21)).parcels()).rows() == {}
+    forget(desk.take(laptop.tell(*DONE).batches()), named(laptop)["id"])
+    assert desk.take(laptop.tell(main.prompt(20), now=at(21)).batches()).rows() == {}
 
 
 def test_a_session_pruned_on_the_dashboard_comes_back_only_with_new_work(tmp_path, laptop):
-    parcels = laptop.tell(*DONE).parcels()
+    batches = laptop.tell(*DONE).batches()
     with Dashboard(tmp_path / "desk", now=at(10), keep_days=1) as desk:
-        desk.take(parcels).drain(START + 2 * upkeep.DAY_MS)
-        assert desk.take(parcels).rows() == {}
-        desk.take(laptop.tell(main.prompt(2 * 86_400, "Again"), now=desk.now).parcels())
+        desk.take(batches).drain(START + 2 * upkeep.DAY_MS)
+        assert desk.take(batches).rows() == {}
+        desk.take(laptop.tell(main.prompt(2 * 86_400, "Again"), now=desk.now).batches())
         assert [run["user_prompt"] for run in named(desk)["runs"]] == ["Again"]
 
 
 def test_what_a_dashboard_was_sent_is_not_forwarded_from_its_folder(laptop, desk):
-    (parcel,) = desk.take(laptop.tell(*DONE).parcels()).tell(child.prompt(0)).parcels()
-    assert [session.native_id for session in parcel.sessions] == ["child"]
-    assert parcel.calls == []
+    (batch,) = desk.take(laptop.tell(*DONE).batches()).tell(child.prompt(0)).batches()
+    assert [session.native_id for session in batch.sessions] == ["child"]
+    assert batch.calls == []
 
 
 def test_without_bodies_no_text_leaves(laptop, desk):
@@ -200,9 +200,9 @@ def test_without_bodies_no_text_leaves(laptop, desk):
         main.presence(5, "waiting", waiting_for="approval"),
     )
     assert "SECRET" in laptop.alerts()[0].text
-    parcels = laptop.parcels(bodies=False)
-    assert b"SECRET" not in msgspec.json.encode(parcels)
-    assert desk.take(parcels).rows().keys() == laptop.rows().keys()
+    batches = laptop.batches(bodies=False)
+    assert b"SECRET" not in msgspec.json.encode(batches)
+    assert desk.take(batches).rows().keys() == laptop.rows().keys()
     session = named(desk)
     assert session["bodies_withheld"]
     assert [(call["input"], call["result"]) for call in calls(session).values()] == [(None, None)] * 2

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from runfall.demo.writers.transcript import Shell
-from runfall.relay.link import STREAM
+from runfall.relay.connection import STREAM
 from tests.relay.machines import rows_in
 from tests.support.broker import Broker, Forwarder
 from tests.support.server import Server, wait_for

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from runfall.clock import wall_clock
-from runfall.relay import roster, wire
-from runfall.relay.link import STREAM
+from runfall.relay import hosts, wire
+from runfall.relay.connection import STREAM
 from runfall.relay.rows import Origin
 from tests.relay.machines import Listener, Machine, Publishing
 from tests.support.broker import Broker
@@ -19,7 +19,7 @@ NOW = -3600  # in a story's seconds
 
 @pytest.fixture
 def broker(tmp_path, monkeypatch):
-    monkeypatch.setattr(wire, "BEAT_SECONDS", 0.1)
+    monkeypatch.setattr(wire, "HEARTBEAT_SECONDS", 0.1)
     with Broker(tmp_path) as running:
         yield running
 
@@ -37,7 +37,7 @@ def desk(tmp_path, broker):
 
 
 def test_a_silent_machine_is_unreachable_until_it_is_back(monkeypatch, broker, laptop, desk):
-    monkeypatch.setattr(roster, "SILENCE_MS", 1000)
+    monkeypatch.setattr(hosts, "SILENCE_MS", 1000)
     with Publishing(laptop, broker):
         desk.until(lambda: desk.rows() == laptop.rows())
     desk.until(lambda: named(desk)["state"] == "stale")
@@ -70,10 +70,10 @@ def test_a_skewed_clock_is_corrected(tmp_path, broker, desk, skew_ms):
     assert ("ahead" if skew_ms > 0 else "behind") in desk.source("host skewed").detail
 
 
-def test_a_late_beat_is_not_taken_for_a_slow_clock():
-    known = roster.Roster({}, {}, 0)
-    assert known.hear(wire.Beat(origin="a", host="laptop", ts=1_000), 9_000)
-    assert not known.hear(wire.Beat(origin="a", host="laptop", ts=9_010, asked_ts=9_000), 15_000)
+def test_a_late_heartbeat_is_not_taken_for_a_slow_clock():
+    known = hosts.HostRegistry({}, {}, 0)
+    assert known.hear(wire.Heartbeat(origin="a", host="laptop", ts=1_000), 9_000)
+    assert not known.hear(wire.Heartbeat(origin="a", host="laptop", ts=9_010, asked_ts=9_000), 15_000)
     known.review(15_000, is_behind=False)
     assert known.origins == {"a": Origin(host="laptop", shift_ms=0)}
 

@@ -13,9 +13,9 @@ main = Story()
 
 
 @pytest.fixture
-def parcel(tmp_path):
+def batch(tmp_path):
     with Machine(tmp_path / "laptop", "laptop", now=at(10)) as laptop:
-        return laptop.tell(main.prompt(0), *main.whole_call(1, 2, "make")).parcels()[0]
+        return laptop.tell(main.prompt(0), *main.whole_call(1, 2, "make")).batches()[0]
 
 
 def framed(value):
@@ -25,34 +25,34 @@ def framed(value):
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda parcel: setattr(parcel, "host", "two\nlines"),
-        lambda parcel: setattr(parcel, "origin", "a.>"),
-        lambda parcel: setattr(parcel.sessions[0], "id", "../x"),
-        lambda parcel: setattr(parcel.sessions[0], "id", "a" * 32),
-        lambda parcel: setattr(parcel.sessions[0], "title", "x" * 100_000),
-        lambda parcel: setattr(parcel.sessions[0], "state", "asleep"),
-        lambda parcel: setattr(parcel.sessions[0], "last_ts", 2**60),
-        lambda parcel: setattr(parcel.calls[0].row, "index", 2**63),
-        lambda parcel: setattr(parcel.calls[0].row, "session_id", "0" * 16),
-        lambda parcel: setattr(parcel.messages[1], "content", "{not JSON"),
-        lambda parcel: setattr(parcel.messages[0], "content", "x" * 3_000_000),
-        lambda parcel: setattr(parcel, "sessions", parcel.sessions * 100_000),
+        lambda batch: setattr(batch, "host", "two\nlines"),
+        lambda batch: setattr(batch, "origin", "a.>"),
+        lambda batch: setattr(batch.sessions[0], "id", "../x"),
+        lambda batch: setattr(batch.sessions[0], "id", "a" * 32),
+        lambda batch: setattr(batch.sessions[0], "title", "x" * 100_000),
+        lambda batch: setattr(batch.sessions[0], "state", "asleep"),
+        lambda batch: setattr(batch.sessions[0], "last_ts", 2**60),
+        lambda batch: setattr(batch.calls[0].row, "index", 2**63),
+        lambda batch: setattr(batch.calls[0].row, "session_id", "0" * 16),
+        lambda batch: setattr(batch.messages[1], "content", "{not JSON"),
+        lambda batch: setattr(batch.messages[0], "content", "x" * 3_000_000),
+        lambda batch: setattr(batch, "sessions", batch.sessions * 100_000),
     ],
 )
-def test_an_impossible_parcel_is_malformed(parcel, spoil):
-    assert wire.read_parcel(framed(parcel)) == parcel
-    spoil(parcel)
+def test_an_impossible_batch_is_malformed(batch, spoil):
+    assert wire.read_batch(framed(batch)) == batch
+    spoil(batch)
     with pytest.raises(wire.MalformedError):
-        wire.read_parcel(framed(parcel))
+        wire.read_batch(framed(batch))
 
 
-def test_a_damaged_parcel_is_either_malformed_or_can_be_stored(tmp_path, parcel):
-    packed, chance, readable = msgspec.msgpack.encode(parcel), random.Random(1), []
+def test_a_damaged_batch_is_either_malformed_or_can_be_stored(tmp_path, batch):
+    packed, chance, readable = msgspec.msgpack.encode(batch), random.Random(1), []
     for _ in range(300):
         damaged = bytearray(packed)
         damaged[chance.randrange(len(damaged))] = chance.randrange(256)
         try:
-            readable.append(wire.read_parcel(wire.zstd.compress(damaged)))
+            readable.append(wire.read_batch(wire.zstd.compress(damaged)))
         except wire.MalformedError:
             continue
     assert 0 < len(readable) < 300
@@ -60,8 +60,8 @@ def test_a_damaged_parcel_is_either_malformed_or_can_be_stored(tmp_path, parcel)
         assert desk.take(readable).rows()
 
 
-def test_parts_outlive_a_restart_and_abandoned_ones_go(parcel):
-    *first, (headers, last) = wire.parts_of(parcel, wire.HEADER_BYTES + 100)
+def test_parts_outlive_a_restart_and_abandoned_ones_go(batch):
+    *first, (headers, last) = wire.parts_of(batch, wire.HEADER_BYTES + 100)
     saved = {}
     parts = Parts({}, saved)
     parts.add(wire.Part("0" * 16, 1, 2), b"abandoned", 0)
@@ -69,7 +69,7 @@ def test_parts_outlive_a_restart_and_abandoned_ones_go(parcel):
         first
     )
     restarted = Parts({key: state for key, state in saved.items() if state}, saved)
-    assert wire.read_parcel(restarted.add(wire.read_part(headers), last, ABANDONED_SECONDS)) == parcel
+    assert wire.read_batch(restarted.add(wire.read_part(headers), last, ABANDONED_SECONDS)) == batch
     assert set(saved.values()) == {None}
 
 

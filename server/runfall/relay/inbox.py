@@ -19,10 +19,10 @@ from nats.js.errors import NotFoundError
 from runfall.clock import wall_clock
 from runfall.relay import wire
 from runfall.relay.address import Address
-from runfall.relay.link import STREAM, Connection, Link, Stream, StreamChangedError
+from runfall.relay.connection import STREAM, Connection, Connector, StreamChangedError, StreamState
 
 WINDOW = 128  # messages that are received and not yet committed
-BEATS_HELD = 20_000
+HEARTBEATS_HELD = 20_000
 CONSUMER_IDLE_SECONDS = 5
 ACK_SECONDS = 86_400  # nothing is lost on a connection that lasts, so nothing need come twice
 
@@ -32,7 +32,7 @@ class Position(NamedTuple):
     seq: int = 0
 
 
-class Letter(NamedTuple):
+class StreamMessage(NamedTuple):
     message: Msg
     position: Position
     received_ts: int
@@ -40,25 +40,25 @@ class Letter(NamedTuple):
 
 class Inbox:
     def __init__(self, address: Address, host: str, position: Position, wake: Callable[[], None]) -> None:
-        self.letters: deque[Letter] = deque()
-        self.beats: deque[tuple[bytes, int]] = deque(maxlen=BEATS_HELD)  # each with when it came
-        self.link = Link(address, f"runfall serve {host}", wake)
-        self.stream: Stream | None = None  # once connected
+        self.messages: deque[StreamMessage] = deque()
+        self.heartbeats: deque[tuple[bytes, int]] = deque(maxlen=HEARTBEATS_HELD)  # each with when it came
+        self.connector = Connector(address, f"runfall serve {host}", wake)
+        self.stream: StreamState | None = None  # once connected
         self.has_backlog = True  # some of what the stream held on connecting has not been received
         self.missed = 0  # messages that the stream dropped before they were read
         self._position = position
         self._wake = wake
         self._client: Client | None = None
         self._loop = asyncio.new_event_loop()
-        self._task = self._loop.create_task(self.link.keep(self._receive))
+        self._task = self._loop.create_task(self.connector.keep(self._receive))
         self._thread = threading.Thread(target=self._run, name="runfall-nats", daemon=True)
         self._thread.start()
 
-    def acknowledge(self, letter: Letter) -> None:
+    def acknowledge(self, letter: StreamMessage) -> None:
         self._send(letter.message.reply, lambda: b"")
 
-    def call_roll(self, origin: str) -> None:
-        self._send(f"{wire.ROLL_CALL}.{origin}", _now)
+    def probe_clock(self, origin: str) -> None:
+        self._send(f"{wire.CLOCK_PROBE}.{origin}", _now)
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._task.cancel)
@@ -79,8 +79,8 @@ class Inbox:
 
     async def _receive(self, connection: Connection) -> None:
         client = self._client = connection.client
-        await client.subscribe(wire.BEATS, cb=self._take_beat)
-        await client.publish(wire.ROLL_CALL, _now())
+        await client.subscribe(wire.HEARTBEATS, cb=self._take_heartbeat)
+        await client.publish(wire.CLOCK_PROBE, _now())
         stream = self.stream = await connection.stream()  # now: messages can outrun the consumer's answer
         if stream.id != self._position.stream or stream.last_seq < self._position.seq:
             self._position = Position(stream.id, 0)
@@ -102,14 +102,14 @@ class Inbox:
             mem_storage=True,
         )
         self.has_backlog = stream.last_seq > max(self._position.seq, stream.first_seq - 1)
-        self.link.works()
+        self.connector.works()
         self._wake()
         await self._watch(connection, consumer.name)
 
     async def _watch(self, connection: Connection, consumer: str) -> None:
         """A consumer goes with its stream, and says nothing of it."""
         while True:
-            await asyncio.sleep(wire.BEAT_SECONDS)
+            await asyncio.sleep(wire.HEARTBEAT_SECONDS)
             try:
                 info = await connection.jetstream.consumer_info(STREAM, consumer)
             except NotFoundError:
@@ -118,21 +118,21 @@ class Inbox:
                 self.has_backlog = False
                 self._wake()
 
-    def _take(self, message: Msg, stream: Stream) -> None:
+    def _take(self, message: Msg, stream: StreamState) -> None:
         seq = message.metadata.sequence.stream
         if seq <= self._position.seq:
             return
         if self._position.seq:
             self.missed += seq - self._position.seq - 1
         self._position = Position(stream.id, seq)
-        self.letters.append(Letter(message, self._position, wall_clock()))
+        self.messages.append(StreamMessage(message, self._position, wall_clock()))
         if seq >= stream.last_seq:
             self.has_backlog = False
         self._wake()
 
-    async def _take_beat(self, message: Msg) -> None:
-        """It can wait for the next poll, and a thousand machines beat often."""
-        self.beats.append((message.data, wall_clock()))
+    async def _take_heartbeat(self, message: Msg) -> None:
+        """It can wait for the next poll, and a thousand machines heartbeat often."""
+        self.heartbeats.append((message.data, wall_clock()))
 
 
 def _now() -> bytes:

@@ -1,6 +1,6 @@
-"""Writes other machines' rows. They have no facts, so the timeline leaves them alone.
+"""Writes other machines' rows. They are stored as sent, and the timeline never derives them.
 
-A session is taken from one origin at a time, and never from any if it is read here.
+Each mirrored session belongs to one origin at a time. A session that this machine reads is never mirrored.
 """
 
 from collections import defaultdict
@@ -12,15 +12,15 @@ from msgspec.structs import astuple, replace
 
 from runfall.ids import session_of
 from runfall.model import Alert, Call, Kind, Removal, Session
-from runfall.relay.mirror_rows import RowCopier, is_live, shifted, silenced
-from runfall.relay.rows import Origin, Parcel, Sent
+from runfall.relay.mirror_rows import RowCopier, is_ongoing, shifted, silenced
+from runfall.relay.rows import Origin, RowBatch, Sent
 from runfall.store import upkeep
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
 
 
 class Claim(msgspec.Struct):
-    """A row of `mirrored_sessions`: whose a session is, and how it is shown."""
+    """A row of `mirrored_sessions`: the origin that owns a session, and the shift and silence applied."""
 
     id: str
     origin: str
@@ -31,9 +31,9 @@ class Claim(msgspec.Struct):
     removed_rev: int = 0
 
 
-def write_rows(origins: Mapping[str, Origin], parcel: Parcel, writer: Writer) -> list[tuple[str, Call]]:
+def write_rows(origins: Mapping[str, Origin], batch: RowBatch, writer: Writer) -> list[tuple[str, Call]]:
     """Returns the calls that have just ended, each with its agent."""
-    return _Mirror(writer, origins).take(parcel)
+    return _Mirror(writer, origins).take(batch)
 
 
 def update_origins(origins: Mapping[str, Origin], writer: Writer) -> list[tuple[str, Call]]:
@@ -50,7 +50,7 @@ class _Mirror:
         self._copier = RowCopier(writer)
 
     def follow_origins(self) -> None:
-        """Only what is recent or live. An older session is brought into line when it next changes."""
+        """Update the sessions that are recent or ongoing. An older one is updated when it next changes."""
         sql = """
             SELECT mirrored_sessions.* FROM sessions JOIN mirrored_sessions USING (id)
             WHERE facts IS NULL AND id IN (
@@ -61,10 +61,12 @@ class _Mirror:
         for columns in self._db.execute(sql, (self._writer.now - upkeep.DAY_MS,)).fetchall():
             self._follow_origin(Claim(*columns))
 
-    def take(self, parcel: Parcel) -> list[tuple[str, Call]]:
-        shares: dict[str, Parcel] = defaultdict(lambda: Parcel(origin=parcel.origin, host=parcel.host, ts=0))
+    def take(self, batch: RowBatch) -> list[tuple[str, Call]]:
+        shares: dict[str, RowBatch] = defaultdict(
+            lambda: RowBatch(origin=batch.origin, host=batch.host, ts=0)
+        )
         for kind in ("sessions", "runs", "calls", "messages", "alerts", "removals"):
-            for each in getattr(parcel, kind):
+            for each in getattr(batch, kind):
                 row = each.row if isinstance(each, Sent) else each
                 getattr(shares[session_of(row.id)], kind).append(each)
         ended = []
@@ -74,7 +76,7 @@ class _Mirror:
                 ended += self._take_share(claim, share)
         return ended
 
-    def _take_share(self, claim: Claim, share: Parcel) -> list[tuple[str, Call]]:
+    def _take_share(self, claim: Claim, share: RowBatch) -> list[tuple[str, Call]]:
         copier, shift_ms = self._copier, claim.shift_ms
         for removal in share.removals:
             self._remove(claim, removal)
@@ -84,22 +86,22 @@ class _Mirror:
             self._show_if_newer(claim, "alerts", alert)
         for run in share.runs:
             if self._is_newer(claim, "runs", run.row):
-                copier.run(shifted(run.row, shift_ms), run.news)
+                copier.run(shifted(run.row, shift_ms), run.live)
         ended = []
         for call in share.calls:
             row = shifted(call.row, shift_ms)
-            if self._is_newer(claim, "calls", call.row) and copier.call(row, call.news):
+            if self._is_newer(claim, "calls", call.row) and copier.call(row, call.live):
                 ended += [(session.agent, row) for session in share.sessions]
         messages = [each for each in share.messages if self._is_newer(claim, "messages", each.row)]
         copier.messages(replace(each, row=shifted(each.row, shift_ms)) for each in messages)
         return ended
 
     def _show_if_newer(self, claim: Claim, kind: Kind, row: Session | Alert) -> None:
-        if self._is_newer(claim, kind, row, live=is_live(row)):
+        if self._is_newer(claim, kind, row, ongoing=is_ongoing(row)):
             self._show(claim, row)
 
-    def _claim(self, session_id: str, share: Parcel) -> Claim | None:
-        """The session's claim, if the sender of these rows holds it or may have it."""
+    def _claim(self, session_id: str, share: RowBatch) -> Claim | None:
+        """The sender's claim to the session, made now if need be. None if its rows must be ignored."""
         if self._value("SELECT facts IS NOT NULL FROM sessions WHERE id = ?", session_id):
             return None
         found = self._db.execute("SELECT * FROM mirrored_sessions WHERE id = ?", (session_id,)).fetchone()
@@ -114,8 +116,8 @@ class _Mirror:
                 return None
         elif held.origin == share.origin:
             claim = replace(held, host=share.host)
-        elif self._yields(held, share, last_ts):
-            self._show_live(replace(held, silent_ts=held.silent_ts or self._writer.now))
+        elif self._changes_owner(held, share, last_ts):
+            self._show_ongoing(replace(held, silent_ts=held.silent_ts or self._writer.now))
             self._db.execute("DELETE FROM mirrored_rows WHERE id BETWEEN ? AND ?", id_range(session_id))
             claim.former_origin, claim.shift_ms = held.origin, held.shift_ms
         else:
@@ -123,8 +125,12 @@ class _Mirror:
         self._save(claim)
         return claim
 
-    def _yields(self, held: Claim, share: Parcel, last_ts: int) -> bool:
-        """To its own machine's new store; else only to one that knows more, while its own is away."""
+    def _changes_owner(self, held: Claim, share: RowBatch, last_ts: int) -> bool:
+        """Whether the session passes from the origin that holds it to the sender of `share`.
+
+        A rebuilt store on the same host always takes over. Another host does so only while the holder is
+        silent, and only if it has later activity.
+        """
         stored_ts = self._value("SELECT last_ts FROM sessions WHERE id = ?", held.id)
         if stored_ts is None or (held.host == share.host and held.former_origin != share.origin):
             return True
@@ -143,9 +149,9 @@ class _Mirror:
             self._copier.shift_session(claim.id, origin.shift_ms - claim.shift_ms)
         claim.shift_ms, claim.silent_ts = origin.shift_ms, origin.silent_ts
         self._save(claim)
-        self._show_live(claim)
+        self._show_ongoing(claim)
 
-    def _show_live(self, claim: Claim) -> None:
+    def _show_ongoing(self, claim: Claim) -> None:
         sql = "SELECT kind, live FROM mirrored_rows WHERE id BETWEEN ? AND ? AND live IS NOT NULL"
         for kind, sent in self._db.execute(sql, id_range(claim.id)).fetchall():
             self._show(claim, msgspec.json.decode(sent, type=Session if kind == "sessions" else Alert))
@@ -169,14 +175,17 @@ class _Mirror:
         else:
             upkeep.remove_row(self._writer, removal.kind, removal.id)
 
-    def _is_newer(self, claim: Claim, kind: Kind, row: Any, *, live: bool = False) -> bool:
-        """If it is, it is noted as the latest. A live row is kept as sent, so that silence can be undone."""
+    def _is_newer(self, claim: Claim, kind: Kind, row: Any, *, ongoing: bool = False) -> bool:
+        """Record the row's rev if it is the highest received so far, and return whether it was.
+
+        An ongoing row is also kept as sent, to be shown again when a silent origin comes back.
+        """
         sql = """
             INSERT INTO mirrored_rows VALUES (?, ?, ?, ?)
             ON CONFLICT (id, kind) DO UPDATE SET rev = excluded.rev, live = excluded.live
             WHERE excluded.rev > rev
         """
-        values = (row.id, kind, row.rev, msgspec.json.encode(row) if live else None)
+        values = (row.id, kind, row.rev, msgspec.json.encode(row) if ongoing else None)
         return bool(row.rev > claim.removed_rev and self._db.execute(sql, values).rowcount)
 
     def _save(self, claim: Claim) -> None:

@@ -1,4 +1,4 @@
-"""How another machine's row is shown here, and writing it so that an unchanged one keeps its `rev`."""
+"""Adjusts another machine's rows for its clock and its silence, and writes those that have changed."""
 
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ Timed = TypeVar("Timed", bound=Struct)
 
 
 def shifted(row: Timed, ms: int) -> Timed:
-    """With every moment in it moved, and so with the same lengths."""
+    """A copy of `row` with `ms` added to every timestamp."""
     if ms == 0:
         return row
     moved: dict[str, Any] = {}
@@ -32,13 +32,13 @@ def shifted(row: Timed, ms: int) -> Timed:
     return replace(row, **moved)
 
 
-def is_live(row: Session | Alert) -> bool:
-    """Whether it speaks of the present, which holds only while its machine is heard from."""
+def is_ongoing(row: Session | Alert) -> bool:
+    """Whether the row describes the present, and so is true only while its host sends heartbeats."""
     return row.state in ("working", "waiting") if isinstance(row, Session) else row.end_ts is None
 
 
 def silenced(row: Session | Alert, silent_ts: int) -> Session | Alert:
-    if not is_live(row):
+    if not is_ongoing(row):
         return row
     if isinstance(row, Session):
         return replace(row, state="stale", state_ts=max(row.last_ts, silent_ts), waiting_for=None)
@@ -57,16 +57,16 @@ class RowCopier:
                 self._writer.send_again(row.id)
             self._writer.session(replace(row, rev=0))
 
-    def run(self, row: Run, news: bool) -> None:
+    def run(self, row: Run, live: bool) -> None:
         if row != self._stored(Run, row.id, row.rev):
-            self._writer.run(replace(row, rev=0), news)
+            self._writer.run(replace(row, rev=0), live)
 
-    def call(self, row: Call, news: bool) -> bool:
-        """Returns whether it has just ended."""
+    def call(self, row: Call, live: bool) -> bool:
+        """Write the call if it has changed, and return whether it has just ended."""
         old = self._stored(Call, row.id, row.rev)
         if row != old:
-            self._writer.call(replace(row, rev=0), news)
-        return news and row.status != "open" and (old is None or old.status == "open")
+            self._writer.call(replace(row, rev=0), live)
+        return live and row.status != "open" and (old is None or old.status == "open")
 
     def alert(self, row: Alert) -> None:
         if row != self._stored(Alert, row.id, row.rev):
@@ -80,7 +80,7 @@ class RowCopier:
             if old and body == past.body(row.id):
                 body = None
             if body or not old or row != replace(old, text=None, tool_input=None, rev=row.rev):
-                changes.append(MessageChange(row, each.news, body))
+                changes.append(MessageChange(row, each.live, body))
         self._writer.messages(changes)
 
     def shift_session(self, session_id: str, ms: int) -> None:
@@ -90,15 +90,15 @@ class RowCopier:
             self.session(shifted(session, ms))
         for alert in queries.select(db, Alert, where, values):
             self.alert(shifted(alert, ms))
-        for text, news in db.execute(f"SELECT row, news FROM runs WHERE {where}", values).fetchall():
-            self.run(shifted(rows.decode(Run, 0, text), ms), news)
-        for text, news in db.execute(f"SELECT row, news FROM calls WHERE {where}", values).fetchall():
-            self.call(shifted(rows.decode(Call, 0, text), ms), news)
+        for text, live in db.execute(f"SELECT row, news FROM runs WHERE {where}", values).fetchall():
+            self.run(shifted(rows.decode(Run, 0, text), ms), live)
+        for text, live in db.execute(f"SELECT row, news FROM calls WHERE {where}", values).fetchall():
+            self.call(shifted(rows.decode(Call, 0, text), ms), live)
         for (rev,) in db.execute(f"SELECT rev FROM messages WHERE {where} ORDER BY +rev", values).fetchall():
             sql = "UPDATE messages SET rev = ?, ts = ts + ? WHERE rev = ?"
             db.execute(sql, (self._writer.next_rev(), ms, rev))
 
     def _stored(self, kind: type[Row], row_id: str, rev: int) -> Row | None:
-        """Under the given `rev`, to compare with a row that has it."""
+        """The stored row with its rev set to `rev`, so that it can be compared with a received row."""
         found = queries.select(self._db, kind, "id = :id", {"id": row_id})
         return replace(found[0], rev=rev) if found else None

@@ -1,4 +1,4 @@
-"""Reads the rows past a cursor into a parcel."""
+"""Reads the rows past a cursor into a batch."""
 
 import sqlite3
 from typing import NamedTuple
@@ -7,24 +7,24 @@ from msgspec.structs import replace
 
 from runfall.ids import session_of
 from runfall.model import Alert, Call, Message, Removal, Run
-from runfall.relay.rows import Parcel, Sent
+from runfall.relay.rows import RowBatch, Sent
 from runfall.store import queries
 from runfall.store.bodies import Unpacker
 from runfall.store.changes import Change, Filter, changes_since, read_log
 
-# A dashboard writes a parcel in one go, so these bound how long other machines wait behind it.
-PARCEL_ROWS = 150
+# A dashboard writes a batch in one go, so these bound how long other machines wait behind it.
+BATCH_ROWS = 150
 BODY_CHARS = 500_000
 
 
 class Packed(NamedTuple):
-    rev: int  # where to go on from, once the parcel is safe
+    rev: int  # where to go on from, once the batch is safe
     is_empty: bool
 
 
-def pack(db: sqlite3.Connection, rev: int, parcel: Parcel, *, bodies: bool) -> Packed:
-    """Fills `parcel`, which comes with its sender's names."""
-    changes = changes_since(db, rev, Filter(history=True), PARCEL_ROWS)
+def pack(db: sqlite3.Connection, rev: int, batch: RowBatch, *, bodies: bool) -> Packed:
+    """Fills `batch`, which comes with its sender's names."""
+    changes = changes_since(db, rev, Filter(history=True), BATCH_ROWS)
     session_ids = {session_of(row.id) for row in changes.rows}
     own = {session_id for session_id in session_ids if not _is_mirrored(db, session_id)}
     unpacker = Unpacker(db) if bodies else None
@@ -32,47 +32,47 @@ def pack(db: sqlite3.Connection, rev: int, parcel: Parcel, *, bodies: bool) -> P
     for row in changes.rows:
         if session_of(row.id) in own:
             packed.add(session_of(row.id))
-            chars += _add(db, parcel, row, unpacker)
+            chars += _add(db, batch, row, unpacker)
         if chars > BODY_CHARS:
             until = row.rev
             break
-    parcel.sessions = [session for each in sorted(packed) if (session := queries.session(db, each))]
+    batch.sessions = [session for each in sorted(packed) if (session := queries.session(db, each))]
     if rev < (horizon := read_log(db).horizon) <= until:
-        parcel.removals += _removals_without_tombstones(db, horizon)
+        batch.removals += _removals_without_tombstones(db, horizon)
     if not bodies:
-        _withhold_text(parcel)
-    return Packed(until, not (packed or parcel.removals))
+        _withhold_text(batch)
+    return Packed(until, not (packed or batch.removals))
 
 
-def _add(db: sqlite3.Connection, parcel: Parcel, row: Change, unpacker: Unpacker | None) -> int:
+def _add(db: sqlite3.Connection, batch: RowBatch, row: Change, unpacker: Unpacker | None) -> int:
     """Returns the length of its body."""
     match row:
         case Run():
-            parcel.runs.append(Sent(row, _is_news(db, "runs", row.rev)))
+            batch.runs.append(Sent(row, _is_live(db, "runs", row.rev)))
         case Call():
-            parcel.calls.append(Sent(row, _is_news(db, "calls", row.rev)))
+            batch.calls.append(Sent(row, _is_live(db, "calls", row.rev)))
         case Message():
-            parcel.messages.append(sent := _sent_message(db, row, unpacker))
+            batch.messages.append(sent := _sent_message(db, row, unpacker))
             return len(sent.content or "")
         case Alert():
-            parcel.alerts.append(row)
+            batch.alerts.append(row)
         case Removal():
-            parcel.removals.append(row)
+            batch.removals.append(row)
     return 0
 
 
 def _sent_message(db: sqlite3.Connection, row: Message, unpacker: Unpacker | None) -> Sent[Message]:
     sql = "SELECT news, body_id, body_start, body_end, words FROM messages WHERE rev = ?"
-    news, frame, start, end, words = db.execute(sql, (row.rev,)).fetchone()
+    live, frame, start, end, words = db.execute(sql, (row.rev,)).fetchone()
     bare = replace(row, text=None, tool_input=None, truncated=False)
     if unpacker is None:
-        return Sent(bare, bool(news))
+        return Sent(bare, bool(live))
     if frame is None:
-        return Sent(bare, bool(news), words)
-    return Sent(bare, bool(news), unpacker.read(frame, start, end).decode(errors="ignore"), words)
+        return Sent(bare, bool(live), words)
+    return Sent(bare, bool(live), unpacker.read(frame, start, end).decode(errors="ignore"), words)
 
 
-def _is_news(db: sqlite3.Connection, table: str, rev: int) -> bool:
+def _is_live(db: sqlite3.Connection, table: str, rev: int) -> bool:
     return bool(db.execute(f"SELECT news FROM {table} WHERE rev = ?", (rev,)).fetchone()[0])
 
 
@@ -87,13 +87,13 @@ def _removals_without_tombstones(db: sqlite3.Connection, horizon: int) -> list[R
     return [Removal(kind="sessions", id=session_id, rev=horizon) for (session_id,) in db.execute(sql)]
 
 
-def _withhold_text(parcel: Parcel) -> None:
+def _withhold_text(batch: RowBatch) -> None:
     """Titles, prompts, summaries and the end of an alert's text are all cut from bodies."""
-    for session in parcel.sessions:
+    for session in batch.sessions:
         session.title, session.bodies_withheld = None, True
-    for run in parcel.runs:
+    for run in batch.runs:
         run.row.user_prompt = ""
-    for call in parcel.calls:
+    for call in batch.calls:
         call.row.summary = ""
-    for alert in parcel.alerts:
+    for alert in batch.alerts:
         alert.text = alert.text.partition(": ")[0]

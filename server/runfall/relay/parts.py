@@ -1,14 +1,14 @@
-"""Puts parcels together. Their parts are kept as checkpoints, so every message can be committed."""
+"""Puts batches together. Their parts are kept as checkpoints, so every message can be committed."""
 
 from collections.abc import Mapping
 
 import msgspec
 
-from runfall.relay.wire import PARCEL_BYTES, Part
+from runfall.relay.wire import BATCH_BYTES, Part
 
-HELD_BYTES = 4 * PARCEL_BYTES
+HELD_BYTES = 4 * BATCH_BYTES
 HELD_PARTS = 20_000
-# A forwarder that is cut off in the middle of a parcel sends its rows again in another.
+# A forwarder that is cut off in the middle of a batch sends its rows again in another.
 ABANDONED_SECONDS = 3600
 _PREFIX = "part/"
 
@@ -61,4 +61,4 @@ class Parts:
 
 
 def _key(part: Part, number: int) -> str:
-    return f"{_PREFIX}{part.parcel}/{number}"
+    return f"{_PREFIX}{part.batch}/{number}"

@@ -1,4 +1,4 @@
-"""The forwarder: one more subscriber of its own store, whose cursor moves when JetStream has a parcel."""
+"""The forwarder: one more subscriber of its own store, whose cursor moves when JetStream has a batch."""
 
 import asyncio
 import secrets
@@ -13,9 +13,9 @@ from runfall.clock import wall_clock
 from runfall.outputs.courier import Notebook
 from runfall.relay import wire
 from runfall.relay.address import Address
-from runfall.relay.link import Connection, Link
+from runfall.relay.connection import Connection, Connector
 from runfall.relay.packing import pack
-from runfall.relay.rows import Parcel
+from runfall.relay.rows import RowBatch
 from runfall.store import Store
 
 
@@ -43,7 +43,7 @@ class Publisher:
         self._host = host
         self._bodies = bodies
         self._clock = clock
-        self._link = Link(address, f"runfall forward {host}")
+        self._connector = Connector(address, f"runfall forward {host}")
         self._loop = asyncio.get_running_loop()
         self._due = asyncio.Event()
         self._is_held_up = False
@@ -64,28 +64,28 @@ class Publisher:
         self._loop.call_soon_threadsafe(self._due.set)
 
     async def run(self) -> None:
-        await self._link.keep(self._publish)
+        await self._connector.keep(self._publish)
 
     async def _publish(self, connection: Connection) -> None:
         async def answer(call: Msg) -> None:
             with suppress(ValueError):
-                await self._beat(connection, asked_ts=int(call.data))
+                await self._heartbeat(connection, asked_ts=int(call.data))
 
-        for subject in (wire.ROLL_CALL, f"{wire.ROLL_CALL}.{self._progress.origin}"):
+        for subject in (wire.CLOCK_PROBE, f"{wire.CLOCK_PROBE}.{self._progress.origin}"):
             await connection.client.subscribe(subject, cb=answer)
         while True:
             await self._check_stream(connection)
             if self._is_held_up:  # a machine whose rows do not get through must not seem to be heard
                 await self._send_next(connection)
-            await self._beat(connection)
-            self._link.works()
-            next_beat = time.monotonic() + wire.BEAT_SECONDS
-            while time.monotonic() < next_beat:
+            await self._heartbeat(connection)
+            self._connector.works()
+            next_heartbeat = time.monotonic() + wire.HEARTBEAT_SECONDS
+            while time.monotonic() < next_heartbeat:
                 self._due.clear()
                 await self._send_next(connection)
                 if self.is_caught_up:
                     with suppress(TimeoutError):
-                        async with asyncio.timeout(next_beat - time.monotonic()):
+                        async with asyncio.timeout(next_heartbeat - time.monotonic()):
                             await self._due.wait()
 
     async def _check_stream(self, connection: Connection) -> None:
@@ -97,12 +97,12 @@ class Publisher:
 
     async def _send_next(self, connection: Connection) -> None:
         progress = self._progress
-        parcel = Parcel(origin=progress.origin, host=self._host, ts=self._clock())
+        batch = RowBatch(origin=progress.origin, host=self._host, ts=self._clock())
         self._is_held_up = True
         with self._store.reader.transaction() as db:
-            packed = pack(db, progress.rev, parcel, bodies=self._bodies)
+            packed = pack(db, progress.rev, batch, bodies=self._bodies)
         if not packed.is_empty:
-            for headers, payload in wire.parts_of(parcel, connection.client.max_payload):
+            for headers, payload in wire.parts_of(batch, connection.client.max_payload):
                 subject = f"{wire.ROWS}.{progress.origin}"
                 progress.seq = (await connection.jetstream.publish(subject, payload, headers=headers)).seq
         self._is_held_up = False
@@ -110,6 +110,8 @@ class Publisher:
             progress.rev = packed.rev
             self._notebook.save()
 
-    async def _beat(self, connection: Connection, asked_ts: int | None = None) -> None:
-        beat = wire.Beat(origin=self._progress.origin, host=self._host, ts=self._clock(), asked_ts=asked_ts)
-        await connection.client.publish(wire.BEATS, msgspec.json.encode(beat))
+    async def _heartbeat(self, connection: Connection, asked_ts: int | None = None) -> None:
+        heartbeat = wire.Heartbeat(
+            origin=self._progress.origin, host=self._host, ts=self._clock(), asked_ts=asked_ts
+        )
+        await connection.client.publish(wire.HEARTBEATS, msgspec.json.encode(heartbeat))

@@ -13,12 +13,12 @@ class Sent(Struct, Generic[Row], array_like=True):
     """A row with what the store keeps beside it. A message's text is here, not in its row."""
 
     row: Row
-    news: bool
+    live: bool
     content: str | None = None
     words: str | None = None  # what search finds it by, where that is not the content
 
 
-class Parcel(Struct, kw_only=True, omit_defaults=True):
+class RowBatch(Struct, kw_only=True, omit_defaults=True):
     """It holds the session of each of its rows, so it makes sense without those before it."""
 
     origin: str  # names one count of revs: a rebuilt store is another origin

@@ -8,10 +8,10 @@ import msgspec
 from runfall.clock import wall_clock
 from runfall.relay import mirror, wire
 from runfall.relay.address import Address
-from runfall.relay.inbox import Inbox, Letter, Position
+from runfall.relay.hosts import HostRegistry
+from runfall.relay.inbox import Inbox, Position, StreamMessage
 from runfall.relay.parts import Parts
-from runfall.relay.roster import Roster
-from runfall.relay.rows import Parcel
+from runfall.relay.rows import RowBatch
 from runfall.source import Batch, Context, Problem, SourceStatus
 
 REVIEW_MS = 1_000
@@ -44,7 +44,7 @@ class RelaySource:
 
     def indexing(self) -> bool:
         reading = self._reading
-        return reading is not None and reading.is_behind and reading.inbox.link.trouble is None
+        return reading is not None and reading.is_behind and reading.inbox.connector.trouble is None
 
     def status(self) -> SourceStatus:
         location, inbox = self._address.location, self._reading and self._reading.inbox
@@ -59,7 +59,7 @@ class RelaySource:
             fix = "Raise the stream's limits. If you delete the stream, every forwarder sends all again."
             status.problems.append(Problem(where=location, cause=cause, fix=fix, count=inbox.missed))
         status.skipped = sum(problem.count for problem in status.problems)
-        if inbox and (trouble := inbox.link.trouble):
+        if inbox and (trouble := inbox.connector.trouble):
             status.state = "connecting" if trouble.is_passing else "error"
             status.detail, status.fix = trouble.detail, trouble.fix
         elif inbox and inbox.stream:
@@ -68,7 +68,7 @@ class RelaySource:
         return status
 
     def hosts(self) -> list[SourceStatus]:
-        return self._reading.roster.statuses() if self._reading else []
+        return self._reading.hosts.statuses() if self._reading else []
 
     def close(self) -> None:
         if self._reading:
@@ -84,44 +84,44 @@ class _Reading:
         self._malformed = malformed
         self._reviewed_ts = 0
         self._parts = Parts(context.checkpoints, self._unsaved)
-        self.roster = Roster(context.checkpoints, self._unsaved, wall_clock())
+        self.hosts = HostRegistry(context.checkpoints, self._unsaved, wall_clock())
         self.is_behind = True  # until all that the stream held at the start has been read
         position = msgspec.json.decode(context.checkpoints.get(_POSITION, b"[]"), type=Position)
         self.inbox = Inbox(address, host, position, context.wake)
 
     def listen(self, now: int) -> None:
         inbox, is_due = self.inbox, abs(now - self._reviewed_ts) >= REVIEW_MS
-        while inbox.beats:
-            payload, received_ts = inbox.beats.popleft()
+        while inbox.heartbeats:
+            payload, received_ts = inbox.heartbeats.popleft()
             try:
-                beat = wire.read_beat(payload)
+                heartbeat = wire.read_heartbeat(payload)
             except wire.MalformedError as error:
                 self._malformed[str(error)] += 1
                 continue
-            if self.roster.hear(beat, received_ts):
-                inbox.call_roll(beat.origin)
-            is_due |= self.roster.is_silent(beat.origin)
-        if self.is_behind and not inbox.has_backlog and not inbox.letters:
+            if self.hosts.hear(heartbeat, received_ts):
+                inbox.probe_clock(heartbeat.origin)
+            is_due |= self.hosts.is_silent(heartbeat.origin)
+        if self.is_behind and not inbox.has_backlog and not inbox.messages:
             self.is_behind, is_due = False, True
         if is_due:
-            self.roster.review(now, is_behind=self.is_behind)
+            self.hosts.review(now, is_behind=self.is_behind)
             self._reviewed_ts = now
 
     def pending(self) -> int | None:
-        if self.inbox.letters:
-            return self.inbox.letters[0].received_ts
-        return self._reviewed_ts if self.roster.has_changed else None
+        if self.inbox.messages:
+            return self.inbox.messages[0].received_ts
+        return self._reviewed_ts if self.hosts.has_changed else None
 
     def next_batch(self) -> Batch:
-        batch, roster = Batch(), self.roster
-        # The past of many machines changes the roster all the time, and each parcel sees it anyway.
-        if roster.has_changed and not (self.is_behind and self.inbox.letters):
-            batch.write, roster.has_changed = partial(mirror.update_origins, dict(roster.origins)), False
+        batch, hosts = Batch(), self.hosts
+        # The past of many machines changes the hosts all the time, and each batch sees it anyway.
+        if hosts.has_changed and not (self.is_behind and self.inbox.messages):
+            batch.write, hosts.has_changed = partial(mirror.update_origins, dict(hosts.origins)), False
         else:
-            letter = self.inbox.letters.popleft()
-            if parcel := self._open(letter):
-                roster.meet(parcel, letter.received_ts)
-                batch.write = partial(mirror.write_rows, dict(roster.origins), parcel)
+            letter = self.inbox.messages.popleft()
+            if rows := self._open(letter):
+                hosts.meet(rows, letter.received_ts)
+                batch.write = partial(mirror.write_rows, dict(hosts.origins), rows)
             self._unsaved[_POSITION] = msgspec.json.encode(letter.position)
             batch.committed = partial(self.inbox.acknowledge, letter)
         batch.checkpoints = dict(self._unsaved)
@@ -130,14 +130,14 @@ class _Reading:
             self.listen(wall_clock())
         return batch
 
-    def _open(self, letter: Letter) -> Parcel | None:
+    def _open(self, letter: StreamMessage) -> RowBatch | None:
         message = letter.message
         try:
             part = wire.read_part(message.headers)
             frame = self._parts.add(part, message.data, message.metadata.timestamp.timestamp())
             if frame is None and part.number == part.of:
                 raise wire.MalformedError("its first parts are not in the stream")
-            return None if frame is None else wire.read_parcel(frame)
+            return None if frame is None else wire.read_batch(frame)
         except wire.MalformedError as error:
             self._malformed[str(error)] += 1
             return None

@@ -1,4 +1,4 @@
-"""What crosses the broker. A parcel is MessagePack in one zstd frame, cut into parts that fit a message.
+"""What crosses the broker. A batch is MessagePack in one zstd frame, cut into parts that fit a message.
 
 Nothing that is received is trusted: it is bounded and checked here, or else it is a `MalformedError`.
 """
@@ -13,19 +13,19 @@ import msgspec
 from runfall.compat import zstd
 from runfall.ids import SESSION_ID_CHARS, session_of
 from runfall.model import Removal, Session
-from runfall.relay.rows import Parcel, Sent
+from runfall.relay.rows import RowBatch, Sent
 from runfall.timeline.bodies import BODY_LIMIT
 
 ROWS = "runfall.rows"  # followed by the origin; only these are kept in the stream
 DASHBOARDS = "runfall.dashboards"  # not an inbox, to which every forwarder may listen
-BEATS = "runfall.beats"
-ROLL_CALL = "runfall.roll"  # alone for every forwarder, or followed by one's origin
-BEAT_SECONDS = 5.0
+HEARTBEATS = "runfall.beats"
+CLOCK_PROBE = "runfall.roll"  # alone for every forwarder, or followed by one's origin
+HEARTBEAT_SECONDS = 5.0
 
 PART_HEADER = "Runfall-Part"
 PART_BYTES = 256 * 1024
 HEADER_BYTES = 256
-PARCEL_BYTES = 16 * 1024 * 1024
+BATCH_BYTES = 16 * 1024 * 1024
 FIELD_CHARS = 20_000
 HOST_CHARS = 100
 
@@ -39,8 +39,8 @@ class MalformedError(ValueError):
     """Its text never quotes what was received."""
 
 
-class Beat(msgspec.Struct, kw_only=True):
-    """A forwarder's sign of life. In answer to a roll call, it repeats that call's time."""
+class Heartbeat(msgspec.Struct, kw_only=True):
+    """A forwarder's sign of life. In answer to a clock probe, it repeats that call's time."""
 
     origin: str
     host: str
@@ -49,7 +49,7 @@ class Beat(msgspec.Struct, kw_only=True):
 
 
 class Part(NamedTuple):
-    parcel: str
+    batch: str
     number: int  # from 1
     of: int
 
@@ -58,9 +58,9 @@ def is_host_name(text: str) -> bool:
     return 0 < len(text) <= HOST_CHARS and text.isprintable()
 
 
-def parts_of(parcel: Parcel, max_payload: int) -> Iterator[tuple[dict[str, str], bytes]]:
+def parts_of(batch: RowBatch, max_payload: int) -> Iterator[tuple[dict[str, str], bytes]]:
     """The headers and the payload of each message."""
-    frame = zstd.compress(msgspec.msgpack.encode(parcel))
+    frame = zstd.compress(msgspec.msgpack.encode(batch))
     size = min(PART_BYTES, max_payload - HEADER_BYTES)
     name, starts = secrets.token_hex(8), range(0, len(frame), size)
     for number, start in enumerate(starts, 1):
@@ -74,36 +74,36 @@ def read_part(headers: Mapping[str, str] | None) -> Part:
     return Part(match[1], int(match[2]), int(match[3]))
 
 
-def read_parcel(frame: bytes) -> Parcel:
+def read_batch(frame: bytes) -> RowBatch:
     decompressor = zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 24})
     try:
-        packed = decompressor.decompress(frame, PARCEL_BYTES)
+        packed = decompressor.decompress(frame, BATCH_BYTES)
         if not decompressor.eof:
             raise MalformedError("it is cut short, or too large")
-        parcel = msgspec.msgpack.decode(packed, type=Parcel)
+        batch = msgspec.msgpack.decode(packed, type=RowBatch)
     except (zstd.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError):
         raise MalformedError("it is not in a format that this version reads") from None
-    _check_sender(parcel)
-    for each in (*parcel.sessions, *parcel.runs, *parcel.calls, *parcel.messages, *parcel.alerts):
+    _check_sender(batch)
+    for each in (*batch.sessions, *batch.runs, *batch.calls, *batch.messages, *batch.alerts):
         _check_row(each.row if isinstance(each, Sent) else each)
-    for removal in parcel.removals:
+    for removal in batch.removals:
         _check_row(removal)
-    for message in parcel.messages:
+    for message in batch.messages:
         _check_body(message.content, message.words, is_json=message.row.role == "tool_call")
-    return parcel
+    return batch
 
 
-def read_beat(payload: bytes) -> Beat:
+def read_heartbeat(payload: bytes) -> Heartbeat:
     try:
-        beat = msgspec.json.decode(payload, type=Beat)
+        heartbeat = msgspec.json.decode(payload, type=Heartbeat)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise MalformedError("it is no heartbeat") from None
-    _check_sender(beat)
-    _check_value("asked_ts", beat.asked_ts)
-    return beat
+    _check_sender(heartbeat)
+    _check_value("asked_ts", heartbeat.asked_ts)
+    return heartbeat
 
 
-def _check_sender(sent: Parcel | Beat) -> None:
+def _check_sender(sent: RowBatch | Heartbeat) -> None:
     _check_value("ts", sent.ts)
     if not (_ID.fullmatch(sent.origin) and is_host_name(sent.host)):
         raise MalformedError("its sender has no valid name")

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
-from runfall.relay.rows import Origin, Parcel
-from runfall.relay.wire import Beat
+from runfall.relay.rows import Origin, RowBatch
+from runfall.relay.wire import Heartbeat
 from runfall.source import SourceStatus
 
 SILENCE_MS = 15_000
 LISTED_MS = 86_400_000  # a machine that stays away, like yesterday's CI runner, is no longer news
 SKEW_MS = 1_000  # clocks that are nearer than this agree
-MOST_ORIGINS = 10_000
+MAX_ORIGINS = 10_000
 _PREFIX = "origin/"
 
 
-class Roster:
+class HostRegistry:
     def __init__(self, checkpoints: Mapping[str, bytes], unsaved: dict[str, bytes | None], now: int) -> None:
         """Whatever has to be saved is put in `unsaved`."""
         self.origins = {
@@ -29,26 +29,26 @@ class Roster:
         self._heard_ts = {key: now for key, origin in self.origins.items() if origin.silent_ts is None}
         self._statuses: list[SourceStatus] | None = None
 
-    def meet(self, parcel: Parcel, now: int) -> None:
+    def meet(self, batch: RowBatch, now: int) -> None:
         """Rows are no sign of life: they may have lain in the stream for days."""
-        origin = self.origins.get(parcel.origin) or Origin(host=parcel.host, silent_ts=0)
-        sent_ts = min(now, parcel.ts + origin.shift_ms)
+        origin = self.origins.get(batch.origin) or Origin(host=batch.host, silent_ts=0)
+        sent_ts = min(now, batch.ts + origin.shift_ms)
         if origin.silent_ts is not None and sent_ts > origin.silent_ts + SILENCE_MS:
             origin = replace(origin, silent_ts=sent_ts)
-        self._put(parcel.origin, origin)
+        self._put(batch.origin, origin)
 
-    def hear(self, beat: Beat, received_ts: int) -> bool:
-        """Returns whether its clock is in doubt: only a roll call tells a late beat from a slow clock."""
-        origin = self.origins.get(beat.origin) or Origin(host=beat.host, silent_ts=received_ts)
-        shift_ms, most = origin.shift_ms, received_ts - beat.ts
-        if beat.asked_ts is not None:
-            least = beat.asked_ts - beat.ts
+    def hear(self, heartbeat: Heartbeat, received_ts: int) -> bool:
+        """Returns whether to probe its clock: a late heartbeat looks just like a slow clock."""
+        origin = self.origins.get(heartbeat.origin) or Origin(host=heartbeat.host, silent_ts=received_ts)
+        shift_ms, most = origin.shift_ms, received_ts - heartbeat.ts
+        if heartbeat.asked_ts is not None:
+            least = heartbeat.asked_ts - heartbeat.ts
             fitting = (ms for ms in (0, shift_ms) if least - SKEW_MS <= ms <= most + SKEW_MS)
             shift_ms = next(fitting, (least + most) // 2)
         elif abs(most - shift_ms) > SKEW_MS:
             return True
-        self._put(beat.origin, replace(origin, host=beat.host, shift_ms=shift_ms))
-        self._heard_ts[beat.origin] = received_ts
+        self._put(heartbeat.origin, replace(origin, host=heartbeat.host, shift_ms=shift_ms))
+        self._heard_ts[heartbeat.origin] = received_ts
         return False
 
     def review(self, now: int, *, is_behind: bool) -> None:
@@ -60,7 +60,7 @@ class Roster:
                     self._put(key, replace(origin, silent_ts=None))
             elif origin.silent_ts is None:
                 self._put(key, replace(origin, silent_ts=min(now, heard_ts)))
-            elif now - origin.silent_ts > LISTED_MS or len(self.origins) > MOST_ORIGINS:
+            elif now - origin.silent_ts > LISTED_MS or len(self.origins) > MAX_ORIGINS:
                 self._drop(key)
 
     def is_silent(self, key: str) -> bool:

@@ -36,7 +36,7 @@ class Trouble(NamedTuple):
     is_passing: bool = False
 
 
-class Stream(NamedTuple):
+class StreamState(NamedTuple):
     id: str  # a stream that is made again has another
     first_seq: int
     last_seq: int
@@ -75,7 +75,7 @@ class Connection:
             tls_handshake_first=address.tls_first,
         )
 
-    async def stream(self) -> Stream:
+    async def stream(self) -> StreamState:
         """It is made if it is missing. One that exists keeps the limits that its owner gave it."""
         try:
             info = await self.jetstream.stream_info(STREAM)
@@ -89,7 +89,9 @@ class Connection:
                 storage=api.StorageType.FILE,
             )
             info = await self.jetstream.stream_info(STREAM)
-        return Stream(str(info.created), info.state.first_seq, info.state.last_seq, _retention(info.config))
+        return StreamState(
+            str(info.created), info.state.first_seq, info.state.last_seq, _retention(info.config)
+        )
 
     async def _note(self, error: Exception) -> None:
         self.cause = error
@@ -100,7 +102,7 @@ class Connection:
         self.lost.set()
 
 
-class Link:
+class Connector:
     def __init__(self, address: Address, name: str, changed: Callable[[], None] = lambda: None) -> None:
         self.trouble: Trouble | None = None
         self._address = address
