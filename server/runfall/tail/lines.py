@@ -11,6 +11,7 @@ import msgspec
 
 from runfall.events import Event
 from runfall.tail import skips
+from runfall.tail.places import FileOrder
 from runfall.tail.reader import UNKNOWN_FORMAT, Decoder, Reader, Slice
 from runfall.tail.records import MAX_RECORD_BYTES, LimitError, parse_all
 
@@ -27,6 +28,7 @@ class _Position(msgspec.Struct, omit_defaults=True):
     fingerprint: tuple[int, ...] = ()
     refused: tuple[bytes, bytes] | None = None  # both ends so far, while `offset` is inside such a line
     skipped: skips.Skips = {}
+    order: FileOrder = msgspec.field(default_factory=FileOrder)
     known: bool | None = None  # whether any record so far was one of this agent's
 
 
@@ -112,7 +114,7 @@ class LineReader(Reader):
             records, damaged = parse_all(line, self._decoder.record_type)
         except LimitError:
             skips.count(at.skipped, "limit", at.line)
-            events += self._decoder.refused(line[:_EDGE_BYTES], line[-_EDGE_BYTES:])
+            events += at.order.stamp(self._decoder.refused(line[:_EDGE_BYTES], line[-_EDGE_BYTES:]))
             return
         if damaged:
             skips.count(at.skipped, "damaged", at.line)
@@ -122,7 +124,7 @@ class LineReader(Reader):
         at = self._at
         for record in records:
             at.known = at.known or self._decoder.knows(record)
-            events += skips.decode(self._decoder, record, at.skipped, line)
+            events += at.order.stamp(skips.decode(self._decoder, record, at.skipped, line))
 
     def _take_unterminated(self, rest: bytes, events: list[Event]) -> bool:
         """Takes the end of the file if it is all whole records. Otherwise it is still being written."""
@@ -147,7 +149,7 @@ class LineReader(Reader):
         if piece.endswith(b"\n"):
             self._at.refused = None
             self._at.line += 1
-            events += self._decoder.refused(head, tail)
+            events += self._at.order.stamp(self._decoder.refused(head, tail))
 
 
 class CompressedLineReader(LineReader):

@@ -1,21 +1,20 @@
 """One conversation in a transcript, a session's own or a subagent's: its turns, replies and calls."""
 
 from collections.abc import Iterator
-from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import field
+from msgspec.structs import replace
 
 from runfall.agents.claude_code import prompts, results, subagents
 from runfall.agents.claude_code.call_keys import CallKeys
 from runfall.agents.claude_code.records import Line, block_text, blocks_of, digest
 from runfall.agents.fields import Json, as_count, as_text, member
+from runfall.agents.kit import Emitter, Spot, TurnTracker
 from runfall.events import (
     CallBegan,
     Event,
     Outcome,
-    Prompted,
     Said,
-    SessionSeen,
     Spawned,
     Speaker,
     Spent,
@@ -23,53 +22,61 @@ from runfall.events import (
     TurnEnded,
     Undone,
     Woke,
-    place_at,
 )
 
 _QUESTIONS = ("AskUserQuestion", "ExitPlanMode")
 _FINAL_STOPS = ("end_turn", "stop_sequence", "refusal")
 _TOGETHER_MS = 2000  # lines this close came to the model as one input
 _REWINDABLE = 24  # prompts
+_PARENTS = 4
 
 
-class Cue(Struct, array_like=True):
-    """A line that begins a turn only if the model answers it."""
-
-    key: str
-    ts: int
-    place: int
-    command: str = ""
-
-
-class Conversation(Struct, kw_only=True, omit_defaults=True):
-    session: str
-    # `stopped` may go on, as when a hook objects. After `closed`, any reply belongs to a new turn.
-    phase: Literal["asked", "working", "stopped", "closed"] = "closed"
-    phase_ts: int = 0
-    turn: str = ""
-    cue: Cue | None = None
-    model: str = ""
+class Conversation(Emitter, kw_only=True):
+    turns: TurnTracker = field(default_factory=lambda: TurnTracker(state="ended"))
+    calls: CallKeys = field(default_factory=CallKeys)
+    turn: str = ""  # the key of the current turn
+    state_ts: int = 0  # the time of the latest prompt, reply or end
     reply: str = ""  # the id of the latest reply, whose blocks come one to a line
     reply_place: int | None = None
     reply_tokens: int = -1
-    lineage: list[tuple[str, str]] = []  # the latest prompts, each with the line that it followed
-    prompt_ts: int = 0
-    calls: CallKeys = field(default_factory=CallKeys)
-    stamps: dict[int, int] = {}  # how many places each of the latest milliseconds has given out
+    lineage: list[tuple[str, str]] = field(default_factory=list)  # the latest prompts, each after its parent
+    model_place: int = 0  # the place of the latest thing that the model did
+    per_ms: dict[int, int] = field(default_factory=dict)  # places given out in the latest milliseconds
+    parents: tuple[str, ...] = ()  # the lines that the latest lines follow
+    is_late: bool = False  # the current line was written after one that follows it
 
-    def place(self, ts: int) -> int:
-        nth = self.stamps.get(ts, 0)
-        self.stamps[ts] = nth + 1
-        if len(self.stamps) > 4:
-            del self.stamps[next(iter(self.stamps))]
-        return place_at(ts, nth)
+    def begin_line(self, line: Line, ts: int) -> str:
+        """Returns the line's key."""
+        key = as_text(line.uuid) or f"{self.session} {line.type} {ts} {self.per_ms.get(ts, 0)}"
+        self.is_late = key in self.parents
+        if isinstance(line.parent_uuid, str):
+            self.parents = (*self.parents[-_PARENTS + 1 :], line.parent_uuid)
+        return key
 
-    def say(self, key: str, ts: int, role: Speaker, words: str) -> Said:
-        return Said(session=self.session, key=key, ts=ts, place=self.place(ts), role=role, text=words)
+    def _nth(self, ts: int) -> int:
+        nth = self.per_ms.get(ts, 0)
+        self.per_ms[ts] = nth + 1
+        if len(self.per_ms) > 4:
+            del self.per_ms[next(iter(self.per_ms))]
+        return nth
+
+    def _place_in_order(self, ts: int) -> int:
+        """Places what the model did. Results and notes are often written late, so they go by their times."""
+        place = self.places.late(ts, self._nth(ts), not_before=0 if self.is_late else self.model_place)
+        self.model_place = max(self.model_place, place)
+        return place
+
+    def _begin_turn(self, key: str, ts: int) -> Spot:
+        self.turn, self.state_ts, self.model_place = digest(key), ts, 0
+        return self.turn_at(self.turn, ts, self._nth(ts))
+
+    def note(self, key: str, ts: int, words: str, role: Speaker = "system") -> Said:
+        return self.said(key, ts, role, words, self.places.late(ts, self._nth(ts)))
 
     def typed_mid_turn(self, ts: int, words: str) -> Said:
-        """The queue and an attachment may both tell of it, and share no id."""
-        return self.say(f"{self.turn} {digest(words.strip())}", ts, "user", words)
+        """The queue and an attachment may both hold the text, with the time of typing and no shared id."""
+        place = self.places.late(ts, self._nth(ts), by_ms=None)
+        return self.said(f"{self.turn} {digest(words.strip())}", ts, "user", words, place)
 
     def tasks_ended(self, ts: int, notification: str) -> Iterator[Event]:
         for task, status in prompts.notices(notification):
@@ -83,25 +90,26 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
         for block in blocks:
             if block.get("type") == "tool_result":
                 call = self.calls.answered(as_text(block.get("tool_use_id")))
-                yield from results.events(self.session, call, line, block, ts, self.place(ts))
+                spot = self.at(call, ts, self.places.late(ts, self._nth(ts)))
+                yield from results.events(spot, line, block)
         if not others:
             return
         kind, words = prompts.classify(line, others)
         if kind == "prompt" and not answers:
             yield from self._prompt(line, key, ts, words)
             if (attached := prompts.attached(others)) and attached != words:
-                yield self.say(key, ts, "user", attached)
+                yield self.note(key, ts, attached, "user")
         elif kind == "notification":
             yield from self._notification(line, key, ts, words)
         elif kind != "noise":
-            yield from self._aside(kind, key, ts, words)
+            yield from self._injected(kind, key, ts, words)
 
     def assistant(self, line: Line, key: str, ts: int) -> Iterator[Event]:
         message = line.message
         blocks = blocks_of(member(message, "content"))
         model, stop = as_text(message.get("model")), message.get("stop_reason")
         if line.is_api_error_message:
-            yield self.say(key, ts, "system", "\n".join(map(block_text, blocks)))
+            yield self.note(key, ts, "\n".join(map(block_text, blocks)))
             if stop != "tool_use":
                 yield self._end(key, ts, "error")
             return
@@ -110,44 +118,35 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
         if (reply := as_text(message.get("id")) or key) != self.reply:
             self.reply, self.reply_place, self.reply_tokens = reply, None, -1
             yield from self._wake_if_unprompted(key, ts)
-        if model and model != self.model:
-            self.model = model
-            yield SessionSeen(session=self.session, model=model)
-        self._enter("working", ts)
+        self.turns.enter("working")
+        self.state_ts = ts
         if isinstance(usage := message.get("usage"), dict):
-            yield from self._spent(usage, ts)
+            yield from self._spent(usage, model, ts)
         for nth, block in enumerate(blocks):
             yield from self._block(line, block, f"{key} {nth}" if nth else key, ts)
+        yield from self.use_model(model)
         kinds = [block.get("type") for block in blocks]
         if stop != "tool_use" and "tool_use" not in kinds and ("text" in kinds or not blocks):
-            self._enter("stopped", ts)
-            certain = stop in _FINAL_STOPS
-            yield TurnEnded(session=self.session, key=key, ts=ts, place=self.place(ts), certain=certain)
+            yield self.turns.stopped(self.at(key, ts, self._place_in_order(ts)), certain=stop in _FINAL_STOPS)
 
     def system(self, line: Line, key: str, ts: int) -> Iterator[Event]:
         if line.subtype == "turn_duration":
-            if self.phase != "closed":
+            if self.turns.state != "ended":
                 yield self._end(key, ts, "ok")
         elif line.subtype == "api_error":
             status = as_count(member(line.error, "status"))
             words = f"API error {status}" if status else "The API did not answer"
-            yield self.say(key, ts, "system", f"{words}; retry {as_count(line.retry_attempt) or 1}")
+            yield self.note(key, ts, f"{words}; retry {as_count(line.retry_attempt) or 1}")
         elif words := prompts.plain(as_text(line.content)):
-            yield self.say(key, ts, "system", words)
-
-    def _enter(self, phase: Literal["asked", "working", "stopped", "closed"], ts: int) -> None:
-        self.phase, self.phase_ts, self.cue = phase, ts, None
+            yield self.note(key, ts, words)
 
     def _end(self, key: str, ts: int, status: Outcome) -> TurnEnded:
-        self._enter("closed", ts)
-        return TurnEnded(session=self.session, key=key, ts=ts, place=self.place(ts), status=status)
+        self.state_ts = ts
+        return self.turns.ended(self.at(key, ts, self._place_in_order(ts)), status)
 
     def _prompt(self, line: Line, key: str, ts: int, words: str) -> Iterator[Event]:
-        self.turn = digest(key)
-        self._enter("asked", ts)
-        yield Prompted(session=self.session, key=self.turn, ts=ts, place=self.place(ts), text=words)
-        if ts > self.prompt_ts and (parent := as_text(line.parent_uuid)):
-            self.prompt_ts = ts
+        yield self.turns.prompted(self._begin_turn(key, ts), words)
+        if not self.places.is_replaying and (parent := as_text(line.parent_uuid)):
             yield from self._rewind_to(digest(parent))
 
     def _rewind_to(self, parent: str) -> Iterator[Event]:
@@ -161,47 +160,49 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
 
     def _notification(self, line: Line, key: str, ts: int, words: str) -> Iterator[Event]:
         yield from self.tasks_ended(ts, words)
-        joins_input = self.phase == "asked" and ts - self.phase_ts < _TOGETHER_MS
-        if not joins_input and not (line.is_meta and self.phase == "working"):
+        joins_input = self.turns.state == "prompted" and abs(ts - self.state_ts) < _TOGETHER_MS
+        if not joins_input and not (line.is_meta and self.turns.state == "working"):
+            self.turns.enter("prompted")
             task = next((task for task, _ in prompts.notices(words)), None)
-            self.turn = digest(key)
-            self._enter("asked", ts)
-            yield Woke(session=self.session, key=self.turn, ts=ts, place=self.place(ts), task=task)
-        yield self.say(key, ts, "system", words)
+            yield Woke(**self._begin_turn(key, ts), task=task)
+        yield self.note(key, ts, words)
 
-    def _aside(self, kind: prompts.Kind, key: str, ts: int, words: str) -> Iterator[Event]:
-        if self.cue and kind == "output":
-            self.cue.command = ""  # it ran here, so a reply is no answer to it
-        at_rest = self.phase == "closed" or (self.phase == "stopped" and kind in ("command", "shell"))
-        if at_rest and (self.cue is None or kind == "command" or ts - self.cue.ts > _TOGETHER_MS):
-            self.cue = Cue(key, ts, self.place(ts), words if kind == "command" else "")
+    def _injected(self, kind: prompts.Kind, key: str, ts: int, words: str) -> Iterator[Event]:
+        state, pending = self.turns.state, self.turns.pending
+        if pending and kind == "output":  # the command ran locally, so a reply is no answer to it
+            self.turns.pending = replace(pending, prompt="")
+        at_rest = state == "ended" or (state == "stopped" and kind in ("command", "shell"))
+        if at_rest and (pending is None or kind == "command" or abs(ts - pending.ts) > _TOGETHER_MS):
+            spot = self.at(digest(key), ts, self._place_in_order(ts))
+            self.turns.injected(spot, prompt=words if kind == "command" else "")
         if words:
-            yield self.say(key, ts, "user" if kind == "prompt" else "system", words)
+            yield self.note(key, ts, words, "user" if kind == "prompt" else "system")
         if kind == "interrupt":
             yield self._end(key, ts, "interrupted")
 
     def _wake_if_unprompted(self, key: str, ts: int) -> Iterator[Event]:
-        if ts < self.phase_ts or not (self.cue or self.phase == "closed"):
+        pending = self.turns.pending
+        is_old = ts < min(self.state_ts, pending.ts if pending else self.state_ts)
+        if is_old or not self.turns.reply_begins_turn:
             return
-        cue = self.cue or Cue(key, ts, self.place(ts))
-        self.turn = digest(cue.key)
-        if cue.command:
-            yield Prompted(session=self.session, key=self.turn, ts=cue.ts, place=cue.place, text=cue.command)
-        else:
-            yield Woke(session=self.session, key=self.turn, ts=cue.ts, place=cue.place)
+        place = None if pending else self._place_in_order(ts)
+        for start in self.turns.replied(self, digest(key), ts, place):
+            self.turn = start.key
+            yield start
 
-    def _spent(self, usage: Json, ts: int) -> Iterator[Event]:
+    def _spent(self, usage: Json, model: str, ts: int) -> Iterator[Event]:
         if (output := as_count(usage.get("output_tokens"))) > self.reply_tokens:
             self.reply_tokens = output
             yield Spent(
                 session=self.session,
                 key=self.reply,
                 ts=ts,
-                place=self.place(ts),
+                place=self._place_in_order(ts),
                 input_tokens=as_count(usage.get("input_tokens")),
                 output_tokens=output,
                 cache_read_tokens=as_count(usage.get("cache_read_input_tokens")),
                 cache_write_tokens=as_count(usage.get("cache_creation_input_tokens")),
+                model=model or None,
             )
 
     def _block(self, line: Line, block: Json, key: str, ts: int) -> Iterator[Event]:
@@ -210,11 +211,10 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
             yield from self._call(line, block, ts)
         elif kind in ("thinking", "redacted_thinking"):
             if words := as_text(block.get("thinking")):
-                yield self.say(key, ts, "thinking", words)
+                yield self.said(key, ts, "thinking", words, self._place_in_order(ts))
         elif (words := block_text(block)).strip():
-            said = self.say(key, ts, "assistant", words)
-            self.reply_place = said.place
-            yield said
+            self.reply_place = self._place_in_order(ts)
+            yield self.said(key, ts, "assistant", words, self.reply_place)
 
     def _call(self, line: Line, block: Json, ts: int) -> Iterator[Event]:
         call_id, name, arguments = as_text(block.get("id")), as_text(block.get("name")), block.get("input")
@@ -225,7 +225,7 @@ class Conversation(Struct, kw_only=True, omit_defaults=True):
             session=self.session,
             key=key,
             ts=ts,
-            place=self.place(ts),
+            place=self._place_in_order(ts),
             name=name,
             input=arguments,
             native_id=call_id,

@@ -153,7 +153,7 @@ class TranscriptDecoder(Decoder):
         talk, kind = strand.talk, line.type
         if not strand.introduced or (line.git_branch and line.git_branch != strand.branch):
             yield _introduce(strand, line, ts)
-        key = as_text(line.uuid) or f"{talk.session} {kind} {ts} {talk.stamps.get(ts, 0)}"
+        key = talk.begin_line(line, ts)
         if kind == "assistant":
             yield from talk.assistant(line, key, ts)
         elif kind == "user":
@@ -194,7 +194,7 @@ def _attachment(talk: Conversation, line: Line, key: str, ts: int) -> Iterator[E
     words = content_text(line.attachment.prompt)
     if prompts.is_notification(words):
         yield from talk.tasks_ended(ts, words)
-        yield talk.say(key, ts, "system", words)
+        yield talk.note(key, ts, words)
     elif words:
         yield talk.typed_mid_turn(ts, words)
 

@@ -7,6 +7,7 @@ from runfall.agents.claude_code import subagents
 from runfall.agents.claude_code.prompts import INTERRUPTED, TASK_OUTCOMES
 from runfall.agents.claude_code.records import Details, Line, content_text
 from runfall.agents.fields import Json, as_text, member
+from runfall.agents.kit import Spot
 from runfall.events import CallAbandoned, CallEnded, CallOutcome, Event, Spawned, TaskEnded
 
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})\b")
@@ -31,11 +32,11 @@ _CANCELLED = re.compile(
 )
 
 
-def events(session: str, key: str, line: Line, block: Json, ts: int, place: int) -> Iterator[Event]:
-    if not key:
+def events(spot: Spot, line: Line, block: Json) -> Iterator[Event]:
+    if not spot["key"]:
         raise ValueError("a result names no call")
     if line.tool_call_ended == "end_unknown":  # a placeholder, stamped when the session was resumed
-        yield CallAbandoned(session=session, key=key)
+        yield CallAbandoned(session=spot["session"], key=spot["key"])
         return
     result = content_text(block.get("content"))
     failed = bool(block.get("is_error"))
@@ -44,10 +45,7 @@ def events(session: str, key: str, line: Line, block: Json, ts: int, place: int)
     status = _failure(line, result, exit_code) if failed else "ok"
     approved = as_text(member(line.permission_decision, "source")).startswith("user")
     ended = CallEnded(
-        session=session,
-        key=key,
-        ts=ts,
-        place=place,
+        **spot,
         status=status,
         result=result,
         exit_code=exit_code,

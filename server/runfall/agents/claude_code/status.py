@@ -1,7 +1,7 @@
 """Reads `sessions/<pid>.json`, in which a running Claude Code says whether it works, waits or rests."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from runfall.agents.claude_code import processes
-from runfall.events import Event, Presence, Ts
+from runfall.events import Event, Presence, Ts, place_at
 from runfall.tail import skips
 from runfall.tail.reader import Reader, Slice
 from runfall.tail.records import parse
@@ -59,32 +59,43 @@ class StatusReader(Reader):
         self._path = path
         self._claim: Claim | None = None
         self._running: bool | None = None
+        self._place = 0
 
     def restore(self, saved: bytes) -> None:
-        self._claim, self._running = msgspec.json.decode(saved, type=tuple[Claim | None, bool | None])
+        shape = tuple[Claim | None, bool | None, int]
+        self._claim, self._running, self._place = msgspec.json.decode(saved, type=shape)
 
     def poll(self, now: int) -> bool:
         return self._claim is not None and self._claim.is_running() is not self._running
 
     def read(self, now: int) -> Slice:
         try:
-            events, problems = list(self._take(_load(self._path), now)), []
+            events, problems = self._observed(self._take(_load(self._path), now), now), []
         except ValueError:  # it is rewritten in place, so it can be caught empty
             mid_write = abs(now - self._path.stat().st_mtime * 1000) < _MID_WRITE_MS
             events, problems = [], [] if mid_write else [skips.problem(self._path, "damaged")]
         self.interval_ms = _LIVENESS_MS if self._running and not problems else None
-        return Slice(
-            events=events, saved=msgspec.json.encode((self._claim, self._running)), problems=problems
-        )
+        saved = msgspec.json.encode((self._claim, self._running, self._place))
+        return Slice(events=events, saved=saved, problems=problems)
 
     def gone(self, now: int) -> Sequence[Event]:
-        return list(self._left(self._claim, now)) if self._claim and self._running is not False else ()
+        return self._observed(self._closed(now), now)
 
-    def _take(self, claim: Claim, now: int) -> Iterator[Event]:
+    def _observed(self, presences: Iterable[Presence], now: int) -> list[Presence]:
+        """Orders them by when they were observed. Their own times go back when another process takes over."""
+        presences = list(presences)
+        for presence in presences:
+            presence.place = self._place = max(place_at(now), self._place + 1)
+        return presences
+
+    def _closed(self, now: int) -> Iterable[Presence]:
+        return self._left(self._claim, now) if self._claim and self._running is not False else ()
+
+    def _take(self, claim: Claim, now: int) -> Iterator[Presence]:
         old, was_running = self._claim, self._running
         running = claim.is_running()
         if old and (old.session_id, old.started_at) != (claim.session_id, claim.started_at):
-            yield from self.gone(now)  # as after /clear
+            yield from self._closed(now)  # as after /clear
         elif old and running is None and was_running is not None and claim == old:
             running = False  # we saw it, and now do not
         elif old and old.state == "idle" and claim.in_dialog:
@@ -95,7 +106,7 @@ class StatusReader(Reader):
         elif was_running is not False or claim != old:
             yield from self._left(claim, now)
 
-    def _left(self, claim: Claim, now: int) -> Iterator[Event]:
+    def _left(self, claim: Claim, now: int) -> Iterator[Presence]:
         """Work that began since another process took up the session may be that one's, so it goes on."""
         others = list(self._others(claim.session_id))
         ts = min((other.started_at for other, _ in others), default=now)

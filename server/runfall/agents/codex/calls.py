@@ -13,8 +13,9 @@ from runfall.agents.codex.records import Completion, Item, Request
 from runfall.agents.codex.results import PLACEHOLDER, Output, polled_handle, read_output
 from runfall.agents.codex.scripts import SCRIPT_TOOL, Script, script_label, script_that_ran
 from runfall.agents.codex.texts import text_of
-from runfall.agents.codex.thread import Spot, Thread
+from runfall.agents.codex.thread import Thread
 from runfall.agents.fields import json_object, member
+from runfall.agents.kit import Spot
 from runfall.events import (
     CallAbandoned,
     CallBegan,
@@ -27,6 +28,7 @@ from runfall.events import (
     Timing,
     place_at,
 )
+from runfall.tail.places import LATE_MS
 
 _NESTED_ID = "exec-"
 _RANDOM_ID_CHARS = 24
@@ -65,7 +67,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         arguments = _arguments(request)
         is_random = len(request.call_id or "") >= _RANDOM_ID_CHARS
         key = thread.key(request.call_id or name) if is_random else thread.next_key(request.call_id or name)
-        spot = thread.next_spot(key, ts)
+        spot = thread.at(key, ts)
         polls = polled_handle(name, arguments)
         polled = self._yielded_as(polls)
         label = f"… {polled.subject}" if polled and not arguments.get("chars") else None
@@ -97,11 +99,11 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             self.unanswered.remove(call)
         key = call.key if call else self.abandoned.pop(call_id, thread.key(call_id))
         if content == PLACEHOLDER:
-            yield CallAbandoned(session=thread.id, key=key)
+            yield CallAbandoned(session=thread.session, key=key)
             return
         output = read_output(content)
         ended = CallEnded(
-            **thread.next_spot(key, ts),
+            **thread.at(key, ts),
             status=output.status,
             result=output.text,
             exit_code=output.exit_code,
@@ -127,7 +129,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             exec_ts = items.approved_ts(completion) or completion.started_at_ms
             if item.type == "CommandExecution" and item.duration and exec_ts:
                 yield CallBegan(**_spot(thread, call), name=call.name, native_id=call.id, exec_ts=exec_ts)
-            yield from _item_ended(thread.next_spot(call.key, end_ts), completion, items.status_of(item))
+            yield from _item_ended(thread.at(call.key, end_ts), completion, items.status_of(item))
         elif item.id.startswith(_NESTED_ID):
             yield from self._nested(thread, completion, end_ts)
 
@@ -151,7 +153,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         for call in calls:
             self.unanswered.remove(call)
             self._close_script(call.key, ts)
-            yield CallAbandoned(session=thread.id, key=call.key)
+            yield CallAbandoned(session=thread.session, key=call.key)
 
     def _follow_background(
         self, thread: Thread, call: OpenCall, output: Output, ended: CallEnded
@@ -159,7 +161,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         if call.name == subagents.SPAWN_TOOL:
             return subagents.launched(ended, linked=call.completed)
         if call.name == subagents.WAIT_TOOL:
-            return [*subagents.reported_ends(thread.id, output.text, ended.ts)]
+            return [*subagents.reported_ends(thread.session, output.text, ended.ts)]
         if output.handle and not call.polls and not call.completed:
             call.handle, ended.task = output.handle, call.key
             self.yielded = [*self.yielded, call][-_KEPT_PROCESSES:]
@@ -177,7 +179,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         self.yielded.remove(call)
         self._close_script(call.key, ts)
         outcome: Outcome = "error" if status == "denied" else status
-        return TaskEnded(session=thread.id, task=call.key, ts=ts, status=outcome)
+        return TaskEnded(session=thread.session, task=call.key, ts=ts, status=outcome)
 
     def _close_script(self, key: str, ts: int) -> None:
         for script in self.scripts:
@@ -188,13 +190,13 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         item = completion.item
         start_ts = completion.started_at_ms or end_ts - (item.duration.ms if item.duration else 0)
         script = script_that_ran(self.scripts, start_ts, items.command_of(item))
-        place = script.next_place(start_ts) if script else place_at(start_ts)
+        if thread.places.is_ahead or end_ts > thread.places.clock + LATE_MS:  # its times are off the clock
+            place = thread.places.next(thread.places.clock)
+        else:
+            place = script.next_place(start_ts) if script else place_at(start_ts)
         name, arguments = items.request_of(item)
         yield CallBegan(
-            session=thread.id,
-            key=item.id,
-            ts=start_ts,
-            place=place,
+            **thread.at(item.id, start_ts, place),
             name=name,
             input=arguments,
             timing=Timing.MEASURED,
@@ -203,7 +205,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             mcp_server=item.server,
         )
         outlived_script = script is None or script.end_ts is not None or not self.unanswered
-        spot = Spot(session=thread.id, key=item.id, ts=end_ts, place=max(place, place_at(end_ts)))
+        spot = thread.at(item.id, end_ts, max(place, place_at(end_ts)))
         yield from _item_ended(spot, completion, items.status_of(item, outlived_call=outlived_script))
 
 
@@ -245,7 +247,7 @@ def _owner(item: Item, calls: list[OpenCall]) -> OpenCall | None:
 
 
 def _spot(thread: Thread, call: OpenCall) -> Spot:
-    return Spot(session=thread.id, key=call.key, ts=call.ts, place=call.place)
+    return thread.at(call.key, call.ts, call.place)
 
 
 def _arguments(request: Request) -> Any:

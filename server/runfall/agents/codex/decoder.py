@@ -44,7 +44,7 @@ class RolloutDecoder(Decoder, kw_only=True):
         payload, ts = record.payload, record.ts
         if record.type == "session_meta":
             return self._header(records.read(payload, records.Header), record)
-        if not self.thread.id or not (self.history.format or record.type in _LINE_TYPES):
+        if not self.thread.session or not (self.history.format or record.type in _LINE_TYPES):
             raise ValueError("not a line of a rollout")
         if record.type not in _LINE_TYPES:
             return ()
@@ -54,6 +54,7 @@ class RolloutDecoder(Decoder, kw_only=True):
             return ()
         if self.replay.repeats(record, ts):
             return ()
+        self.thread.places.tick(ts)
         if record.type == "event_msg":
             return self._event(payload, ts)
         if record.type == "response_item":
@@ -61,13 +62,14 @@ class RolloutDecoder(Decoder, kw_only=True):
         if record.type == "compacted":
             return self.turns.say(self.thread, "system", "The context was compacted.", ts)
         context = records.read(payload, records.TurnContext)
-        return [SessionSeen(session=self.thread.id, model=context.model, cwd=context.cwd)]
+        self.thread.model = context.model or self.thread.model
+        return [SessionSeen(session=self.thread.session, model=context.model, cwd=context.cwd)]
 
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
         """An output that cannot be read still ends its call."""
         found = _OUTPUT_LINE.search(head)
         ts = epoch_ms(found[1].decode(errors="replace")) if found else None
-        if not (found and ts and self.thread.id) or self.history.skipping:
+        if not (found and ts and self.thread.session) or self.history.skipping:
             return ()
         return self.calls.answered(self.thread, found[2].decode(), TOO_LARGE, ts)
 
@@ -77,7 +79,7 @@ class RolloutDecoder(Decoder, kw_only=True):
         if self.history.format:
             self.history.note_copy(header)
             return
-        self.thread.id = header.id
+        self.thread.session = header.id
         self.history.begin(header, line)
         self.calls.written_late = (header.release or _WRITES_CALLS_AT_ONCE) < _WRITES_CALLS_AT_ONCE
         self.usage.continues = bool(header.forked_from_id or header.history_base or header.parent)
@@ -116,14 +118,16 @@ class RolloutDecoder(Decoder, kw_only=True):
             case "thread_rolled_back":
                 yield from self.turns.roll_back(thread, records.read(payload, records.Rollback).num_turns)
             case "thread_name_updated":
-                yield SessionSeen(session=thread.id, title=texts.text_of(payload.get("thread_name")) or None)
+                yield SessionSeen(
+                    session=thread.session, title=texts.text_of(payload.get("thread_name")) or None
+                )
 
     def _item(self, payload: Json, ts: int) -> Iterable[Event]:
         match payload["item"]:
             case {"type": "UserMessage", "content": content}:
                 return self._prompt(texts.prompt_of(content), ts)
             case {"type": "SubAgentActivity", "kind": "completed", "agent_path": str(path)}:
-                return [TaskEnded(session=self.thread.id, task=path, ts=ts)]
+                return [TaskEnded(session=self.thread.session, task=path, ts=ts)]
             case {"type": kind} if kind in _ITEMS_SAID_ELSEWHERE:
                 return ()
         completion = records.read(payload, records.Completion)

@@ -29,5 +29,5 @@ def _decoder(file_name: str) -> RolloutDecoder:
     """The thread's id in a file's name stands in for a header that was lost."""
     named = _ROLLOUT_NAME.match(file_name)
     if not named:
-        return RolloutDecoder(thread=Thread(id=""))
-    return RolloutDecoder(thread=Thread(id=named["thread"]), follows_revert=bool(named["revert"]))
+        return RolloutDecoder(thread=Thread(session=""))
+    return RolloutDecoder(thread=Thread(session=named["thread"]), follows_revert=bool(named["revert"]))

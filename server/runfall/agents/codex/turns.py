@@ -8,7 +8,7 @@ from msgspec import Struct
 from runfall.agents.codex import subagents, texts
 from runfall.agents.codex.records import Message, TurnMarker
 from runfall.agents.codex.thread import Thread
-from runfall.events import Event, Outcome, Prompted, Said, Speaker, TurnEnded, Undone, Woke
+from runfall.events import Event, Outcome, Prompted, Speaker, TurnEnded, Undone, Woke
 
 _MADE_UP_TURN = "rollout-"  # a migration adds markers to rollouts that had none, and ends turns too late
 _UNDOABLE_TURNS = 50
@@ -37,7 +37,7 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
         if marker.error:
             status = "error"
             yield from self.say(thread, "system", texts.error_text(marker.error), ts)
-        yield TurnEnded(**thread.next_spot(thread.key("end"), ts), status=status)
+        yield TurnEnded(**thread.at(thread.key("end"), ts), status=status)
 
     def prompt(self, thread: Thread, text: str, ts: int) -> Iterator[Event]:
         if self.marked and self.prompted:
@@ -52,7 +52,7 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
 
     def roll_back(self, thread: Thread, count: int) -> Iterator[Event]:
         for _ in range(min(count, len(self.undoable))):
-            yield Undone(session=thread.id, key=self.undoable.pop())
+            yield Undone(session=thread.session, key=self.undoable.pop())
 
     def message(self, thread: Thread, message: Message, ts: int) -> Iterator[Event]:
         if message.type == "agent_message":
@@ -65,16 +65,16 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
             self.answered = True
             yield from self.say(thread, "assistant", texts.text_of(message.content), ts)
             if not self.marked:
-                yield TurnEnded(**thread.next_spot(thread.key("end"), ts), certain=False)
+                yield TurnEnded(**thread.at(thread.key("end"), ts), certain=False)
         elif message.role == "user" and texts.is_notice(text := texts.text_of(message.content)):
-            for end in subagents.reported_ends(thread.id, text, ts):
+            for end in subagents.reported_ends(thread.session, text, ts):
                 yield end
                 yield from self._woken_by(thread, end.task)
             yield from self.say(thread, "system", text, ts)
 
     def say(self, thread: Thread, role: Speaker, text: str, ts: int) -> Iterator[Event]:
         if text.strip():
-            yield Said(**thread.next_spot(thread.next_key(role), ts), role=role, text=text)
+            yield thread.said(thread.next_key(role), ts, role, text)
 
     def _agent_note(self, thread: Thread, note: Message, ts: int) -> Iterator[Event]:
         kind, text = texts.agent_note(note.content)

@@ -40,11 +40,12 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
         if used is None or (migrated and not answered and used != info.last_token_usage):
             return
         yield Spent(
-            **thread.next_spot(thread.next_key("usage"), ts),
+            **thread.at(thread.next_key("usage"), ts),
             input_tokens=max(used.input_tokens - used.cached_input_tokens - used.cache_write_input_tokens, 0),
             output_tokens=used.output_tokens,
             cache_read_tokens=used.cached_input_tokens,
             cache_write_tokens=used.cache_write_input_tokens,
+            model=thread.model or None,
         )
 
 

@@ -7,11 +7,12 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
-import msgspec
+from msgspec import field
 
 from runfall.agents.fields import as_count, as_dict, as_dollars, as_text, epoch_ms, member
+from runfall.agents.kit import PendingTurn, TurnTracker
 from runfall.agents.openclaw.prompts import ended_commands, typed_text, without_envelope
 from runfall.agents.openclaw.records import Block, Entry, Message, text_of
 from runfall.agents.openclaw.results import command_task, read_result
@@ -22,16 +23,13 @@ from runfall.events import (
     CallBegan,
     Event,
     Outcome,
-    Prompted,
     Said,
     SessionSeen,
-    Speaker,
     Spent,
     TaskEnded,
     Timing,
     TurnEnded,
     Woke,
-    place_at,
 )
 from runfall.tail.reader import TOO_LARGE
 
@@ -51,29 +49,18 @@ _ANNOUNCEMENT = re.compile(r'\[System Message\] \[sessionId: ([\w-]+)\] A [\w ]+
 _RESULT_HEAD = re.compile(rb'"timestamp": ?"([^"]+)".*?"toolCallId": ?"([^"\\]+)"')
 
 
-class _Wake(msgspec.Struct, array_like=True):
-    """Injected text. It began a turn if a reply follows."""
-
-    ts: int
-    place: int
-    task: str | None
-
-
 class TranscriptDecoder(Tools):
     record_type: ClassVar[Any] = Entry
 
-    turn: Literal["unknown", "prompted", "open", "failed", "ended"] = "unknown"
-    wake: _Wake | None = None
+    turns: TurnTracker = field(default_factory=TurnTracker)
     run_id: str | None = None
-    model: str | None = None
     newest_reply_ts: int = 0
     reply_place: int = 0
-    place: int = 0
     last_ts: int = 0
 
     @property
     def is_open(self) -> bool:
-        return self.turn in ("prompted", "open") or self.wake is not None
+        return self.turns.state in ("prompted", "working") or self.turns.pending is not None
 
     def knows(self, entry: Entry) -> bool:
         return entry.type in _ENTRY_TYPES
@@ -84,7 +71,7 @@ class TranscriptDecoder(Tools):
             return self.message(entry.message, written)
         if entry.type == "session":
             self.session = as_text(entry.id) or self.session
-            self.turn = "ended"
+            self.turns.state = "ended"
             origin = session_id_in(as_text(entry.parent_session))
             return [SessionSeen(session=self.session, cwd=entry.cwd, created_ts=written, copied_from=origin)]
         if entry.type in _MARKERS and written:
@@ -108,6 +95,10 @@ class TranscriptDecoder(Tools):
             raise ValueError("a message has no time")
         self.concurrent = self.concurrent or bool(marks or message.idempotency_key)
         done = max(written or guess, ts)
+        if written:
+            self.places.tick(done)
+        if done < self.last_ts:  # the clock stepped back, so a reply with an earlier time is no old one
+            self.newest_reply_ts = 0
         self.last_ts = done
         if message.role == "assistant":
             return self._reply(message, ts, done, Timing.STORED if written else Timing.INFERRED)
@@ -122,17 +113,8 @@ class TranscriptDecoder(Tools):
         text = text_of(message.content)
         return [self._note(f"note:{ts}", ts, text)] if text and message.display is not False else ()
 
-    def _take_place(self, ts: int, slot: int, count: int = 1) -> int:
-        """The first of `count` places. They follow the transcript's order even where its clock does not."""
-        first = max(place_at(ts, slot), self.place + 1)
-        self.place = first + count - 1
-        return first
-
-    def _said(self, role: Speaker, key: str, ts: int, place: int, text: str) -> Said:
-        return Said(session=self.session, key=key, ts=ts, place=place, role=role, text=text)
-
     def _note(self, key: str, ts: int, text: str) -> Said:
-        return self._said("system", key, ts, self._take_place(ts, _PROMPT), text)
+        return self.said(key, ts, "system", text, self.places.next(ts, _PROMPT))
 
     def _marker(self, kind: str, ts: int, summary: str | None) -> Said:
         return self._note(f"{kind}:{ts}", ts, f"{_MARKERS[kind]}\n\n{summary or ''}".strip())
@@ -144,12 +126,9 @@ class TranscriptDecoder(Tools):
             status: Outcome = "ok" if succeeded else "error"
             yield TaskEnded(session=self.session, task=command_task(name), ts=ts, status=status)
         if typed is not None:
-            self.turn, self.wake = "prompted", None
             # Channels stamp whole seconds, so the time alone may name two prompts.
             key = message.idempotency_key or f"user:{sent}:{zlib.crc32(typed[:20].encode()):x}"
-            yield Prompted(
-                session=self.session, key=key, ts=ts, place=self._take_place(ts, _PROMPT), text=typed
-            )
+            yield self.turns.prompted(self.turn_at(key, ts, _PROMPT), typed)
             return
         child = as_text(as_dict(message.provenance).get("sourceSessionKey")) or None
         if announced := _ANNOUNCEMENT.search(text[:1000]):
@@ -157,8 +136,8 @@ class TranscriptDecoder(Tools):
             if child := max(labelled, key=lambda key: len(self.children[key]), default=None):
                 # The child's own key is forgotten once it is archived, which takes an hour.
                 yield SessionSeen(session=announced[1], key=child, token=child)
-        if self.turn != "prompted" and self.wake is None:
-            self.wake = _Wake(ts, self._take_place(ts, _PROMPT - 1), child)
+        if self.turns.state != "prompted" and self.turns.pending is None:
+            self.turns.injected(self.at("", ts, self.places.next(ts, _PROMPT - 1)), task=child)
         self.children.pop(child or "", None)
         yield self._note(f"note:{sent}", ts, without_envelope(text))
 
@@ -169,19 +148,20 @@ class TranscriptDecoder(Tools):
             return
         blocks = message.content if isinstance(message.content, list) else []
         asked = [block for block in blocks if block.type == "toolCall"]
-        if ts != self.reply_ts or self.turn == "prompted":  # history may split a reply into two rows
+        if ts != self.reply_ts or self.turns.state == "prompted":  # history may split a reply into two rows
             if ts > self.newest_reply_ts:
                 yield from self._wake_up(message, ts)
             elif ts != self.reply_ts:  # a rewrite appends old entries again, and they keep their places
-                self.place = 0
-            self.turn, self.wake, self.newest_reply_ts = "open", None, max(ts, self.newest_reply_ts)
-            self.reply_ts, self.reply_place = ts, self._take_place(ts, _REPLY, 2)
+                self.places.last = 0
+            self.turns.enter("working")
+            self.newest_reply_ts = max(ts, self.newest_reply_ts)
+            self.reply_ts, self.reply_place = ts, self.places.next(ts, _REPLY, 2)
         thought = "\n\n".join(block.thinking for block in blocks if block.thinking)
         text_place = self.reply_place + 1
         if thought:
-            yield self._said("thinking", f"thought:{ts}", done, self.reply_place, thought)
+            yield self.said(f"thought:{ts}", done, "thinking", thought, self.reply_place)
         if text.strip():
-            yield self._said("assistant", f"reply:{ts}", done, text_place, text)
+            yield self.said(f"reply:{ts}", done, "assistant", text, text_place)
         for call in self._calls(asked, done, timing):
             call.reply_place = text_place if text.strip() else None
             yield call
@@ -193,17 +173,17 @@ class TranscriptDecoder(Tools):
 
     def _wake_up(self, message: Message, ts: int) -> Iterator[Event]:
         """A reply to no prompt begins a turn. The key is the reply's, as history hides some causes."""
-        run_id, wake = message.marks.run_id if message.marks else None, self.wake
-        woken = self.turn == "ended" or wake is not None
+        run_id, wake = message.marks.run_id if message.marks else None, self.turns.pending
+        woken = self.turns.reply_begins_turn
         if run_id and self.run_id:
             woken = run_id != self.run_id
-        if woken and self.turn != "prompted" and message.model != "gateway-injected":
+        if woken and self.turns.state != "prompted" and message.model != "gateway-injected":
             announced = _ANNOUNCE_RUN.fullmatch(run_id or "")
             if wake is None:  # only a subagent's end wakes a session and leaves no text
-                wake = _Wake(ts, self._take_place(ts, _PROMPT), next(reversed(self.children), None))
+                wake = PendingTurn("", ts, self.places.next(ts, _PROMPT), next(reversed(self.children), None))
             task = announced[1] if announced else wake.task
             self.children.pop(task or "", None)
-            yield Woke(session=self.session, key=f"wake:{ts}", ts=wake.ts, place=wake.place, task=task)
+            yield Woke(**self.at(f"wake:{ts}", wake.ts, wake.place), task=task)
         self.run_id = run_id
 
     def _calls(self, blocks: list[Block], done: int, timing: Timing) -> Iterator[CallBegan]:
@@ -214,26 +194,22 @@ class TranscriptDecoder(Tools):
             seen[call_id] += 1
             call = self.began(ask, name, block.arguments, done, timing)
             call.place = self.reply_place + 2 + position
-            self.place = max(self.place, call.place)
+            self.places.last = max(self.places.last, call.place)
             yield call
 
     def _usage(self, message: Message, ts: int, done: int) -> Iterator[Event]:
         if message.model == "gateway-injected":  # a canned answer to a slash command
             return
-        if message.model and message.model != self.model:
-            self.model = message.model
-            yield SessionSeen(session=self.session, model=self.model)
+        yield from self.use_model(message.model)
         if usage := as_dict(message.usage):
             yield Spent(
-                session=self.session,
-                key=f"request:{ts}",
-                ts=done,
-                place=self.reply_place,
+                **self.at(f"request:{ts}", done, self.reply_place),
                 input_tokens=as_count(usage.get("input")),
                 output_tokens=as_count(usage.get("output")),
                 cache_read_tokens=as_count(usage.get("cacheRead")),
                 cache_write_tokens=as_count(usage.get("cacheWrite")),
                 cost_usd=as_dollars(member(usage.get("cost"), "total")) or None,
+                model=message.model or None,
             )
 
     def _ending(self, message: Message, done: int, timing: Timing, has_calls: bool) -> Iterator[Event]:
@@ -244,13 +220,13 @@ class TranscriptDecoder(Tools):
             for ask in self.calls.of_reply(ts):
                 yield CallAbandoned(session=self.session, key=ask.key)
         if status == "error" and message.error_message:
-            yield self._said(
-                "system", f"error:{ts}", done, self._take_place(ts, _REPLY), message.error_message
+            yield self.said(
+                f"error:{ts}", done, "system", message.error_message, self.places.next(ts, _REPLY)
             )
-        self.turn = "failed" if status == "error" else "ended"  # a failed request may be tried again
         # Of two ends with one key the later place wins, and that should be the one whose time is known.
-        place = self._take_place(ts, _REPLY, 2) + (timing is Timing.STORED)
-        yield TurnEnded(session=self.session, key=f"end:{ts}", ts=done, place=place, status=status)
+        place = self.places.next(ts, _REPLY, 2) + (timing is Timing.STORED)
+        end = self.turns.stopped if status == "error" else self.turns.ended  # a request may be tried again
+        yield end(self.at(f"end:{ts}", done, place), status)
 
     def _result(self, message: Message, ts: int) -> Iterator[Event]:
         call_id, name = message.tool_call_id, message.tool_name or "unknown"
@@ -259,12 +235,12 @@ class TranscriptDecoder(Tools):
             ask = self.calls.ask(call_id, name, self.reply_ts, self.hidden_calls_ts)
             yield self.began(ask, name, None, ask.ts, Timing.STORED)
         ask = ask or self.calls.orphan(call_id or "", name, ts)
-        result, place = read_result(message), self._take_place(ts, _RESULT)
+        result, place = read_result(message), self.places.next(ts, _RESULT)
         if not result.placeholder:
             yield from self.stored_end(ask, result, ts, place)
         elif not ask.answered_ts:
             ask.abandoned, ask.answered_ts = True, ts
             yield CallAbandoned(session=self.session, key=ask.key)
-            if ask.reply_ts == self.reply_ts and self.turn == "open":  # `ts` may be a repair's, days later
-                key = f"cut:{ask.key}"
-                yield TurnEnded(session=self.session, key=key, ts=ask.ts, place=place, status="interrupted")
+            if ask.reply_ts == self.reply_ts and self.turns.state == "working":
+                # The turn ends with its call, as the placeholder may have been written days later.
+                yield TurnEnded(**self.at(f"cut:{ask.key}", ask.ts, place), status="interrupted")

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import convert, field
 
 from runfall.agents.fields import Json, as_dict, as_text, epoch_ms
+from runfall.agents.kit import Emitter
 from runfall.agents.openclaw.calls import Ask, Calls
 from runfall.agents.openclaw.records import Message
 from runfall.agents.openclaw.results import SPAWN, Result, command_task, read_result, unwrap_call
@@ -21,10 +22,9 @@ _LABEL_CHARS = 60
 _REMEMBERED_CHILDREN = 32
 
 
-class Tools(Decoder):
+class Tools(Decoder, Emitter):
     """The part of a session's decoder that stored messages, live events and trajectories share."""
 
-    session: str
     calls: Calls = field(default_factory=Calls)
     children: dict[str, str] = field(default_factory=dict)  # labels by key, until each reports back
     concurrent: bool = False  # this release runs a reply's calls at once, and writes their results together
@@ -105,6 +105,7 @@ class Tools(Decoder):
             ask, parent_key = found
             call = self.began(ask, name, details.get("input"), started, Timing.MEASURED)
             call.parent_key = parent_key
+            call.place = self.places.next(started) if self.places.is_ahead else None
             yield call
             answer = convert(as_dict(details.get("result")), Message)
             answer.tool_name, answer.is_error = name, details.get("isError")

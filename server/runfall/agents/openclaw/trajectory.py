@@ -43,7 +43,8 @@ def parse_step(row: bytes) -> Step | None:
 
 def decode_step(tools: Tools, step: Step) -> Iterator[Event]:
     ts, data = step.ts, step.data
-    if step.type == "session.ended" and data.status in _ENDINGS:
+    # An end is placed by its time, which after a step back of the clock would put it into another turn.
+    if step.type == "session.ended" and data.status in _ENDINGS and not tools.places.is_ahead:
         yield TurnEnded(
             session=tools.session, key=f"ended:{step.run_id}", ts=ts, status=_ENDINGS[data.status]
         )

@@ -36,7 +36,7 @@ class _Prompt(Struct, array_like=True):
     index: int
     id: str
     key: str
-    ts: int
+    place: int
 
 
 class Reading(NamedTuple):
@@ -70,7 +70,7 @@ class Cursor(Struct, kw_only=True, omit_defaults=True):
             flaws = _tally(flaws, transcript.flaws)
             events += said
             if said and isinstance(said[0], Prompted):
-                events += self._undone(transcript, _Prompt(index, message_id, said[0].key, said[0].ts))
+                events += self._undone(transcript, _Prompt(index, message_id, said[0].key, said[0].position))
             unsettled = [
                 (earlier, held)
                 for earlier, held in unsettled
@@ -111,9 +111,9 @@ class Cursor(Struct, kw_only=True, omit_defaults=True):
         """To a prompt or to the start, where nothing that came before matters."""
         found = transcript.ids(index, 1) if index else []
         flaws = self.spot.flaws if self.spot else {}
-        self.spot = (
-            _Spot(index, found[0], SessionDecoder(session=transcript.info.id), flaws) if found else None
-        )
+        decoder = SessionDecoder(session=transcript.info.id)
+        decoder.places.last = next((each.place - 1 for each in self.prompts if each.index == index), 0)
+        self.spot = _Spot(index, found[0], decoder, flaws) if found else None
 
     def _undone(self, transcript: Transcript, prompt: _Prompt) -> list[Event]:
         """A revert is only a note on the session until the next prompt, which deletes what it covers."""
@@ -121,7 +121,7 @@ class Cursor(Struct, kw_only=True, omit_defaults=True):
         if self.ever_reverted:
             undone = self.reverted_index is not None and prompt.index >= self.reverted_index
             events.append(Undone(session=session, key=prompt.key, undone=undone))
-        if any(each.id == prompt.id or each.ts > prompt.ts for each in self.prompts):
+        if any(each.id == prompt.id or each.place > prompt.place for each in self.prompts):
             return events  # it is being read again
         displaced = [each for each in self.prompts if each.index >= prompt.index]
         remaining = set(transcript.ids(0, _ALL)) if displaced else set()

@@ -7,11 +7,15 @@ a step holds is placed at the step's own time, which keeps it in its run when a 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from copy import copy
+from typing import Self
 
-from msgspec import Struct
+from msgspec import field
+from msgspec.structs import replace
 
 from runfall import events
-from runfall.agents.fields import Json, as_dict, as_integer, as_text
+from runfall.agents.fields import as_dict, as_integer, as_text
+from runfall.agents.kit import Emitter, TurnTracker
 from runfall.agents.opencode import calls
 from runfall.agents.opencode.records import (
     Compaction,
@@ -26,7 +30,7 @@ from runfall.agents.opencode.records import (
     Tool,
     Usage,
 )
-from runfall.events import Event, Outcome, Timing, place_at
+from runfall.events import Event, Outcome, Timing
 
 # A model request takes this many places: the first half for its parts, the second for their results.
 _REQUEST_PLACES = 200
@@ -45,31 +49,24 @@ def describe(info: Info) -> events.SessionSeen:
     )
 
 
-class _Cause(Struct, array_like=True, frozen=True):
-    """What will have woken the session if a step follows."""
+class SessionDecoder(Emitter, kw_only=True):
+    """Its fields are all that it remembers, and `copy` takes a snapshot of them."""
 
-    key: str
-    ts: int
-    place: int
-    task: str = ""
-
-
-class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
-    """Its fields are all that it remembers. None is changed in place, so a shallow copy is a snapshot."""
-
-    session: str
-    working: bool = False
-    idle: bool = False  # recorded as such, so a step that follows is a turn of its own
-    cause: _Cause | None = None
+    turns: TurnTracker = field(default_factory=TurnTracker)
     open_calls: tuple[str, ...] = ()
     summary_key: str = ""  # of a compaction whose summary is still to come
-    next_place: int = 0
     last_ts: int = 0
     same_ms: tuple[str, ...] = ()  # the kinds of the keys made for `last_ts`
 
+    def __copy__(self) -> Self:
+        return replace(self, places=copy(self.places), turns=copy(self.turns))
+
+    @property
+    def working(self) -> bool:
+        return self.turns.state in ("prompted", "working")
+
     def decode(self, message: Message) -> list[Event]:
-        place = max(place_at(message.ts), self.next_place)
-        self.next_place = place + _REQUEST_PLACES
+        place = self.places.next(message.ts, count=_REQUEST_PLACES)
         match message:
             case Step():
                 return list(self._step(message, place))
@@ -91,23 +88,20 @@ class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
         self.last_ts, self.same_ms = ts, (*earlier, kind)
         return f"{kind}-{ts}-{earlier.count(kind)}"
 
-    def _at(self, key: str, ts: int, place: int) -> Json:
-        return {"session": self.session, "key": key, "ts": ts, "place": place}
-
     def _system(self, key: str, ts: int, place: int, words: str) -> Iterator[Event]:
         if words:
-            yield events.Said(**self._at(key, ts, place), role="system", text=words)
+            yield self.said(key, ts, "system", words, place)
 
     def _prompt(self, prompt: Prompt, place: int) -> Iterator[Event]:
-        self.working, self.idle, self.cause, self.summary_key = True, False, None, ""
-        yield events.Prompted(**self._at(self._key("prompt", prompt.ts), prompt.ts, place), text=prompt.text)
+        self.summary_key = ""
+        yield self.turns.prompted(self.at(self._key("prompt", prompt.ts), prompt.ts, place), prompt.text)
         if prompt.context:
             yield from self._system(self._key("note", prompt.ts), prompt.ts, place + 1, prompt.context)
 
     def _note(self, note: Note, place: int) -> Iterator[Event]:
         key = self._key("note", note.ts)
         if note.wakes and not self.working:
-            self.cause = _Cause(key, note.ts, place, note.task)
+            self.turns.injected(self.at(key, note.ts, place), task=note.task or None)
         if note.task:
             yield events.TaskEnded(session=self.session, task=note.task, ts=note.ts, status=note.outcome)
         yield from self._system(key, note.ts, place + 1, note.text)
@@ -115,24 +109,25 @@ class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
     def _compaction(self, compaction: Compaction, place: int) -> Iterator[Event]:
         key = self._key("summary", compaction.ts)
         self.summary_key = key
-        self.working |= compaction.automatic  # the run goes on after it
+        if compaction.automatic:  # the run goes on after it
+            self.turns.enter("working")
         yield from self._system(key, compaction.ts, place, compaction.summary)
         yield from self._spent(key, compaction.ts, place, compaction.usage)
 
     def _shell(self, shell: Shell, place: int) -> Iterator[Event]:
         key = self._key("shell", shell.ts)
         if not self.working:
-            yield events.Woke(**self._at(key, shell.ts, place))
+            yield events.Woke(**self.at(key, shell.ts, place))
         yield from self._call(key, shell.tool, place + 1, shell.ts, None)
         if not self.working and shell.tool.end_ts:
-            yield events.TurnEnded(**self._at(key, shell.tool.end_ts, self.next_place - 1))
+            yield events.TurnEnded(**self.at(key, shell.tool.end_ts, self.places.last))
 
     def _idle(self, idle: Idle, place: int) -> Iterator[Event]:
         key = self._key("idle", idle.ts)
         if self.working:
             yield from self._system(key, idle.ts, place, idle.error)
-            yield events.TurnEnded(**self._at(key, idle.ts, place + 1), status=idle.outcome)
-        self.working, self.idle, self.cause = False, True, None
+            yield events.TurnEnded(**self.at(key, idle.ts, place + 1), status=idle.outcome)
+        self.turns.enter("ended")
 
     def _step(self, step: Step, place: int) -> Iterator[Event]:
         key = self._key("step", step.ts)
@@ -142,29 +137,26 @@ class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
         if step.is_summary:
             words = "\n\n".join(p.text for p in step.parts if isinstance(p, Text) and p.role == "assistant")
             yield from self._system(self.summary_key or key, step.ts, place, words)
-            yield from self._spent(key, step.ts, place, step.usage)
+            yield from self._spent(key, step.ts, place, step.usage, step.model)
             return
-        if not self.working and (self.cause or self.idle):
-            cause = self.cause or _Cause(key, step.ts, place)
-            yield events.Woke(**self._at(cause.key, cause.ts, cause.place), task=cause.task or None)
-        self.working, self.idle, self.cause = True, False, None
+        yield from self.turns.replied(self, key, step.ts, place)
         if step.model or step.directory:
-            yield events.SessionSeen(
-                session=self.session, model=step.model or None, cwd=step.directory or None
-            )
-        yield from self._spent(key, step.end_ts or step.ts, place, step.usage)
+            model, cwd = step.model or None, step.directory or None
+            yield events.SessionSeen(session=self.session, place=place, model=model, cwd=cwd)
+        yield from self._spent(key, step.end_ts or step.ts, place, step.usage, step.model)
         yield from self._parts(key, step, place)
         yield from self._step_end(key, step)
 
-    def _spent(self, key: str, ts: int, place: int, usage: Usage | None) -> Iterator[Event]:
+    def _spent(self, key: str, ts: int, place: int, usage: Usage | None, model: str = "") -> Iterator[Event]:
         if usage:
             yield events.Spent(
-                **self._at(key, ts, place),
+                **self.at(key, ts, place),
                 input_tokens=usage.input,
                 output_tokens=usage.output,
                 cache_read_tokens=usage.cache_read,
                 cache_write_tokens=usage.cache_write,
                 cost_usd=usage.cost,
+                model=model or None,
             )
 
     def _parts(self, step_key: str, step: Step, step_place: int) -> Iterator[Event]:
@@ -178,7 +170,7 @@ class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
             names[name] += 1
             taken[part.request] += 1
             first_place = step_place + part.request * _REQUEST_PLACES
-            self.next_place = first_place + _REQUEST_PLACES
+            self.places.last = first_place + _REQUEST_PLACES - 1
             place = first_place + min(taken[part.request], _REQUEST_PLACES // 2 - 3)
             if isinstance(part, Tool):
                 yield from self._call(key, part, place, known_ts, reply_places.get(part.request))
@@ -186,7 +178,7 @@ class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
                 known_ts = max(known_ts, part.end_ts or 0)
             elif part.text.strip():
                 known_ts = part.ts or known_ts
-                yield events.Said(**self._at(key, known_ts, place), role=part.role, text=part.text)
+                yield self.said(key, known_ts, part.role, part.text, place)
                 if part.role == "assistant":
                     reply_places[part.request] = place
 
@@ -199,7 +191,7 @@ class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
             start_ts = min(start_ts, tool.end_ts or start_ts)
         server, summary = calls.mcp_subject(tool)
         yield events.CallBegan(
-            **self._at(key, start_ts, place),
+            **self.at(key, start_ts, place),
             name=tool.name or "unknown",
             input=tool.input,
             native_id=tool.id or None,
@@ -215,7 +207,7 @@ class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
             yield events.Spawned(session=self.session, key=key, child=child, token=None if child else token)
         if ending:
             yield events.CallEnded(
-                **self._at(key, tool.end_ts or start_ts, place + _REQUEST_PLACES // 2),
+                **self.at(key, tool.end_ts or start_ts, place + _REQUEST_PLACES // 2),
                 status=ending.status,
                 result=calls.result(tool),
                 exit_code=as_integer(tool.metadata.get("exit")),
@@ -232,8 +224,7 @@ class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
         if not step.failure and any(map(calls.is_repair, tools)):
             # Its process died some time after the last thing that it did, and long before the repair.
             times = (ts or 0 for call in tools for ts in (call.start_ts, call.exec_ts))
-            self.working, at = False, self._at(key, max(step.ts, *times), self.next_place - 1)
-            yield events.TurnEnded(**at, status="interrupted")
+            yield self.turns.stopped(self.at(key, max(step.ts, *times), self.places.last), "interrupted")
             return
         if not (step.end_ts or step.failure):
             return
@@ -243,8 +234,8 @@ class SessionDecoder(Struct, kw_only=True, omit_defaults=True):
             return
         # Some providers report a stop though they ask for tools, and OpenCode goes on all the same.
         certain = status != "ok" or not (step.finish == "unknown" or (step.finish and tools))
-        self.working = not certain
+        self.turns.enter("stopped" if certain else "working")
         end_ts = step.end_ts or step.ts
         if status == "error":
-            yield from self._system(f"{key}-error", end_ts, self.next_place - 2, step.error)
-        yield events.TurnEnded(**self._at(key, end_ts, self.next_place - 1), status=status, certain=certain)
+            yield from self._system(f"{key}-error", end_ts, self.places.last - 1, step.error)
+        yield events.TurnEnded(**self.at(key, end_ts, self.places.last), status=status, certain=certain)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from runfall.agents.fields import Json, as_dict, as_text, epoch_ms
+from runfall.agents.kit import TurnTracker
 from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.gateway.history import Fetched, HistoryDecoder
 from runfall.agents.openclaw.sessions import describe
@@ -162,7 +163,8 @@ class Conversation:
         if self.history and (fetched.continues or (self.history.last_row is None and fetched.complete)):
             history = copy.deepcopy(self.history)
         else:
-            history = HistoryDecoder(session=session, turn="ended" if fetched.complete else "unknown")
+            turns = TurnTracker(state="ended" if fetched.complete else "unknown")
+            history = HistoryDecoder(session=session, turns=turns)
         yield from history.read(fetched.rows, skipped)
         if self.session == session:
             history.updated_ts, history.absent_ts = asked.updated_ts, asked.ts if self.active else 0
@@ -196,4 +198,4 @@ class Conversation:
     def _reset_turn(self) -> None:
         """Forget the turn in progress, since frames may be missing before the next one."""
         if self.live:
-            self.live.turn, self.live.run_id, self.live.wake = "unknown", None, None
+            self.live.turns, self.live.run_id = TurnTracker(), None

@@ -168,7 +168,8 @@ class FrameDecoder:
 
     def _turn_ended(self, conversation: Conversation, payload: Json, data: Json) -> Iterator[Event]:
         session, ts = as_text(payload.get("sessionId")) or conversation.session, epoch_ms(payload.get("ts"))
-        if session and ts and not self.polled:
+        off_clock = conversation.live and conversation.live.places.is_ahead  # its time is then no place
+        if session and ts and not self.polled and not off_clock:
             status: Outcome = (
                 "interrupted" if data.get("aborted") else "error" if data["phase"] == "error" else "ok"
             )

@@ -1,0 +1,48 @@
+"""Builds the events of one session, and gives each its place."""
+
+from typing import TypedDict
+
+from msgspec import Struct, field
+
+from runfall.events import Said, SessionSeen, Speaker
+from runfall.tail.places import Places
+
+
+class Spot(TypedDict):
+    """The fields that all `Placed` events share. Unpack it into one: `CallBegan(**spot, name="bash")`."""
+
+    session: str
+    key: str
+    ts: int
+    place: int
+
+
+class Emitter(Struct, kw_only=True, omit_defaults=True):
+    """Places events in the order in which they are built, whatever their times are.
+
+    A decoder of one session inherits from it. A decoder of several keeps one for each.
+    """
+
+    session: str
+    places: Places = field(default_factory=Places)
+    model: str = ""  # the one that wrote the latest reply
+
+    def at(self, key: str, ts: int, place: int | None = None) -> Spot:
+        """The spot of an event, at the next place unless `place` is given."""
+        place = self.places.next(ts) if place is None else place
+        return {"session": self.session, "key": key, "ts": ts, "place": place}
+
+    def turn_at(self, key: str, ts: int, nth: int = 0) -> Spot:
+        """The spot of the start of a turn. Unlike `at`, it recognizes history that is written again."""
+        return self.at(key, ts, self.places.begin_turn(key, ts, nth))
+
+    def said(self, key: str, ts: int, role: Speaker, text: str, place: int | None = None) -> Said:
+        place = self.places.next(ts) if place is None else place
+        return Said(session=self.session, key=key, ts=ts, place=place, role=role, text=text)
+
+    def use_model(self, model: str | None) -> list[SessionSeen]:
+        """Reports the model of a reply, if it differs from that of the reply before."""
+        if not model or model == self.model:
+            return []
+        self.model = model
+        return [SessionSeen(session=self.session, model=model, place=self.places.next_fact())]
