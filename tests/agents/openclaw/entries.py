@@ -64,7 +64,7 @@ def decoded(*entries):
 
 
 def session_of(*entries):
-    (session,) = fold(decoded(header(), *entries), now=T0 + 600_000)
+    (session,) = fold(decoded(header(), *entries), agent="openclaw", now=T0 + 600_000)
     return session
 
 

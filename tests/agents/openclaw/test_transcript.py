@@ -131,7 +131,7 @@ def test_an_archived_child_is_linked_through_the_announcement_of_its_end():
     announcement = prompt(5000, '[System Message] [sessionId: child] A subagent task "stock" just ended.')
     events = decoded(header(), prompt(0), *spawn(1000), answer(2000), announcement, answer(6000))
     events += decoded(header("child"), prompt(1100, "[Subagent Task]: Count"), answer(4000))
-    sessions = {session["native_id"]: session for session in fold(events)}
+    sessions = {session["native_id"]: session for session in fold(events, agent="openclaw")}
     assert sessions["child"]["key"] == "agent:main:subagent:7"
     assert calls_of(sessions[SESSION])[0]["child_session_id"] == sessions["child"]["id"]
 
@@ -178,7 +178,7 @@ def test_what_a_fork_copied_counts_for_the_session_that_it_names():
     shared = [prompt(0), asks(1000, call("a")), result(1100, "a"), answer(2000)]
     fork = header("fork") | {"parentSession": f"/srv/sessions/{SESSION}.jsonl", "timestamp": "2020-01-01"}
     events = decoded(fork, *shared, prompt(3000, "Aside"), answer(4000)) + decoded(header(), *shared)
-    outlines = {session["native_id"]: outline(session) for session in fold(events)}
+    outlines = {session["native_id"]: outline(session) for session in fold(events, agent="openclaw")}
     assert outlines == {SESSION: [("Go", "ok", ["a"])], "fork": [("Aside", "ok", [])]}
 
 

@@ -64,7 +64,7 @@ class Observer:
         self.read(MAIN, {"sessionId": SESSION, "messages": rows}, T0 + now)
 
     def spans(self, *stored):
-        (session,) = fold(self.events + decoded(header(), *stored), now=T0 + 60_000)
+        (session,) = fold(self.events + decoded(header(), *stored), agent="openclaw", now=T0 + 60_000)
         return [span(each) for each in calls_of(session)]
 
 
@@ -92,7 +92,7 @@ def watched_events(recording, fetches_after):
 def shown(batches, now):
     with TemporaryDirectory() as scratch, Pipeline(scratch, now=now) as pipeline:
         for batch in batches:
-            pipeline.tell(*batch)
+            pipeline.tell(*batch, agent="openclaw")
         sessions = pipeline.export()
         texts = {
             each["id"]: [(row.id, row.role, row.text) for row in pipeline.messages(each["id"])]
