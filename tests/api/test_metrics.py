@@ -32,6 +32,7 @@ def test_calls_are_counted_once_by_agent_and_family(served):
     assert samples["call_duration_seconds_count", "a", "shell"] == samples["ingest_lag_seconds_count",] == 2
     assert samples["open_calls", "a", "read"] == 1
     assert samples["subscribers",] == 1
+    assert not any(name.endswith("_created") for name, *_ in samples)
     assert samples["skipped_records", "told"] == 0
 
 

@@ -1,83 +1,120 @@
+import asyncio
 import json
 import subprocess
 import sys
-import time
+from contextlib import asynccontextmanager
 
 import msgspec
+import psutil
 import pytest
 
-from runfall.render.process import GAVE_UP, Worker
+from runfall.render.process import GAVE_UP, RenderProcess
 from runfall.render.renderer import MAX_CHARS, Renderer
 from runfall.render.tree import Body
+from tests.support.server import wait_for
 
 HELLO = Body("markdown", "*hello*")
+HELLO_LINE = msgspec.json.encode(HELLO)
 HELLO_TREE = [["p", [["em", ["hello"], ""]], ""]]
+SLOW = Body("markdown", "![" * (MAX_CHARS // 2))
 
 
-@pytest.fixture(scope="module")
-def renderer():
-    renderer = Renderer()
-    yield renderer
-    renderer.close()
+@asynccontextmanager
+async def closing(it):
+    try:
+        yield it
+    finally:
+        await it.close()
 
 
-def trees(renderer, *bodies):
-    return [json.loads(bytes(tree)) for tree in renderer.render(bodies)]
+@pytest.fixture
+async def renderer():
+    async with closing(Renderer()) as renderer:
+        yield renderer
+
+
+async def trees(renderer, *bodies):
+    return [json.loads(bytes(tree)) for tree in await renderer.render(bodies)]
 
 
 def plain(text):
     return [["plain", [text], ""]]
 
 
+def children():
+    return {child.pid for child in psutil.Process().children()}
+
+
 @pytest.mark.parametrize(
     "body",
     [
-        Body("markdown", "![" * (MAX_CHARS // 2)),
+        SLOW,
         Body("markdown", "a" * (MAX_CHARS + 1)),
         Body("markdown", ">" * 500 + " deep"),
         Body("json", "[" * 50_000 + "]" * 50_000),
     ],
     ids=["slow", "long", "deep markdown", "deep json"],
 )
-def test_what_exceeds_a_limit_is_plain_and_whole_and_the_next_body_is_formatted(renderer, body):
-    following = Body("markdown", f"after {len(body.text)}")
-    assert trees(renderer, body, following) == [plain(body.text), [["p", [following.text], ""]]]
+async def test_what_exceeds_a_limit_is_plain_and_whole_and_the_next_body_is_formatted(renderer, body):
+    assert await trees(renderer, body, HELLO) == [plain(body.text), HELLO_TREE]
 
 
-def test_plain_output_has_no_escapes(renderer):
-    assert trees(renderer, Body("terminal", "\x1b[31ma" * MAX_CHARS)) == [plain("a" * MAX_CHARS)]
+async def test_the_longest_body_is_formatted(renderer):
+    text = "é" * MAX_CHARS
+    assert await trees(renderer, Body("markdown", text)) == [[["p", [text], ""]]]
 
 
-def test_a_body_is_rendered_once(renderer, monkeypatch):
-    assert trees(renderer, HELLO) == [HELLO_TREE]
-    monkeypatch.setattr(Worker, "ask", lambda *_: pytest.fail("rendered again"))
-    assert trees(renderer, HELLO) == [HELLO_TREE]
+async def test_plain_output_has_no_escapes(renderer):
+    assert await trees(renderer, Body("terminal", "\x1b[31ma" * MAX_CHARS)) == [plain("a" * MAX_CHARS)]
 
 
-def test_a_request_that_is_out_of_time_gets_plain_text():
-    assert trees(Renderer(request_seconds=0), HELLO) == [plain("*hello*")]
+async def test_a_body_is_rendered_once(renderer, monkeypatch):
+    assert await trees(renderer, HELLO) == [HELLO_TREE]
+    monkeypatch.setattr(RenderProcess, "ask", lambda *_: pytest.fail("rendered again"))
+    assert await trees(renderer, HELLO) == [HELLO_TREE]
 
 
-def test_text_is_plain_where_no_process_can_be_started(monkeypatch, caplog):
+async def test_concurrent_requests_each_get_their_own_answer(renderer):
+    answers = await asyncio.gather(*(trees(renderer, Body("markdown", f"n{n}")) for n in range(10)))
+    assert answers == [[[["p", [f"n{n}"], ""]]] for n in range(10)]
+
+
+async def test_the_answer_to_a_cancelled_request_goes_to_no_other(renderer):
+    await trees(renderer, Body("markdown", "starts the process"))
+    request = asyncio.create_task(trees(renderer, SLOW))
+    await asyncio.sleep(0)
+    request.cancel()
+    assert await trees(renderer, HELLO) == [HELLO_TREE]
+
+
+async def test_a_request_that_is_out_of_time_gets_plain_text():
+    assert await trees(Renderer(request_seconds=0), HELLO) == [plain("*hello*")]
+
+
+async def test_text_is_plain_where_no_process_can_be_started(renderer, monkeypatch, caplog):
     monkeypatch.setattr(sys, "executable", "/no/such/python")
-    assert trees(Renderer(), HELLO) == [plain("*hello*")]
+    assert await trees(renderer, HELLO) == [plain("*hello*")]
     assert "/no/such/python" in caplog.text
 
 
-def test_a_process_that_hangs_is_ended():
-    worker = Worker(answer_seconds=0.001)
-    assert worker.ask(msgspec.json.encode(HELLO)) == GAVE_UP
-    assert worker.pid is None
+async def test_the_process_imports_nothing_from_the_current_folder(renderer, tmp_path, monkeypatch):
+    (tmp_path / "msgspec.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    assert await trees(renderer, HELLO) == [HELLO_TREE]
 
 
-def test_an_idle_process_ends_and_the_next_body_starts_another():
-    worker = Worker(idle_seconds=0.01)
-    for _ in range(2):
-        assert json.loads(worker.ask(msgspec.json.encode(HELLO))) == HELLO_TREE
-        deadline = time.monotonic() + 30
-        while worker.pid:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+async def test_a_process_that_hangs_is_ended():
+    others = children()
+    assert await RenderProcess(answer_seconds=0).ask(HELLO_LINE) == GAVE_UP
+    assert children() <= others
+
+
+async def test_an_idle_process_ends_and_the_next_body_starts_another():
+    others = children()
+    async with closing(RenderProcess(idle_seconds=0.01)) as process:
+        for _ in range(2):
+            assert json.loads(await process.ask(HELLO_LINE)) == HELLO_TREE
+            await asyncio.to_thread(wait_for, lambda: children() <= others, "the process to end")
 
 
 def test_the_server_itself_loads_no_parser():

@@ -1,1 +1,1 @@
-"""What runfall serves: the HTTP routes, the WebSocket, the page, and the guard before them all."""
+"""What runfall serves: the HTTP routes, the WebSocket, the page, and the security checks on all three."""

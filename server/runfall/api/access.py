@@ -1,4 +1,4 @@
-"""Who may ask: the rules on `Host`, `Origin` and the token."""
+"""Access control: the rules on `Host`, `Origin` and the token."""
 
 import hmac
 import ipaddress
@@ -14,14 +14,14 @@ class Access:
     token: str | None = None
     public_url: str | None = None
     hosts: frozenset[str] = frozenset()  # names besides loopback's and the public URL's
-    any_address: bool = False  # off loopback, where we cannot know which addresses lead here
+    any_address: bool = False  # allow any IP address as Host: off loopback, we cannot know which lead here
 
     @cached_property
     def prefix(self) -> str:
         return urlsplit(self.public_url or "").path.rstrip("/")
 
     def allows_host(self, header: str) -> bool:
-        """Only a name can be rebound to us by another site. Ports are ignored, as tunnels change them."""
+        """Guards against DNS rebinding, which needs a name. Ports are ignored, as tunnels change them."""
         site = _site(f"http://{header}")
         if site is None:
             return False
@@ -35,7 +35,7 @@ class Access:
         )
 
     def allows_origin(self, origin: str, host: str) -> bool:
-        """Only our own page may ask from a browser: another port of this machine is another site."""
+        """Allows only our own page's origin. Another port of this machine counts as another site."""
         site = _site(origin)
         if site is None:
             return False

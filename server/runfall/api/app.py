@@ -1,4 +1,4 @@
-"""Puts the routes together behind the guard."""
+"""Lists the routes, and builds the ASGI application. A new route goes into a module's `ENDPOINTS`."""
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -12,10 +12,9 @@ from runfall.api import chat, export, messages, openapi, rendering, runs, search
 from runfall.api.access import Access
 from runfall.api.backend import Backend
 from runfall.api.errors import ApiError, not_found
-from runfall.api.guard import Guard
-from runfall.api.metrics import metrics_endpoint
+from runfall.api.metrics import Metrics, metrics_endpoint
 from runfall.api.page import Page
-from runfall.api.tally import Tally
+from runfall.api.security import SecurityMiddleware
 from runfall.api.websocket import websocket_route
 from runfall.feed import Feed
 from runfall.store import DamageError
@@ -32,23 +31,25 @@ ENDPOINTS = [
 ]
 
 
-def create_app(backend: Backend, feed: Feed, tally: Tally, access: Access, max_subscribers: int) -> ASGIApp:
-    endpoints = [*ENDPOINTS, metrics_endpoint(feed, tally)]
+def create_app(
+    backend: Backend, feed: Feed, metrics: Metrics, access: Access, max_subscribers: int
+) -> ASGIApp:
+    endpoints = [*ENDPOINTS, metrics_endpoint(feed, metrics)]
     routes = [
         *(endpoint.route(backend) for endpoint in (*endpoints, *openapi.describe(endpoints))),
         websocket_route(feed, lambda: status.status_of(backend.ingester), max_subscribers),
         WebSocketRoute("/{path:path}", _no_such_socket),
         Mount("/", Page()),
     ]
-    handlers = dict.fromkeys((ApiError, DamageError, HTTPException, Exception), _explain)
-    return Guard(Starlette(routes=routes, exception_handlers=handlers), access)
+    handlers = dict.fromkeys((ApiError, DamageError, HTTPException, Exception), _error_response)
+    return SecurityMiddleware(Starlette(routes=routes, exception_handlers=handlers), access)
 
 
 async def _no_such_socket(socket: WebSocket) -> None:
     await socket.send_denial_response(not_found("WebSocket at", socket.scope["path"]).response())
 
 
-async def _explain(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     match error:
         case ApiError():
             return error.response()

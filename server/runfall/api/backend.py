@@ -1,4 +1,4 @@
-"""What the routes draw on, and the threads that keep their work off the event loop."""
+"""What the routes depend on, and the threads that keep their work off the event loop."""
 
 import asyncio
 import sqlite3
@@ -11,6 +11,7 @@ import msgspec
 from starlette.responses import Response
 
 from runfall.ingest.ingester import Ingester
+from runfall.render.renderer import Renderer
 from runfall.store import Reader
 
 READ_THREADS = 6
@@ -22,6 +23,7 @@ T = TypeVar("T")
 class Backend:
     reader: Reader
     ingester: Ingester
+    renderer: Renderer = field(default_factory=Renderer)
     _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(READ_THREADS, "api"))
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
@@ -34,7 +36,7 @@ class Backend:
         return await asyncio.get_running_loop().run_in_executor(self._threads, run)
 
     async def answer(self, query: Callable[[sqlite3.Connection], object]) -> Response:
-        """As `read`, with the result encoded on that thread too."""
+        """Run `query` as `read` does, and encode its result on that thread too."""
         return await self.read(lambda db: as_response(query(db)))
 
 

@@ -11,7 +11,6 @@ from runfall.api.backend import Backend, as_response
 from runfall.api.endpoint import Endpoint
 from runfall.api.history import complete_session
 from runfall.api.paging import PageQuery
-from runfall.api.rendering import rendered
 from runfall.api.sessions import get_session
 from runfall.model import Call, Message, Role, Run, Session
 from runfall.render.terminal import without_escapes
@@ -84,7 +83,8 @@ async def get_transcript(backend: Backend, id: str, query: TranscriptQuery) -> R
     stretch, bodies = await backend.read(lambda db: _stretch(db, id, query))
     # The newest are rendered first, so that the oldest stay plain if time runs out.
     entries = [entry for entry in reversed(stretch.entries) if entry.id in bodies]
-    for entry, tree in zip(entries, await rendered([bodies[entry.id] for entry in entries]), strict=True):
+    trees = await backend.renderer.render(bodies[entry.id] for entry in entries)
+    for entry, tree in zip(entries, trees, strict=True):
         entry.tree = tree
     return as_response(stretch)
 

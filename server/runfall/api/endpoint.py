@@ -44,7 +44,7 @@ class Endpoint:
 
 
 def parse_query(parameters: Mapping[str, str], shape: type[Query]) -> Query:
-    """An empty value counts as left out, but for a flag (`?has_calls`), which it sets, and a required one."""
+    """An empty value sets a flag (`?has_calls`). For any other optional parameter, it counts as left out."""
     values: dict[str, str] = {}
     for field in msgspec.structs.fields(shape):
         value = parameters.get(field.encode_name)
@@ -55,10 +55,10 @@ def parse_query(parameters: Mapping[str, str], shape: type[Query]) -> Query:
     try:
         return msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise bad_request(_in_words(error)) from None
+        raise bad_request(_describe(error)) from None
 
 
-def _in_words(error: msgspec.ValidationError) -> str:
+def _describe(error: msgspec.ValidationError) -> str:
     if wrong := re.fullmatch(r"(.*) - at `\$\.(\w+)`", str(error), re.DOTALL):
         return f"Bad value for ?{wrong[2]}=. {wrong[1]}. /api/openapi.json lists what it takes."
     return str(error).replace("Object missing required field", "The query needs the parameter") + "."

@@ -1,4 +1,4 @@
-"""The one shape that every refusal and failure has."""
+"""The body of every error response, and the exception that produces one."""
 
 from collections.abc import Mapping
 

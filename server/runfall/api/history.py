@@ -1,4 +1,4 @@
-"""Asks the gateways for what the store lacks of a session, before it is read."""
+"""Fetches a session's missing history from the gateways, before a route reads the session."""
 
 import asyncio
 
@@ -20,7 +20,7 @@ async def complete_session(backend: Backend, session_id: str) -> None:
 
 
 async def newest_session_id(backend: Backend, server_name: str, key: str) -> str:
-    """The session that `key` now names on that server, completed."""
+    """Returns the session that `key` now names on that server, after fetching its history."""
     server = next((server for server in _servers(backend) if server.server_name == server_name), None)
     if server is None:
         raise ApiError(

@@ -1,41 +1,92 @@
-"""/metrics, for Prometheus."""
+"""/metrics, for Prometheus.
+
+Importing prometheus_client takes time and memory, so it is loaded by the first scrape or live call.
+"""
 
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from starlette.responses import Response
 
 from runfall.api.backend import Backend
 from runfall.api.endpoint import Endpoint
-from runfall.api.tally import Tally
+from runfall.clock import wall_clock
 from runfall.feed import Feed
+from runfall.ingest.committer import Commit
 from runfall.ingest.ingester import Ingester
+from runfall.model import Call
 from runfall.store import queries
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+DURATION_BOUNDS = (0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0)
+LAG_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 60.0)
 
 
-def metrics_endpoint(feed: Feed, tally: Tally) -> Endpoint:
+class Metrics:
+    """Counts the calls that end while runfall watches. The ingester adds, and any thread may collect."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._loaded: _CallMetrics | None = None
+
+    def add(self, commit: Commit) -> None:
+        for agent, call in commit.ended:
+            self._load().add(agent, call)
+
+    def collect(self) -> Iterable["Metric"]:
+        return self._load().registry.collect()
+
+    def _load(self) -> "_CallMetrics":
+        with self._lock:
+            self._loaded = self._loaded or _CallMetrics()
+            return self._loaded
+
+
+class _CallMetrics:
+    def __init__(self) -> None:
+        from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics
+
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        counter = partial(Counter, namespace="runfall", registry=self.registry)
+        histogram = partial(Histogram, namespace="runfall", unit="seconds", registry=self.registry)
+        by_tool = ["agent", "family"]
+        self._calls = counter("calls", "Calls that ended.", [*by_tool, "status"])
+        self._failures = counter("call_failures", "Calls that failed.", by_tool)
+        self._durations = histogram("call_duration", "Calls' lengths.", by_tool, buckets=DURATION_BOUNDS)
+        self._lag = histogram("ingest_lag", "From a call's end to its commit.", buckets=LAG_BOUNDS)
+
+    def add(self, agent: str, call: Call) -> None:
+        self._calls.labels(agent, call.family, call.status).inc()
+        self._failures.labels(agent, call.family).inc(int(call.status == "error"))
+        if call.end_ts is not None:
+            self._durations.labels(agent, call.family).observe(max(0, call.end_ts - call.start_ts) / 1000)
+            self._lag.observe(max(0, wall_clock() - call.end_ts) / 1000)
+
+
+def metrics_endpoint(feed: Feed, metrics: Metrics) -> Endpoint:
     async def get_metrics(backend: Backend) -> Response:
         """Metrics in Prometheus's text format."""
-        return await backend.answer(lambda db: _Scrape(db, backend.ingester, feed, tally).response())
+        return await backend.answer(lambda db: _Scrape(db, backend.ingester, feed, metrics).response())
 
     return Endpoint("/metrics", get_metrics, "text/plain")
 
 
 @dataclass(frozen=True, slots=True)
 class _Scrape:
-    """A collector that lives for one request, so that only those who scrape pay for the import."""
+    """A Prometheus collector for one request. It reads the gauges afresh."""
 
     db: sqlite3.Connection
     ingester: Ingester
     feed: Feed
-    tally: Tally
+    metrics: Metrics
 
     def response(self) -> Response:
         from prometheus_client import generate_latest
@@ -43,10 +94,6 @@ class _Scrape:
         return Response(generate_latest(self), media_type=MEDIA_TYPE)
 
     def collect(self) -> Iterator["Metric"]:
-        yield from self._levels()
-        yield from self._counts()
-
-    def _levels(self) -> Iterator["Metric"]:
         status = self.ingester.status()
         open_calls, sessions = queries.count_open_calls(self.db), queries.count_sessions(self.db)
         skipped = [(source.name, source.skipped) for source in status.sources]
@@ -57,23 +104,7 @@ class _Scrape:
         yield _gauge("source_state", "1 for the state that a source is in.", ["source", "state"], states)
         yield _gauge("indexing", "1 while history is being read.", [], [(int(status.indexing),)])
         yield _gauge("subscribers", "Open WebSockets.", [], [(self.feed.subscribers,)])
-
-    def _counts(self) -> Iterator["Metric"]:
-        from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
-
-        counts, by_tool = self.tally.counts(), ["agent", "family"]
-        calls = CounterMetricFamily("runfall_calls", "Calls that ended.", labels=[*by_tool, "status"])
-        for outcome, count in counts.calls.items():
-            calls.add_metric(outcome, count)
-        failures = CounterMetricFamily("runfall_call_failures", "Calls that failed.", labels=by_tool)
-        for tool in {outcome[:2] for outcome in counts.calls}:
-            failures.add_metric(tool, counts.calls[(*tool, "error")])
-        durations = HistogramMetricFamily("runfall_call_duration_seconds", "Calls' lengths.", labels=by_tool)
-        for tool, histogram in counts.durations.items():
-            durations.add_metric(tool, histogram.buckets(), histogram.total)
-        lag = HistogramMetricFamily("runfall_ingest_lag_seconds", "From a call's end to its commit.")
-        lag.add_metric([], counts.lag.buckets(), counts.lag.total)
-        yield from (calls, failures, durations, lag)
+        yield from self.metrics.collect()
 
 
 def _gauge(name: str, help: str, labels: list[str], samples: Iterable[Sequence[str | int]]) -> "Metric":

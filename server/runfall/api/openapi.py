@@ -28,11 +28,11 @@ class FrameWithStatus(Frame, kw_only=True):
 
 
 def describe(endpoints: Sequence[Endpoint]) -> list[Endpoint]:
-    """The routes that describe these, and themselves."""
+    """Returns the routes that serve the two documents, which cover `endpoints` and these routes."""
 
     async def get_openapi(backend: Backend) -> Response:
         """This document."""
-        return await backend.answer(lambda _: _openapi([*endpoints, *own]))
+        return await backend.answer(lambda _: document([*endpoints, *own]))
 
     async def get_schema(backend: Backend) -> Response:
         """The JSON Schema of a WebSocket frame. Its `$defs` hold every row."""
@@ -46,7 +46,7 @@ def describe(endpoints: Sequence[Endpoint]) -> list[Endpoint]:
     return own
 
 
-def _openapi(endpoints: Sequence[Endpoint]) -> Json:
+def document(endpoints: Sequence[Endpoint]) -> Json:
     types = [Failure, FrameWithStatus, *(e.response for e in endpoints if not isinstance(e.response, str))]
     references, schemas = msgspec.json.schema_components(types, ref_template=COMPONENT)
     content = {

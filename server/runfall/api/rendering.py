@@ -1,8 +1,6 @@
 """Routes for one call or one message as token trees."""
 
-import asyncio
 import sqlite3
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -14,12 +12,9 @@ from runfall.api.endpoint import Endpoint
 from runfall.api.errors import not_found
 from runfall.api.messages import get_message
 from runfall.model import Call, FullCall
-from runfall.render.renderer import Renderer
 from runfall.render.sections import Section, sections_of
 from runfall.render.tree import Body
 from runfall.store import queries
-
-_renderer = Renderer()
 
 
 class RenderedMessage(msgspec.Struct):
@@ -44,15 +39,10 @@ class RenderedCall(msgspec.Struct):
     has_result: bool
 
 
-async def rendered(bodies: Sequence[Body]) -> list[msgspec.Raw]:
-    """Waits on a thread of its own, so that it holds neither a reading thread nor a transaction."""
-    return await asyncio.to_thread(_renderer.render, bodies)
-
-
 async def get_rendered_message(backend: Backend, id: str) -> Response:
     """A whole message as a token tree."""
     message = await backend.read(lambda db: get_message(db, id))
-    (tree,) = await rendered(
+    (tree,) = await backend.renderer.render(
         [Body("terminal" if message.role == "system" else "markdown", message.text or "")]
     )
     return as_response(RenderedMessage(tree))
@@ -61,7 +51,7 @@ async def get_rendered_message(backend: Backend, id: str) -> Response:
 async def get_rendered_call(backend: Backend, id: str) -> Response:
     """A call's input and result as titled token trees, by its kind of tool."""
     full, sections = await backend.read(lambda db: _sections(db, id))
-    trees = await rendered([section.body for section in sections])
+    trees = await backend.renderer.render([section.body for section in sections])
     return as_response(
         RenderedCall(
             Call(**{name: getattr(full, name) for name in Call.__struct_fields__}),

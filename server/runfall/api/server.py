@@ -1,4 +1,7 @@
-"""Uvicorn, set up for many small frames and a quick end."""
+"""Uvicorn, set up for many small frames and a quick shutdown.
+
+Both classes override methods that uvicorn does not document. tests/api/test_server.py fails if one goes away.
+"""
 
 import asyncio
 import contextlib
@@ -11,21 +14,21 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from runfall.api.access import Access
 from runfall.api.app import create_app
 from runfall.api.backend import Backend
-from runfall.api.tally import Tally
+from runfall.api.metrics import Metrics
 from runfall.feed import Feed
 from runfall.ingest.ingester import Ingester
 from runfall.store import Reader
 
 SPARE_CONNECTIONS = 256  # for HTTP, beside the subscribers
 MAX_CLIENT_MESSAGE_BYTES = 4096
-GOODBYE_SECONDS = 0.3
+SHUTDOWN_GRACE_SECONDS = 0.3
 REQUEST_SECONDS = 10.0
 
 
-class _PromptRequests(H11Protocol):
-    """Uvicorn would wait for ever for a request, while its connection counts toward the limit."""
+class _RequestTimeoutProtocol(H11Protocol):
+    """Closes a connection that sends no request. Uvicorn would keep it for ever, counting toward the limit."""
 
-    _patience: asyncio.TimerHandle | None = None
+    _request_timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -36,12 +39,12 @@ class _PromptRequests(H11Protocol):
         super().on_response_complete()
 
     def _expect_request(self) -> None:
-        if self._patience:
-            self._patience.cancel()
-        self._patience = self.loop.call_later(REQUEST_SECONDS, self._give_up, self.cycle)
+        if self._request_timer:
+            self._request_timer.cancel()
+        self._request_timer = self.loop.call_later(REQUEST_SECONDS, self._close_if_silent, self.cycle)
 
-    def _give_up(self, last_request: object) -> None:
-        if self.cycle is last_request and self in self.connections:  # a WebSocket has left them
+    def _close_if_silent(self, last_request: object) -> None:
+        if self.cycle is last_request and self in self.connections:  # a WebSocket is no longer among them
             self.transport.close()
 
 
@@ -49,14 +52,15 @@ class WebServer(uvicorn.Server):
     """Serves until `stop` is called. Signals are left to the caller."""
 
     def __init__(self, reader: Reader, ingester: Ingester, access: Access, max_subscribers: int) -> None:
-        feed, tally = Feed(reader), Tally()
-        ingester.on_commit(tally.add)
+        feed, metrics = Feed(reader), Metrics()
+        ingester.on_commit(metrics.add)
         ingester.on_commit(lambda commit: feed.committed(commit.rev))
+        self._backend = Backend(reader, ingester)
         config = uvicorn.Config(
-            create_app(Backend(reader, ingester), feed, tally, access, max_subscribers),
+            create_app(self._backend, feed, metrics, access, max_subscribers),
             interface="asgi3",
             lifespan="off",
-            http=_PromptRequests,
+            http=_RequestTimeoutProtocol,
             ws="websockets-sansio",
             ws_max_size=MAX_CLIENT_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # it would compress a shared frame once for each subscriber
@@ -80,7 +84,7 @@ class WebServer(uvicorn.Server):
                 self._loop.call_soon_threadsafe(self._stopped.set)
 
     async def main_loop(self) -> None:
-        """Uvicorn's own looks ten times a second whether to stop, which is much of an idle server's CPU."""
+        """Waits for `stop`. Uvicorn's own loop polls ten times a second, which is much of the idle CPU."""
         self._loop = asyncio.get_running_loop()
         while not await self.on_tick(0):  # that renews the Date header
             with contextlib.suppress(TimeoutError):
@@ -91,11 +95,12 @@ class WebServer(uvicorn.Server):
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        asyncio.get_running_loop().call_later(GOODBYE_SECONDS, self._hang_up)
+        asyncio.get_running_loop().call_later(SHUTDOWN_GRACE_SECONDS, self._abort_connections)
         await super().shutdown(sockets)
+        await self._backend.renderer.close()
 
-    def _hang_up(self) -> None:
-        """A polite close waits for the peer to read, which a stalled one never does."""
+    def _abort_connections(self) -> None:
+        """A graceful close waits for the peer to read, which a stalled peer never does."""
         self.force_exit = True
         for connection in list(self.server_state.connections):
             connection.transport.abort()

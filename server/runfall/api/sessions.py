@@ -1,4 +1,4 @@
-"""Routes for sessions as wholes, and for alerts."""
+"""Routes for sessions and for alerts."""
 
 import sqlite3
 from typing import Annotated

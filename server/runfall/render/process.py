@@ -1,10 +1,13 @@
-"""The server's end of the process that renders."""
+"""Runs the child process that renders. `runfall.render.child` is its other end.
 
+`anyio.to_process` would not do. It keeps an idle process, and so its memory, until the next call. It also
+starts Python without -P, which lets the folder that runfall was started in supply modules.
+"""
+
+import asyncio
 import logging
-import subprocess
 import sys
-import threading
-from collections.abc import Callable
+from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 
 ANSWER_SECONDS = 10.0
@@ -14,69 +17,55 @@ GAVE_UP = b"null\n"
 log = logging.getLogger(__name__)
 
 
-class Worker:
-    """It starts when first needed, and ends when idle or when it hangs."""
+class RenderProcess:
+    """The process starts when it is first needed, and is ended when it idles or hangs."""
 
     def __init__(self, *, answer_seconds: float = ANSWER_SECONDS, idle_seconds: float = IDLE_SECONDS) -> None:
         self._answer_seconds = answer_seconds
         self._idle_seconds = idle_seconds
-        self._lock = threading.RLock()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._idle: threading.Timer | None = None
+        self._lock = asyncio.Lock()
+        self._process: Process | None = None
+        self._idle: asyncio.Task[None] | None = None
 
-    @property
-    def pid(self) -> int | None:
-        return self._process.pid if self._process else None
-
-    def ask(self, request: bytes) -> bytes | None:
-        """The process's answer, or `None` if it could not be asked."""
-        with self._lock:
+    async def ask(self, request: bytes) -> bytes | None:
+        """Returns the process's answer, or `None` if no process could be started."""
+        async with self._lock:
             if self._idle:
                 self._idle.cancel()
             try:
-                answer = self._exchange(self._running(), request)
+                answer = await self._exchange(request)
+            except (TimeoutError, asyncio.IncompleteReadError):
+                log.warning("Showing plain text, as the process that formats it hung or ended.")
+                return GAVE_UP
             except OSError as error:
                 log.warning("Showing plain text, as the process that formats it cannot be reached: %s", error)
-                self.stop()
                 return None
-            if not answer.endswith(b"\n"):
-                log.warning("Showing plain text, as the process that formats it hung or ended.")
-                self.stop()
-                return GAVE_UP
-            self._idle = _after(self._idle_seconds, self.stop)
+            self._idle = asyncio.create_task(self._close_when_idle())
             return answer
 
-    def stop(self) -> None:
-        with self._lock:
-            if self._idle:
-                self._idle.cancel()
-            if process := self._process:
-                self._process = None
-                with suppress(OSError), process:
-                    process.kill()
+    async def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
 
-    def _running(self) -> subprocess.Popen[bytes]:
-        if self._process is None or self._process.poll() is not None:
-            self.stop()
-            # -P keeps the folder that runfall was started in off the import path.
-            command = [sys.executable, "-P", "-m", "runfall.render.worker"]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        return self._process
-
-    def _exchange(self, process: subprocess.Popen[bytes], request: bytes) -> bytes:
-        assert process.stdin
-        assert process.stdout
-        watchdog = _after(self._answer_seconds, process.kill)
+    async def _exchange(self, request: bytes) -> bytes:
+        if self._process is None or self._process.returncode is not None:
+            command = [sys.executable, "-P", "-m", "runfall.render.child"]
+            self._process = await asyncio.create_subprocess_exec(
+                *command, stdin=PIPE, stdout=PIPE, limit=sys.maxsize
+            )
+        assert self._process.stdin
+        assert self._process.stdout
+        self._process.stdin.write(request + b"\n")
         try:
-            process.stdin.write(request + b"\n")
-            process.stdin.flush()
-            return process.stdout.readline()
-        finally:
-            watchdog.cancel()
+            async with asyncio.timeout(self._answer_seconds):
+                return await self._process.stdout.readuntil(b"\n")
+        except BaseException:  # also a cancellation, or the next request would get this one's answer
+            await self.close()
+            raise
 
-
-def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
-    timer = threading.Timer(seconds, action)
-    timer.daemon = True
-    timer.start()
-    return timer
+    async def _close_when_idle(self) -> None:
+        await asyncio.sleep(self._idle_seconds)
+        await self.close()

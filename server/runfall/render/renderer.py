@@ -1,6 +1,6 @@
-"""Rendering within limits of size and time, with a cache. What exceeds them comes back as plain text."""
+"""Renders bodies, with a cache. A body that exceeds a limit of size or time comes back as plain text."""
 
-import threading
+import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 import msgspec
 
-from runfall.render.process import GAVE_UP, Worker
+from runfall.render.process import GAVE_UP, RenderProcess
 from runfall.render.terminal import without_escapes
 from runfall.render.tree import Body, Element, with_placeholders
 
@@ -20,46 +20,42 @@ _ENTRY_BYTES = 200  # what the cache itself needs for each tree
 
 
 class Renderer:
-    """Any thread but the event loop's may call it."""
+    """Renders in a child process. It belongs to one event loop."""
 
     def __init__(self, *, request_seconds: float = REQUEST_SECONDS) -> None:
         self._request_seconds = request_seconds
-        self._worker = Worker()
-        self._lock = threading.Lock()
+        self._process = RenderProcess()
         self._cache: OrderedDict[bytes, bytes] = OrderedDict()
         self._cached_bytes = 0
 
-    def render(self, bodies: Iterable[Body]) -> list[msgspec.Raw]:
-        """The tree of each body, as JSON."""
+    async def render(self, bodies: Iterable[Body]) -> list[msgspec.Raw]:
+        """Returns the tree of each body, as JSON."""
         deadline = time.monotonic() + self._request_seconds
-        return [msgspec.Raw(self._tree(body, deadline) or _plain(body)) for body in bodies]
+        return [
+            msgspec.Raw(await self._tree(body, deadline) or await asyncio.to_thread(_plain, body))
+            for body in bodies
+        ]
 
-    def close(self) -> None:
-        self._worker.stop()
+    async def close(self) -> None:
+        await self._process.close()
 
-    def _tree(self, body: Body, deadline: float) -> bytes | None:
+    async def _tree(self, body: Body, deadline: float) -> bytes | None:
         if len(body.text) + len(body.before) > MAX_CHARS:
             return None
         request = msgspec.json.encode(body)
         key = blake2b(request, digest_size=16).digest()
-        tree = self._recall(key)
-        if tree is None and time.monotonic() < deadline and (tree := self._worker.ask(request)):
+        if tree := self._cache.get(key):
+            self._cache.move_to_end(key)
+        elif time.monotonic() < deadline and (tree := await self._process.ask(request)):
             self._remember(key, tree)
         return None if tree == GAVE_UP else tree
 
-    def _recall(self, key: bytes) -> bytes | None:
-        with self._lock:
-            if key in self._cache:
-                self._cache.move_to_end(key)
-            return self._cache.get(key)
-
     def _remember(self, key: bytes, tree: bytes) -> None:
-        with self._lock:
-            if key not in self._cache:
-                self._cache[key] = tree
-                self._cached_bytes += len(tree) + _ENTRY_BYTES
-            while self._cached_bytes > CACHE_BYTES:
-                self._cached_bytes -= len(self._cache.popitem(last=False)[1]) + _ENTRY_BYTES
+        if key not in self._cache:  # another request may have rendered it meanwhile
+            self._cache[key] = tree
+            self._cached_bytes += len(tree) + _ENTRY_BYTES
+        while self._cached_bytes > CACHE_BYTES:
+            self._cached_bytes -= len(self._cache.popitem(last=False)[1]) + _ENTRY_BYTES
 
 
 def _plain(body: Body) -> bytes:

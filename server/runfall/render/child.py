@@ -1,4 +1,4 @@
-"""The process that renders: a body on each line in, its tree or `null` on each line out.
+"""The child process that renders. It reads one body per line, and writes its tree or `null` as a line.
 
 A thread would not do. A regular expression that backtracks holds the interpreter's lock, so it would stall
 every live update, and no one could stop it.
@@ -65,7 +65,7 @@ def _give_up(*_: object) -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, whose end closes our input
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the server exits, and that closes our input
     for request in sys.stdin.buffer:
         sys.stdout.buffer.write(_answer(request) + b"\n")
         sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""The door that every request passes, WebSockets too: limits, access, the path prefix, safety headers."""
+"""Checks the size and the access of every request and WebSocket, strips the path prefix, and adds headers."""
 
 from urllib.parse import urlencode
 
@@ -40,7 +40,7 @@ HEADERS = {
 }
 
 
-class Guard:
+class SecurityMiddleware:
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
         self._access = access
@@ -65,7 +65,7 @@ class Guard:
             return self._app
         self._check_token(request)
         if is_http and scope["path"] in PAGE_PATHS and "token" in request.query_params:
-            return self._trade_for_cookie(request)
+            return self._exchange_token_for_cookie(request)
         return self._app
 
     def _check_site(self, request: HTTPConnection) -> None:
@@ -100,7 +100,7 @@ class Guard:
                 {"WWW-Authenticate": 'Bearer realm="runfall"'},
             )
 
-    def _trade_for_cookie(self, request: HTTPConnection) -> Response:
+    def _exchange_token_for_cookie(self, request: HTTPConnection) -> Response:
         """Take the token out of the address bar. The browser keeps the fragment across the redirect."""
         rest = urlencode([item for item in request.query_params.multi_items() if item[0] != "token"])
         response = RedirectResponse(f"./?{rest}" if rest else "./", 303)
