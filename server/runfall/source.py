@@ -137,19 +137,40 @@ class HistorySource(Protocol):
         """
 
 
+@dataclass(frozen=True, slots=True)
+class Option:
+    """A command-line option of an agent's own. It takes text, and may be given several times."""
+
+    flag: str
+    metavar: str
+    help: str
+    variables: Sequence[str] = ()  # read if the option's `RUNFALL_*` variable is not set
+
+
+class OptionError(ValueError):
+    """An option was given a bad value. The message says how to write it, and quotes no secret."""
+
+    def __init__(self, option: Option, message: str) -> None:
+        super().__init__(message)
+        self.option = option
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Agent:
-    """An agent's entry in the registry."""
+    """What an entry point in the group `runfall.agents` names."""
 
-    name: str  # also its command-line option
+    name: str  # also its command-line option, and its `agent` in every row
     label: str
     default_homes: Callable[[Mapping[str, str], Path], Sequence[Path]]  # from the environment and HOME
     open_home: Callable[[Path], Source]
+    tools: Mapping[str, ToolSpec] = field(default_factory=dict, hash=False)  # by their exact names
+    options: Sequence[Option] = field(default=(), hash=False)
+    # Opens the sources that `options` name, given their values by flag and runfall's data folder.
+    open_options: Callable[[Mapping[str, Sequence[str]], Path], Sequence[Source]] = lambda *_: ()
     records_waiting: bool = False  # a wait for approval can be told from a running call
     records_liveness: bool = False  # a dead process can be told from a slow one
     subagents_inline: bool = False  # people think of its subagents as steps of the parent, not as sessions
     reuses_sessions: bool = False  # a new conversation can go on under an old session's id
-    tools: Mapping[str, ToolSpec] = field(default_factory=dict, hash=False)  # by their exact names
     version: int = 0  # raise it when the decoder reads the same bytes better
 
     @property

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from runfall.model import Family
 
@@ -55,6 +55,14 @@ class ToolSpec:
     family: Family
     subject: Sequence[str] | Callable[[Any], str] = ()
     fields: Mapping[Role, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.family not in get_args(Family):
+            raise ValueError(f"{self.family!r} is no family. Use one of: {', '.join(get_args(Family))}")
+        if isinstance(self.subject, str):
+            raise TypeError(f"A subject is a list of fields, like [{self.subject!r}], or a function")
+        if not set(self.fields) <= _COMMON_FIELDS.keys():
+            raise ValueError(f"The keys of `fields` are roles: {', '.join(_COMMON_FIELDS)}")
 
     def field_names(self, role: Role) -> tuple[str, ...]:
         """The input fields that may have `role`, in the order to try them."""

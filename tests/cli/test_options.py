@@ -2,6 +2,8 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from runfall.agents.openclaw.options import gateways_in
+from runfall.agents.registry import RESERVED_OPTIONS
 from runfall.cli import COMMANDS, main
 from runfall.cli.options import duration_ms, source_options
 
@@ -9,8 +11,14 @@ from runfall.cli.options import duration_ms, source_options
 def sources_from(*arguments, **environment):
     found = []
     command = click.command("probe")(source_options(lambda sources: found.append(sources)))
-    result = CliRunner().invoke(command, arguments, env=environment)
-    return found[0] if found else result.output
+    CliRunner().invoke(command, arguments, env=environment)
+    return found[0]
+
+
+def refusal_of(*arguments):
+    result = CliRunner().invoke(main, ["export", *arguments])
+    assert result.exit_code == 2
+    return result.stderr
 
 
 @pytest.mark.parametrize(
@@ -36,25 +44,29 @@ def test_days_to_keep_must_be_a_plain_positive_number(days):
 def test_a_gateway_has_its_own_token_or_the_shared_one():
     named = ["--gateway", "ws://127.0.0.1:1/?a=b", "--gateway", "box=wss://127.0.0.1:2"]
     sources = sources_from(*named, "--gateway-token", "box=own==", "--gateway-token", "shared==")
-    assert sources.gateways == [
+    assert gateways_in(sources.values) == [
         ("default", "ws://127.0.0.1:1/?a=b", "shared=="),
         ("box", "wss://127.0.0.1:2", "own=="),
     ]
-    assert (
-        sources_from(RUNFALL_GATEWAY="ws://127.0.0.1:1", OPENCLAW_GATEWAY_TOKEN="t").gateways[0].token == "t"
-    )
+    sources = sources_from(RUNFALL_GATEWAY="ws://127.0.0.1:1", OPENCLAW_GATEWAY_TOKEN="t")
+    assert gateways_in(sources.values)[0].token == "t"
+
+
+def test_a_token_alone_names_no_source(tmp_path):
+    assert sources_from(OPENCLAW_GATEWAY_TOKEN="t").open(tmp_path, or_defaults=False) == []
 
 
 def test_a_token_under_a_mistyped_name_is_sent_to_no_one():
-    refusal = sources_from("--gateway", "den=ws://127.0.0.1:1", "--gateway-token", "dne=hunter2")
-    assert ("den=" in refusal, "hunter2" in refusal) == (True, False)
-    assert sources_from("--gateway", "ws://127.0.0.1:1", "--gateway-token", "a=b").gateways[0].token == "a=b"
+    refusal = refusal_of("--gateway", "den=ws://127.0.0.1:1", "--gateway-token", "dne=hunter2")
+    assert ("--gateway-token" in refusal, "den=" in refusal, "hunter2" in refusal) == (True, True, False)
+    sources = sources_from("--gateway", "ws://127.0.0.1:1", "--gateway-token", "a=b")
+    assert gateways_in(sources.values)[0].token == "a=b"
 
 
 def test_a_bad_gateway_is_refused_without_being_quoted():
-    refusal = sources_from("--gateway", "http://127.0.0.1/?token=hunter2")
+    refusal = refusal_of("--gateway", "http://127.0.0.1/?token=hunter2")
     assert ("ws://" in refusal, "hunter2" in refusal) == (True, False)
-    assert "NAME=URL" in sources_from("--gateway", "ws://127.0.0.1:1", "--gateway", "ws://127.0.0.1:2")
+    assert "NAME=URL" in refusal_of("--gateway", "ws://127.0.0.1:1", "--gateway", "ws://127.0.0.1:2")
 
 
 def test_named_homes_replace_the_usual_ones_and_count_once(tmp_path, scratch_home):
@@ -68,3 +80,12 @@ def test_every_option_has_a_variable(name):
     options = [each for each in main.get_command(None, name).params if isinstance(each, click.Option)]
     assert options
     assert [each.name for each in options if "RUNFALL_" not in str(each.envvar)] == []
+
+
+def test_every_option_that_is_not_an_agents_is_reserved():
+    def flags_of(command):
+        return {flag for each in command.params for flag in each.opts if flag.startswith("--")}
+
+    used = flags_of(main).union(*(flags_of(main.get_command(None, name)) for name in COMMANDS))
+    of_agents = flags_of(click.command("probe")(source_options(lambda sources: None)))
+    assert set(RESERVED_OPTIONS.split()) == (used - of_agents) | {"--help"}

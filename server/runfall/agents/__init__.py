@@ -1,16 +1,20 @@
-"""The registry: the one place outside its folder that names an agent."""
+"""The agents that come with runfall, and the registry of all that are installed."""
 
 from collections.abc import Mapping
 
-from runfall.agents import claude_code, codex, openclaw, opencode
-from runfall.agents.openclaw import GATEWAY_TOKEN_VARIABLE, open_gateway
+from runfall.agents.registry import load_registry
 from runfall.source import Agent
 
-__all__ = ["AGENTS", "GATEWAY_TOKEN_VARIABLE", "installed", "open_gateway"]
-
-AGENTS: tuple[Agent, ...] = (claude_code.AGENT, openclaw.AGENT, opencode.AGENT, codex.AGENT)
+# Loaded at its first use, not with this package: a plug-in that is being loaded imports from this package.
+AGENTS: tuple[Agent, ...]
 
 
 def installed() -> Mapping[str, Agent]:
-    """Every agent, by its name."""
-    return {agent.name: agent for agent in AGENTS}
+    """Every working agent by its name: runfall's own first, then the plug-ins."""
+    return load_registry().agents
+
+
+def __getattr__(name: str) -> tuple[Agent, ...]:
+    if name == "AGENTS":
+        return tuple(installed().values())
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,7 +4,7 @@ import msgspec
 from starlette.responses import Response
 
 from runfall import __version__
-from runfall.agents import AGENTS
+from runfall.agents.registry import load_registry
 from runfall.api.backend import Backend, as_response
 from runfall.api.endpoint import Endpoint
 from runfall.ingest.ingester import Ingester
@@ -36,16 +36,13 @@ class Health(msgspec.Struct):
     ok: bool
 
 
-_AGENTS = msgspec.convert(AGENTS, list[AgentFacts], from_attributes=True)
-
-
 def status_of(ingester: Ingester) -> Status:
-    status = ingester.status()
+    status, registry = ingester.status(), load_registry()
     return Status(
         version=__version__,
         indexing=status.indexing,
-        sources=list(status.sources),
-        agents=_AGENTS,
+        sources=[*status.sources, *registry.failures],
+        agents=msgspec.convert(list(registry.agents.values()), list[AgentFacts], from_attributes=True),
         export_formats=list(FORMATS),
     )
 

@@ -27,6 +27,8 @@ class _Commands(click.Group):
         return super().parse_args(ctx, [DEFAULT_COMMAND, *args] if is_for_default else args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Importing a command loads the plug-ins, which logs those that fail.
+        logging.basicConfig(format="runfall: %(message)s")
         try:
             return super().invoke(ctx)
         except StoreError as error:
@@ -40,4 +42,3 @@ def main() -> None:
 
     Every option also has a variable: --data-dir is RUNFALL_DATA_DIR, and so on.
     """
-    logging.basicConfig(format="runfall: %(message)s")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from runfall.agents import AGENTS
+from runfall.agents import installed
+from runfall.agents.registry import load_registry
 from runfall.cli.once import only_sums_up, place_of, read_once
 from runfall.cli.options import Sources, data_dir_option, source_options
 from runfall.settings import Settings
@@ -32,13 +33,16 @@ def doctor(sources: Sources, data_dir: Path) -> None:
         is_optional = status.state == "missing" and not sources.homes  # few people use every agent
         verdicts.append("absent" if is_optional else status.state)
         _show(verdicts[-1], status, sessions)
+    for status in load_registry().failures:
+        verdicts.append(status.state)
+        _show(status.state, status, None)
     found_nothing = set(verdicts) == {"absent"}
     status, stored = check_store(data_dir)
     verdicts.append(status.state)
     _show(status.state, status, stored)
 
     if found_nothing:
-        options = ", ".join(f"--{agent.name}" for agent in AGENTS)
+        options = ", ".join(f"--{name}" for name in installed())
         raise click.ClickException(
             f"No agent's data was found. Run an agent, or name its folder with {options}."
         )
@@ -58,7 +62,8 @@ def _examine(source: Source) -> tuple[SourceStatus, int | None]:
 
 
 def _show(verdict: str, status: SourceStatus, sessions: int | None) -> None:
-    label = next((agent.label for agent in AGENTS if agent.name == status.agent), status.name.capitalize())
+    agent = installed().get(status.agent or "")
+    label = agent.label if agent else status.name.capitalize()
     badge = click.style(verdict.ljust(len(_INDENT) - 1), fg=_COLOURS.get(verdict, "red"), bold=True)
     click.echo(f"{badge} {click.style(label, bold=True)}  {printable_line(status.location)}")
     for line in [status.detail] if verdict == "absent" else _findings(status, sessions):

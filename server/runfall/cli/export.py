@@ -73,11 +73,12 @@ def _write(parts: Iterable[Part], path: str, spool_folder: Path | None) -> None:
 
 @contextmanager
 def _reader(sources: Sources, data_dir: Path, settings: Settings) -> Iterator[Reader]:
-    if not sources:
+    named = sources.open(data_dir, or_defaults=False)
+    if not named:
         with closing(open_reader(data_dir)) as reader:
             yield reader
         return
-    with read_once(sources.open(data_dir, or_defaults=False), settings) as (reader, statuses):
+    with read_once(named, settings) as (reader, statuses):
         _warn_of(statuses)
         if all(status.state in ("missing", "error") for status in statuses):
             raise click.ClickException("No source could be read, so nothing was exported.")

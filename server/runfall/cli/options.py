@@ -1,34 +1,33 @@
 """Options that several commands share. Each has a `RUNFALL_*` variable."""
 
 import functools
-import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
-from runfall import agents
-from runfall.agents import AGENTS
+from runfall.agents import installed
+from runfall.agents.opening import open_default_homes, open_homes, open_options
+from runfall.agents.registry import variable_of
 from runfall.settings import Settings
-from runfall.source import Agent, Source
+from runfall.source import Agent, Option, OptionError, Source
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-_GATEWAY = re.compile(r"(?:([\w.-]+)=)?(wss?://\S+)")
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d|)\s*")
 _UNIT_MS = {"ms": 1, "": 1000, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
-_MOST_DAYS = 1e9  # their milliseconds must fit in an integer of SQLite
+_MOST_DAYS = 1e9  # in milliseconds, this still fits in SQLite's integers
 
 
 def option(name: str, *more_names: str, **attributes: Any) -> Decorator:
     """`click.option`, with the variable that its name implies."""
-    attributes.setdefault("envvar", "RUNFALL_" + name.removeprefix("--").replace("-", "_").upper())
+    attributes.setdefault("envvar", variable_of(name))
     return click.option(name, *more_names, **attributes)
 
 
@@ -59,62 +58,38 @@ def duration_ms(text: str) -> int:
     return total
 
 
-class Gateway(NamedTuple):
-    name: str
-    url: str
-    token: str | None
-
-
 @dataclass(frozen=True, slots=True)
 class Sources:
-    """What the command line named."""
+    """What the command line says to read."""
 
     homes: list[tuple[Agent, Path]]
-    gateways: list[Gateway]
-
-    def __bool__(self) -> bool:
-        return bool(self.homes or self.gateways)
+    values: Mapping[str, Sequence[str]]  # of the agents' own options, by flag
 
     def open(self, data_dir: Path, *, or_defaults: bool = True) -> list[Source]:
-        """With no home named, every agent's usual ones, unless `or_defaults` is off."""
-        homes = self.homes or (_default_homes() if or_defaults else [])
-        distinct = {(agent.name, os.path.realpath(home)): (agent, home) for agent, home in homes}
+        """Open all that was named. With no home named, also every agent's default homes, if `or_defaults`."""
+        sources = list(open_homes(self.homes))
+        if or_defaults and not self.homes:
+            for agent in installed().values():
+                sources += open_default_homes(agent)
         try:
-            gateways = [agents.open_gateway(*gateway, data_dir) for gateway in self.gateways]
-        except ValueError as error:
-            raise click.BadParameter(str(error), param_hint="--gateway") from None
-        return [*(agent.open_home(home) for agent, home in distinct.values()), *gateways]
+            for agent in installed().values():
+                sources += open_options(agent, self.values, data_dir)
+        except OptionError as error:
+            raise click.BadParameter(str(error), param_hint=error.option.flag) from None
+        return sources
 
 
 def source_options(command: Command) -> Command:
     """Gives the command a parameter `sources: Sources`."""
-    options = [
-        option(
-            f"--{agent.name}",
-            _parameter(agent),
-            type=click.Path(path_type=Path, readable=False),
-            multiple=True,
-            metavar="DIR",
-            help=f"A home of {agent.label}, or a folder or file in it.",
-        )
-        for agent in AGENTS
-    ]
-    options += [
-        option("--gateway", multiple=True, metavar="[NAME=]URL", help="A gateway to watch: ws:// or wss://."),
-        option(
-            "--gateway-token",
-            envvar=["RUNFALL_GATEWAY_TOKEN", agents.GATEWAY_TOKEN_VARIABLE],
-            multiple=True,
-            metavar="[NAME=]TOKEN",
-            help="The token of that gateway, or of all of them.",
-        ),
-    ]
-    return option_group("sources", _sources, *options)(command)
+    agents = installed().values()
+    own_options = [each for agent in agents for each in agent.options]
 
+    def sources(**given: Any) -> Sources:
+        homes = [(agent, home.expanduser()) for agent in agents for home in given[_parameter(agent.name)]]
+        return Sources(homes, {each.flag: given[_parameter(each.flag)] for each in own_options})
 
-def _sources(gateway: tuple[str, ...], gateway_token: tuple[str, ...], **named: Any) -> Sources:
-    homes = [(agent, home.expanduser()) for agent in AGENTS for home in named[_parameter(agent)]]
-    return Sources(homes, _gateways(gateway, gateway_token))
+    options = [*map(_home_option, agents), *map(_own_option, own_options)]
+    return option_group("sources", sources, *options)(command)
 
 
 def data_dir_option(command: Command) -> Command:
@@ -178,34 +153,24 @@ def _days(text: str) -> float:
     raise ValueError("give a number above 0, like 30. Leave it out to keep everything.")
 
 
-def _parameter(agent: Agent) -> str:
-    return agent.name.replace("-", "_")
+def _home_option(agent: Agent) -> Decorator:
+    return option(
+        f"--{agent.name}",
+        _parameter(agent.name),
+        type=click.Path(path_type=Path, readable=False),
+        multiple=True,
+        metavar="DIR",
+        help=f"A home of {agent.label}, or a folder or file in it.",
+    )
 
 
-def _default_homes() -> list[tuple[Agent, Path]]:
-    return [(agent, home) for agent in AGENTS for home in agent.default_homes(os.environ, Path.home())]
+def _own_option(own: Option) -> Decorator:
+    variables = [variable_of(own.flag), *own.variables]
+    return option(
+        own.flag, _parameter(own.flag), envvar=variables, multiple=True, metavar=own.metavar, help=own.help
+    )
 
 
-def _gateways(addresses: tuple[str, ...], tokens: tuple[str, ...]) -> list[Gateway]:
-    urls: dict[str, str] = {}
-    for address in addresses:
-        match = _GATEWAY.fullmatch(address)
-        if match is None:
-            raise click.BadParameter(
-                "write it like ws://127.0.0.1:18789 or NAME=wss://HOST.", param_hint="--gateway"
-            )
-        name = match[1] or "default"
-        if name in urls:
-            raise click.BadParameter(f"two are named {name!r}. Name each: NAME=URL.", param_hint="--gateway")
-        urls[name] = match[2]
-    own_tokens, shared_token = {}, None
-    for token in tokens:
-        name, equals, own = token.partition("=")
-        if equals and name in urls:
-            own_tokens[name] = own
-        elif own.strip("=") and urls.keys() - {"default"}:  # every gateway would be sent one's token
-            advice = f"one names no gateway. Begin each with one of: {', '.join(f'{each}=' for each in urls)}"
-            raise click.BadParameter(advice, param_hint="--gateway-token")
-        else:
-            shared_token = token
-    return [Gateway(name, url, own_tokens.get(name, shared_token)) for name, url in urls.items()]
+def _parameter(flag: str) -> str:
+    """The name under which click passes an agent's option. It collides with no parameter of a command."""
+    return variable_of(flag).lower()

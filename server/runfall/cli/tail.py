@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import click
 
-from runfall.agents import AGENTS
+from runfall.agents import installed
 from runfall.cli.options import option
 from runfall.cli.tail_lines import News, Row, as_json, as_text
 from runfall.model import CallStatus, Family
@@ -33,7 +33,7 @@ LONGEST_PAUSE_SECONDS = 2.0
 )
 @option("--token", metavar="TOKEN", help="Its token, if the URL has none.")
 @option("--session", metavar="ID", help="Only this session and its subagents.")
-@option("--agent", type=click.Choice([agent.name for agent in AGENTS]), help="Only this agent.")
+@option("--agent", type=click.Choice(list(installed())), help="Only this agent.")
 @option(
     "--family",
     "families",

@@ -3,7 +3,7 @@
 from pathlib import Path
 from random import Random
 
-from runfall.agents import AGENTS
+from runfall.agents import installed
 from runfall.demo.player import Player
 from runfall.demo.script import start_of
 from runfall.demo.stories import checkout, chores, errands, trouble
@@ -22,7 +22,7 @@ _UNDER_WAY = (
 
 def working_day(folder: Path, start: int) -> Player:
     """A player that will write the day under `folder`, with "now" at `start`."""
-    player = Player(folder, AGENTS, start)
+    player = Player(folder, installed().values(), start)
     random = Random(8417)
     coding = chores.endless(random)
     helping = errands.endless(random)

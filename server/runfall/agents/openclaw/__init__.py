@@ -5,12 +5,12 @@ from pathlib import Path
 
 from runfall.agents import claude_code, codex
 from runfall.agents.openclaw.layout import OpenClawLayout
-from runfall.source import Agent, Source
+from runfall.agents.openclaw.options import GATEWAY, GATEWAY_TOKEN, gateways_in
+from runfall.source import Agent, OptionError, Source
 from runfall.tail.folder import FolderSource
 from runfall.toolspec import ToolSpec
 
 NAME = "openclaw"
-GATEWAY_TOKEN_VARIABLE = "OPENCLAW_GATEWAY_TOKEN"
 
 TOOLS = {
     # OpenClaw can hand a run to Claude Code or to Codex, whose tools keep their names.
@@ -40,11 +40,19 @@ def open_home(home: Path) -> Source:
 
 
 def open_gateway(name: str, url: str, token: str | None, data_dir: Path) -> Source:
-    """A single pass only uses a key that `data_dir` has, else a throwaway. A bad `url` is a `ValueError`."""
+    """A source for one gateway, whose device key is kept in `data_dir`. A bad `url` raises `ValueError`."""
     from runfall.agents.openclaw.gateway.address import parse_address
     from runfall.agents.openclaw.gateway.source import GatewaySource
 
     return GatewaySource(NAME, name, parse_address(url, token), data_dir)
+
+
+def open_gateways(values: Mapping[str, Sequence[str]], data_dir: Path) -> Sequence[Source]:
+    gateways = gateways_in(values)
+    try:
+        return [open_gateway(*gateway, data_dir) for gateway in gateways]
+    except ValueError as error:
+        raise OptionError(GATEWAY, str(error)) from None
 
 
 AGENT = Agent(
@@ -53,5 +61,7 @@ AGENT = Agent(
     default_homes=default_homes,
     open_home=open_home,
     tools=TOOLS,
+    options=[GATEWAY, GATEWAY_TOKEN],
+    open_options=open_gateways,
     reuses_sessions=True,
 )

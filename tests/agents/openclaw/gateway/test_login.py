@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from runfall.agents import open_gateway
+from runfall.agents.openclaw import open_gateway
 from runfall.agents.openclaw.gateway.handshake import KEY_FILE
 from runfall.agents.openclaw.gateway.timeouts import Timeouts
 from tests.agents.openclaw.gateway.watching import watching
