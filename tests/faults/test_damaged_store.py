@@ -8,7 +8,7 @@ from websockets.exceptions import ConnectionClosed
 
 from runfall.cli import main
 from runfall.cli.rounds import MOST_SET_ASIDE, Rounds
-from runfall.store import DamageError, Store
+from runfall.store import CorruptionError, Store
 from tests.faults.homes import assert_catches_up, contents, sessions, statuses
 from tests.support.server import wait_for
 
@@ -134,7 +134,7 @@ def test_damage_that_keeps_coming_back_does_not_fill_the_disk_with_copies(tmp_pa
     with closing(rounds.each()) as each_round:
         for number, (store, _) in enumerate(each_round):
             rounds.on_end(lambda number=number: ended.append(number))
-            store.note_failure(DamageError("again"))
+            store.note_failure(CorruptionError("again"))
             if number not in ended:
                 break
     assert len(list(tmp_path.glob("*corrupt*.db"))) == MOST_SET_ASIDE

@@ -17,7 +17,7 @@ from runfall.api.page import Page
 from runfall.api.security import SecurityMiddleware
 from runfall.api.websocket import websocket_route
 from runfall.feed import Feed
-from runfall.store import DamageError
+from runfall.store import CorruptionError
 
 ENDPOINTS = [
     *status.ENDPOINTS,
@@ -41,7 +41,7 @@ def create_app(
         WebSocketRoute("/{path:path}", _no_such_socket),
         Mount("/", Page()),
     ]
-    handlers = dict.fromkeys((ApiError, DamageError, HTTPException, Exception), _error_response)
+    handlers = dict.fromkeys((ApiError, CorruptionError, HTTPException, Exception), _error_response)
     return SecurityMiddleware(Starlette(routes=routes, exception_handlers=handlers), access)
 
 
@@ -53,7 +53,7 @@ async def _error_response(request: Request, error: Exception) -> Response:
     match error:
         case ApiError():
             return error.response()
-        case DamageError():
+        case CorruptionError():
             message = f"The store is damaged ({error.cause}). /api/status says what becomes of it."
             return ApiError(503, "store_damaged", message, {"Retry-After": "1"}).response()
         case HTTPException(status_code=405):

@@ -13,7 +13,7 @@ from runfall.api.endpoint import parse_query
 from runfall.api.errors import ApiError, bad_request
 from runfall.feed import Feed, Subscription
 from runfall.model import KINDS
-from runfall.store import DamageError
+from runfall.store import CorruptionError
 
 
 class SubscriptionQuery(msgspec.Struct):
@@ -64,7 +64,7 @@ async def _send(socket: WebSocket, frames: AsyncGenerator[str]) -> None:
             try:
                 async for frame in frames:
                     await socket.send_text(frame)
-            except DamageError:
+            except CorruptionError:
                 await socket.close(WS_1012_SERVICE_RESTART, "The store is damaged.")
 
 

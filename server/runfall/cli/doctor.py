@@ -12,7 +12,7 @@ from runfall.cli.options import Sources, data_dir_option, source_options
 from runfall.settings import Settings
 from runfall.source import Problem, Source, SourceStatus
 from runfall.store import queries
-from runfall.store.checkup import check_store
+from runfall.store.health_check import check_store
 from runfall.text import printable_line
 
 _COLOURS = {"ok": "green", "absent": None, "warning": "yellow"}

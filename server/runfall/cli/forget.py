@@ -1,7 +1,8 @@
 """`runfall forget`."""
 
+import sqlite3
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
@@ -9,9 +10,10 @@ import click
 from runfall.cli.options import data_dir_option
 from runfall.clock import wall_clock
 from runfall.ingest.retention import Retention, ask_to_forget
-from runfall.store import Store, StoreInUseError, open_reader, queries
+from runfall.store import Reader, Store, StoreInUseError, erasure, open_reader, queries
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
+POLL_SECONDS = 0.05
 
 
 @click.command()
@@ -22,26 +24,63 @@ def forget(session: str, data_dir: Path) -> None:
 
     SESSION is runfall's id or the agent's own. The agent's files are left alone, and not read again.
     """
-    with closing(open_reader(data_dir)) as reader, reader.transaction() as db:
+    with closing(open_reader(data_dir)) as reader:
+        session_id = _resolve(reader, session)
+    try:
+        obstacle = _carry_out(ask_to_forget(data_dir, session_id), data_dir)
+    except (OSError, sqlite3.Error) as error:
+        raise click.ClickException(
+            f"Cannot write to the store in {data_dir}: {error}. "
+            "Check that the folder is writable and that its disk has room, then try again."
+        ) from error
+    if obstacle:
+        raise click.ClickException(obstacle)
+    click.echo(f"Forgot {session_id}.")
+
+
+def _resolve(reader: Reader, session: str) -> str:
+    with reader.transaction() as db:
         ids = [each.id for each in queries.sessions_named(db, session)]
     if not ids:
         raise click.ClickException(f"No session has the id {session!r}. It is in the address of its page.")
     if len(ids) > 1:
         raise click.ClickException(f"Several sessions go by {session!r}. Name one of: {', '.join(ids)}.")
-    request = ask_to_forget(data_dir, ids[0])
-    try:
-        with Store.open(data_dir) as store:
-            Retention(store, keep_days=None).work(wall_clock(), indexing=False)
-    except StoreInUseError:
-        _wait_for_the_writer(request)
-    click.echo(f"Forgot {ids[0]}.")
+    return ids[0]
 
 
-def _wait_for_the_writer(request: Path) -> None:
-    give_up = time.monotonic() + PATIENCE_SECONDS
-    while request.exists():
-        if time.monotonic() > give_up:
-            raise click.ClickException(
-                "The running runfall has not done it yet. It will, or else its next start."
-            )
-        time.sleep(0.05)
+def _carry_out(request: Path, data_dir: Path) -> str | None:
+    """Waits until the session is erased. Returns what holds that up, if the time runs out first."""
+    with ExitStack() as stack:
+        try:
+            retention = Retention(stack.enter_context(Store.open(data_dir)), keep_days=None)
+        except StoreInUseError:
+            retention = None  # the running runfall does the work
+        reader = stack.enter_context(closing(open_reader(data_dir)))
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while True:
+            if retention and retention.work(wall_clock(), indexing=False):
+                continue
+            obstacle = _obstacle(reader, request)
+            if obstacle is None or time.monotonic() > deadline:
+                return obstacle
+            time.sleep(POLL_SECONDS)
+
+
+def _obstacle(reader: Reader, request: Path) -> str | None:
+    """Why the session's text is still in the store's files. `None` once it is erased."""
+    if request.exists():
+        return "The running runfall has not done it yet. It will, or else its next start."
+    with reader.transaction() as db:
+        step, missing = erasure.next_step(db), erasure.missing_bytes(db, reader.path)
+    if step is None:
+        return None
+    if step == "truncate":
+        cause = f"another program is reading {reader.path}. Close that program."
+    elif missing:
+        cause = f"rewriting {reader.path} needs {missing / 1e6:,.1f} MB more room. Make room on its disk."
+    else:
+        cause = f"{reader.path} is still to be rewritten. If that fails, runfall's log says why."
+    return (
+        f"The session is removed, but its text is not erased yet: {cause} "
+        "runfall finishes by itself while it runs, or at its next start."
+    )

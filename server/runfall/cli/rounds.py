@@ -43,7 +43,7 @@ class Rounds:
                 yield from self._wait_for_room(str(error))
                 continue
             with store:
-                store.watch_for_damage(self._end if set_aside < MOST_SET_ASIDE else self._give_up)
+                store.watch_for_corruption(self._end if set_aside < MOST_SET_ASIDE else self._give_up)
                 yield Round(store)
             set_aside += 1
 

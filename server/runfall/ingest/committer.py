@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from runfall.model import Call
 from runfall.source import Batch
-from runfall.store import DamageError, Store
+from runfall.store import CorruptionError, Store
 from runfall.store.writer import Writer
 from runfall.timeline import Changes, Timeline
 
@@ -45,7 +45,7 @@ class Committer:
         except sqlite3.Error:
             raise
         except Exception as error:
-            if not isinstance(error, DamageError):  # the store has noted that
+            if not isinstance(error, CorruptionError):  # the store has noted that
                 log.exception("A batch could not be folded; taking its events one by one")
             return [self._salvage(read, now) for read in reads]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from runfall.clock import wall_clock
 from runfall.ingest.committer import Commit, Committer, Read
-from runfall.ingest.retention import LOOK_MS, Retention
+from runfall.ingest.retention import POLL_MS, Retention
 from runfall.ingest.status_log import log_status_changes
 from runfall.ingest.supervisor import REPORT_IT, SourceSupervisor
 from runfall.settings import Settings
@@ -208,7 +208,7 @@ class Ingester:
         """Waits until something is due. Returns whether a source woke it earlier."""
         now = self._clock()
         polls = (supervisor.due_ts for supervisor in self._supervisors.values())
-        due_ts = min(ts for ts in (now + LOOK_MS, self._timeline.next_deadline(), *polls) if ts is not None)
+        due_ts = min(ts for ts in (now + POLL_MS, self._timeline.next_deadline(), *polls) if ts is not None)
         return self._worker.wait(max(0, due_ts - now) / 1000)
 
     def _announce(self) -> None:
@@ -227,14 +227,14 @@ class Ingester:
             sources = [supervisor.status() for supervisor in self._supervisors.values()]
             others = [status for reporter in self._reporters for status in reporter()]
             self._status = Status(self._indexing, [*sources, *filter(None, [self._store_status()]), *others])
-            if self._follow and not self._store.damage:  # damage is logged once, as the cause of all else
+            if self._follow and not self._store.corruption:  # it would be the cause of every source's error
                 log_status_changes(sources, self._logged_states)
 
     def _store_status(self) -> SourceStatus | None:
-        if cause := self._store.damage:
+        if cause := self._store.corruption:
             fix = "Check its disk, then restart runfall: it sets this store aside and builds a new one."
             return store_status(self._store.path, "error", f"The store is damaged ({cause}).", fix)
-        return self._store_failure or self._store.notice
+        return self._store_failure or self._retention.warning or self._store.notice
 
     def _report(self, error: Exception) -> None:
         self._store.note_failure(error)
@@ -243,7 +243,7 @@ class Ingester:
         else:
             detail = f"Cannot write to the store: {error}."
             fix = "Make room on its disk. Nothing is lost: reading goes on by itself from where it stopped."
-        if self._store_failure is None and not self._store.damage:
+        if self._store_failure is None and not self._store.corruption:
             log.error("%s %s", detail, fix, exc_info=fix is REPORT_IT)
         self._store_failure, self._needs_revisit = store_status(self._store.path, "error", detail, fix), True
         self._publish_status(force=True)

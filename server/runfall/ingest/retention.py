@@ -1,16 +1,24 @@
-"""Removes sessions: those that are too old to keep, and those that `runfall forget` asks for."""
+"""Removes and erases sessions: those that are too old to keep, and those that `runfall forget` names."""
 
+import logging
+import sqlite3
 from pathlib import Path
 
+from runfall.backoff import Backoff
+from runfall.source import SourceStatus
 from runfall.store import Store, upkeep
+from runfall.store.errors import store_status
+from runfall.store.writer import Writer
 
 REQUESTS = "forget"  # a folder of empty files, named by session id: only the writer may change the store
-LOOK_MS = 1_000
+POLL_MS = 1_000
 PRUNE_MS = 3_600_000
+
+log = logging.getLogger(__name__)
 
 
 def ask_to_forget(data_dir: Path, session_id: str) -> Path:
-    """The returned file goes away once the session has."""
+    """Creates a request file, which the store's writer deletes once it has removed the session."""
     request = data_dir / REQUESTS / session_id
     request.parent.mkdir(exist_ok=True)
     request.touch()
@@ -19,28 +27,32 @@ def ask_to_forget(data_dir: Path, session_id: str) -> Path:
 
 class Retention:
     def __init__(self, store: Store, keep_days: float | None) -> None:
+        self.warning: SourceStatus | None = None  # while erasing fails
         self._store = store
         self._requests = store.path.parent / REQUESTS
         self._keep_ms = None if keep_days is None else round(keep_days * upkeep.DAY_MS)
-        self._looked_ts = self._pruned_ts = 0
+        self._polled_ts = self._pruned_ts = self._erased_ts = self._erase_delay_ms = 0
+        self._backoff = Backoff(5, 600)
 
     def work(self, now: int, *, indexing: bool) -> bool:
-        """Do a little of what is due. Returns whether a session was removed, and so more may be."""
-        if abs(now - self._looked_ts) >= LOOK_MS:
-            self._looked_ts = now
-            if self._honour_requests(now):
+        """Does the next thing that is due. Returns whether it removed a session: then call it again."""
+        if abs(now - self._polled_ts) >= POLL_MS:
+            self._polled_ts = now
+            if self._forget_requested(now):
                 return True
         if not indexing and abs(now - self._pruned_ts) >= PRUNE_MS:
             if self._prune_one(now):
                 return True
             self._pruned_ts = now
+        if abs(now - self._erased_ts) >= self._erase_delay_ms:  # last, so many removals share one VACUUM
+            self._erase(now)
         return False
 
-    def _honour_requests(self, now: int) -> bool:
+    def _forget_requested(self, now: int) -> bool:
         requests = list(self._requests.iterdir()) if self._requests.is_dir() else []
         for request in requests:
-            with self._store.shredding(), self._store.writing(now) as writer:
-                self._store.checkpoints.erase(upkeep.forget(writer, request.name, for_good=True))
+            with self._store.writing(now) as writer:
+                self._remove(writer, request.name, for_good=True)
             request.unlink()
         return bool(requests)
 
@@ -48,7 +60,29 @@ class Retention:
         with self._store.writing(now) as writer:
             expired = None if self._keep_ms is None else upkeep.expired_session(writer, now - self._keep_ms)
             if expired:
-                self._store.checkpoints.erase(upkeep.forget(writer, expired, for_good=False))
+                self._remove(writer, expired, for_good=False)
             else:
                 upkeep.drop_old_tombstones(writer)
         return expired is not None
+
+    def _remove(self, writer: Writer, session_id: str, *, for_good: bool) -> None:
+        self._store.eraser.schedule()
+        self._store.checkpoints.erase(upkeep.forget(writer, session_id, for_good=for_good))
+        self._erase_delay_ms = 0
+
+    def _erase(self, now: int) -> None:
+        """A failure is only a warning, as the store may still take the far smaller writes of ingestion."""
+        self._erased_ts = now
+        try:
+            self._store.eraser.run()
+        except (OSError, sqlite3.Error) as error:
+            self._store.note_failure(error)
+            self._erase_delay_ms = round(1000 * self._backoff.next_delay())
+            detail = f"Removed sessions are not yet erased from the store's file: {error}."
+            fix = "Make room on its disk and in the temporary folder. runfall tries again by itself."
+            if self.warning is None and not self._store.corruption:
+                log.warning("%s %s", detail, fix)
+            self.warning = store_status(self._store.path, "warning", detail, fix)
+        else:
+            self.warning, self._erase_delay_ms = None, POLL_MS
+            self._backoff.reset()

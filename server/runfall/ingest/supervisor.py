@@ -130,7 +130,7 @@ class SourceSupervisor:
         try:
             return action()
         except Exception as error:
-            if self._failure is None and not self._store.damage:
+            if self._failure is None and not self._store.corruption:
                 log.exception("Reading %s failed", self.name)
             self._failure = type(error).__name__  # its message could quote a secret
             self.close()

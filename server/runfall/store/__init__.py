@@ -2,21 +2,30 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from runfall.source import SourceStatus
-from runfall.store import damage, opening, schema
+from runfall.store import corruption, opening, schema
 from runfall.store.checkpoints import Checkpoints
-from runfall.store.errors import DamageError, NoRoomError, StoreError, StoreInUseError, store_status
+from runfall.store.erasure import Eraser
+from runfall.store.errors import CorruptionError, NoRoomError, StoreError, StoreInUseError, store_status
 from runfall.store.lock import take_lock
 from runfall.store.past import StoredPast
 from runfall.store.reader import FILE_NAME, Reader, read_only
 from runfall.store.wal import Checkpointer
 from runfall.store.writer import Writer
 
-__all__ = ["DamageError", "NoRoomError", "Reader", "Store", "StoreError", "StoreInUseError", "open_reader"]
+__all__ = [
+    "CorruptionError",
+    "NoRoomError",
+    "Reader",
+    "Store",
+    "StoreError",
+    "StoreInUseError",
+    "open_reader",
+]
 
 _IN_MEMORY = "file:runfall-stand-in?mode=memory&cache=shared"
 
@@ -31,8 +40,8 @@ class Store:
         notice: SourceStatus | None,
     ) -> None:
         self.path = path
-        self.notice = notice  # what the person should know about how it was opened
-        self.damage: str | None = None  # once some was met; the next opening sets the store aside
+        self.notice = notice  # a warning or error from opening the store
+        self.corruption: str | None = None  # its cause; the next opening sets the store aside
         self.reader = Reader(path, self.note_failure, uri)
         self.checkpoints = Checkpoints(db, self.note_failure)
         self.past = StoredPast(db)
@@ -43,12 +52,13 @@ class Store:
         self._lock = lock
         self._db = db
         self._checkpointer = Checkpointer(path)
-        self._inspector = damage.Inspector(uri, self.note_failure)
-        self._on_damage: Callable[[], None] = lambda: None
+        self.eraser = Eraser(db, path, self._checkpointer)
+        self._page_checker = corruption.PageChecker(uri, self.note_failure)
+        self._on_corruption: Callable[[], None] = lambda: None
 
     @classmethod
     def open(cls, data_dir: Path) -> Self:
-        """Open it as its one writer. A damaged store is set aside, and a new one begun."""
+        """Opens the store as its only writer. A corrupt store is renamed, and a new one created."""
         path = data_dir / FILE_NAME
         try:
             data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -67,15 +77,15 @@ class Store:
         schema.migrate(db, 0, 0)
         return cls(path, _IN_MEMORY, db, db, store_status(path, "error", detail, fix))
 
-    def watch_for_damage(self, on_damage: Callable[[], None]) -> None:
-        """Also look where no query does. Whichever thread meets damage first calls `on_damage`."""
-        self._on_damage = on_damage
-        self._inspector.start()
+    def watch_for_corruption(self, on_corruption: Callable[[], None]) -> None:
+        """Starts the daily page check. The first thread to find any corruption calls `on_corruption`."""
+        self._on_corruption = on_corruption
+        self._page_checker.start()
 
     def note_failure(self, error: BaseException) -> None:
-        if self.damage is None and (cause := damage.cause_of(error)):
-            self.damage = cause
-            self._on_damage()
+        if self.corruption is None and (cause := corruption.cause_of(error)):
+            self.corruption = cause
+            self._on_corruption()
 
     @contextmanager
     def writing(self, now: int) -> Iterator[Writer]:
@@ -94,23 +104,16 @@ class Store:
         self.rev = writer.rev
         self._checkpointer.request()
 
-    @contextmanager
-    def shredding(self) -> Iterator[None]:
-        """What is deleted meanwhile is overwritten, in the log too."""
-        self._db.execute("PRAGMA secure_delete = ON")
-        try:
-            yield
-        finally:
-            self._db.execute("PRAGMA secure_delete = FAST")
-        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
     def close(self) -> None:
-        self._inspector.stop()
+        self._page_checker.stop()
+        if not self.corruption:
+            with suppress(OSError, sqlite3.Error):  # the next start tries again, and reports a failure
+                self.eraser.run()
         self._checkpointer.stop()
         self.reader.close()
         self._db.close()
-        if self.damage:
-            damage.mark(self.path)
+        if self.corruption:
+            corruption.mark(self.path)
         self._lock.close()
 
     def __enter__(self) -> Self:
@@ -122,7 +125,7 @@ class Store:
 
 def open_reader(data_dir: Path) -> Reader:
     """Read a store without becoming its writer."""
-    reader = Reader(data_dir / FILE_NAME, lambda _: damage.mark(data_dir / FILE_NAME))
+    reader = Reader(data_dir / FILE_NAME, lambda _: corruption.mark(data_dir / FILE_NAME))
     if not reader.path.exists():
         raise StoreError(f"There is no store in {data_dir}. Run runfall first, or give `export` a source.")
     try:

@@ -3,7 +3,7 @@
 import sqlite3
 
 from runfall.compat import zstd
-from runfall.store.errors import DamageError
+from runfall.store.errors import CorruptionError
 
 FRAMES_KEPT = 4
 
@@ -46,5 +46,5 @@ class Unpacker:
             try:
                 self._frames[frame_id] = zstd.decompress(found[0])
             except (zstd.ZstdError, TypeError) as error:
-                raise DamageError("a body cannot be unpacked") from error
+                raise CorruptionError("a body cannot be unpacked") from error
         return self._frames[frame_id][start:end]

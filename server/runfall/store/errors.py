@@ -5,7 +5,7 @@ from runfall.text import path_text
 
 
 def store_status(path: Path, state: SourceState, detail: str, fix: str | None = None) -> SourceStatus:
-    """The store speaks of itself among the sources. Its path need not be UTF-8."""
+    """The store's entry in the list of sources. `path` need not be valid UTF-8."""
     return SourceStatus(
         name="store", location=path_text(path), state=state, detail=path_text(detail), fix=fix
     )
@@ -16,14 +16,14 @@ class StoreError(Exception):
 
 
 class StoreInUseError(StoreError):
-    """Another runfall is writing to it."""
+    """Another runfall is writing to the store."""
 
 
 class NoRoomError(StoreError):
-    """Its disk is too full to open it."""
+    """The disk is too full to open the store."""
 
 
-class DamageError(StoreError):
+class CorruptionError(StoreError):
     """What was stored cannot be read back."""
 
     def __init__(self, cause: str) -> None:

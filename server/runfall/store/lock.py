@@ -1,4 +1,4 @@
-"""One writer to a data folder."""
+"""Allows only one writer for each data folder."""
 
 import sqlite3
 from pathlib import Path
@@ -7,7 +7,7 @@ from runfall.store.errors import StoreInUseError
 
 
 def take_lock(data_dir: Path) -> sqlite3.Connection:
-    """Held until the connection closes or the process dies. SQLite can lock a file on every system."""
+    """The lock lasts until the connection closes or the process dies. SQLite makes it portable."""
     lock = sqlite3.connect(data_dir / "lock", timeout=0, isolation_level=None, check_same_thread=False)
     try:
         lock.execute("PRAGMA journal_mode = OFF")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from runfall.clock import wall_clock
 from runfall.source import SourceStatus
-from runfall.store import damage, schema
-from runfall.store.errors import DamageError, NoRoomError, StoreError, store_status
+from runfall.store import corruption, schema
+from runfall.store.errors import CorruptionError, NoRoomError, StoreError, store_status
 from runfall.store.reader import read_only
 
 _PRAGMAS = """
@@ -30,13 +30,13 @@ log = logging.getLogger(__name__)
 
 def connect(path: Path) -> tuple[sqlite3.Connection, SourceStatus | None]:
     """The connection, and what the person should know if the store is a new one in a damaged one's place."""
-    mark = path.parent / damage.MARK
+    mark = path.parent / corruption.MARKER
     if not (mark.exists() and path.exists()):
         mark.unlink(missing_ok=True)
         try:
             return _connect(path), None
-        except (sqlite3.Error, DamageError) as error:
-            if not damage.cause_of(error):
+        except (sqlite3.Error, CorruptionError) as error:
+            if not corruption.cause_of(error):
                 raise
     notice = _replace(path)
     mark.unlink(missing_ok=True)
@@ -69,7 +69,7 @@ def _connect(path: Path) -> sqlite3.Connection:
         db.executescript(_PRAGMAS)
         schema.migrate(db, version, wall_clock())
         if not {"store_id", "created_ts", "rev"} <= dict(db.execute("SELECT name, value FROM meta")).keys():
-            raise DamageError("its identity is lost")
+            raise CorruptionError("its identity is lost")
         undo.pop_all()
     return db
 
@@ -78,9 +78,9 @@ def _check_schema(db: sqlite3.Connection, version: int) -> None:
     try:
         (entries,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
     except UnicodeDecodeError:  # in SQLite's complaint, which quotes the schema
-        raise DamageError("its schema is malformed") from None
+        raise CorruptionError("its schema is malformed") from None
     if entries and version < 1:
-        raise DamageError("its format number is lost")
+        raise CorruptionError("its format number is lost")
 
 
 def _replace(path: Path) -> SourceStatus:

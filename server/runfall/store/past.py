@@ -8,7 +8,7 @@ import msgspec
 
 from runfall.model import Alert, Call, Run, Session
 from runfall.store.bodies import Unpacker
-from runfall.store.damage import stored
+from runfall.store.corruption import stored
 from runfall.timeline.call_rows import sample
 from runfall.timeline.facts import CallFacts, RunFacts, SessionFacts, Turn
 from runfall.timeline.records import Body, CallRecord, RunRecord, Sample, SessionRecord

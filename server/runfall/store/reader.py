@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from runfall.store import damage
-from runfall.store.errors import DamageError
+from runfall.store import corruption
+from runfall.store.errors import CorruptionError
 
 FILE_NAME = "runfall.db"
 IDLE_CONNECTIONS = 4
@@ -17,10 +17,12 @@ def read_only(path: Path) -> str:
 
 
 class Reader:
-    def __init__(self, path: Path, on_damage: Callable[[Exception], None], uri: str | None = None) -> None:
+    def __init__(
+        self, path: Path, on_corruption: Callable[[Exception], None], uri: str | None = None
+    ) -> None:
         self.path = path
         self._uri = uri or read_only(path)
-        self._on_damage = on_damage
+        self._on_corruption = on_corruption
         self._idle: list[sqlite3.Connection] = []
 
     @contextmanager
@@ -33,10 +35,10 @@ class Reader:
         try:
             db.execute("BEGIN")
             yield db
-        except (sqlite3.Error, DamageError) as error:
-            if cause := damage.cause_of(error):
-                self._on_damage(error)
-                raise DamageError(cause) from None
+        except (sqlite3.Error, CorruptionError) as error:
+            if cause := corruption.cause_of(error):
+                self._on_corruption(error)
+                raise CorruptionError(cause) from None
             raise
         finally:
             db.rollback()

@@ -9,7 +9,7 @@ import msgspec
 from runfall import ids
 from runfall.model import PREVIEW_CHARS, Alert, Call, FullCall, Message, Run, Session
 from runfall.store.bodies import Unpacker
-from runfall.store.errors import DamageError
+from runfall.store.errors import CorruptionError
 
 Row = TypeVar("Row", Session, Run, Call, Alert)
 
@@ -24,7 +24,7 @@ def decode(kind: type[Row], rev: int, text: str) -> Row:
     try:
         row = msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError as error:
-        raise DamageError("a row cannot be decoded") from error
+        raise CorruptionError("a row cannot be decoded") from error
     row.rev = rev
     return row
 

@@ -1,4 +1,4 @@
-"""Moves the write-ahead log into the database on its own thread, so that no commit waits for the disk."""
+"""Copies the write-ahead log (WAL) into the database on a thread, so that no commit waits for the disk."""
 
 import logging
 import sqlite3
@@ -6,6 +6,8 @@ import threading
 from contextlib import closing
 from pathlib import Path
 from typing import Literal
+
+from runfall.worker import Worker
 
 PAUSE_SECONDS = 0.25
 QUIET_SECONDS = 3.0
@@ -15,39 +17,42 @@ log = logging.getLogger(__name__)
 
 
 class Checkpointer:
+    """Runs SQLite's WAL checkpoints, which are unrelated to the checkpoints of streams."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._wanted = threading.Event()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="runfall-wal", daemon=True)
-        self._thread.start()
+        self._lock = threading.Lock()  # SQLite refuses a checkpoint while another one runs
+        self._worker = Worker("wal", self._run)
+        self._worker.start()
 
     def request(self) -> None:
-        self._wanted.set()
+        self._worker.wake()
+
+    def truncate(self) -> bool:
+        """Empties the WAL on the calling thread. Returns False at once if a reader still needs it."""
+        return self._checkpoint("TRUNCATE")
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._wanted.set()
-        self._thread.join()
+        self._worker.stop()
 
     def _run(self) -> None:
-        while self._wanted.wait() and not self._stopping.wait(PAUSE_SECONDS):
-            self._wanted.clear()
-            if self._stopping.is_set():  # its wake-up may just have been cleared
-                return
+        while self._worker.wait() and self._worker.sleep(PAUSE_SECONDS):
+            self._worker.wait(0)  # this checkpoint also answers the requests made during the pause
             self._checkpoint("PASSIVE")
-            # Writing over a file is cheaper than growing it, so the log shrinks only when the rush is over.
-            if self._log_bytes() > KEPT_BYTES and not self._wanted.wait(QUIET_SECONDS):
-                self._checkpoint("TRUNCATE")
+            # Overwriting a file is cheaper than growing it, so the WAL shrinks only once writes have stopped.
+            if self._wal_bytes() > KEPT_BYTES and (self._worker.wait(QUIET_SECONDS) or not self.truncate()):
+                self.request()
 
-    def _checkpoint(self, mode: Literal["PASSIVE", "TRUNCATE"]) -> None:
+    def _checkpoint(self, mode: Literal["PASSIVE", "TRUNCATE"]) -> bool:
         try:
-            with closing(sqlite3.connect(self._path, timeout=0)) as db:
-                db.execute(f"PRAGMA wal_checkpoint({mode})")
-        except sqlite3.Error as error:  # the log keeps everything, and the writer reports a full disk
+            with self._lock, closing(sqlite3.connect(self._path, timeout=0)) as db:
+                is_blocked, _, _ = db.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
+        except sqlite3.Error as error:  # the WAL keeps everything, and the writer reports a full disk
             log.debug("Checkpoint failed: %s", error)
+            return False
+        return not is_blocked
 
-    def _log_bytes(self) -> int:
+    def _wal_bytes(self) -> int:
         try:
             return Path(f"{self._path}-wal").stat().st_size
         except OSError:

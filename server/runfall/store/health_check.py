@@ -1,4 +1,4 @@
-"""Says how a store is doing without changing it, also while a server writes to it."""
+"""Checks a store for `runfall doctor`. It changes nothing, and works while a server is writing."""
 
 import os
 import shutil
@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from runfall.source import SourceStatus
-from runfall.store import damage, queries, schema
-from runfall.store.errors import DamageError, StoreError, store_status
+from runfall.store import corruption, queries, schema
+from runfall.store.errors import CorruptionError, StoreError, store_status
 from runfall.store.reader import FILE_NAME
 
 LOW_DISK_BYTES = 50 * 2**20
@@ -21,7 +21,7 @@ _SET_ASIDE = (
 
 
 def check_store(data_dir: Path) -> tuple[SourceStatus, int | None]:
-    """Its status, and how many sessions it holds if that can be told."""
+    """Returns the store's status, and its number of sessions if they can be counted."""
     path = data_dir / FILE_NAME
     status = partial(store_status, path)
 
@@ -31,17 +31,17 @@ def check_store(data_dir: Path) -> tuple[SourceStatus, int | None]:
         if not path.exists():
             return status("ok", "There is none yet. runfall makes it at its first start."), None
         sessions = _count_if_sound(path)
-    except DamageError:
+    except CorruptionError:
         sessions = None
     except StoreError as error:
         return status("error", str(error)), None
     except (OSError, sqlite3.Error) as error:
-        if not damage.cause_of(error):
+        if not corruption.cause_of(error):
             return status(
                 "error", f"It cannot be read: {error}.", f"Check its permissions, {_ELSEWHERE}"
             ), None
         sessions = None
-    if sessions is None or (data_dir / damage.MARK).exists():
+    if sessions is None or (data_dir / corruption.MARKER).exists():
         return status("error", "It is damaged.", _SET_ASIDE), None
     return status("ok", f"It is sound, and takes {path.stat().st_size / 1e6:,.1f} MB."), sessions
 
@@ -59,9 +59,9 @@ def _obstacle_to_writing(path: Path) -> tuple[str, str] | None:
 
 
 def _count_if_sound(path: Path) -> int:
-    # With no server at work there is no log, and a read-only connection would leave one behind.
+    # With no server running there is no WAL, and a read-only connection would leave one behind.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as db:
         version = schema.version_of(db, path)
-        damage.check_pages(db)
+        corruption.check_pages(db)
         return sum(count for _, _, count in queries.count_sessions(db)) if version else 0
