@@ -9,9 +9,9 @@ const { duration, elapsed } = await import("./lib/format.js");
 const { TimeScale, gapsBetween } = await import("./lib/time-scale.js");
 const { Rows } = await import("./data/rows.js");
 const { now, correctClock } = await import("./lib/clock.js");
-const { tint } = await import("./looks/calls.js");
+const { tint } = await import("./labels/calls.js");
 const { sections } = await import("./sidebar/sections.js");
-const { channelName } = await import("./looks/sessions.js");
+const { channelName } = await import("./labels/sessions.js");
 """
 
 

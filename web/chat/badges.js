@@ -1,10 +1,10 @@
+import { callState } from "../labels/call-state.js";
+import { familyLabel, shortSummary, tint, toolName } from "../labels/calls.js";
 import { now } from "../lib/clock.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { currentRoute, href } from "../lib/router.js";
 import { emoji } from "../lib/widgets.js";
-import { callState } from "../looks/call-state.js";
-import { familyLook, shortSummary, tint, toolName } from "../looks/calls.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -55,7 +55,7 @@ function createBadge(session, id) {
     if (version === shown) return;
     shown = version;
     tint(element, call);
-    setText(icon, familyLook(call.family).emoji);
+    setText(icon, familyLabel(call.family).emoji);
     setText(name, toolName(call));
     setText(summary, badgeSummary(rows, call));
     setText(time, [state.mark, state.time].filter(Boolean).join(" "));

@@ -1,7 +1,7 @@
+import { outcomeOf } from "../labels/runs.js";
 import { h, setText } from "../lib/dom.js";
 import { dateAndTime, dotted, timeOfDay } from "../lib/format.js";
 import { href } from "../lib/router.js";
-import { outcomeOf } from "../looks/runs.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Entry } from "./transcript.js" */

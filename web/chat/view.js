@@ -1,10 +1,10 @@
 /** The Chat view: a session's transcript, growing live. */
 
+import { TICK_MS } from "../labels/call-state.js";
 import { fill, h, setText } from "../lib/dom.js";
-import { painter } from "../lib/frames.js";
+import { scheduleDraw } from "../lib/frames.js";
 import { currentRoute } from "../lib/router.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
-import { TICK_MS } from "../looks/call-state.js";
 import { markMatches } from "../search/marks.js";
 import { createBadges } from "./badges.js";
 import { blockOf, blocksOf } from "./blocks.js";
@@ -49,7 +49,7 @@ export class ChatView {
   /** @param {OpenSession} session */
   constructor(session) {
     this.#session = session;
-    this.#redraw = painter(() => this.#draw(), session.signal);
+    this.#redraw = scheduleDraw(() => this.#draw(), session.signal);
     this.#transcript = new Transcript(session, this.#redraw);
     this.#unfolded = new Unfolded(session.signal, () => this.#resized());
     this.#list = new VirtualList((/** @type {Block} */ block) => this.#create(block), this.#redraw);

@@ -94,7 +94,7 @@ export class Feed {
     this.close();
     this.#timer = window.setTimeout(() => this.connect(), this.#retryMs * (0.5 + Math.random() / 2));
     this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
-    if (this.state === "disconnected") this.refusals.tell();
+    if (this.state === "disconnected") this.refusals.emit();
     this.#enter("disconnected");
   }
 
@@ -102,6 +102,6 @@ export class Feed {
   #enter(state) {
     if (state === this.state) return;
     this.state = state;
-    this.stateChanges.tell();
+    this.stateChanges.emit();
   }
 }

@@ -14,7 +14,7 @@ export class OpenSession {
   /** @type {string | undefined} Why the last of the `need...` requests failed. */
   failure;
   #closing = new AbortController();
-  /** Aborted when the session is left: pass it to listeners, painters and requests. */
+  /** Aborted when the session is left: pass it to listeners, drawings and requests. */
   signal = this.#closing.signal;
   /** @type {Map<string, "pending" | "settled">} */
   #requests = new Map();

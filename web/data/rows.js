@@ -60,7 +60,7 @@ export class Rows {
     };
     for (const { id, rev, end_ts } of change.alerts) if (end_ts !== null) this.alerts.remove(id, rev);
     for (const { kind, id } of change.removed) if (kind === "sessions") this.dropSession(id);
-    this.changes.tell(change);
+    this.changes.emit(change);
   }
 
   /** @param {string} id */
@@ -80,7 +80,7 @@ export class Rows {
    * A session and its subagents at any depth, parents first.
    * @param {Session} session
    */
-  family(session) {
+  subtree(session) {
     const members = new Set([session]);
     for (const member of members) for (const child of this.sessions.of(member.id)) members.add(child);
     return [...members];

@@ -13,7 +13,7 @@ class ServerStatus {
   /** @param {Status} latest */
   update(latest) {
     this.latest = latest;
-    this.changes.tell();
+    this.changes.emit();
   }
 
   /** Why the store cannot be used, if it cannot. Nothing new is shown meanwhile. */

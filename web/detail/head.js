@@ -1,11 +1,11 @@
 import { callEnd, recordedEnd } from "../data/timing.js";
 import { timeWaited, waitsFor } from "../data/waits.js";
+import { callState, TICK_MS } from "../labels/call-state.js";
+import { familyLabel, isLaunch, toolName } from "../labels/calls.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { dateAndTime, dotted, duration, timeOfDay, usual } from "../lib/format.js";
 import { currentRoute, href } from "../lib/router.js";
 import { emoji } from "../lib/widgets.js";
-import { callState, TICK_MS } from "../looks/call-state.js";
-import { familyLook, isLaunch, toolName } from "../looks/calls.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -57,7 +57,7 @@ export function createHead(session, onClose) {
     const run = rows.runs.get(call.run_id);
     if (!run) session.needRun(call.run_id);
     const state = callState(rows, call, now);
-    setText(icon, familyLook(call.family).emoji);
+    setText(icon, familyLabel(call.family).emoji);
     setText(name, toolName(call));
     setText(pill, dotted(state.label, call.exit_code !== null && `exit ${call.exit_code}`));
     setAttribute(pill, "data-tone", state.tone);

@@ -4,7 +4,7 @@ import { copyButton } from "../body/copy.js";
 import { buildTree } from "../body/tree.js";
 import { get, messageOf } from "../data/http.js";
 import { fill, h, keyedList } from "../lib/dom.js";
-import { painter } from "../lib/frames.js";
+import { scheduleDraw } from "../lib/frames.js";
 import { currentRoute, navigate } from "../lib/router.js";
 import { failureNotice } from "../lib/widgets.js";
 import { createHead } from "./head.js";
@@ -38,7 +38,7 @@ export function createDetailPanel(session) {
     createSection,
   );
 
-  const redraw = painter((now) => {
+  const redraw = scheduleDraw((now) => {
     if (!id) return undefined;
     if (behind && session.feed.loaded) load(id);
     return head.draw(session.rows.calls.get(id), now);

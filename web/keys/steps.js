@@ -1,8 +1,8 @@
 /** Going from call to call: among those that the view shows, and past them by asking the server. */
 
 import { get, messageOf } from "../data/http.js";
+import { statusOf } from "../labels/calls.js";
 import { currentRoute, navigate } from "../lib/router.js";
-import { statusOf } from "../looks/calls.js";
 import { say } from "./toast.js";
 
 /** @import { Call } from "../data/types.js" */

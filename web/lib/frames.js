@@ -36,7 +36,7 @@ function runFrame() {
  * @param {AbortSignal} [signal] Ends the drawing for good.
  * @returns {() => void} Asks for a draw. Any number of requests make one, in the next frame.
  */
-export function painter(draw, signal) {
+export function scheduleDraw(draw, signal) {
   let timer = 0;
   const request = () => schedule(job);
   /** @param {number} time */

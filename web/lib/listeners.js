@@ -1,25 +1,28 @@
 /**
- * Those who want to hear of one kind of news.
- * @template [News=void]
+ * The listeners of one kind of event.
+ * @template [Payload=void]
  */
 export class Listeners {
-  /** @type {Set<(news: News) => void>} */
+  /** @type {Set<(payload: Payload) => void>} */
   #listeners = new Set();
 
   /**
-   * @param {(news: News) => void} listener
-   * @param {AbortSignal} [signal] Ends the listening.
+   * @param {(payload: Payload) => void} listener
+   * @param {AbortSignal} [signal] Removes the listener when it is aborted.
    */
   add(listener, signal) {
     this.#listeners.add(listener);
     signal?.addEventListener("abort", () => this.#listeners.delete(listener));
   }
 
-  /** @param {News} news A listener that fails does not keep it from the others. */
-  tell(news) {
+  /**
+   * Calls every listener, even if one of them throws.
+   * @param {Payload} payload
+   */
+  emit(payload) {
     for (const listener of [...this.#listeners]) {
       try {
-        listener(news);
+        listener(payload);
       } catch (error) {
         reportError(error);
       }

@@ -45,7 +45,7 @@ export function navigate(route, { replace = false } = {}) {
   const target = href(route);
   if (replace || target === location.hash) history.replaceState(null, "", target);
   else history.pushState(null, "", target);
-  routeChanges.tell(currentRoute());
+  routeChanges.emit(currentRoute());
 }
 
-addEventListener("hashchange", () => routeChanges.tell(currentRoute()));
+addEventListener("hashchange", () => routeChanges.emit(currentRoute()));

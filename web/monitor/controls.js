@@ -1,7 +1,7 @@
 /** The waterfall's filter, zoom buttons and switches. */
 
+import { FAMILIES, STATUSES } from "../labels/calls.js";
 import { h, setAttribute } from "../lib/dom.js";
-import { FAMILIES, STATUSES } from "../looks/calls.js";
 
 /** @import { Zoom } from "./zoom.js" */
 

@@ -1,7 +1,7 @@
 /** A run as the waterfall's lines: its calls, and under each the calls of its script or its subagent. */
 
 import { recordedEnd } from "../data/timing.js";
-import { statusOf, toolName } from "../looks/calls.js";
+import { statusOf, toolName } from "../labels/calls.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Call, Run } from "../data/types.js" */

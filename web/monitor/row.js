@@ -2,22 +2,22 @@
 
 import { callEnd, isGrowing } from "../data/timing.js";
 import { waitsFor } from "../data/waits.js";
-import { fill, h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
-import { dotted, usual } from "../lib/format.js";
-import { percent, placeBar } from "../lib/track.js";
-import { emoji } from "../lib/widgets.js";
 import {
   callDuration,
-  familyLook,
+  familyLabel,
   STATUSES,
   shortSummary,
-  statusLook,
+  statusLabel,
   statusOf,
   tint,
   toolName,
   UNANSWERED,
-} from "../looks/calls.js";
-import { ACTIVITIES } from "../looks/sessions.js";
+} from "../labels/calls.js";
+import { ACTIVITIES } from "../labels/sessions.js";
+import { fill, h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
+import { dotted, usual } from "../lib/format.js";
+import { percent, placeBar } from "../lib/track.js";
+import { emoji } from "../lib/widgets.js";
 
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call, Run } from "../data/types.js" */
@@ -70,7 +70,7 @@ export function createRow(id) {
     if (version === described) return;
     described = version;
     tint(element, call);
-    setText(icon, familyLook(call.family).emoji);
+    setText(icon, familyLabel(call.family).emoji);
     setText(name, toolName(call));
     setAttribute(element, "data-status", statusOf(call));
     setAttribute(bar, "data-status", call.status);
@@ -78,7 +78,7 @@ export function createRow(id) {
     setAttribute(bar, "data-approximate", call.approximate);
     const look = alert && ACTIVITIES[alert.kind];
     const note = noteOn(call, growing);
-    const { tone } = call.status === "open" ? UNANSWERED : statusLook(call);
+    const { tone } = call.status === "open" ? UNANSWERED : statusLabel(call);
     fill(
       label,
       look && h("span", { class: "pill", "data-tone": look.tone }, `⚠ ${look.label}`),
@@ -128,7 +128,7 @@ export function createRow(id) {
  */
 function noteOn(call, growing) {
   if (call.status === "open" && growing) return "";
-  const look = call.status === "open" ? UNANSWERED : statusLook(call);
+  const look = call.status === "open" ? UNANSWERED : statusLabel(call);
   if (statusOf(call) === "error" && call.exit_code) return `${look.mark} exit ${call.exit_code}`;
   const { mark, label } = !look.mark && call.background ? STATUSES.background : look;
   return mark && `${mark} ${label}`;

@@ -1,9 +1,9 @@
 /** A run's heading, and where its time went. */
 
 import { runEnd } from "../data/timing.js";
+import { outcomeOf, promptOf } from "../labels/runs.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { counted, dateAndTime, duration } from "../lib/format.js";
-import { outcomeOf, promptOf } from "../looks/runs.js";
 import { createTimeStrip } from "./time-strip.js";
 
 /** @import { Run } from "../data/types.js" */

@@ -1,11 +1,11 @@
 /** A tab for each of the last runs that have calls, and a menu of the older ones. */
 
 import { isLive } from "../data/timing.js";
+import { promptOf } from "../labels/runs.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { counted, dateAndTime, dotted } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { popover } from "../lib/widgets.js";
-import { promptOf } from "../looks/runs.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Run } from "../data/types.js" */

@@ -1,8 +1,8 @@
 /** Where the time went, as a strip and as figures. */
 
+import { familyLabel } from "../labels/calls.js";
 import { h, keyedList, setStyle, setText } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
-import { familyLook } from "../looks/calls.js";
 
 /** @import { Family, Run } from "../data/types.js" */
 
@@ -29,7 +29,7 @@ export function createTimeStrip(...extras) {
       { family: "model", label: "Model", ms: model_ms },
       { family: "waiting", label: "Waiting for you", ms: waiting_ms },
       ...tools
-        .map(([family, ms]) => ({ family, label: familyLook(family).label, ms }))
+        .map(([family, ms]) => ({ family, label: familyLabel(family).label, ms }))
         .sort((a, b) => b.ms - a.ms),
     ].filter(({ ms }) => ms > 0);
     syncStrip(shares, ({ element }, { ms }) => setStyle(element, { "flex-grow": ms }));

@@ -2,10 +2,10 @@
 
 import { callEnd, isGrowing } from "../data/timing.js";
 import { timeWaited, waitsFor } from "../data/waits.js";
+import { statusLabel } from "../labels/calls.js";
 import { fill, h, setStyle } from "../lib/dom.js";
 import { dotted, duration, timeOfDay, usual } from "../lib/format.js";
 import { clamp } from "../lib/time-scale.js";
-import { statusLook } from "../looks/calls.js";
 
 /** @import { Call } from "../data/types.js" */
 /** @import { Scene } from "./row.js" */
@@ -29,7 +29,7 @@ export function createTooltip() {
       h(
         "b",
         {},
-        dotted(call.name, statusLook(call).label, call.exit_code !== null && `exit ${call.exit_code}`),
+        dotted(call.name, statusLabel(call).label, call.exit_code !== null && `exit ${call.exit_code}`),
       ),
       call.summary && h("code", {}, call.summary),
       h(

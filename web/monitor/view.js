@@ -2,13 +2,13 @@
 
 import { status } from "../data/status.js";
 import { isLive } from "../data/timing.js";
+import { statusOf } from "../labels/calls.js";
+import { promptOf } from "../labels/runs.js";
 import { h, refill, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
-import { NEXT_FRAME, painter } from "../lib/frames.js";
+import { NEXT_FRAME, scheduleDraw } from "../lib/frames.js";
 import { href, navigate } from "../lib/router.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
-import { statusOf } from "../looks/calls.js";
-import { promptOf } from "../looks/runs.js";
 import { createControls } from "./controls.js";
 import { findRun } from "./find-run.js";
 import { createRunSummary } from "./run-summary.js";
@@ -50,7 +50,7 @@ export class MonitorView {
   constructor(session) {
     const reload = () => this.#reload();
     this.#session = session;
-    this.#redraw = painter((now) => this.#draw(now), session.signal);
+    this.#redraw = scheduleDraw((now) => this.#draw(now), session.signal);
     this.#waterfall = new Waterfall(session, {
       redraw: this.#redraw,
       hold: () => this.#hold(),

@@ -5,7 +5,7 @@ import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
 import { h, keyedList, refill, setStyle, setText } from "../lib/dom.js";
 import { dotted, MINUTE, SECOND } from "../lib/format.js";
-import { painter } from "../lib/frames.js";
+import { scheduleDraw } from "../lib/frames.js";
 import { TimeScale } from "../lib/time-scale.js";
 import { percent } from "../lib/track.js";
 import { notice, spinner } from "../lib/widgets.js";
@@ -23,7 +23,7 @@ const PACE_MS = SECOND / 2;
 const { rows, feed } = overview;
 
 export function createNowBoard() {
-  const tally = h("p", { class: "muted" });
+  const counts = h("p", { class: "muted" });
   const activeLanes = h("ul", { "aria-label": "Active sessions" });
   const finishedLanes = h("ul", { "aria-label": "Finished last" });
   const finished = h("section", {}, h("h2", { class: "label" }, "Finished last"), finishedLanes);
@@ -38,14 +38,14 @@ export function createNowBoard() {
     h("footer", {}, hint, caveats),
   );
   const empty = h("div");
-  const header = h("header", { class: "page-header" }, h("div", {}, h("h1", {}, "Now"), tally));
+  const header = h("header", { class: "page-header" }, h("div", {}, h("h1", {}, "Now"), counts));
   const element = h("div", { class: "now" }, header, lanes, empty);
   /** @param {Subject} subject */
   const keyOf = ({ session }) => session.id;
   const syncActive = keyedList(activeLanes, keyOf, createLane);
   const syncFinished = keyedList(finishedLanes, keyOf, createLane);
 
-  const redraw = painter((now) => {
+  const redraw = scheduleDraw((now) => {
     if (!element.isConnected) return undefined;
     const sessions = rows.sessions.all();
     lanes.hidden = sessions.length === 0;
@@ -70,7 +70,7 @@ export function createNowBoard() {
       drawLane,
     );
     finished.hidden = resting.length === 0;
-    setText(tally, lanes.hidden ? "" : tallyOf(active));
+    setText(counts, lanes.hidden ? "" : countsOf(active));
     const blindSpots = new Set(active.flatMap(({ session }) => status.blindSpot(session.agent) ?? []));
     setText(caveats, [...blindSpots].join("\n"));
     if (lanes.hidden || feed.state !== "live") return undefined;
@@ -98,7 +98,7 @@ function createAxis() {
 }
 
 /** @param {Activity[]} active */
-function tallyOf(active) {
+function countsOf(active) {
   /** @type {(kinds: Activity["kind"][], one: string, many: string) => string | false} */
   const part = (kinds, one, many) => {
     const count = active.filter(({ kind }) => kinds.includes(kind)).length;

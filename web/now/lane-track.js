@@ -2,11 +2,11 @@
 
 import { isGrowing, isLive, runEnd } from "../data/timing.js";
 import { waitSpans } from "../data/waits.js";
+import { statusLabel, tint, toolName } from "../labels/calls.js";
 import { h, keyedList, setAttribute } from "../lib/dom.js";
 import { dotted, duration } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { placeBar } from "../lib/track.js";
-import { statusLook, tint, toolName } from "../looks/calls.js";
 
 /** @import { Activity } from "../data/activity.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -57,7 +57,7 @@ function drawPiece(element, { start, end, family, growing, call }, scale, activi
   setAttribute(
     element,
     "title",
-    dotted(toolName(call), call.summary, statusLook(call).label, !growing && duration(end - start)),
+    dotted(toolName(call), call.summary, statusLabel(call).label, !growing && duration(end - start)),
   );
 }
 
@@ -70,7 +70,7 @@ function drawPiece(element, { start, end, family, growing, call }, scale, activi
 function piecesOf(rows, session, window) {
   /** @type {Piece[][]} */
   const [pieces, waits] = [[], []];
-  for (const member of rows.family(session)) {
+  for (const member of rows.subtree(session)) {
     for (const run of rows.runs.of(member.id)) {
       const end = runEnd(rows, run, window.end);
       if (end < window.start) continue;

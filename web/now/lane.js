@@ -1,12 +1,12 @@
 /** One session on the Now board: its last five minutes, and what it is doing. */
 
 import { status } from "../data/status.js";
+import { callPhrase } from "../labels/calls.js";
+import { promptOf } from "../labels/runs.js";
+import { ACTIVITIES, projectName, restingLabel, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { ago, counted, dotted, elapsed, usual } from "../lib/format.js";
 import { href } from "../lib/router.js";
-import { callPhrase } from "../looks/calls.js";
-import { promptOf } from "../looks/runs.js";
-import { ACTIVITIES, projectName, restingLook, sessionName } from "../looks/sessions.js";
 import { createLaneTrack } from "./lane-track.js";
 
 /** @import { Rows } from "../data/rows.js" */
@@ -79,7 +79,7 @@ function describe(rows, { session, actor, kind, since, call, alert }, now) {
  * @param {number} now
  */
 function describeResting(rows, session, now) {
-  const { label, tone } = restingLook(session);
+  const { label, tone } = restingLabel(session);
   return {
     state: `${label || "finished"} · ${ago(now - session.last_ts)}`,
     tone,

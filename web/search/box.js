@@ -2,11 +2,11 @@
 
 import { get, messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
+import { UNTITLED } from "../labels/sessions.js";
 import { now } from "../lib/clock.js";
 import { fill, h, setAttribute, setText } from "../lib/dom.js";
 import { ago, counted, dotted } from "../lib/format.js";
 import { href, navigate } from "../lib/router.js";
-import { UNTITLED } from "../looks/sessions.js";
 import { setSought } from "./marks.js";
 
 /** @import { Route } from "../lib/router.js" */

@@ -2,11 +2,11 @@
 
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
+import { sessionName, shortPath, stateLabel } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { compact, dotted } from "../lib/format.js";
-import { painter } from "../lib/frames.js";
+import { scheduleDraw } from "../lib/frames.js";
 import { currentRoute, href, routeChanges } from "../lib/router.js";
-import { sessionName, shortPath, stateLook } from "../looks/sessions.js";
 import { createExportButton } from "./export.js";
 import { createTotalsButton } from "./totals.js";
 
@@ -31,11 +31,11 @@ export function createSessionHeader(session, buttons) {
     ...createExportButton(session.id),
   );
 
-  const redraw = painter(() => {
+  const redraw = scheduleDraw(() => {
     const { row } = session;
     actions.hidden = !row;
     if (!row) return;
-    const { label, tone } = stateLook(row);
+    const { label, tone } = stateLabel(row);
     setText(title, sessionName(row));
     setText(state, dotted(label, row.state === "waiting" && row.waiting_for));
     setAttribute(state, "data-tone", tone);

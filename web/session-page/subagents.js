@@ -3,14 +3,14 @@
 import { get, messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
 import { isActive } from "../data/timing.js";
+import { callState, TICK_MS } from "../labels/call-state.js";
+import { FAMILIES, isLaunch, STATUSES, WAITING } from "../labels/calls.js";
+import { restingLabel } from "../labels/sessions.js";
 import { h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { duration, elapsed } from "../lib/format.js";
-import { painter } from "../lib/frames.js";
+import { scheduleDraw } from "../lib/frames.js";
 import { currentRoute, href } from "../lib/router.js";
 import { emoji, popover } from "../lib/widgets.js";
-import { callState, TICK_MS } from "../looks/call-state.js";
-import { FAMILIES, isLaunch, STATUSES, WAITING } from "../looks/calls.js";
-import { restingLook } from "../looks/sessions.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -38,7 +38,7 @@ export function createSubagentsButton(session) {
   const element = h("div", { hidden: true }, button, panel);
   const sync = keyedList(tree, (/** @type {Subagent} */ { key }) => key, createNode);
 
-  const redraw = painter((now) => {
+  const redraw = scheduleDraw((now) => {
     if (behind && session.feed.loaded) load();
     const calls = [...launches]
       .flatMap((id) => rows.calls.get(id) ?? [])
@@ -140,7 +140,7 @@ function createNode() {
 function sessionState(session, now) {
   const { state, start_ts: start, last_ts: last } = session;
   if (!isActive(session)) {
-    const look = state === "stale" ? restingLook(session) : STATUSES[session.last_run_status ?? "ok"];
+    const look = state === "stale" ? restingLabel(session) : STATUSES[session.last_run_status ?? "ok"];
     return { ...look, time: duration(last - start), ticking: false };
   }
   const look = state === "waiting" ? WAITING : STATUSES.open;

@@ -1,12 +1,12 @@
 /** A whole session in figures: time, the slowest calls, each tool's share, tokens and cost. */
 
 import { get, messageOf } from "../data/http.js";
+import { callDuration, callPhrase, familyLabel } from "../labels/calls.js";
 import { now } from "../lib/clock.js";
 import { fill, h } from "../lib/dom.js";
 import { counted, dotted, duration } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { notice, popover, spinner } from "../lib/widgets.js";
-import { callDuration, callPhrase, familyLook } from "../looks/calls.js";
 import { withOpenTail } from "../monitor/run-time.js";
 import { createTimeStrip } from "../monitor/time-strip.js";
 
@@ -55,7 +55,7 @@ function report(session, totals) {
     callDuration(call, (call.end_ts ?? call.start_ts) - call.start_ts),
   ]);
   const tools = totals.tools.map((tool) => [
-    `${familyLook(tool.family).emoji} ${tool.name}`,
+    `${familyLabel(tool.family).emoji} ${tool.name}`,
     String(tool.calls),
     String(tool.failures),
     duration(tool.total_ms),

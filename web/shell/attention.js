@@ -1,10 +1,10 @@
 /** The tab's title and icon, which count the sessions that need attention. They are kept up in a hidden tab. */
 
 import { overview } from "../data/overview.js";
+import { sessionName } from "../labels/sessions.js";
 import { setAttribute } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { currentRoute, routeChanges } from "../lib/router.js";
-import { sessionName } from "../looks/sessions.js";
 
 const { rows, feed } = overview;
 

@@ -6,7 +6,7 @@ import { status } from "../data/status.js";
 import { now } from "../lib/clock.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { timeOfDay } from "../lib/format.js";
-import { painter } from "../lib/frames.js";
+import { scheduleDraw } from "../lib/frames.js";
 
 export function createBanner() {
   const text = h("span");
@@ -14,7 +14,7 @@ export function createBanner() {
   const element = h("div", { class: "banner", role: "status", hidden: true }, text, progress);
   let refused = false;
 
-  const redraw = painter(() => {
+  const redraw = scheduleDraw(() => {
     const trouble = findTrouble(refused);
     element.hidden = !trouble && !status.latest?.indexing;
     progress.hidden = Boolean(trouble);

@@ -1,10 +1,10 @@
 /** Opt-in browser notifications: one for each alert, across reloads and tabs, leading to its call. */
 
 import { overview } from "../data/overview.js";
+import { sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
 import { emoji } from "../lib/widgets.js";
-import { sessionName } from "../looks/sessions.js";
 
 /** @import { Alert } from "../data/types.js" */
 

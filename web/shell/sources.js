@@ -3,7 +3,7 @@
 import { status } from "../data/status.js";
 import { h, refill, setAttribute, setText } from "../lib/dom.js";
 import { counted, dotted } from "../lib/format.js";
-import { painter } from "../lib/frames.js";
+import { scheduleDraw } from "../lib/frames.js";
 import { popover } from "../lib/widgets.js";
 
 /** @import { Source, Tone } from "../data/types.js" */
@@ -22,7 +22,7 @@ export function createSourceIndicator() {
   const text = h("span", { class: "top-label" });
   const button = h("button", { class: "top-item", hidden: true }, h("span", { class: "dot" }), text);
   const panel = popover(button, "sources");
-  const redraw = painter(() => {
+  const redraw = scheduleDraw(() => {
     const sources = status.latest?.sources ?? [];
     const found = sources.filter(({ state }) => state !== "missing");
     const troubled = found.filter(isTroubled);

@@ -2,18 +2,18 @@
 
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
-import { h, setAttribute, setStyle, setText } from "../lib/dom.js";
-import { ago, counted, dotted, elapsed } from "../lib/format.js";
-import { href } from "../lib/router.js";
-import { callPhrase } from "../looks/calls.js";
+import { callPhrase } from "../labels/calls.js";
 import {
   ACTIVITIES,
   channelName,
   projectName,
-  restingLook,
+  restingLabel,
   sessionName,
-  stateLook,
-} from "../looks/sessions.js";
+  stateLabel,
+} from "../labels/sessions.js";
+import { h, setAttribute, setStyle, setText } from "../lib/dom.js";
+import { ago, counted, dotted, elapsed } from "../lib/format.js";
+import { href } from "../lib/router.js";
 
 /** @import { Session } from "../data/types.js" */
 /** @import { Activity } from "../data/activity.js" */
@@ -53,7 +53,7 @@ export function createItem(id, toggle) {
     setText(name, label);
     setText(doing, dotted(place, activity ? describe(activity) : describeResting(session)));
     setText(when, activity ? elapsed(now - activity.since) : ago(now - session.last_ts));
-    setAttribute(dot, "data-tone", (activity ? ACTIVITIES[activity.kind] : stateLook(session)).tone);
+    setAttribute(dot, "data-tone", (activity ? ACTIVITIES[activity.kind] : stateLabel(session)).tone);
     setAttribute(link, "title", dotted(label, status.agentLabel(session.agent), session.host));
     setAttribute(link, "aria-current", id === selected ? "page" : null);
     setStyle(element, { "--depth": Math.min(depth, 4) });
@@ -74,5 +74,5 @@ function describe({ kind, call, actor }) {
 
 /** @param {Session} session */
 function describeResting(session) {
-  return restingLook(session).label || counted(session.run_count, "run");
+  return restingLabel(session).label || counted(session.run_count, "run");
 }

@@ -1,7 +1,7 @@
 /** The session list's headings, and what goes under each. */
 
+import { keyParts } from "../labels/sessions.js";
 import { DAY } from "../lib/format.js";
-import { keyParts } from "../looks/sessions.js";
 
 /** @import { Session } from "../data/types.js" */
 /** @import { Activity } from "../data/activity.js" */

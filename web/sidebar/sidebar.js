@@ -4,11 +4,11 @@ import { activities } from "../data/activity.js";
 import { messageOf } from "../data/http.js";
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
+import { sessionName } from "../labels/sessions.js";
 import { fill, h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { MINUTE, SECOND } from "../lib/format.js";
-import { painter } from "../lib/frames.js";
+import { scheduleDraw } from "../lib/frames.js";
 import { currentRoute, routeChanges } from "../lib/router.js";
-import { sessionName } from "../looks/sessions.js";
 import { createItem } from "./item.js";
 import { sections } from "./sections.js";
 
@@ -26,7 +26,7 @@ const { rows } = overview;
 export function createSidebar() {
   /** @type {Set<string>} */
   const unfolded = new Set();
-  const redraw = painter(draw);
+  const redraw = scheduleDraw(draw);
   const needs = h("span", { class: "pill" });
   const home = h("a", { class: "now-link", href: "#/" }, "Now", needs);
   const filter = h("input", {
@@ -93,7 +93,7 @@ export function createSidebar() {
   function entriesOf(session, depth, keyed, active) {
     const children = rows.sessions.of(session.id);
     const open = unfolded.has(session.id);
-    const subagents = rows.family(session).length - 1;
+    const subagents = rows.subtree(session).length - 1;
     return [
       { session, depth, keyed, activity: active.get(session.id), subagents, unfolded: open },
       ...(open ? children.flatMap((child) => entriesOf(child, depth + 1, false, active)) : []),
@@ -140,7 +140,7 @@ export function createSidebar() {
  */
 function matches(top, words) {
   if (words.length === 0) return true;
-  return rows.family(top).some((session) => {
+  return rows.subtree(top).some((session) => {
     const { title, cwd, git_branch, key, host, native_id, agent } = session;
     const fields = [
       sessionName(session),

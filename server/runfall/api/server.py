@@ -26,7 +26,7 @@ REQUEST_SECONDS = 10.0
 
 
 class _RequestTimeoutProtocol(H11Protocol):
-    """Closes a connection that sends no request. Uvicorn would keep it for ever, counting toward the limit."""
+    """Closes a connection that sends no request. Uvicorn would let it count toward the limit for ever."""
 
     _request_timer: asyncio.TimerHandle | None = None
 

@@ -69,15 +69,15 @@ export function shortPath({ cwd }) {
  * @param {Session} session
  * @returns {{ label: string, tone: Tone }}
  */
-export function restingLook({ state, last_run_status: last }) {
+export function restingLabel({ state, last_run_status: last }) {
   if (state !== "idle") return { label: state, tone: "muted" };
   if (last === "error") return { label: "failed", tone: "bad" };
   return last === "interrupted" ? { label: "interrupted", tone: "bad" } : { label: "", tone: "muted" };
 }
 
 /** @param {Session} session */
-export function stateLook(session) {
+export function stateLabel(session) {
   if (session.state === "waiting" || session.state === "working") return ACTIVITIES[session.state];
-  const { label, tone } = restingLook(session);
+  const { label, tone } = restingLabel(session);
   return { label: label || "idle", tone };
 }

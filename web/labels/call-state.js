@@ -1,7 +1,7 @@
 import { callEnd, isGrowing } from "../data/timing.js";
 import { waitsFor } from "../data/waits.js";
 import { elapsed } from "../lib/format.js";
-import { callDuration, statusLook, statusOf, UNANSWERED, WAITING } from "./calls.js";
+import { callDuration, statusLabel, statusOf, UNANSWERED, WAITING } from "./calls.js";
 
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call } from "../data/types.js" */
@@ -19,7 +19,7 @@ export function callState(rows, call, now) {
   const ticking = isGrowing(rows, call);
   const ms = callEnd(rows, call, now) - call.start_ts;
   const known = call.end_ts === null ? "" : callDuration(call, ms);
-  const state = { name: statusOf(call), ...statusLook(call), ticking, time: ticking ? elapsed(ms) : known };
+  const state = { name: statusOf(call), ...statusLabel(call), ticking, time: ticking ? elapsed(ms) : known };
   if (call.status !== "open") return state;
   if (!ticking) return { ...state, name: "unanswered", ...UNANSWERED };
   const waiting = waitsFor(rows, call).some(({ end }) => end === Number.POSITIVE_INFINITY);

@@ -37,7 +37,7 @@ const MCP_HUES = { first: 325, count: 45 };
 const MCP_SHADES = ["-8%", "0%", "8%"];
 
 /** @param {Family} family */
-export function familyLook(family) {
+export function familyLabel(family) {
   return FAMILIES[family] ?? FAMILIES.other;
 }
 
@@ -52,7 +52,7 @@ export function statusOf({ status, background }) {
 }
 
 /** @param {Call} call */
-export function statusLook(call) {
+export function statusLabel(call) {
   return STATUSES[statusOf(call)] ?? STATUSES.ok;
 }
 
@@ -95,7 +95,7 @@ export function shortSummary(rows, { summary, family, session_id }) {
  * @param {Call} call
  */
 export function callPhrase(rows, call) {
-  return `${familyLook(call.family).emoji} ${shortSummary(rows, call) || toolName(call)}`;
+  return `${familyLabel(call.family).emoji} ${shortSummary(rows, call) || toolName(call)}`;
 }
 
 /**
