@@ -1,6 +1,7 @@
 /** A transcript's entries as the rows that are shown: run boundaries, texts, and groups of badges. */
 
-/** @import { Entry, Transcript } from "./transcript.js" */
+/** @import { Entry } from "../data/types.js" */
+/** @import { Transcript } from "./transcript.js" */
 
 /**
  * @typedef {object} Block

@@ -4,7 +4,7 @@ import { dateAndTime, dotted, timeOfDay } from "../lib/format.js";
 import { href } from "../lib/router.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
-/** @import { Entry } from "./transcript.js" */
+/** @import { Entry } from "../data/types.js" */
 
 /**
  * The line where a run begins.

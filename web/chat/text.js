@@ -5,7 +5,7 @@ import { compact, dateAndTime } from "../lib/format.js";
 
 /** @import { Tree } from "../body/tree.js" */
 /** @import { Block } from "./blocks.js" */
-/** @import { Entry } from "./transcript.js" */
+/** @import { Entry } from "../data/types.js" */
 
 /** @type {Record<string, string>} */
 const SPEAKERS = { user: "Prompt", assistant: "Reply", thinking: "Thinking", system: "Injected" };
@@ -78,9 +78,9 @@ export function createText(unfolded, entry) {
   /** @param {Block} block */
   function draw({ entries: [latest] }) {
     const whole = unfolded.treeOf(latest);
-    if (latest.rev === shown?.entry.rev && whole === shown.whole) return;
+    if (latest.rev === shown?.entry.rev && whole === shown?.whole) return;
     shown = { entry: latest, whole };
-    const tree = whole ?? latest.tree;
+    const tree = whole ?? /** @type {Tree | null} */ (latest.tree);
     if (latest.preview === null) fill(body, h("p", { class: "remark" }, `${speaker}: ${NOT_SENT}`));
     else fill(body, tree && buildTree(tree));
     toggle.hidden = latest.whole;

@@ -1,24 +1,8 @@
 import { get, HttpError, messageOf } from "../data/http.js";
 
-/** @import { Tree } from "../body/tree.js" */
 /** @import { Query } from "../data/http.js" */
 /** @import { OpenSession } from "../data/open-session.js" */
-/** @import { Call, Message, Run } from "../data/types.js" */
-
-/**
- * @typedef {Pick<Message, "id" | "run_id" | "index" | "role" | "ts" | "call_id" | "rev">
- *   & { preview: string | null, chars: number, tree: Tree | null, whole: boolean }} Entry
- */
-/**
- * @typedef {object} Stretch
- * @property {Entry[]} entries
- * @property {Call[]} calls
- * @property {Run[]} runs
- * @property {string[]} removed
- * @property {boolean} earlier
- * @property {boolean} later
- * @property {number} rev
- */
+/** @import { Entry, Stretch } from "../data/types.js" */
 
 const FIRST_PAGE = 60;
 const PAGE = 120;

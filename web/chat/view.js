@@ -99,9 +99,9 @@ export class ChatView {
   }
 
   /** @param {Change} change */
-  #changed({ reset, messages, removed }) {
+  #changed({ reset, message_refs: refs, removed }) {
     if (reset) this.#reopen();
-    if (messages.some((message) => message.session_id === this.#session.id)) {
+    if (refs.some((ref) => ref.session_id === this.#session.id)) {
       this.#behind = true;
       this.#unseen = true;
     }

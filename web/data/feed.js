@@ -5,7 +5,7 @@ import { status } from "./status.js";
 
 /** @import { Query } from "./http.js" */
 /** @import { Rows } from "./rows.js" */
-/** @import { Frame } from "./types.js" */
+/** @import { FrameWithStatus } from "./types.js" */
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 5000;
@@ -18,8 +18,6 @@ export class Feed {
   state = "connecting";
   /** Whether the last snapshot has arrived whole. */
   loaded = false;
-  /** Whether all of it has but its messages, which come last and are most of it. */
-  callsLoaded = false;
   /** @type {Listeners<void>} */
   stateChanges = new Listeners();
   /** @type {Listeners<void>} Told of each attempt to connect again that fails. */
@@ -70,11 +68,10 @@ export class Feed {
     else socket.close();
   }
 
-  /** @param {Frame} frame */
+  /** @param {FrameWithStatus} frame */
   #receive(frame) {
     const reset = frame.type === "snapshot";
     this.loaded = !frame.more || (this.loaded && !reset);
-    this.callsLoaded = this.loaded || Boolean(frame.messages?.length);
     // Half a snapshot cannot be resumed.
     this.#cursor = this.loaded ? frame.cursor : undefined;
     if (this.loaded) this.#retryMs = FIRST_RETRY_MS;

@@ -3,7 +3,8 @@ import { get, messageOf } from "./http.js";
 import { Rows } from "./rows.js";
 
 /** @import { Query } from "./http.js" */
-/** @import { Batch, FullCall, RunWithCalls, Session } from "./types.js" */
+/** @import { Batch } from "./rows.js" */
+/** @import { FullCall, RunWithCalls, Session } from "./types.js" */
 
 /** Past this many new rows, a session in a hidden tab starts again from a snapshot. */
 const GROWTH_LIMIT = 50_000;
@@ -23,7 +24,8 @@ export class OpenSession {
   /** @param {string} id */
   constructor(id) {
     this.id = id;
-    this.feed = new Feed(this.rows, { session: id });
+    // Chat fetches the messages that it shows, so the feed need only name those that change.
+    this.feed = new Feed(this.rows, { session: id, message_refs: 1 });
     this.rows.changes.add(({ reset }) => this.#changed(reset));
     this.feed.stateChanges.add(() => {
       if (this.failure && this.feed.state === "live") this.retry();
@@ -89,7 +91,7 @@ export class OpenSession {
   #need(path, query, rowsOf) {
     const key = path + JSON.stringify(query);
     // A snapshot would drop what arrived before it.
-    if (this.feed.callsLoaded && !this.#requests.has(key)) this.#request(key, path, query, rowsOf);
+    if (this.feed.loaded && !this.#requests.has(key)) this.#request(key, path, query, rowsOf);
     return this.#requests.get(key) === "settled";
   }
 

@@ -8,7 +8,7 @@ import { Rows } from "./rows.js";
 import { status } from "./status.js";
 import { isActive, isLive } from "./timing.js";
 
-/** @import { Session } from "./types.js" */
+/** @import { Sessions } from "./types.js" */
 
 const KEEP_RUNS_MS = 10 * MINUTE;
 const KEEP_SESSIONS = 2000;
@@ -45,9 +45,9 @@ class Overview {
   }
 
   async loadOlder() {
-    /** @type {{ sessions: Session[], next?: string | null }} */
+    /** @type {Sessions} */
     const page = await get("api/sessions", { limit: PAGE, after: this.#next });
-    this.#next = page.next ?? null;
+    this.#next = page.next;
     this.#pages += 1;
     this.rows.apply({ sessions: page.sessions });
   }

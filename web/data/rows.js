@@ -1,11 +1,13 @@
 import { Listeners } from "../lib/listeners.js";
 import { Table } from "./table.js";
 
-/** @import { Alert, Batch, Call, Message, Run, Session } from "./types.js" */
+/** @import { Alert, Call, FrameWithStatus, Run, Session } from "./types.js" */
 
-/** @typedef {Required<Batch> & { reset: boolean }} Change What was news. `reset`: all else was dropped. */
+/** @typedef {"sessions" | "runs" | "calls" | "alerts" | "message_refs" | "removed"} ListName */
+/** @typedef {Partial<Pick<FrameWithStatus, ListName>>} Batch */
+/** @typedef {Required<Batch> & { reset: boolean }} Change What was new. With `reset`, all else was dropped. */
 
-/** What the page holds of the server's rows, from the feed and from HTTP alike. */
+/** The page's cache of the server's rows, from the feed and from HTTP alike. It holds no messages. */
 export class Rows {
   /** @type {Table<Session>} Grouped by parent session, oldest first. */
   sessions = new Table(
@@ -22,11 +24,6 @@ export class Rows {
     (call) => call.run_id,
     (a, b) => a.index - b.index,
   );
-  /** @type {Table<Message>} Grouped by session, oldest first. */
-  messages = new Table(
-    (message) => message.session_id,
-    (a, b) => a.index - b.index,
-  );
   /** @type {Table<Alert>} Grouped by session, oldest first. Only those in force are held. */
   alerts = new Table(
     (alert) => alert.session_id,
@@ -36,7 +33,7 @@ export class Rows {
   changes = new Listeners();
 
   get #tables() {
-    return [this.sessions, this.runs, this.calls, this.messages, this.alerts];
+    return [this.sessions, this.runs, this.calls, this.alerts];
   }
 
   get size() {
@@ -54,9 +51,11 @@ export class Rows {
       sessions: (batch.sessions ?? []).filter((row) => this.sessions.put(row)),
       runs: (batch.runs ?? []).filter((row) => this.runs.put(row)),
       calls: (batch.calls ?? []).filter((row) => this.calls.put(row)),
-      messages: (batch.messages ?? []).filter((row) => this.messages.put(row)),
       alerts: (batch.alerts ?? []).filter((row) => this.alerts.put(row)),
-      removed: (batch.removed ?? []).filter(({ kind, id, rev }) => this[kind]?.remove(id, rev)),
+      message_refs: batch.message_refs ?? [],
+      removed: (batch.removed ?? []).filter(
+        ({ kind, id, rev }) => kind === "messages" || this[kind]?.remove(id, rev),
+      ),
     };
     for (const { id, rev, end_ts } of change.alerts) if (end_ts !== null) this.alerts.remove(id, rev);
     for (const { kind, id } of change.removed) if (kind === "sessions") this.dropSession(id);
@@ -72,7 +71,7 @@ export class Rows {
   /** @param {string} id */
   dropSession(id) {
     for (const run of this.runs.of(id)) this.dropRun(run.id);
-    for (const table of [this.messages, this.alerts]) for (const row of table.of(id)) table.drop(row.id);
+    for (const alert of this.alerts.of(id)) this.alerts.drop(alert.id);
     this.sessions.drop(id);
   }
 

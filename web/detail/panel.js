@@ -11,12 +11,9 @@ import { createHead } from "./head.js";
 
 /** @import { Tree } from "../body/tree.js" */
 /** @import { OpenSession } from "../data/open-session.js" */
-/** @import { Call } from "../data/types.js" */
+/** @import { RenderedCall, RenderedSection } from "../data/types.js" */
 /** @import { Route } from "../lib/router.js" */
 /** @import { Panel } from "../session-page/page.js" */
-
-/** @typedef {{ title: string, text: string, tree: Tree, folded: boolean, cut: boolean, wraps: boolean }} Section */
-/** @typedef {{ call: Call, sections: Section[], has_input: boolean, has_result: boolean }} Rendered */
 
 /**
  * @param {OpenSession} session
@@ -34,7 +31,7 @@ export function createDetailPanel(session) {
   const element = h("div", { class: "detail", tabindex: -1 }, head.element, sections, remarks);
   const sync = keyedList(
     sections,
-    (/** @type {Section} */ { title, text }) => `${id} ${title} ${text}`,
+    (/** @type {RenderedSection} */ { title, text }) => `${id} ${title} ${text}`,
     createSection,
   );
 
@@ -51,7 +48,7 @@ export function createDetailPanel(session) {
     request = new AbortController();
     const { signal } = request;
     try {
-      /** @type {Rendered} */
+      /** @type {RenderedCall} */
       const rendered = await get(`api/calls/${encodeURIComponent(wanted)}/rendered`, {}, signal);
       session.rows.apply({ calls: [rendered.call] });
       behind = (session.rows.calls.get(wanted)?.rev ?? 0) > rendered.call.rev;
@@ -69,9 +66,8 @@ export function createDetailPanel(session) {
     element.ariaBusy = "false";
   }
 
-  session.rows.changes.add(({ reset, calls, messages }) => {
-    behind ||=
-      reset || calls.some((call) => call.id === id) || messages.some(({ call_id }) => call_id === id);
+  session.rows.changes.add(({ reset, calls, message_refs: refs }) => {
+    behind ||= reset || calls.some((call) => call.id === id) || refs.some(({ call_id }) => call_id === id);
     redraw();
   }, session.signal);
 
@@ -107,13 +103,14 @@ export function closePanel() {
   if (hadFocus && origin instanceof HTMLElement) origin.focus({ preventScroll: true });
 }
 
-/** @param {Section} section */
+/** @param {RenderedSection} section */
 function createSection({ title, text, tree, folded, cut, wraps }) {
   const body = h("div", { class: "prose" });
   const details = h("details", { open: !folded }, h("summary", { class: "label" }, title), body);
   const warning =
     cut && h("p", { class: "remark" }, "Cut: this was over 1 MB, so only its start and end were kept.");
-  const build = () => details.open && !body.firstChild && fill(body, warning, buildTree(tree));
+  const build = () =>
+    details.open && !body.firstChild && fill(body, warning, buildTree(/** @type {Tree} */ (tree)));
   details.addEventListener("toggle", build);
   build();
   const copy = copyButton(title.toLowerCase(), text);
@@ -121,7 +118,7 @@ function createSection({ title, text, tree, folded, cut, wraps }) {
   return { element: h("section", attributes, details, copy) };
 }
 
-/** @param {Rendered} rendered */
+/** @param {RenderedCall} rendered */
 function remarkOn({ call, has_input: hasInput, has_result: hasResult }) {
   if (hasInput) return !hasResult && call.end_ts !== null && "The call gave no output.";
   if (hasResult) return "The agent did not record this call's input.";

@@ -5,7 +5,7 @@ import { statusOf } from "../labels/calls.js";
 import { currentRoute, navigate } from "../lib/router.js";
 import { say } from "./toast.js";
 
-/** @import { Call } from "../data/types.js" */
+/** @import { Call, Neighbour } from "../data/types.js" */
 /** @import { SessionPage } from "../session-page/page.js" */
 
 /** @typedef {"next" | "previous" | "failure"} Step */
@@ -53,7 +53,7 @@ function among(calls, from, to) {
  * @param {Step} to
  */
 async function beyond(session, from, to) {
-  /** @type {{ call: Call | null }} */
+  /** @type {Neighbour} */
   const { call } = await get(`api/sessions/${session}/step`, { from, to });
   return call;
 }

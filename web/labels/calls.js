@@ -4,7 +4,10 @@ import { setAttribute, setStyle } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 
 /** @import { Rows } from "../data/rows.js" */
-/** @import { Call, Family, Tone } from "../data/types.js" */
+/** @import { Call } from "../data/types.js" */
+
+/** @typedef {Call["family"]} Family */
+/** @typedef {"ok" | "warn" | "bad" | "muted" | "accent"} Tone */
 
 /** @type {Record<Family, { emoji: string, label: string }>} */
 export const FAMILIES = {

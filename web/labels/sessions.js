@@ -3,7 +3,8 @@
 import { dotted } from "../lib/format.js";
 
 /** @import { Activity } from "../data/activity.js" */
-/** @import { Session, Tone } from "../data/types.js" */
+/** @import { Session } from "../data/types.js" */
+/** @import { Tone } from "./calls.js" */
 
 export const UNTITLED = "Untitled session";
 

@@ -4,7 +4,8 @@ import { familyLabel } from "../labels/calls.js";
 import { h, keyedList, setStyle, setText } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 
-/** @import { Family, Run } from "../data/types.js" */
+/** @import { Run } from "../data/types.js" */
+/** @import { Family } from "../labels/calls.js" */
 
 /** @typedef {{ family: string, label: string, ms: number }} Share */
 

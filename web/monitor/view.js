@@ -133,10 +133,10 @@ export class MonitorView {
     this.#outdated = false;
     const session = this.#session;
     // While a new snapshot arrives, what is on screen stays.
-    if (!session.feed.callsLoaded && this.#run) return;
+    if (!session.feed.loaded && this.#run) return;
     const previous = this.#run;
     const count = this.#waterfall.list.lines.length;
-    const { run, pending } = session.feed.callsLoaded ? this.#chooseRun() : { run: undefined, pending: true };
+    const { run, pending } = session.feed.loaded ? this.#chooseRun() : { run: undefined, pending: true };
     if (pending && previous) return;
     this.#run = run;
     this.#body.hidden = !run;

@@ -10,20 +10,7 @@ import { href, navigate } from "../lib/router.js";
 import { setSought } from "./marks.js";
 
 /** @import { Route } from "../lib/router.js" */
-
-/**
- * @typedef {object} Hit
- * @property {string} session_id
- * @property {string | null} call_id
- * @property {string | null} message_id
- * @property {string} snippet
- * @property {[number, number]} match
- * @property {"title" | "user" | "assistant" | "tool_call"} role
- * @property {string | null} tool_name
- * @property {number} ts
- * @property {string | null} session_title
- * @property {string} agent
- */
+/** @import { Hit } from "../data/types.js" */
 
 const TYPING_MS = 120;
 const PAGE = 30;

@@ -11,21 +11,8 @@ import { withOpenTail } from "../monitor/run-time.js";
 import { createTimeStrip } from "../monitor/time-strip.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
-/** @import { Call, Family, Run, Usage } from "../data/types.js" */
+/** @import { Totals, Usage } from "../data/types.js" */
 /** @import { Child } from "../lib/dom.js" */
-
-/**
- * @typedef {object} Totals
- * @property {number} run_count
- * @property {number} call_count
- * @property {number} failure_count
- * @property {number} subagent_count
- * @property {Run["time"]} time
- * @property {Call[]} slowest
- * @property {{ name: string, family: Family, calls: number, failures: number, total_ms: number }[]} tools
- * @property {Usage} usage
- * @property {Usage} usage_with_subagents
- */
 
 /** @param {OpenSession} session */
 export function createTotalsButton(session) {

@@ -6,9 +6,10 @@ import { counted, dotted } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { popover } from "../lib/widgets.js";
 
-/** @import { Source, Tone } from "../data/types.js" */
+/** @import { SourceStatus } from "../data/types.js" */
+/** @import { Tone } from "../labels/calls.js" */
 
-/** @type {Record<Source["state"], { label: string, tone: Tone }>} */
+/** @type {Record<SourceStatus["state"], { label: string, tone: Tone }>} */
 const STATES = {
   ok: { label: "ok", tone: "ok" },
   indexing: { label: "indexing", tone: "accent" },
@@ -40,17 +41,17 @@ export function createSourceIndicator() {
   return [button, panel];
 }
 
-/** @param {Source} source */
+/** @param {SourceStatus} source */
 function isTroubled({ state, skipped }) {
   return skipped > 0 || !["ok", "indexing", "missing"].includes(state);
 }
 
-/** @param {Source} source */
+/** @param {SourceStatus} source */
 function urgency(source) {
   return isTroubled(source) ? 2 : Number(source.state !== "missing");
 }
 
-/** @param {Source[]} sources */
+/** @param {SourceStatus[]} sources */
 export function sourceList(sources) {
   return h(
     "ul",
@@ -59,7 +60,7 @@ export function sourceList(sources) {
   );
 }
 
-/** @param {Source} source */
+/** @param {SourceStatus} source */
 function sourceItem({ name, agent, location, state, detail, fix, skipped, problems }) {
   const { label, tone } = STATES[state] ?? { label: state, tone: "muted" };
   const blindSpot = agent && state !== "missing" && status.blindSpot(agent);
