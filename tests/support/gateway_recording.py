@@ -49,7 +49,7 @@ def stored_entries(release):
         if ".jsonl" in path and "/sessions/" in path and "trajectory" not in path:
             stored[Path(path).name.partition(".")[0]] = data.splitlines()
         elif path.endswith(".sqlite"):
-            tables = Tables({"transcript_events": {"event_zstd"}})
+            tables = Tables({"transcript_events": {"event_zstd"}}, frozenset())
             with TemporaryDirectory() as scratch:
                 (copy := Path(scratch, "copy")).write_bytes(data)
                 with closing(sqlite3.connect(copy)) as db:

@@ -130,7 +130,7 @@ def test_a_closed_database_is_read_and_left_as_it_was(path, reader):
 def test_an_owner_that_exits_after_a_read_can_remove_its_log(path, reader, owner, clock):
     owner.note("second")
     assert notes(reader) == ["first", "second"]
-    clock.now += reader.next_look_ms() / 1000
+    clock.now += reader.next_recheck_ms() / 1000
     reader.changed()
     owner.close()
     assert reader.changed()
@@ -142,7 +142,7 @@ def test_each_commit_is_noticed_and_quiet_is_quiet(reader, owner, clock):
     for number in range(3):
         settle(reader, clock)
         assert not reader.changed()
-        assert reader.next_look_ms() is None
+        assert reader.next_recheck_ms() is None
         owner.note(number)
         assert reader.changed()
         assert notes(reader)[-1] == str(number)
@@ -165,7 +165,7 @@ def test_a_commit_that_leaves_sizes_and_times_alone_is_noticed(path, reader, own
 def test_a_change_of_the_files_is_followed_by_later_looks(reader, clock):
     assert reader.changed()
     assert not reader.changed()
-    clock.now += reader.next_look_ms() / 1000
+    clock.now += reader.next_recheck_ms() / 1000
     assert reader.changed()
 
 

@@ -8,7 +8,7 @@ Three facts about WAL mode shape this module:
   connected only while there is something to read. `data_version` tells of commits then, and the files'
   sizes and times otherwise.
 - A commit becomes visible some time after its last write to the log, and that leaves no mark on the
-  files. So each change of the files is followed by a few more looks.
+  files. So each change of the files is followed by a few rechecks.
 """
 
 import os
@@ -19,36 +19,34 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from runfall.source import Problem
+from runfall.health import ProblemError
 from runfall.text import path_text
 
 LINGER_S = 0.005
 LINGER_PER_CONNECT = 10  # connecting is slow when it must read all of a log that a killed owner left
-LATER_LOOKS_S = (0.03, 0.25, 2.0, 15.0)
+RECHECKS_S = (0.03, 0.25, 2.0, 15.0)
 RETRY_S = 5.0
 BUSY_TIMEOUT_S = 0.01
-BUSY_TRIES = 200  # a lock that outlasts so many in a row is worth reporting
 
 _SUFFIXES = ("", "-wal", "-shm", "-journal")
 _ALWAYS_READABLE = frozenset({"sqlite_master", "sqlite_schema"})
 _PRAGMAS = frozenset({"data_version", "table_info", "user_version"})
 _HARMLESS = frozenset({sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRANSACTION})
-_PASSING = frozenset({sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL})
+_TRANSIENT = frozenset({sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL})
 
 
-class DatabaseError(Exception):
-    """The database could not be read this time. `problem` names the cause and the fix."""
+class DatabaseError(ProblemError):
+    """The database could not be read this time."""
 
     def __init__(self, path: Path, cause: str, fix: str) -> None:
-        super().__init__(f"{path}: {cause}")
-        self.problem = Problem(where=path_text(path), cause=cause, fix=fix)
+        super().__init__(cause, fix, where=path_text(path))
 
 
 class DatabaseBusyError(DatabaseError):
     """Its owner holds a lock or was changing it. The next `changed()` says to try again."""
 
 
-class _Stamp(NamedTuple):
+class _Stat(NamedTuple):
     inode: int
     size: int
     mtime_ns: int
@@ -58,8 +56,8 @@ class _Stamp(NamedTuple):
 class _Files(NamedTuple):
     """The state of a database's files. One that is not there is `None`."""
 
-    main: _Stamp | None
-    log: _Stamp | None  # -wal
+    main: _Stat | None
+    log: _Stat | None  # -wal
     index_inode: int | None  # -shm
     journal: bool  # a transaction is under way in rollback mode
 
@@ -88,7 +86,7 @@ class ForeignDatabase:
         self._tables = frozenset(tables)
         self._clock = clock
         self._files: _Files | None = None
-        self._looks: list[float] = []
+        self._rechecks: list[float] = []
         self._connection: sqlite3.Connection | None = None
         self._identity: object = None
         self._version: int | None = None
@@ -100,11 +98,11 @@ class ForeignDatabase:
     def changed(self) -> bool:
         """Whether something may have been committed since the last call. It costs four `stat`s."""
         now = self._clock()
-        files = self._look()
-        due = files != self._files or any(look <= now for look in self._looks)
+        files = self._stat_files()
+        due = files != self._files or any(due_s <= now for due_s in self._rechecks)
         if files != self._files:
-            self._files, self._looks = files, [now + delay for delay in LATER_LOOKS_S]
-        self._looks = [look for look in self._looks if look > now]
+            self._files, self._rechecks = files, [now + delay for delay in RECHECKS_S]
+        self._rechecks = [due_s for due_s in self._rechecks if due_s > now]
         moved = self._connection is not None and self._version_moved(self._connection)
         if now - self._used >= self._linger_s or (due and files.at_rest):
             self.close()
@@ -112,12 +110,12 @@ class ForeignDatabase:
 
     @property
     def is_closed_by_owner(self) -> bool:
-        """As of the last `changed()`."""
+        """Whether no program had it open at the last `changed()`."""
         return self._files is not None and self._files.at_rest
 
-    def next_look_ms(self) -> int | None:
+    def next_recheck_ms(self) -> int | None:
         """How soon `changed()` should be called again though the files stay as they are."""
-        times = self._looks[:1] + ([self._used + self._linger_s] if self._connection else [])
+        times = self._rechecks[:1] + ([self._used + self._linger_s] if self._connection else [])
         return max(0, int((min(times) - self._clock()) * 1000)) + 1 if times else None
 
     @contextmanager
@@ -126,7 +124,7 @@ class ForeignDatabase:
 
         Use what was read only once the block has ended without a `DatabaseError`.
         """
-        files = self._look()
+        files = self._stat_files()
         try:
             connection = self._connect(files)
             connection.execute("BEGIN")
@@ -137,9 +135,9 @@ class ForeignDatabase:
                 self._used = self._clock()
         except sqlite3.Error as error:
             self.close()
-            self._looks = sorted([*self._looks[:1], self._clock() + RETRY_S])
+            self._rechecks = sorted([*self._rechecks[:1], self._clock() + RETRY_S])
             raise self._explain(error, files) from error
-        if files.at_rest and self._look().main != files.main:
+        if files.at_rest and self._stat_files().main != files.main:
             raise self._busy("It changed while it was read.")
 
     def columns(self, db: sqlite3.Connection) -> dict[str, frozenset[str]]:
@@ -151,7 +149,7 @@ class ForeignDatabase:
         return self._columns
 
     def close(self) -> None:
-        """Let go of the files. The next `snapshot()` connects again."""
+        """Release the files. The next `snapshot()` connects again."""
         if self._connection is not None:
             self._connection.close()
             self._connection = None
@@ -160,8 +158,8 @@ class ForeignDatabase:
         rows = db.execute(f'PRAGMA table_info("{table}")') if table in self._tables else ()
         return frozenset(row[1] for row in rows)
 
-    def _look(self) -> _Files:
-        main, log, index, journal = map(_stamp, self._paths)
+    def _stat_files(self) -> _Files:
+        main, log, index, journal = map(_stat, self._paths)
         return _Files(main, log, index.inode if index else None, bool(journal and journal.size))
 
     def _connect(self, files: _Files) -> sqlite3.Connection:
@@ -208,8 +206,8 @@ class ForeignDatabase:
 
     def _explain(self, error: sqlite3.Error, before: _Files) -> DatabaseError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        files = self._look()
-        if code in _PASSING or files.identity != before.identity:
+        files = self._stat_files()
+        if code in _TRANSIENT or files.identity != before.identity:
             return self._busy("Another program has locked it.")
         if files.main is None:
             cause, fix = "It is gone, or its folder is closed to runfall.", "Check the path."
@@ -226,12 +224,12 @@ class ForeignDatabase:
         return DatabaseError(self.path, cause, fix)
 
 
-def _stamp(path: Path) -> _Stamp | None:
+def _stat(path: Path) -> _Stat | None:
     try:
         stat = path.stat()
     except OSError:
         return None
-    return _Stamp(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_mode)
+    return _Stat(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_mode)
 
 
 def _uri(path: Path) -> str:

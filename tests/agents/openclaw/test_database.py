@@ -6,6 +6,7 @@ import pytest
 
 from runfall.agents.openclaw import database
 from runfall.agents.openclaw.tables import zstd
+from runfall.tail import sqlite_sessions
 from tests.agents.openclaw.entries import (
     SESSION,
     T0,
@@ -94,7 +95,7 @@ def test_packed_rows_are_read_and_a_bad_one_costs_only_itself(store, pipeline):
     store.append(*OPENING, b"not zstd", bomb, zstd.compress(as_lines([result(2000, "a", "x" * 5000)])))
     assert calls_of(pipeline.drain().export()[0])[0]["result"] == "x" * 5000
     assert [(problem.where, problem.count) for problem in pipeline.status()[0].problems] == [
-        (str(store.path), 1)
+        (f"{store.path} ({SESSION})", 1)
     ] * 2
 
 
@@ -117,8 +118,8 @@ def test_true_times_reach_every_call_of_a_long_session_that_reuses_its_ids(store
     assert spans == [(at + 10, at + 90) for at in range(1000, 151_000, 1000)]
 
 
-def test_more_sessions_than_one_slice_surveys_are_all_found(store, pipeline, monkeypatch):
-    monkeypatch.setattr(database, "_SURVEYED_PER_SLICE", 7)
+def test_more_sessions_than_one_page_lists_are_all_found(store, pipeline, monkeypatch):
+    monkeypatch.setattr(database, "_SESSIONS_PER_PAGE", 7)
     for number in range(20):
         store.append(prompt(number, f"Errand {number}"), session=f"s{number}")
     assert len(pipeline.drain().export()) == 20
@@ -173,19 +174,20 @@ def lock(store):
 def test_a_single_pass_waits_for_a_passing_lock(store, monkeypatch):
     store.append(*OPENING)
     lock(store)
-    read = database.DatabaseReader.read
+    changed = sqlite_sessions.SqliteSessions.changed
 
-    def read_then_unlock(reader, now):
-        piece = read(reader, now)
-        store.db.commit()
-        return piece
+    def look_then_unlock(storage, now):
+        try:
+            return changed(storage, now)
+        finally:
+            store.db.commit()
 
-    monkeypatch.setattr(database.DatabaseReader, "read", read_then_unlock)
+    monkeypatch.setattr(sqlite_sessions.SqliteSessions, "changed", look_then_unlock)
     assert [outline(each) for each in export_of("openclaw", store.home)] == [[("Go", "ok", ["a"])]]
 
 
 def test_a_lock_that_lasts_is_reported_until_it_ends(store, pipeline, monkeypatch):
-    monkeypatch.setattr(database, "BUSY_TRIES", 3)
+    monkeypatch.setattr(sqlite_sessions, "BUSY_TRIES", 3)
     store.append(*OPENING)
     lock(store)
     assert [problem.cause for problem in pipeline.drain().status()[0].problems] == [

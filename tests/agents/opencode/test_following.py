@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from runfall.agents.opencode import AGENT
+from runfall.checkpoint import Checkpoint
 from runfall.clock import wall_clock
 from runfall.source import Context
 from tests.agents.opencode.stores import T0, TreeWriter, calls_in, runs_of, texts_of, tool
@@ -148,11 +149,11 @@ def cut_short(saved):
     return saved[:-1]
 
 
-def with_a_bad_cursor(saved):
-    return msgspec.msgpack.encode([*msgspec.msgpack.decode(saved)[:-1], b"no cursor"])
+def with_a_bad_position(saved):
+    return msgspec.structs.replace(Checkpoint.decode(saved), saved=b"no position").encode()
 
 
-@pytest.mark.parametrize("spoil", [cut_short, with_a_bad_cursor])
+@pytest.mark.parametrize("spoil", [cut_short, with_a_bad_position])
 def test_a_session_whose_checkpoint_is_damaged_is_read_again(agent, spoil):
     agent.turn("ses_a", 100, "first")
     with closing(started(agent.home)) as first:

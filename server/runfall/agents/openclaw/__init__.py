@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runfall.agents import claude_code, codex
-from runfall.agents.openclaw.layout import OpenClawLayout
 from runfall.agents.openclaw.options import GATEWAY, GATEWAY_TOKEN, gateways_in
+from runfall.agents.openclaw.source import OpenClawSource
 from runfall.source import Agent, OptionError, Source
-from runfall.tail.folder import FolderSource
 from runfall.toolspec import ToolSpec
 
 NAME = "openclaw"
@@ -36,7 +35,7 @@ def default_homes(environment: Mapping[str, str], home: Path) -> Sequence[Path]:
 
 
 def open_home(home: Path) -> Source:
-    return FolderSource(NAME, home, OpenClawLayout())
+    return OpenClawSource(NAME, home)
 
 
 def open_gateway(name: str, url: str, token: str | None, data_dir: Path) -> Source:

@@ -67,9 +67,6 @@ class Calls(Struct, omit_defaults=True):
     def unanswered(self) -> list[Ask]:
         return [ask for ask in self.asks if not ask.answered_ts]
 
-    def forget_answered(self, but_reply_ts: int) -> None:
-        self.asks = [ask for ask in self.asks if not ask.answered_ts or ask.reply_ts == but_reply_ts]
-
     def answered_by(self, call_id: str | None, reply_ts: int) -> Ask | None:
         """Whose stored result this is: first in, first out, in this reply or else the last to use the id."""
         namesakes = [ask for ask in self.asks if call_id in (ask.id, None)]

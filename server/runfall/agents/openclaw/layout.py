@@ -39,13 +39,23 @@ class OpenClawLayout:
         if name.endswith(".trajectory.jsonl"):
             return _TrajectoryHead(file)
         if name == "openclaw-agent.sqlite" or (depth == 0 and _is_database(file)):
-            from runfall.agents.openclaw.database import DatabaseReader
-
-            return DatabaseReader(file)
+            return DatabaseFile()
         if depth == 0 or (_TRANSCRIPT.fullmatch(name) and not _SIDE_COPY.search(name)):
             session = session_id_in(name) or name.partition(".jsonl")[0]  # for want of a header
             return line_reader(file, lambda: TranscriptDecoder(session=session), "JSONL transcripts")
         return None
+
+
+class DatabaseFile(Reader):
+    """Marks a file as a database. Its sessions are streams of their own, which `OpenClawSource` adds."""
+
+    format = "SQLite store"
+
+    def restore(self, saved: bytes) -> None:
+        pass
+
+    def read(self, now: int) -> Slice:
+        return Slice()
 
 
 def _is_database(file: Path) -> bool:

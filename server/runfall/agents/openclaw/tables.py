@@ -17,7 +17,7 @@ _NODES = "session_nodes"
 _REWRITES = "transcript_rewrite_watermarks"
 _ARCHIVES = "session_transcript_archives"
 
-NEEDED = {  # each is used if it has these columns, and only the first is a must
+REQUIRED = {  # a table is used if it has these columns; all but the first are optional
     ENTRIES: {"session_id", "seq", "event_json", "created_at"},
     STEPS: {"session_id", "seq", "event_json"},
     _WINDOWS: {"session_id", "session_key"},
@@ -39,9 +39,8 @@ class Head(NamedTuple):
 class Tables:
     """Queries that suit the tables and columns which this release has."""
 
-    def __init__(self, columns: Mapping[str, frozenset[str]]) -> None:
-        self.columns = columns
-        self.usable = {name for name, needed in NEEDED.items() if needed <= columns.get(name, frozenset())}
+    def __init__(self, columns: Mapping[str, frozenset[str]], usable: frozenset[str]) -> None:
+        self._usable = usable
         self._packed = "event_zstd" if "event_zstd" in columns.get(ENTRIES, ()) else "NULL"
         self._has_parents = {"spawned_by", "created_at"} <= columns.get(_WINDOWS, frozenset())
         self._rowids: dict[str, int] = {}
@@ -49,7 +48,7 @@ class Tables:
     def appended_to(self, db: sqlite3.Connection) -> set[str]:
         """The sessions that got rows since the last call. Cheap, but blind to rewrites."""
         sessions: set[str] = set()
-        for table in self.usable & {ENTRIES, STEPS}:
+        for table in self._usable & {ENTRIES, STEPS}:
             (newest,) = db.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()
             rows = db.execute(
                 f"SELECT session_id FROM {table} WHERE rowid > ?", [self._rowids.get(table, newest)]
@@ -59,8 +58,13 @@ class Tables:
         return sessions
 
     def session_after(self, db: sqlite3.Connection, session: str) -> str | None:
-        query = f"SELECT min(session_id) FROM {ENTRIES} WHERE session_id > ?"
-        return as_text(db.execute(query, [session]).fetchone()[0]) or None
+        """The next session by id. Archived sessions count, since their files do not hold their keys."""
+        found = [
+            as_text(first)
+            for table in self._usable & {ENTRIES, _ARCHIVES}
+            for (first,) in db.execute(f"SELECT min(session_id) FROM {table} WHERE session_id > ?", [session])
+        ]
+        return min(filter(None, found), default=None)
 
     def head(self, db: sqlite3.Connection, session: str) -> Head:
         last = "WHERE session_id = ? ORDER BY seq DESC"
@@ -72,20 +76,11 @@ class Tables:
     def facts(self, db: sqlite3.Connection, session: str) -> SessionSeen | None:
         (key,) = self._row(db, _WINDOWS, "session_key", "WHERE session_id = ?", session) or (None,)
         if not isinstance(key, str):
-            return None
+            (key,) = self._row(db, _ARCHIVES, "session_key", "WHERE session_id = ?", session) or (None,)
+            return describe(session, as_text(key), {}) if as_text(key) else None
         names = self._row(db, _NODES, "label, display_name", "WHERE session_key = ?", key)
         label, name = names or (None, None)
         return describe(session, key, {"label": label, "displayName": name}, self._parent(db, session))
-
-    def archived(self, db: sqlite3.Connection) -> list[SessionSeen]:
-        """The keys of the sessions that were moved out to files since the last call."""
-        if _ARCHIVES not in self.usable:
-            return []
-        query = f"SELECT rowid, session_id, session_key FROM {_ARCHIVES} WHERE rowid > ? ORDER BY rowid"
-        rows = db.execute(query, [self._rowids.get(_ARCHIVES, 0)]).fetchall()
-        if rows:
-            self._rowids[_ARCHIVES] = rows[-1][0]
-        return [describe(session, key, {}) for _, session, key in rows if as_text(session) and as_text(key)]
 
     def entries(self, db: sqlite3.Connection, session: str, after: int) -> Iterator[tuple[int, bytes]]:
         """Each entry's number and JSON, which is empty if it cannot be unpacked."""
@@ -93,7 +88,7 @@ class Tables:
             yield seq, plain or _unpack(packed)
 
     def steps(self, db: sqlite3.Connection, session: str, after: int) -> Iterator[tuple[int, bytes]]:
-        if STEPS in self.usable:
+        if STEPS in self._usable:
             for seq, plain, _ in self._rows(db, STEPS, "NULL", session, after):
                 yield seq, plain or b""
 
@@ -116,7 +111,7 @@ class Tables:
         return db.execute(query, [MAX_RECORD_BYTES + 1, session, after])
 
     def _row(self, db: sqlite3.Connection, table: str, columns: str, rest: str, value: str) -> Any:
-        if table not in self.usable:
+        if table not in self._usable:
             return None
         return db.execute(f"SELECT {columns} FROM {table} {rest} LIMIT 1", [value]).fetchone()
 

@@ -1,7 +1,8 @@
 """OpenCode, in all four generations of its storage.
 
 `layout` finds the storages of a home. `database` and `tree` notice their changes and fetch records,
-`v1` and `v2` bring those into one shape, `decoder` turns that into events, and `cursor` knows where to go on.
+`v1` and `v2` bring those into one shape, `decoder` turns that into events, and `position` says where
+to resume.
 """
 
 from collections.abc import Mapping, Sequence

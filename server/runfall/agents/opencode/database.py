@@ -2,18 +2,18 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from runfall.agents.fields import as_text, epoch_ms
 from runfall.agents.opencode.records import Info
 from runfall.agents.opencode.rows import RowsV1, RowsV2
-from runfall.agents.opencode.storage import Storage, Transcript
+from runfall.agents.opencode.transcript import ReadSession, Transcript
+from runfall.tail.access import unknown_shape
 from runfall.tail.records import parse
-from runfall.tail.sqlite import ForeignDatabase
-from runfall.tail.timers import is_due
-from runfall.tail.verdict import unknown_shape
+from runfall.tail.sqlite_sessions import Page, Queries, Schema, SqliteSessions
+from runfall.tail.storage import SessionSlice
 
 # The only tables that can be read, and the columns that each must have.
 _COLUMNS = {
@@ -36,103 +36,67 @@ _HAS_ONLY_V2_MESSAGES = """
 SELECT NOT EXISTS (SELECT 1 FROM message WHERE session_id = :id)
     AND EXISTS (SELECT 1 FROM session_message WHERE session_id = :id)
 """
-_FASTEST_POLL_MS = 25
-_SLOWEST_POLL_MS = 70
-_CLOSED_POLL_MS = 400  # while no OpenCode has the database open
+_POLL_MS = (25, 70)
 _LISTING_MS_PER_COUNTER = 0.5
-_SLOWEST_LISTING_MS = 10_000  # under the last of `LATER_LOOKS_S`, so that a listing follows every commit
+_SLOWEST_LISTING_MS = 10_000
 
 
-class Database(Storage):
-    """On a commit, `event_sequence` tells which sessions it touched.
+def open_database(path: Path, read_session: ReadSession) -> SqliteSessions:
+    return SqliteSessions(path, _COLUMNS, partial(_Queries, read_session), _POLL_MS)
 
-    Versions without that counter are followed by the times in their session table, and by taking the pulse
-    of each session at work. Messages and parts are only ever reached through an index.
+
+class _Queries(Queries):
+    """The counters in `event_sequence` tell which sessions a commit touched.
+
+    Releases without them are followed by the times in their session table, and by the tail hash of each
+    active session. Messages and parts are only ever reached through an index.
     """
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._file = ForeignDatabase(path, _COLUMNS)
-        self._columns: dict[str, frozenset[str]] = {}
-        self._usable: set[str] = set()
-        self._session_tables: list[str] = []
-        self._counters: dict[str, int] | None = None
-        self._listed_ts = 0
-
-    def changed(self, now: int) -> list[str] | None:
-        if not self._file.changed():
-            return None
-        known, self._counters = self._counters, None  # so that all is compared after a failure
-        with self._file.snapshot() as db:
-            self._learn_tables(db)
-            counters = self._read_counters(db)
-            moved = [] if known is None else [each for each, _ in counters.items() - known.items()]
-            sessions = [each for each in moved if self._find(db, each)]
-            self.updated.update(dict.fromkeys(sessions, now))
-            sessions = sessions or self._uncounted(db, counters, now, must_list=known is None)
-        self._counters = counters
-        return sessions
-
-    def wait_ms(self, now: int) -> int:
-        slowest_ms = _CLOSED_POLL_MS if self._file.is_closed_by_owner else _SLOWEST_POLL_MS
-        wait_ms = self._paced(now, _FASTEST_POLL_MS, slowest_ms)
-        return min(self._file.next_look_ms() or wait_ms, wait_ms)
-
-    @contextmanager
-    def open(self, session: str) -> Iterator[Transcript | None]:
-        with self._file.snapshot() as db:
-            self._learn_tables(db)
-            yield self._rows(db, session)
-
-    def distrust(self, session: str) -> None:
-        super().distrust(session)
-        self._counters = None  # so that the next look compares all sessions
-
-    def close(self) -> None:
-        self._file.close()
-
-    def _uncounted(
-        self, db: sqlite3.Connection, counters: dict[str, int], now: int, *, must_list: bool
-    ) -> list[str]:
-        """What changed though no counter moved. Where there is one: a deletion, or an older OpenCode."""
-        sessions = [each for each, pulse in self._pulses_due(now, 0) if pulse != self._pulse(db, each)]
-        interval_ms = min(len(counters) * _LISTING_MS_PER_COUNTER, _SLOWEST_LISTING_MS)
-        if must_list or is_due(self._listed_ts, interval_ms, now):
-            sessions += self._list(db, counters)
-            self._listed_ts = now
-        return sessions
-
-    def _learn_tables(self, db: sqlite3.Connection) -> None:
-        columns = self._file.columns(db)
-        if columns == self._columns:
-            return
-        self._columns = columns
-        self._usable = {table for table, needed in _COLUMNS.items() if needed <= columns.get(table, set())}
+    def __init__(self, read_session: ReadSession, schema: Schema) -> None:
+        self._read_session = read_session
+        self._columns, self._usable = schema.columns, schema.usable
         self._session_tables = [
             table for table, (_, rest) in _FORMATS.items() if {table, *rest} <= self._usable
         ]
+        self._counters: dict[str, int] | None = None  # as of the last `touched`
         self.formats = [_FORMATS[table][0] for table in self._session_tables]
-        strange = [table for table in columns if _SESSION_TABLE.fullmatch(table)]
+        unknown = [table for table in schema.columns if _SESSION_TABLE.fullmatch(table)]
         # A new file gets its tables of migrations first.
-        strange = strange or [table for table in columns if "migration" not in table]
-        strange = sorted(set(strange) - set(self._session_tables))
-        self.problems = [unknown_shape(self.path, f"It has {', '.join(strange[:8])}")] if strange else []
+        unknown = unknown or [table for table in schema.columns if "migration" not in table]
+        unknown = sorted(set(unknown) - set(self._session_tables))
+        self.problems = [unknown_shape(schema.path, f"It has {', '.join(unknown[:8])}")] if unknown else []
 
-    def _read_counters(self, db: sqlite3.Connection) -> dict[str, int]:
+    def touched(self, db: sqlite3.Connection) -> list[str]:
         if "event_sequence" not in self._usable:
-            return {}
-        return dict(db.execute("SELECT aggregate_id, seq FROM event_sequence"))
+            return []
+        known, self._counters = (
+            self._counters,
+            dict(db.execute("SELECT aggregate_id, seq FROM event_sequence")),
+        )
+        moved = () if known is None else self._counters.items() - known.items()
+        return [session for session, _ in moved if self._find(db, session)]
 
-    def _list(self, db: sqlite3.Connection, counters: dict[str, int]) -> list[str]:
+    def listing_interval_ms(self, sessions: int) -> float:
+        return min(len(self._counters or ()) * _LISTING_MS_PER_COUNTER, _SLOWEST_LISTING_MS)
+
+    def list_sessions(self, db: sqlite3.Connection, after: str) -> Page:
         updated: dict[str, int] = {}
         for table in self._session_tables:
             for session, ts in db.execute(f"SELECT id, time_updated FROM {table} WHERE typeof(id) = 'text'"):
                 updated[session] = max(epoch_ms(ts) or 0, updated.get(session, 0))
-        self.updated = updated
-        return self._differing({each: _stamp(ts, counters.get(each)) for each, ts in updated.items()})
+        counters = self._counters or {}
+        return Page({each: _version(ts, counters.get(each)) for each, ts in updated.items()}, updated)
+
+    def tail_hash(self, db: sqlite3.Connection, session: str, last_hash: str) -> str:
+        transcript = self._open(db, session)
+        return transcript.tail_hash if transcript else ""
+
+    def read(self, db: sqlite3.Connection, session: str, saved: bytes, now: int) -> SessionSlice | None:
+        transcript = self._open(db, session)
+        return self._read_session(transcript, saved) if transcript else None
 
     def _find(self, db: sqlite3.Connection, session: str) -> tuple[str, int] | None:
-        """The table with its latest copy, and that copy's time. An upgrade leaves the old copy behind."""
+        """The table and time of the session's latest copy. An upgrade leaves the old copy behind."""
         copies = [
             (table, epoch_ms(ts) or 0)
             for table in self._session_tables
@@ -140,11 +104,7 @@ class Database(Storage):
         ]
         return max(copies, key=lambda copy: copy[1], default=None)
 
-    def _pulse(self, db: sqlite3.Connection, session: str) -> str | None:
-        rows = self._rows(db, session)
-        return rows.pulse if rows else None
-
-    def _rows(self, db: sqlite3.Connection, session: str) -> Transcript | None:
+    def _open(self, db: sqlite3.Connection, session: str) -> Transcript | None:
         found = self._find(db, session)
         if found is None:
             return None
@@ -152,10 +112,10 @@ class Database(Storage):
         counter = None
         if "event_sequence" in self._usable:
             (counter,) = db.execute(_COUNTER, (session,)).fetchone()
-        info, stamp = self._info(db, table, session), _stamp(updated_ts, counter)
+        info, version = self._info(db, table, session), _version(updated_ts, counter)
         if table == "session" and not self._is_preview(db, session):
-            return RowsV1(db, info, stamp)
-        return RowsV2(db, info, stamp, has_parts="session_part" in self._usable)
+            return RowsV1(db, info, version)
+        return RowsV2(db, info, version, has_parts="session_part" in self._usable)
 
     def _is_preview(self, db: sqlite3.Connection, session: str) -> bool:
         """Builds before 2.0 kept the messages of 2.x under the session table of 1.x."""
@@ -184,5 +144,5 @@ class Database(Storage):
         return info
 
 
-def _stamp(updated_ts: int, counter: int | None) -> str:
+def _version(updated_ts: int, counter: int | None) -> str:
     return f"{updated_ts} {counter}"

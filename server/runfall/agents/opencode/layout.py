@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-DATABASE_PATTERN = "opencode*.db"  # with those of the channels other than the release
+DATABASE_PATTERN = "opencode*.db"  # also matches the databases of the dev and nightly channels
 
 _OTHER_DATABASES = (".db", ".sqlite", ".sqlite3")
 # What OpenCode keeps beside its sessions, and may have made before the first one.
@@ -17,11 +17,11 @@ _HOUSEKEEPING = re.compile(
 class Found(NamedTuple):
     databases: list[Path]  # in both lists, the newest generation comes first
     trees: list[Path]
-    strange: list[Path]  # what is there instead, if both are empty
+    unknown: list[Path]  # what the folder holds instead, if both lists are empty
 
 
 def discover(path: Path) -> Found:
-    """Raises `OSError` if `path` cannot be read."""
+    """Finds the storages at `path`. Raises `OSError` if it cannot be read."""
     above = [folder for folder in path.parents[:4] if folder.name == "storage" and _is_tree(folder)]
     if path.is_file():
         return Found([], above[:1], []) if above and path.suffix == ".json" else Found([path], [], [])

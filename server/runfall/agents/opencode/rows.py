@@ -6,7 +6,7 @@ import sqlite3
 from runfall.agents.fields import Json, as_text, epoch_ms
 from runfall.agents.opencode import v1, v2
 from runfall.agents.opencode.records import Info, Message
-from runfall.agents.opencode.storage import PULSE_MESSAGES, Transcript
+from runfall.agents.opencode.transcript import TAIL_MESSAGES, Transcript
 from runfall.tail.records import MAX_RECORD_BYTES
 
 _USER_ROLE = re.compile(rb'"role":\s*"user"')
@@ -15,35 +15,35 @@ _HEAD_BYTES = 4096
 
 class _Rows(Transcript):
     def __init__(
-        self, db: sqlite3.Connection, info: Info, stamp: str, tables: tuple[str, str | None], order: str
+        self, db: sqlite3.Connection, info: Info, version: str, tables: tuple[str, str | None], order: str
     ) -> None:
         messages, parts = tables
         self._db = db
         self._ids = f"SELECT id FROM {messages} WHERE session_id = ? ORDER BY {order} LIMIT ? OFFSET ?"
         part_times = f"(SELECT total(time_updated) FROM {parts} WHERE message_id = m.id)" if parts else "0"
         backwards = order.replace(",", " DESC,") + " DESC"
-        pulse = db.execute(
+        tail_hash = db.execute(
             f"SELECT count(*), total(ts) FROM (SELECT time_updated + {part_times} AS ts FROM {messages} AS m"
-            f" WHERE session_id = ? ORDER BY {backwards} LIMIT {PULSE_MESSAGES})",
+            f" WHERE session_id = ? ORDER BY {backwards} LIMIT {TAIL_MESSAGES})",
             (info.id,),
         ).fetchone()
-        super().__init__(info, messages, stamp, str(pulse))
+        super().__init__(info, messages, version, str(tail_hash))
 
     def ids(self, start: int, limit: int) -> list[str]:
         return [as_text(row[0]) for row in self._db.execute(self._ids, (self.info.id, limit, start))]
 
     def _record(self, table: str, rowid: int) -> Json | None:
-        # A blob handle tells the size without loading the value, as any query would.
+        # A query would load the whole value. A blob handle tells its size first.
         with self._db.blobopen(table, "data", rowid, readonly=True) as blob:
             if len(blob) > MAX_RECORD_BYTES:
-                self.flaws.append("limit")
+                self.skipped.append("limit")
                 return None
             return self._parse(blob.read())
 
 
 class RowsV1(_Rows):
-    def __init__(self, db: sqlite3.Connection, info: Info, stamp: str) -> None:
-        super().__init__(db, info, stamp, ("message", "part"), "time_created, id")
+    def __init__(self, db: sqlite3.Connection, info: Info, version: str) -> None:
+        super().__init__(db, info, version, ("message", "part"), "time_created, id")
 
     def message(self, message_id: str) -> Message | None:
         row = self._db.execute(
@@ -69,8 +69,8 @@ class RowsV1(_Rows):
 
 
 class RowsV2(_Rows):
-    def __init__(self, db: sqlite3.Connection, info: Info, stamp: str, *, has_parts: bool) -> None:
-        super().__init__(db, info, stamp, ("session_message", "session_part" if has_parts else None), "seq")
+    def __init__(self, db: sqlite3.Connection, info: Info, version: str, *, has_parts: bool) -> None:
+        super().__init__(db, info, version, ("session_message", "session_part" if has_parts else None), "seq")
         self._has_parts = has_parts
 
     def message(self, message_id: str) -> Message | None:

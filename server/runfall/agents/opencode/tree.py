@@ -3,7 +3,6 @@
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,18 +10,18 @@ from runfall.agents.fields import Json, as_dicts
 from runfall.agents.opencode import v1
 from runfall.agents.opencode.common import created_ts
 from runfall.agents.opencode.records import Info, Message
-from runfall.agents.opencode.storage import PULSE_MESSAGES, Storage, Transcript
+from runfall.agents.opencode.transcript import TAIL_MESSAGES, ReadSession, Transcript
 from runfall.tail import access
 from runfall.tail.records import MAX_RECORD_BYTES
+from runfall.tail.storage import SessionSlice, Storage
 from runfall.tail.timers import is_due
-from runfall.tail.verdict import unknown_shape
 from runfall.text import path_text
 
 _FASTEST_POLL_MS = 40
 _SLOWEST_POLL_MS = 250
-# A sweep costs about 0.015 ms a session. These keep it near 0.2% of a core, and 10% while OpenCode writes.
-_IDLE_SWEEP_MS = 8
-_STIRRED_SWEEP_MS = 0.15
+# A listing costs about 0.015 ms a session. These keep it near 0.2% of a core, or 10% while OpenCode writes.
+_IDLE_LISTING_MS = 8
+_BUSY_LISTING_MS = 0.15
 _ORDERS_KEPT = 8
 
 
@@ -37,11 +36,12 @@ _SHARED = _Layout("JSON files (1.x)", "message/{session}", "part/{message}")
 
 
 class Tree(Storage):
-    """Of up to a million files, only the sessions' own and the last of those at work are looked at."""
+    """Polls only session files and active sessions' last messages, as there may be a million files."""
 
-    def __init__(self, path: Path, named: Path) -> None:
+    def __init__(self, path: Path, named: Path, read_session: ReadSession) -> None:
         """If `named` is one session or one project's sessions, only those are read."""
         super().__init__(path)
+        self._read_session = read_session
         self._layout = _SHARED
         self._only = next(
             (Path(part).stem for part in named.parts[len(path.parts) :] if part.startswith("ses_")), None
@@ -49,34 +49,31 @@ class Tree(Storage):
         self._project = named if named.parent == path / "session" else None
         self._files: dict[str, str] = {}
         self._orders: dict[str, dict[str, int]] = {}  # the times of the messages of the sessions last read
-        self._swept_ts = 0
-        self._swept_parts: tuple[int, int] | None = None
+        self._listed_ts = 0
+        self._listed_parts: tuple[int, int] | None = None
 
     def changed(self, now: int) -> list[str] | None:
-        pulses = self._pulses_due(now, _SLOWEST_POLL_MS)
-        sessions = [session for session, pulse in pulses if pulse != self._pulse(session)]
+        sessions = self._compare_tails(self._present_tail_hash, now, _SLOWEST_POLL_MS)
         parts = _signature(f"{self.path}/part")  # each new message adds a folder to it
-        interval_ms = len(self._files) * _STIRRED_SWEEP_MS
-        if parts == self._swept_parts:
-            interval_ms = max(len(self._files) * _IDLE_SWEEP_MS, self._paced(now, _FASTEST_POLL_MS, 1000))
-        if not is_due(self._swept_ts, interval_ms, now):
+        interval_ms = len(self._files) * _BUSY_LISTING_MS
+        if parts == self._listed_parts:
+            interval_ms = max(len(self._files) * _IDLE_LISTING_MS, self._poll_ms(now, _FASTEST_POLL_MS, 1000))
+        if not is_due(self._listed_ts, interval_ms, now):
             return sessions or None
-        self._swept_ts, self._swept_parts = now, parts
-        return sessions + self._sweep()
+        self._listed_ts, self._listed_parts = now, parts
+        return sessions + self._list()
 
     def wait_ms(self, now: int) -> int:
-        return self._paced(now, _FASTEST_POLL_MS, _SLOWEST_POLL_MS)
+        return self._poll_ms(now, _FASTEST_POLL_MS, _SLOWEST_POLL_MS)
 
-    @contextmanager
-    def open(self, session: str) -> Iterator[Transcript | None]:
+    def read(self, session: str, saved: bytes, now: int) -> SessionSlice | None:
         file = self._files.get(session)
         if file is None:
-            yield None
-            return
+            return None
         times = self._orders[session] = self._orders.pop(session, {})
         if len(self._orders) > _ORDERS_KEPT:
             del self._orders[next(iter(self._orders))]
-        yield _Files(self, session, file, times)
+        return self._read_session(_Files(self, session, file, times), saved)
 
     def messages_of(self, session: str) -> str:
         return f"{self.path}/{self._layout.messages.format(session=session)}"
@@ -84,12 +81,12 @@ class Tree(Storage):
     def parts_of(self, session: str, message: str) -> str:
         return f"{self.path}/{self._layout.parts.format(session=session, message=message)}"
 
-    def stamp(self, session: str, file: str) -> tuple[str, int]:
-        """With the time of its last change."""
+    def version(self, session: str, file: str) -> tuple[str, int]:
+        """The session's version, and when it last changed."""
         own, messages = _signature(file), _signature(self.messages_of(session))
         return f"{own} {messages[0]}", max(own[0], messages[0]) // 1_000_000
 
-    def pulse(self, session: str, last_messages: list[str]) -> str:
+    def tail_hash(self, session: str, last_messages: list[str]) -> str:
         folder = self.messages_of(session)
         paths = [folder]
         for message in last_messages:
@@ -98,21 +95,21 @@ class Tree(Storage):
         checksum = zlib.crc32(str([_signature(path) for path in paths]).encode())
         return "/".join((str(checksum), *last_messages))
 
-    def _pulse(self, session: str) -> str | None:
-        """A pulse names the messages that it covers, which spares listing them all."""
+    def _present_tail_hash(self, session: str, last_hash: str) -> str:
+        """A tail hash names the messages that it covers, so they need not be listed again."""
         try:
-            return self.pulse(session, self._marks[session].pulse.split("/")[1:])
+            return self.tail_hash(session, last_hash.split("/")[1:])
         except OSError:
-            return None  # reading the session will say why
+            return ""  # reading the session will say why
 
-    def _sweep(self) -> list[str]:
+    def _list(self) -> list[str]:
         root = self.path / "session"
         self._layout = _PER_PROJECT if (root / "info").is_dir() else _SHARED
         if self._layout is _PER_PROJECT:
             folders = [root / "info"]
         else:
             folders = [self._project] if self._project else sorted(root.iterdir())
-        self._files, self.updated, self.problems, stamps = {}, {}, [], {}
+        self._files, self.updated, self.problems, versions = {}, {}, [], {}
         for folder in folders:
             try:
                 sessions = [name for name in _names(str(folder)) if self._only in (None, name)]
@@ -121,16 +118,16 @@ class Tree(Storage):
                 continue
             for session in sessions:
                 file = self._files[session] = f"{folder}/{session}.json"
-                stamps[session], self.updated[session] = self.stamp(session, file)
-        self.formats = [self._layout.label] if stamps else []
-        if not (stamps or self.problems) and (strange := next(_strange_files(root), None)):
-            self.problems.append(unknown_shape(root, f"It holds {path_text(strange.name)}"))
-        return self._differing(stamps)
+                versions[session], self.updated[session] = self.version(session, file)
+        self.formats = [self._layout.label] if versions else []
+        if not (versions or self.problems) and (unknown := next(_unknown_files(root), None)):
+            self.problems.append(access.unknown_shape(root, f"It holds {path_text(unknown.name)}"))
+        return self._compare_versions(versions)
 
 
 class _Files(Transcript):
     def __init__(self, tree: Tree, session: str, file: str, times: dict[str, int]) -> None:
-        super().__init__(Info(id=session), "files", tree.stamp(session, file)[0], "")
+        super().__init__(Info(id=session), "files", tree.version(session, file)[0], "")
         self._tree = tree
         self._times = times
         self._order: list[str] | None = None
@@ -152,20 +149,20 @@ class _Files(Transcript):
         return v1.from_v1(record, [*as_dicts(record.get("parts")), *filter(None, parts)], self.info)
 
     def _list(self) -> list[str]:
-        """By stored time, since the time in an id wraps around. Takes the pulse, which needs the order."""
+        """Orders the messages by stored time, as the time in an id wraps around. Also sets the tail hash."""
         folder = self._tree.messages_of(self.info.id)
         listed = _signature(folder)
-        names, flaws, size = _names(folder), list(self.flaws), self.size
+        names, skipped, size = _names(folder), list(self.skipped), self.size
         times, previous_ts = {}, 0
         for name in names:
             if name not in self._times and (ts := created_ts(self._record(f"{folder}/{name}.json") or {})):
                 self._times[name] = ts
             previous_ts = times[name] = self._times.get(name, previous_ts)
-        self.flaws, self.size = flaws, size  # each is read again in its turn
+        self.skipped, self.size = skipped, size  # each is read again in its turn
         names.sort(key=times.__getitem__)
-        self.pulse = self._tree.pulse(self.info.id, names[-PULSE_MESSAGES:])
+        self.tail_hash = self._tree.tail_hash(self.info.id, names[-TAIL_MESSAGES:])
         if _signature(folder) != listed:
-            self.pulse = "overtaken"
+            self.tail_hash = "changed"  # a message came meanwhile, and this matches no hash
         return names
 
     def _record(self, path: str) -> Json | None:
@@ -173,14 +170,14 @@ class _Files(Transcript):
             with open(path, "rb") as file:  # noqa: PTH123 - a Path costs more than the call
                 if os.fstat(file.fileno()).st_size <= MAX_RECORD_BYTES:
                     return self._parse(file.read())
-            self.flaws.append("limit")
+            self.skipped.append("limit")
         except (FileNotFoundError, IsADirectoryError):
             pass
         return None
 
 
 def _names(folder: str) -> list[str]:
-    """Of the JSON files in a folder that need not exist, in order."""
+    """The sorted names of the JSON files in a folder, which need not exist."""
     try:
         names = os.listdir(folder)  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):
@@ -190,7 +187,7 @@ def _names(folder: str) -> list[str]:
     )
 
 
-def _strange_files(root: Path) -> Iterator[Path]:
+def _unknown_files(root: Path) -> Iterator[Path]:
     files = (path for pattern in ("[!.]*", "*/[!.]*") for path in root.glob(pattern) if path.is_file())
     return (file for file in files if file.parent == root or file.suffix != ".json")
 

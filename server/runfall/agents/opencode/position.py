@@ -4,32 +4,42 @@ from collections import Counter
 from copy import copy
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from runfall.agents.opencode.common import UnknownRecordError
 from runfall.agents.opencode.decoder import SessionDecoder, describe
 from runfall.agents.opencode.records import Compaction, Message, Shell, Step, Tool
-from runfall.agents.opencode.storage import Transcript
-from runfall.events import CallBegan, Event, Prompted, Undone
+from runfall.agents.opencode.transcript import Transcript
+from runfall.events import CallBegan, Event, Placed, Prompted, Undone
 from runfall.tail.records import LimitError, check_depth
 from runfall.tail.skips import Reason
+from runfall.tail.storage import Progress, SessionSlice, SkipCounts, restored
 
 SLICE_BYTES = 128 * 1024
 SLICE_MESSAGES = 40
-_PATIENCE = 50  # how many messages may follow one that is still expected to change
+_MAX_UNSETTLED = 50  # how many messages may follow one that is still expected to change
 _PROMPTS_KEPT = 20
 _ALL = 2**31
 
-Flaws = dict[Reason, int]
+
+def read_session(transcript: Transcript, saved: bytes) -> SessionSlice:
+    position = restored(saved, _Position) or _Position()
+    reading = position.read(transcript)
+    times = (event.ts for event in reading.events if isinstance(event, Placed))
+    active_ts = max(transcript.info.updated_ts or 0, *times, 0)
+    progress = Progress(transcript.version, transcript.tail_hash, active_ts, reading.working)
+    saved = msgspec.msgpack.encode(position)
+    return SessionSlice(reading.events, saved, reading.skipped, None if reading.more else progress)
 
 
-class _Spot(Struct, array_like=True):
-    """A message, and all that was known just before it."""
+class _Resume(Struct, array_like=True):
+    """A message to resume at, with the decoder's state and the counts from just before it."""
 
     index: int
     id: str
     decoder: SessionDecoder
-    flaws: Flaws
+    skipped: SkipCounts
 
 
 class _Prompt(Struct, array_like=True):
@@ -39,81 +49,83 @@ class _Prompt(Struct, array_like=True):
     place: int
 
 
-class Reading(NamedTuple):
+class _Reading(NamedTuple):
     events: list[Event]
     more: bool
     working: bool  # something in the session has not ended
-    flaws: Flaws  # of the whole session so far
+    skipped: SkipCounts  # of the whole session so far
 
 
-class Cursor(Struct, kw_only=True, omit_defaults=True):
+class _Position(Struct, kw_only=True, omit_defaults=True):
     """Records are rewritten in place, so each read begins at the first one that was not final."""
 
     layout: str = ""
-    spot: _Spot | None = None
-    prompts: list[_Prompt] = []  # the last few, to go back to and to notice their removal
+    resume: _Resume | None = None
+    prompts: list[_Prompt] = []  # the last few: places to rewind to, and to check for removal
     reverted_from: str = ""
     reverted_index: int | None = None
     ever_reverted: bool = False
 
-    def read(self, transcript: Transcript) -> Reading:
+    def read(self, transcript: Transcript) -> _Reading:
         events: list[Event] = [describe(transcript.info)]
-        own_flaws = _tally({}, transcript.flaws)
+        own_skipped = _add_skips({}, transcript.skipped)
         start = self._start(transcript)
-        decoder, flaws = copy(start.decoder), start.flaws
-        unsettled: list[tuple[_Spot, Message | None]] = []
-        ids = transcript.ids(start.index, _PATIENCE + SLICE_MESSAGES)
+        decoder, skipped = copy(start.decoder), start.skipped
+        unsettled: list[tuple[_Resume, Message | None]] = []
+        ids = transcript.ids(start.index, _MAX_UNSETTLED + SLICE_MESSAGES)
         more = False
         for index, message_id in enumerate(ids, start.index):
-            spot = _Spot(index, message_id, copy(decoder), flaws)
-            message, said = _decode(transcript, decoder, message_id)
-            flaws = _tally(flaws, transcript.flaws)
-            events += said
-            if said and isinstance(said[0], Prompted):
-                events += self._undone(transcript, _Prompt(index, message_id, said[0].key, said[0].position))
+            resume = _Resume(index, message_id, copy(decoder), skipped)
+            message, decoded = _decode(transcript, decoder, message_id)
+            skipped = _add_skips(skipped, transcript.skipped)
+            events += decoded
+            if decoded and isinstance(decoded[0], Prompted):
+                events += self._undone(
+                    transcript, _Prompt(index, message_id, decoded[0].key, decoded[0].position)
+                )
             unsettled = [
                 (earlier, held)
                 for earlier, held in unsettled
-                if index - earlier.index < _PATIENCE and _may_change(held, message)
+                if index - earlier.index < _MAX_UNSETTLED and _may_change(held, message)
             ]
-            unsettled.append((spot, message))  # the last one may still be getting its parts
-            self.spot = unsettled[0][0]
+            unsettled.append((resume, message))  # the last one may still be getting its parts
+            self.resume = unsettled[0][0]
             is_full = transcript.size >= SLICE_BYTES or index - start.index >= SLICE_MESSAGES
-            if is_full and self.spot.index > start.index and message_id != ids[-1]:
+            if is_full and self.resume.index > start.index and message_id != ids[-1]:
                 more = True
                 break
         working = decoder.working or any(_may_change(held, None) for _, held in unsettled)
-        return Reading(events, more, working, dict(Counter(flaws) + Counter(own_flaws)))
+        return _Reading(events, more, working, dict(Counter(skipped) + Counter(own_skipped)))
 
-    def _start(self, transcript: Transcript) -> _Spot:
+    def _start(self, transcript: Transcript) -> _Resume:
         if transcript.layout != self.layout:
-            self.layout, self.spot, self.prompts = transcript.layout, None, []
+            self.layout, self.resume, self.prompts = transcript.layout, None, []
             self.reverted_from, self.reverted_index = "", None
-        if self.spot and transcript.ids(self.spot.index, 1) != [self.spot.id]:
+        if self.resume and transcript.ids(self.resume.index, 1) != [self.resume.id]:
             kept = (each for each in reversed(self.prompts) if transcript.ids(each.index, 1) == [each.id])
-            self._go_back(transcript, next((each.index for each in kept), 0))
+            self._rewind(transcript, next((each.index for each in kept), 0))
         if transcript.info.reverted_from != self.reverted_from:
             self._follow_revert(transcript)
-        return self.spot or _Spot(0, "", SessionDecoder(session=transcript.info.id), {})
+        return self.resume or _Resume(0, "", SessionDecoder(session=transcript.info.id), {})
 
     def _follow_revert(self, transcript: Transcript) -> None:
-        """Goes back far enough to say of each prompt that it affects whether it is undone."""
+        """Rewinds to the first prompt that a changed revert affects, so each is marked undone or not."""
         ids, before = transcript.ids(0, _ALL), self.reverted_index
         self.reverted_from, self.ever_reverted = transcript.info.reverted_from, True
         self.reverted_index = ids.index(self.reverted_from) if self.reverted_from in ids else None
         first = min((index for index in (before, self.reverted_index) if index is not None), default=_ALL)
-        if self.spot and first < self.spot.index:
-            self._go_back(
+        if self.resume and first < self.resume.index:
+            self._rewind(
                 transcript, max((each.index for each in self.prompts if each.index <= first), default=0)
             )
 
-    def _go_back(self, transcript: Transcript, index: int) -> None:
-        """To a prompt or to the start, where nothing that came before matters."""
+    def _rewind(self, transcript: Transcript, index: int) -> None:
+        """Rewinds to a prompt or to the start. A new decoder can begin at either."""
         found = transcript.ids(index, 1) if index else []
-        flaws = self.spot.flaws if self.spot else {}
+        skipped = self.resume.skipped if self.resume else {}
         decoder = SessionDecoder(session=transcript.info.id)
         decoder.places.last = next((each.place - 1 for each in self.prompts if each.index == index), 0)
-        self.spot = _Spot(index, found[0], decoder, flaws) if found else None
+        self.resume = _Resume(index, found[0], decoder, skipped) if found else None
 
     def _undone(self, transcript: Transcript, prompt: _Prompt) -> list[Event]:
         """A revert is only a note on the session until the next prompt, which deletes what it covers."""
@@ -136,10 +148,10 @@ def _decode(
     try:
         message = transcript.message(message_id)
     except UnknownRecordError:
-        transcript.flaws.append("unexpected")
+        transcript.skipped.append("unexpected")
         return None, []
     if isinstance(message, Step):
-        transcript.flaws += [
+        transcript.skipped += [
             "unexpected" for part in message.parts if isinstance(part, Tool) and part.strange
         ]
     events = decoder.decode(message) if message else []
@@ -149,20 +161,21 @@ def _decode(
                 check_depth(event.input)
             except LimitError:
                 event.input = None
-                transcript.flaws.append("limit")
+                transcript.skipped.append("limit")
     # A file that is being rewritten looks damaged, so such a message counts as unknown and is read again.
-    return (None if transcript.flaws else message), events
+    return (None if transcript.skipped else message), events
 
 
-def _tally(flaws: Flaws, found: list[Reason]) -> Flaws:
-    """Empties `found` into a copy of `flaws`."""
+def _add_skips(skipped: SkipCounts, found: list[Reason]) -> SkipCounts:
+    """Empties `found` into a copy of `skipped`."""
     while found:
         reason = found.pop()
-        flaws = {**flaws, reason: flaws.get(reason, 0) + 1}
-    return flaws
+        skipped = {**skipped, reason: skipped.get(reason, 0) + 1}
+    return skipped
 
 
 def _may_change(message: Message | None, later: Message | None) -> bool:
+    """Whether OpenCode may still rewrite `message`, given a message that follows it."""
     match message:
         case Shell():
             return message.tool.state == "open"
