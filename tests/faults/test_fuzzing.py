@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from runfall.testing import mangled_lines, mangled_records, seeds
 from tests.agents.claude_code import recordings as claude_code
 from tests.support import gateway_recording as openclaw
-from tests.support.fuzz import mangled_lines, mangled_records, seeds
 from tests.support.pipeline import Pipeline, calls_of
 
 

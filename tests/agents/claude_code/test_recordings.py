@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from runfall.testing import check_truth, truth_faults
 from tests.agents.claude_code.recordings import (
     AGENT,
     CASES,
@@ -22,7 +23,6 @@ from tests.agents.claude_code.recordings import (
     write,
 )
 from tests.support.pipeline import Pipeline, export_of
-from tests.support.truth import truth_faults
 
 FORKS = {"2.0.77": "59c93b22", "2.1.50": "2e11d3c8", "2.1.358": "8de47988"}
 
@@ -45,7 +45,7 @@ def test_each_release_matches_its_truth_with_nothing_skipped(tmp_path, release):
 @pytest.mark.parametrize("case", CASES)
 def test_each_kind_of_fault_matches_its_truth(case):
     home = FIXTURES / "cases" / case
-    assert truth_faults(json.loads((home / "truth.json").read_bytes()), export_of(AGENT, home)) == []
+    check_truth(AGENT, home, home / "truth.json")
 
 
 def test_the_comparison_notices_what_is_wrong():

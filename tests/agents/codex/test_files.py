@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from runfall.agents.codex import AGENT
+from runfall.testing import check_chunking, check_mangled, mangled_lines, seeds
 from tests.agents.codex.rollouts import FIXTURES, Rollout, calls_of
-from tests.support.fuzz import mangled_lines, seeds
 from tests.support.pipeline import Pipeline, export_of
 from tests.support.server import wait_for
 
@@ -41,20 +41,14 @@ def read_afresh(folder, home):
 
 
 @pytest.mark.parametrize("name", ["0.177.3", "0.130.0", "extras/0.177.3", "extras/0.130.0"])
-def test_any_chunking_in_any_order_of_files_and_with_restarts_reads_the_same(tmp_path, name):
-    chance, home = random.Random(name), tmp_path / "home"
-    home.mkdir()
-    unwritten = {home / path.name: path.read_bytes() for path in sorted((FIXTURES / name).rglob("*.jsonl"))}
-    with Pipeline.of(tmp_path / "data", "codex", home, now=NOW) as pipeline:
-        while unwritten:
-            path, size = chance.choice(list(unwritten)), chance.randint(1, 6000)
-            with path.open("ab") as file:
-                file.write(unwritten[path][:size])
-            unwritten = {
-                each: rest for each, data in unwritten.items() if (rest := data[size * (each == path) :])
-            }
-            (pipeline.restart() if chance.random() < 0.2 else pipeline).drain()
-        assert everything(pipeline) == read_afresh(tmp_path, FIXTURES / name)
+def test_any_chunking_in_any_order_of_files_and_with_restarts_reads_the_same(name):
+    for seed in seeds(quick=2):
+        check_chunking(AGENT, FIXTURES / name, seed, now=NOW)
+
+
+@pytest.mark.parametrize("seed", seeds(quick=2))
+def test_mangled_rollouts_give_sound_rows(seed):
+    check_mangled(AGENT, FIXTURES / ("0.177.3", "0.130.0")[seed % 2], seed, now=NOW)
 
 
 @pytest.mark.parametrize("name", ["0.50.0", "0.98.0", "0.130.0", "0.177.3"])

@@ -6,9 +6,9 @@ from functools import cache
 
 import pytest
 
+from runfall.testing import truth_faults
 from tests.agents.codex.rollouts import FIXTURES, calls_of, runs_of
 from tests.support.pipeline import export_of
-from tests.support.truth import truth_faults
 
 RECORDINGS = ["0.50.0", "0.98.0", "0.130.0", "0.177.3", "fork-replays-parent"]
 

@@ -7,6 +7,7 @@ import pytest
 from runfall.agents.openclaw import database
 from runfall.agents.openclaw.tables import zstd
 from runfall.tail import sqlite_sessions
+from runfall.testing import truth_faults
 from tests.agents.openclaw.entries import (
     SESSION,
     T0,
@@ -23,7 +24,6 @@ from tests.agents.openclaw.entries import (
 )
 from tests.support.gateway_recording import truth_of, unpack
 from tests.support.pipeline import Pipeline, calls_of, export_of
-from tests.support.truth import truth_faults
 
 SCHEMA = """
 PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;

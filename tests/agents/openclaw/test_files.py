@@ -6,6 +6,7 @@ import pytest
 from runfall.agents.openclaw import default_homes
 from runfall.agents.openclaw.tables import zstd
 from runfall.tail import records
+from runfall.testing import check_chunking, check_restart, mangled_lines, seeds, truth_faults
 from tests.agents.openclaw.entries import (
     SESSION,
     T0,
@@ -19,10 +20,8 @@ from tests.agents.openclaw.entries import (
     result,
     span,
 )
-from tests.support.fuzz import mangled_lines, seeds
 from tests.support.gateway_recording import RELEASES, stored_entries, truth_of, unpack
 from tests.support.pipeline import Pipeline, calls_of, export_of
-from tests.support.truth import truth_faults
 
 RUN = [header(), prompt(0), asks(1000, call("a")), result(2000, "a"), answer(3000)]
 ONE_RUN = [("Go", "ok", ["a"])]
@@ -44,6 +43,16 @@ def test_what_real_gateways_stored_matches_its_truth(name, tmp_path):
     sessions = export_of("openclaw", unpack(name, tmp_path))
     assert truth_faults(truth_of(name), sessions) == []
     assert {session["state"] for session in sessions} == {"idle"}
+
+
+@pytest.mark.parametrize("name", RELEASES)
+def test_a_restart_changes_nothing(name, tmp_path):
+    check_restart("openclaw", unpack(name, tmp_path))
+
+
+@pytest.mark.parametrize("seed", seeds(quick=2))
+def test_any_chunking_of_transcripts_gives_the_same_rows(seed, tmp_path):
+    check_chunking("openclaw", unpack("2026.7.35", tmp_path), seed)
 
 
 @pytest.mark.parametrize("forgotten", ["sessions.json", "*.trajectory.jsonl"])

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from runfall.agents.opencode import rows, tree
+from runfall.testing import mangled_records, seeds
 from tests.agents.opencode.stores import T0, calls_in, runs_of, tool, unpack
-from tests.support.fuzz import mangled_records, seeds
 
 
 def test_bad_records_are_counted_across_a_restart_and_the_rest_is_read(agent, pipeline, look, monkeypatch):

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from runfall.testing import check_restart, truth_faults
 from tests.agents.opencode.stores import (
     FIXTURES,
     T0,
@@ -21,7 +22,6 @@ from tests.agents.opencode.stores import (
     unpack,
 )
 from tests.support.pipeline import export_of
-from tests.support.truth import truth_faults
 
 VERSIONS = ["0.1.174", "1.1.34", "1.2.27", "1.15.13", "1.17.0", "1.19.5", "2.2.5"]
 EXTRAS = ["1.1.34-extras", "1.19.5-extras", "2.2.5-extras"]
@@ -46,6 +46,11 @@ def main_session(sessions):
 def test_a_recording_matches_its_truth(version):
     truth = json.loads((FIXTURES / f"{version}.truth.json").read_text())
     assert truth_faults(truth, exported(version)) == []
+
+
+@pytest.mark.parametrize("name", EXTRAS)
+def test_a_restart_changes_nothing(tmp_path, name):
+    check_restart("opencode", unpack(name, tmp_path), now=T0)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -16,6 +16,7 @@ from runfall.agents.openclaw.gateway.frames import FrameDecoder
 from runfall.agents.openclaw.gateway.history import Fetched, row_key
 from runfall.source import Context
 from runfall.tail.records import parse
+from runfall.testing import mangled_records, seeds, truth_faults
 from tests.agents.openclaw.entries import (
     SESSION,
     T0,
@@ -28,10 +29,8 @@ from tests.agents.openclaw.entries import (
     result,
     span,
 )
-from tests.support.fuzz import mangled_records, seeds
 from tests.support.gateway_recording import RELEASES, Recording, truth_of, unpack
 from tests.support.pipeline import Pipeline, calls_of, fold
-from tests.support.truth import truth_faults
 
 MAIN = "agent:main:main"
 

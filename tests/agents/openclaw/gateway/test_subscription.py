@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 
 from runfall.source import HistoryError
+from runfall.testing import truth_faults
 from tests.agents.openclaw.entries import outline
 from tests.agents.openclaw.gateway.watching import BRISK, MAIN, watching
 from tests.support.gateway import TOKEN, Gateway, RefusalError, call_event
 from tests.support.gateway_recording import RELEASES, truth_of
 from tests.support.pipeline import calls_of
 from tests.support.server import DEADLINE, Server, runfall_command, scratch_environment, wait_for
-from tests.support.truth import truth_faults
 
 FEBRUARY, JULY, SEPTEMBER, CHANNEL = RELEASES
 GROUP = "agent:main:telegram:group:-100555"
