@@ -16,7 +16,7 @@ from runfall.agents.codex.history import History, Replay
 from runfall.agents.codex.thread import Thread
 from runfall.agents.codex.turns import Turns
 from runfall.agents.codex.usage import Usage
-from runfall.agents.fields import Json, epoch_ms
+from runfall.agents.fields import Json, as_text, epoch_ms, member
 from runfall.events import Event, Rewound, SessionSeen, TaskEnded
 from runfall.tail.reader import TOO_LARGE, Decoder
 
@@ -117,6 +117,8 @@ class RolloutDecoder(Decoder, kw_only=True):
                 yield from self.calls.completed(thread, completion, ts)
             case "thread_rolled_back":
                 yield from self.turns.roll_back(thread, records.read(payload, records.Rollback).num_turns)
+            case "thread_settings_applied":  # a compaction may use the model before any `turn_context`
+                thread.model = as_text(member(payload.get("thread_settings"), "model")) or thread.model
             case "thread_name_updated":
                 yield SessionSeen(
                     session=thread.session, title=texts.text_of(payload.get("thread_name")) or None

@@ -85,7 +85,7 @@ class _Queries(Queries):
         facts = self._tables.facts(db, session)
         before, at.facts_hash = at.facts_hash, _hash(facts)
         if facts and at.facts_hash != before:
-            events += at.order.stamp([facts])
+            events.append(facts)
         is_done = self._read_rows(db, session, at, events)
         progress = Progress(_version(head, at.facts_hash), active_ts=head.written_ts) if is_done else None
         skipped = {reason: each.count for reason, each in at.skipped.items()}

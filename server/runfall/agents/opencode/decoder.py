@@ -112,7 +112,7 @@ class SessionDecoder(Emitter, kw_only=True):
         if compaction.automatic:  # the run goes on after it
             self.turns.enter("working")
         yield from self._system(key, compaction.ts, place, compaction.summary)
-        yield from self._spent(key, compaction.ts, place, compaction.usage)
+        yield from self._spent(key, compaction.ts, place, compaction.usage, compaction.model)
 
     def _shell(self, shell: Shell, place: int) -> Iterator[Event]:
         key = self._key("shell", shell.ts)
@@ -147,7 +147,7 @@ class SessionDecoder(Emitter, kw_only=True):
         yield from self._parts(key, step, place)
         yield from self._step_end(key, step)
 
-    def _spent(self, key: str, ts: int, place: int, usage: Usage | None, model: str = "") -> Iterator[Event]:
+    def _spent(self, key: str, ts: int, place: int, usage: Usage | None, model: str) -> Iterator[Event]:
         if usage:
             yield events.Spent(
                 **self.at(key, ts, place),

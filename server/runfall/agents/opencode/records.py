@@ -95,6 +95,7 @@ class Compaction(Message, kw_only=True):
     automatic: bool
     running: bool = False
     summary: str = ""
+    model: str = ""
     usage: Usage | None = None
 
 

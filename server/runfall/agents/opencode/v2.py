@@ -57,6 +57,7 @@ def from_v2(kind: str, record: Json, stored_ts: int | None, info: Info) -> Messa
                 automatic=record.get("reason") == "auto",
                 running=record.get("status") == "running",
                 summary=as_text(record.get("summary")),
+                model=_model(record),
                 usage=usage_of(record, counts_reasoning=False),
             )
         case "shell":
@@ -78,8 +79,12 @@ def _step(ts: int, record: Json, info: Info) -> Step:
     is_imported = "streamed" not in as_dict(record.get("time"))
     counts_reasoning = is_imported and bool(_EARLY_VERSION.match(info.version))
     step = step_of(ts, record, parts, usage_of(record, counts_reasoning=counts_reasoning))
-    step.model = as_text(as_dict(record.get("model")).get("id"))
+    step.model = _model(record)
     return step
+
+
+def _model(record: Json) -> str:
+    return as_text(as_dict(record.get("model")).get("id"))
 
 
 def _tool(record: Json) -> Tool:

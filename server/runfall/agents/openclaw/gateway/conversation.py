@@ -3,7 +3,7 @@
 import copy
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -14,6 +14,7 @@ from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.gateway.history import Fetched, HistoryDecoder
 from runfall.agents.openclaw.sessions import describe
 from runfall.events import CallAbandoned, Event, Presence, SessionSeen
+from runfall.tail.places import Places
 from runfall.tail.skips import Skips
 
 _HELD_FRAMES = 200
@@ -59,6 +60,7 @@ class Conversation:
     _listed_ts: int = 0
     _described: SessionSeen | None = None
     _presence: str = "unknown"
+    _presence_places: Places = field(default_factory=Places)
 
     @classmethod
     def restored(cls, key: str, checkpoint: bytes) -> "Conversation":
@@ -136,7 +138,8 @@ class Conversation:
         state = state or ("busy" if self.active else "idle")
         if self.session and state != self._presence:
             self._presence = state
-            yield Presence(session=self.session, ts=ts, state=state, alive=state == "busy")
+            place = self._presence_places.next(ts)
+            yield Presence(session=self.session, ts=ts, place=place, state=state, alive=state == "busy")
 
     def live_decoder(self) -> TranscriptDecoder | None:
         """The decoder for event frames, or `None` while the session's id is unknown."""
@@ -183,7 +186,8 @@ class Conversation:
         said, history = is_running(as_dict(answer.get("sessionInfo"))), self.history
         is_open = history is not None and history.is_open
         if history and is_open and history.last_ts < booted_ts and self._presence == "unknown":
-            yield Presence(session=history.session, ts=booted_ts, state="gone")
+            place = self._presence_places.next(booted_ts)
+            yield Presence(session=history.session, ts=booted_ts, place=place, state="gone")
             is_open = said is True
         silent = self.quiet_ms(asked.ts) > (_SILENT_RUN_MS if is_open else _SILENT_START_MS)
         if said is False or (said is None and silent):
