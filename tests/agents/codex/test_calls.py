@@ -176,3 +176,13 @@ def test_an_output_that_comes_in_a_later_turn_still_ends_its_call(tmp_path):
         [(call["status"], call["result"]) for call in run["tool_calls"]] for run in runs_of(rollout.session())
     ]
     assert calls == [[("ok", "A")], []]
+
+
+def test_outputs_that_come_after_their_turn_pair_in_order_with_calls_of_one_id(tmp_path):
+    rollout = Rollout(tmp_path).prompt("Go").call("0", cmd="first").call("0", cmd="second")
+    rollout.event("turn_aborted").output("0", "one").output("0", "two")
+    [run] = rollout.session()["runs"]
+    assert [(call["summary"], call["result"]) for call in run["tool_calls"]] == [
+        ("first", "one"),
+        ("second", "two"),
+    ]

@@ -6,7 +6,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from runfall.agents.claude_code import prompts, results, subagents
-from runfall.agents.claude_code.call_keys import CallKeys
+from runfall.agents.claude_code.calls import Calls
 from runfall.agents.claude_code.records import Line, block_text, blocks_of, digest
 from runfall.agents.fields import Json, as_count, as_text, member
 from runfall.agents.kit import Emitter, Spot, TurnTracker
@@ -33,7 +33,7 @@ _PARENTS = 4
 
 class Conversation(Emitter, kw_only=True):
     turns: TurnTracker = field(default_factory=lambda: TurnTracker(state="ended"))
-    calls: CallKeys = field(default_factory=CallKeys)
+    calls: Calls = field(default_factory=Calls)
     turn: str = ""  # the key of the current turn
     state_ts: int = 0  # the time of the latest prompt, reply or end
     reply: str = ""  # the id of the latest reply, whose blocks come one to a line
@@ -89,7 +89,7 @@ class Conversation(Emitter, kw_only=True):
         answers = len(others) < len(blocks)
         for block in blocks:
             if block.get("type") == "tool_result":
-                call = self.calls.answered(as_text(block.get("tool_use_id")))
+                call = self.calls.answer(as_text(block.get("tool_use_id")), ts)
                 spot = self.at(call, ts, self.places.late(ts, self._nth(ts)))
                 yield from results.events(spot, line, block)
         if not others:
@@ -220,7 +220,7 @@ class Conversation(Emitter, kw_only=True):
         call_id, name, arguments = as_text(block.get("id")), as_text(block.get("name")), block.get("input")
         if not (call_id and name):
             raise ValueError("a call has no id or no name")
-        key = self.calls.asked(call_id, self.reply, name, arguments)
+        key = self.calls.key_for(call_id, self.reply, name, arguments)
         yield CallBegan(
             session=self.session,
             key=key,

@@ -1,6 +1,5 @@
 """Decodes a transcript: finds the conversation that each line belongs to, and the facts of its session."""
 
-import re
 from collections.abc import Iterator
 from typing import ClassVar, Literal
 
@@ -11,6 +10,7 @@ from runfall.agents.claude_code.conversation import Conversation
 from runfall.agents.claude_code.queue import Queue
 from runfall.agents.claude_code.records import Attachment, Line, Progress, content_text
 from runfall.agents.fields import as_dollars, as_text, epoch_ms, member
+from runfall.agents.kit import ResultFields
 from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Timing
 from runfall.tail.reader import TOO_LARGE, Decoder
 
@@ -21,8 +21,7 @@ _SIDECHAINS = 32  # at work at once in one file
 _TIPS = 12  # how far back in its sidechain a line's parent can be
 _HELD = 4
 
-_RESULT_ID = re.compile(rb'"tool_use_id": ?"([\w.:-]{1,200})"')
-_TIMESTAMP = re.compile(rb'"timestamp": ?"([\dTZ:.+-]{10,40})"')
+_RESULT = ResultFields(kind=("type", "tool_result"), call_id="tool_use_id", failed="is_error")
 
 
 class Strand(Struct, kw_only=True, omit_defaults=True):
@@ -71,16 +70,15 @@ class TranscriptDecoder(Decoder):
     def refused(self, head: bytes, tail: bytes) -> Iterator[Event]:
         inside = self.agent or b'"isSidechain":true' in head
         strand = self.sidechains[-1] if inside and self.sidechains else self.main
-        call = _RESULT_ID.search(head) or _RESULT_ID.search(tail)
-        if strand and strand.standing == "shown" and call and b'"tool_result"' in head:
-            stamp = _TIMESTAMP.search(tail) or _TIMESTAMP.search(head)
-            ts = epoch_ms(stamp[1].decode()) if stamp else None
+        result = _RESULT.recover(head, tail)
+        if result and strand and strand.standing == "shown":
+            ts = result.ts or self.ts
             yield CallEnded(
                 session=strand.talk.session,
-                key=strand.talk.calls.answered(call[1].decode()),
-                ts=ts or self.ts,
-                timing=Timing.STORED if ts else Timing.INFERRED,
-                status="error" if b'"is_error":true' in head + tail else "ok",
+                key=strand.talk.calls.answer(result.call_id, ts),
+                ts=ts,
+                timing=Timing.STORED if result.ts else Timing.INFERRED,
+                status="error" if result.failed else "ok",
                 result=TOO_LARGE,
             )
 

@@ -7,9 +7,9 @@ from hashlib import blake2b
 from typing import Any
 
 from msgspec import Struct, field
-from msgspec.json import encode
 
-from runfall.agents.fields import Json, as_text, attachment_line, member
+from runfall.agents import kit
+from runfall.agents.fields import Json, as_text, member
 
 Other = list[Any] | str | float | bool | None
 
@@ -95,18 +95,10 @@ def blocks_of(content: object) -> list[Json]:
 
 
 def content_text(content: object) -> str:
-    if isinstance(content, list):
-        return "\n".join(filter(None, map(block_text, blocks_of(content))))
-    return content if isinstance(content, str) else "" if content is None else encode(content).decode()
+    return kit.content_text(content, block_text)
 
 
-def block_text(block: Json) -> str:
-    kind = block.get("type")
-    if kind == "text":
-        return as_text(block.get("text"))
-    if kind == "tool_reference":
-        return as_text(block.get("tool_name"))
-    if kind in ("image", "document"):
-        source = block.get("source")
-        return attachment_line(kind, member(source, "media_type"), member(source, "data"))
-    return encode(block).decode()
+def block_text(block: object) -> str:
+    if member(block, "type") == "tool_reference":
+        return as_text(member(block, "tool_name"))
+    return kit.block_text(block)

@@ -1,12 +1,9 @@
-"""Joins the up to three records of a call: the model's request, the tool's item and the model's output.
-
-Some providers number their calls and begin again in each reply, so an id alone may name several.
-"""
+"""Joins the up to three records of a call: the model's request, the tool's item and the model's output."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
-from msgspec import Struct
+from msgspec import field
 
 from runfall.agents.codex import items, subagents
 from runfall.agents.codex.records import Completion, Item, Request
@@ -15,7 +12,7 @@ from runfall.agents.codex.scripts import SCRIPT_TOOL, Script, script_label, scri
 from runfall.agents.codex.texts import text_of
 from runfall.agents.codex.thread import Thread
 from runfall.agents.fields import json_object, member
-from runfall.agents.kit import Spot
+from runfall.agents.kit import CallTracker, Spot, TrackedCall
 from runfall.events import (
     CallAbandoned,
     CallBegan,
@@ -34,35 +31,34 @@ _NESTED_ID = "exec-"
 _RANDOM_ID_CHARS = 24
 _KEPT_PROCESSES = 64  # a legacy rollout never tells the end of one that is not polled
 _KEPT_SCRIPTS = 8
-_SUBJECT_CHARS = 100
+_COMMAND_CHARS = 100
 _HELD_BACK_MS = 1000
 _UNCOUNTED_MS = 150  # a command's wall time leaves out its first moments
 
 
-class OpenCall(Struct, kw_only=True, omit_defaults=True):
-    id: str
-    key: str
-    name: str
+class Call(TrackedCall, kw_only=True):
     ts: int
     place: int
-    subject: str = ""  # its command, which labels the calls that poll it
+    command: str = ""  # labels the calls that poll it
     queued: bool = False  # its output will be written after that of an earlier call
-    completed: bool = False  # its item has come
-    polls: str | None = None
-    handle: str | None = None  # once it has yielded
-    overdue: bool = False  # its reply is over, so a call that takes its id is no sibling
+    completed: bool = False  # its item has been read
+    polls: str | None = None  # the handle that it polls
+    handle: str | None = None  # by which it can be polled, once it has yielded
 
 
-class Calls(Struct, kw_only=True, omit_defaults=True):
+class Calls(CallTracker[Call], kw_only=True):
+    """Tracks a call until its output has been read, and after that only if its work goes on."""
+
+    limit: ClassVar[int] = 256
+
     written_late: bool = False  # early releases wrote a request only once its tool had ended
-    unanswered: list[OpenCall] = []
-    yielded: list[OpenCall] = []  # answered, while their process or script goes on
-    scripts: list[Script] = []
-    abandoned: dict[str, str] = {}  # keys by id, of the calls that were given up last
+    reply: int = 1  # counts the replies that had calls
+    yielded: list[Call] = field(default_factory=list)  # answered, while their process or script goes on
+    scripts: list[Script] = field(default_factory=list)
 
     def requested(self, thread: Thread, request: Request, ts: int) -> Iterator[Event]:
         if request.call_id:
-            yield from self._free_id(thread, request.call_id, ts)
+            yield from self._give_up(thread, self.release_id(request.call_id, self.reply), ts)
         name = request.name or request.type.removesuffix("_call")
         arguments = _arguments(request)
         is_random = len(request.call_id or "") >= _RANDOM_ID_CHARS
@@ -70,7 +66,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         spot = thread.at(key, ts)
         polls = polled_handle(name, arguments)
         polled = self._yielded_as(polls)
-        label = f"… {polled.subject}" if polled and not arguments.get("chars") else None
+        label = f"… {polled.command}" if polled and not arguments.get("chars") else None
         if name == SCRIPT_TOOL and isinstance(arguments, str):
             label = script_label(arguments)
             script = Script(key=key, label=label, place=spot["place"], start_ts=ts)
@@ -86,18 +82,19 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             asks_person=name == "request_user_input",
         )
         if request.call_id:
-            call = OpenCall(id=request.call_id, key=key, name=name, ts=ts, place=spot["place"])
-            call.queued, call.polls, call.subject = bool(self.unanswered), polls, label or _command(arguments)
-            self.unanswered.append(call)
+            call = Call(id=request.call_id, reply=self.reply, key=key, name=name, ts=ts, place=spot["place"])
+            call.queued, call.polls = bool(self.open_calls()), polls
+            call.command = label or _command(arguments)
+            self.add(call)
         else:  # the provider ran it, and it is written once it is over
             yield CallEnded(**spot, status="error" if request.status == "failed" else "ok")
 
     def answered(self, thread: Thread, call_id: str, content: Any, ts: int) -> Iterator[Event]:
         self.end_reply()
-        call = next((call for call in self.unanswered if call.id == call_id), None)
+        call = self.match(call_id)
         if call:
-            self.unanswered.remove(call)
-        key = call.key if call else self.abandoned.pop(call_id, thread.key(call_id))
+            self.calls.remove(call)
+        key = call.key if call else thread.key(call_id)
         if content == PLACEHOLDER:
             yield CallAbandoned(session=thread.session, key=key)
             return
@@ -110,7 +107,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             native_id=call_id,
             waited=output.status == "denied" and "user" in output.text,
         )
-        if call:
+        if call and not call.abandoned:
             yield from _true_times(thread, call, output, ended, self.written_late)
             yield from self._follow_background(thread, call, output, ended)
         yield ended
@@ -121,7 +118,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
         """An item may come `late`, in another turn than its call. That of an interrupted call is left out."""
         item = completion.item
         end_ts = completion.completed_at_ms or ts
-        call = _owner(item, self.yielded if late else [*self.unanswered, *self.yielded])
+        call = _owner(item, self.yielded if late else [*self.open_calls(), *self.yielded])
         if call and call.handle:
             yield self._background_ended(thread, call, end_ts, items.status_of(item, outlived_call=True))
         elif call:
@@ -134,30 +131,23 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             yield from self._nested(thread, completion, end_ts)
 
     def end_reply(self) -> None:
-        """The requests of one reply are written in a row, and that row is over."""
-        for call in self.unanswered:
-            call.overdue = True
+        """The requests of one reply are written in a row. Any other line ends that row."""
+        if self.calls and self.calls[-1].reply == self.reply:
+            self.reply += 1
 
-    def abandon(self, thread: Thread, ts: int) -> Iterator[Event]:
-        """The turn is over, so no more outputs are expected."""
-        self.abandoned = {call.id: call.key for call in self.unanswered} or self.abandoned
-        yield from self._give_up(thread, list(self.unanswered), ts)
+    def end_turn(self, thread: Thread, ts: int) -> list[CallAbandoned]:
+        """Abandons the open calls. Those abandoned before are then forgotten, as their ids may be reused."""
+        self.end_reply()
+        self.calls = self.open_calls() or self.calls
+        return self._give_up(thread, self.calls, ts)
 
-    def _free_id(self, thread: Thread, call_id: str, ts: int) -> Iterator[Event]:
-        """A new call has this id, so the next output with it is not for a call of an earlier reply."""
-        self.abandoned.pop(call_id, None)
-        overtaken = [call for call in self.unanswered if call.id == call_id and call.overdue]
-        yield from self._give_up(thread, overtaken, ts)
-
-    def _give_up(self, thread: Thread, calls: list[OpenCall], ts: int) -> Iterator[Event]:
-        for call in calls:
-            self.unanswered.remove(call)
+    def _give_up(self, thread: Thread, calls: list[Call], ts: int) -> list[CallAbandoned]:
+        still_open = [call for call in calls if call.is_open]
+        for call in still_open:
             self._close_script(call.key, ts)
-            yield CallAbandoned(session=thread.session, key=call.key)
+        return self.abandon(thread.session, still_open)
 
-    def _follow_background(
-        self, thread: Thread, call: OpenCall, output: Output, ended: CallEnded
-    ) -> list[Event]:
+    def _follow_background(self, thread: Thread, call: Call, output: Output, ended: CallEnded) -> list[Event]:
         if call.name == subagents.SPAWN_TOOL:
             return subagents.launched(ended, linked=call.completed)
         if call.name == subagents.WAIT_TOOL:
@@ -172,10 +162,10 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             return [self._background_ended(thread, polled, ended.ts, output.status)]
         return []
 
-    def _yielded_as(self, handle: str | None) -> OpenCall | None:
+    def _yielded_as(self, handle: str | None) -> Call | None:
         return next((call for call in reversed(self.yielded) if call.handle == handle), None)
 
-    def _background_ended(self, thread: Thread, call: OpenCall, ts: int, status: CallOutcome) -> TaskEnded:
+    def _background_ended(self, thread: Thread, call: Call, ts: int, status: CallOutcome) -> TaskEnded:
         self.yielded.remove(call)
         self._close_script(call.key, ts)
         outcome: Outcome = "error" if status == "denied" else status
@@ -204,7 +194,7 @@ class Calls(Struct, kw_only=True, omit_defaults=True):
             parent_key=script.key if script else None,
             mcp_server=item.server,
         )
-        outlived_script = script is None or script.end_ts is not None or not self.unanswered
+        outlived_script = script is None or script.end_ts is not None or not self.open_calls()
         spot = thread.at(item.id, end_ts, max(place, place_at(end_ts)))
         yield from _item_ended(spot, completion, items.status_of(item, outlived_call=outlived_script))
 
@@ -226,7 +216,7 @@ def _item_ended(spot: Spot, completion: Completion, status: CallOutcome) -> Iter
 
 
 def _true_times(
-    thread: Thread, call: OpenCall, output: Output, ended: CallEnded, written_late: bool
+    thread: Thread, call: Call, output: Output, ended: CallEnded, written_late: bool
 ) -> Iterator[Event]:
     """Without an item, the wall time is all that tells when a tool really began or ended."""
     if output.wall_ms is None or call.completed:
@@ -239,14 +229,14 @@ def _true_times(
         ended.ts, ended.timing = call.ts + _UNCOUNTED_MS + output.wall_ms, Timing.INFERRED
 
 
-def _owner(item: Item, calls: list[OpenCall]) -> OpenCall | None:
+def _owner(item: Item, calls: list[Call]) -> Call | None:
     """Of the calls with its id, the first that still lacks an item and, if any does, names its command."""
-    command = items.command_of(item)[:_SUBJECT_CHARS]
+    command = items.command_of(item)[:_COMMAND_CHARS]
     namesakes = (call for call in calls if call.id == item.id)
-    return min(namesakes, key=lambda call: (call.completed, call.subject != command), default=None)
+    return min(namesakes, key=lambda call: (call.completed, call.command != command), default=None)
 
 
-def _spot(thread: Thread, call: OpenCall) -> Spot:
+def _spot(thread: Thread, call: Call) -> Spot:
     return thread.at(call.key, call.ts, call.place)
 
 
@@ -258,7 +248,7 @@ def _arguments(request: Request) -> Any:
 
 
 def _command(arguments: Any) -> str:
-    return text_of(member(arguments, "cmd"))[:_SUBJECT_CHARS]
+    return text_of(member(arguments, "cmd"))[:_COMMAND_CHARS]
 
 
 def _mcp_server(namespace: str | None) -> str | None:

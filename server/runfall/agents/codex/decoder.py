@@ -4,7 +4,6 @@ Legacy and paginated rollouts differ in their event lines, but hold the same lin
 sent and what it said. So replies, thoughts and calls are taken from those, and prompts and times from events.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
@@ -16,14 +15,15 @@ from runfall.agents.codex.history import History, Replay
 from runfall.agents.codex.thread import Thread
 from runfall.agents.codex.turns import Turns
 from runfall.agents.codex.usage import Usage
-from runfall.agents.fields import Json, as_text, epoch_ms, member
+from runfall.agents.fields import Json, as_text, member
+from runfall.agents.kit import ResultFields
 from runfall.events import Event, Rewound, SessionSeen, TaskEnded
 from runfall.tail.reader import TOO_LARGE, Decoder
 
 _LINE_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "compacted")
 _ITEMS_SAID_ELSEWHERE = ("AgentMessage", "Reasoning", "ContextCompaction")
 _WRITES_CALLS_AT_ONCE = (0, 98)  # the earliest release that is known to
-_OUTPUT_LINE = re.compile(rb'"timestamp": ?"([^"]+)".*?"type": ?"\w+_output".*?"call_id": ?"([\w.:-]+)"')
+_RESULT = ResultFields(kind=("type", r"\w+_output"), call_id="call_id")
 
 
 class RolloutDecoder(Decoder, kw_only=True):
@@ -66,12 +66,10 @@ class RolloutDecoder(Decoder, kw_only=True):
         return [SessionSeen(session=self.thread.session, model=context.model, cwd=context.cwd)]
 
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
-        """An output that cannot be read still ends its call."""
-        found = _OUTPUT_LINE.search(head)
-        ts = epoch_ms(found[1].decode(errors="replace")) if found else None
-        if not (found and ts and self.thread.session) or self.history.skipping:
+        result = _RESULT.recover(head, tail)
+        if not (result and result.ts and self.thread.session) or self.history.skipping:
             return ()
-        return self.calls.answered(self.thread, found[2].decode(), TOO_LARGE, ts)
+        return self.calls.answered(self.thread, result.call_id, TOO_LARGE, result.ts)
 
     def _header(self, header: records.Header, line: records.Line) -> Iterator[Event]:
         """Only the first describes the file. Any other opens the history that was copied into it."""
@@ -105,10 +103,10 @@ class RolloutDecoder(Decoder, kw_only=True):
             case "item_completed":
                 yield from self._item(payload, ts)
             case "task_started" | "turn_started":
-                yield from self.calls.abandon(thread, ts)
+                yield from self.calls.end_turn(thread, ts)
                 yield from self.turns.started(thread, records.read(payload, records.TurnMarker), ts)
             case "task_complete" | "turn_complete" | "turn_aborted":
-                yield from self.calls.abandon(thread, ts)
+                yield from self.calls.end_turn(thread, ts)
                 yield from self.turns.ended(thread, records.read(payload, records.TurnMarker), ts)
             case "user_message":
                 yield from self._prompt(texts.typed_text(payload["message"]), ts)
@@ -138,7 +136,7 @@ class RolloutDecoder(Decoder, kw_only=True):
 
     def _prompt(self, text: str, ts: int) -> Iterator[Event]:
         if not self.turns.marked:  # then nothing else tells that the turn before is over
-            yield from self.calls.abandon(self.thread, ts)
+            yield from self.calls.end_turn(self.thread, ts)
         yield from self.turns.prompt(self.thread, text, ts)
 
     def _model_item(self, payload: Json, ts: int) -> Iterable[Event]:

@@ -3,20 +3,14 @@
 import re
 from typing import Any
 
-import msgspec
-
-from runfall.agents.fields import attachment_line
+from runfall.agents.kit import block_text, content_text
 
 _EDITOR_CONTEXT = re.compile(r"\A\s*# .*^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
-_DATA_URL = re.compile(r"data:(?P<media>[\w.+/-]+);base64,")
 _NOTICES = ("<subagent_notification>", "<turn_aborted>", "<user_shell_command>")
 
 
 def text_of(content: Any, separator: str = "\n") -> str:
-    """`content` is text, or a list of blocks."""
-    if not isinstance(content, list):
-        return "" if content is None else _block_text(content)
-    return separator.join(filter(None, map(_block_text, content)))
+    return content_text(content, _block_text, separator)
 
 
 def typed_text(prompt: str) -> str:
@@ -49,21 +43,10 @@ def agent_note(content: Any) -> tuple[str, str]:
 
 def _block_text(block: Any) -> str:
     match block:
-        case str():
-            return block
         case {"text": str(text)}:
             return text
-        case {"encrypted_content": str(text)}:
+        case {"encrypted_content": str(text)}:  # some providers put plain text here
             return text if " " in text else ""
-        case {"image_url": str(url)}:
-            inline = _DATA_URL.match(url)
-            return (
-                attachment_line("image", inline["media"], url[inline.end() :])
-                if inline
-                else f"[image: {url}]"
-            )
-        case {"mimeType": str(media), "data": str(data)}:
-            return attachment_line(media.partition("/")[0], media, data)
         case {"type": "local_image", "path": str(path)}:
             return f"[image: {path}]"
-    return msgspec.json.encode(block).decode()
+    return block_text(block)

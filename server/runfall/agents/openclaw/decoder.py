@@ -12,14 +12,13 @@ from typing import Any, ClassVar
 from msgspec import field
 
 from runfall.agents.fields import as_count, as_dict, as_dollars, as_text, epoch_ms, member
-from runfall.agents.kit import PendingTurn, TurnTracker
+from runfall.agents.kit import PendingTurn, ResultFields, TurnTracker
 from runfall.agents.openclaw.prompts import ended_commands, typed_text, without_envelope
 from runfall.agents.openclaw.records import Block, Entry, Message, text_of
 from runfall.agents.openclaw.results import command_task, read_result
 from runfall.agents.openclaw.sessions import session_id_in
 from runfall.agents.openclaw.tools import Tools
 from runfall.events import (
-    CallAbandoned,
     CallBegan,
     Event,
     Outcome,
@@ -46,7 +45,7 @@ _ENDINGS: dict[str | None, Outcome] = {
 }
 _ANNOUNCE_RUN = re.compile(r"announce:v1:(.+):[^:]+")
 _ANNOUNCEMENT = re.compile(r'\[System Message\] \[sessionId: ([\w-]+)\] A [\w ]+ "(.*)')
-_RESULT_HEAD = re.compile(rb'"timestamp": ?"([^"]+)".*?"toolCallId": ?"([^"\\]+)"')
+_RESULT_FIELDS = ResultFields(kind=("role", "toolResult"), call_id="toolCallId", failed="isError")
 
 
 class TranscriptDecoder(Tools):
@@ -79,12 +78,11 @@ class TranscriptDecoder(Tools):
         return ()
 
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
-        found = _RESULT_HEAD.search(head.partition(b'"content"')[0])
-        if not found or not (written := epoch_ms(found[1].decode(errors="replace"))):
+        result = _RESULT_FIELDS.recover(head, tail)
+        if not (result and result.ts):
             return ()
-        message = Message(tool_call_id=found[2].decode(errors="replace"), content=TOO_LARGE)
-        message.is_error = b'"isError":true' in tail
-        return list(self._result(message, written))
+        message = Message(tool_call_id=result.call_id, content=TOO_LARGE, is_error=result.failed)
+        return list(self._result(message, result.ts))
 
     def message(self, message: Message, written: int | None, guess: int = 0) -> Iterable[Event]:
         """`written` is when it was stored. Where a feed does not tell, that was no earlier than `guess`."""
@@ -162,9 +160,9 @@ class TranscriptDecoder(Tools):
             yield self.said(f"thought:{ts}", done, "thinking", thought, self.reply_place)
         if text.strip():
             yield self.said(f"reply:{ts}", done, "assistant", text, text_place)
-        for call in self._calls(asked, done, timing):
-            call.reply_place = text_place if text.strip() else None
-            yield call
+        for began in self._calls(asked, done, timing):
+            began.reply_place = text_place if text.strip() else None
+            yield began
         is_relayed = message.marks is not None and message.marks.id is not None
         hides_calls = is_relayed and not asked and message.stop_reason in ("toolUse", None)
         self.hidden_calls_ts = done if hides_calls else 0
@@ -190,12 +188,12 @@ class TranscriptDecoder(Tools):
         seen: Counter[str] = Counter()
         for position, block in enumerate(blocks):
             call_id, name = block.id or "", block.name or "unknown"
-            ask = self.calls.ask(call_id, name, self.reply_ts, done, seen[call_id])
+            call = self.calls.requested(call_id, name, self.reply_ts, done, seen[call_id])
             seen[call_id] += 1
-            call = self.began(ask, name, block.arguments, done, timing)
-            call.place = self.reply_place + 2 + position
-            self.places.last = max(self.places.last, call.place)
-            yield call
+            began = self.began(call, name, block.arguments, done, timing)
+            began.place = self.reply_place + 2 + position
+            self.places.last = max(self.places.last, began.place)
+            yield began
 
     def _usage(self, message: Message, ts: int, done: int) -> Iterator[Event]:
         if message.model == "gateway-injected":  # a canned answer to a slash command
@@ -217,8 +215,7 @@ class TranscriptDecoder(Tools):
         if status is None or (status == "ok" and has_calls):
             return
         if status != "ok":  # the calls of a reply that broke off are never run
-            for ask in self.calls.of_reply(ts):
-                yield CallAbandoned(session=self.session, key=ask.key)
+            yield from self.calls.abandon(self.session, self.calls.of_reply(ts))
         if status == "error" and message.error_message:
             yield self.said(
                 f"error:{ts}", done, "system", message.error_message, self.places.next(ts, _REPLY)
@@ -230,17 +227,17 @@ class TranscriptDecoder(Tools):
 
     def _result(self, message: Message, ts: int) -> Iterator[Event]:
         call_id, name = message.tool_call_id, message.tool_name or "unknown"
-        ask = self.calls.answered_by(call_id, self.reply_ts)
-        if self.hidden_calls_ts and call_id and (ask is None or ask.answered_ts):
-            ask = self.calls.ask(call_id, name, self.reply_ts, self.hidden_calls_ts)
-            yield self.began(ask, name, None, ask.ts, Timing.STORED)
-        ask = ask or self.calls.orphan(call_id or "", name, ts)
+        call = self.calls.match(call_id, self.reply_ts)
+        if self.hidden_calls_ts and call_id and (call is None or call.answered_ts):
+            call = self.calls.requested(call_id, name, self.reply_ts, self.hidden_calls_ts)
+            yield self.began(call, name, None, call.ts, Timing.STORED)
+        call = call or self.calls.orphan(call_id or "", name, ts)
         result, place = read_result(message), self.places.next(ts, _RESULT)
         if not result.placeholder:
-            yield from self.stored_end(ask, result, ts, place)
-        elif not ask.answered_ts:
-            ask.abandoned, ask.answered_ts = True, ts
-            yield CallAbandoned(session=self.session, key=ask.key)
-            if ask.reply_ts == self.reply_ts and self.turns.state == "working":
+            yield from self.stored_end(call, result, ts, place)
+        elif not call.answered_ts:
+            call.answered_ts = ts
+            yield from self.calls.abandon(self.session, [call])
+            if call.reply == self.reply_ts and self.turns.state == "working":
                 # The turn ends with its call, as the placeholder may have been written days later.
-                yield TurnEnded(**self.at(f"cut:{ask.key}", ask.ts, place), status="interrupted")
+                yield TurnEnded(**self.at(f"cut:{call.key}", call.ts, place), status="interrupted")

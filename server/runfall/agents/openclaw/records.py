@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from runfall.agents.fields import attachment_line
+from runfall.agents.kit import content_text
 
 
 class Record(Struct, rename="camel", gc=False):
@@ -63,9 +64,7 @@ class Entry(Record):
 
 def text_of(content: str | list[Block] | None) -> str:
     """What a person would read of a message, with a line for each image."""
-    if not isinstance(content, list):
-        return content or ""
-    return "\n".join(filter(None, map(_block_text, content)))
+    return content_text(content, _block_text)
 
 
 def _block_text(block: Block) -> str | None:

@@ -8,7 +8,7 @@ from msgspec import convert, field
 
 from runfall.agents.fields import Json, as_dict, as_text, epoch_ms
 from runfall.agents.kit import Emitter
-from runfall.agents.openclaw.calls import Ask, Calls
+from runfall.agents.openclaw.calls import Call, Calls
 from runfall.agents.openclaw.records import Message
 from runfall.agents.openclaw.results import SPAWN, Result, command_task, read_result, unwrap_call
 from runfall.events import CallBegan, CallEnded, Event, Spawned, TaskEnded, Timing
@@ -31,33 +31,33 @@ class Tools(Decoder, Emitter):
     reply_ts: int = 0  # when the latest reply was requested
     hidden_calls_ts: int = 0  # when that reply was complete, if the gateway left out its calls
 
-    def began(self, ask: Ask, name: str, arguments: Any, ts: int, timing: Timing) -> CallBegan:
-        ask.name, given = unwrap_call(name, arguments)
-        if ask.name == SPAWN:
+    def began(self, call: Call, name: str, arguments: Any, ts: int, timing: Timing) -> CallBegan:
+        call.name, given = unwrap_call(name, arguments)
+        if call.name == SPAWN:
             wish = as_dict(given)
-            ask.label = (as_text(wish.get("label")) or as_text(wish.get("task")))[:_LABEL_CHARS]
-        server = _MCP_TOOL.match(ask.name) if "__" in ask.name else None
+            call.label = (as_text(wish.get("label")) or as_text(wish.get("task")))[:_LABEL_CHARS]
+        server = _MCP_TOOL.match(call.name) if "__" in call.name else None
         return CallBegan(
             session=self.session,
-            key=ask.key,
-            native_id=ask.id,
+            key=call.key,
+            native_id=call.id,
             ts=ts,
             timing=timing,
-            name=ask.name,
+            name=call.name,
             input=given,
             mcp_server=server[1] if server else None,
-            asks_person=ask.name == "ask_user",
+            asks_person=call.name == "ask_user",
         )
 
     def ended(
-        self, ask: Ask, result: Result, ts: int, timing: Timing, place: int | None = None
+        self, call: Call, result: Result, ts: int, timing: Timing, place: int | None = None
     ) -> Iterator[Event]:
         task = result.child_key or (command_task(result.command_left) if result.command_left else None)
         yield CallEnded(
             session=self.session,
-            key=ask.key,
-            native_id=ask.id,
-            name=ask.name,
+            key=call.key,
+            native_id=call.id,
+            name=call.name,
             ts=ts,
             place=place,
             timing=timing,
@@ -67,33 +67,33 @@ class Tools(Decoder, Emitter):
             task=task,
         )
         if result.child_key:
-            self.children[result.child_key] = ask.label
+            self.children[result.child_key] = call.label
             if len(self.children) > _REMEMBERED_CHILDREN:
                 del self.children[next(iter(self.children))]
-            yield Spawned(session=self.session, key=ask.key, token=result.child_key)
+            yield Spawned(session=self.session, key=call.key, token=result.child_key)
         if result.command_ended:
             task = command_task(result.command_ended)
             yield TaskEnded(
                 session=self.session, task=task, ts=ts, status="error" if result.exit_code else "ok"
             )
 
-    def stored_end(self, ask: Ask, result: Result, stamp: int, place: int) -> Iterator[Event]:
+    def stored_end(self, call: Call, result: Result, stamp: int, place: int) -> Iterator[Event]:
         """Where a reply has several calls, the stamp on a result is not the whole truth."""
-        siblings = self.calls.of_reply(ask.reply_ts) if ask.reply_ts else []
+        siblings = self.calls.of_reply(call.reply) if call.reply else []
         end, timing = stamp, Timing.STORED
         if len(siblings) > 1 and self.concurrent:
-            end, timing = _end_among_concurrent(ask, result, stamp)
-        elif len(siblings) > 1 and (started := _start_in_sequence(ask, siblings, result, stamp)):
+            end, timing = _end_among_concurrent(call, result, stamp)
+        elif len(siblings) > 1 and (started := _start_in_sequence(call, siblings, result, stamp)):
             yield CallBegan(
                 session=self.session,
-                key=ask.key,
-                name=ask.name,
+                key=call.key,
+                name=call.name,
                 ts=started,
                 timing=Timing.INFERRED,  # so that the time of asking stands
                 exec_ts=started,
             )
-        ask.answered_ts = stamp
-        yield from self.ended(ask, result, end, timing, place)
+        call.answered_ts = stamp
+        yield from self.ended(call, result, end, timing, place)
 
     def stored_nested(self, details: Json) -> Iterator[Event]:
         call_id, parent_id = as_text(details.get("toolCallId")), as_text(details.get("parentToolCallId"))
@@ -102,46 +102,47 @@ class Tools(Decoder, Emitter):
         if not (call_id and parent_id and name and started and finished):
             return
         if found := self.nested(call_id, parent_id, name, started):
-            ask, parent_key = found
-            call = self.began(ask, name, details.get("input"), started, Timing.MEASURED)
-            call.parent_key = parent_key
-            call.place = self.places.next(started) if self.places.is_ahead else None
-            yield call
+            call, parent_key = found
+            began = self.began(call, name, details.get("input"), started, Timing.MEASURED)
+            began.parent_key = parent_key
+            began.place = self.places.next(started) if self.places.is_ahead else None
+            yield began
             answer = convert(as_dict(details.get("result")), Message)
             answer.tool_name, answer.is_error = name, details.get("isError")
-            yield from self.ended(ask, read_result(answer), finished, Timing.MEASURED)
+            yield from self.ended(call, read_result(answer), finished, Timing.MEASURED)
 
-    def measured(self, call_id: str, name: str, ts: int, *, ending: bool = False) -> Ask | None:
+    def measured(self, call_id: str, name: str, ts: int, *, ending: bool = False) -> Call | None:
         """The call that a live event or a trajectory row is about, or `None` if that cannot be told yet."""
-        if ask := self.calls.running_at(call_id, ts, ending=ending):
-            return ask
-        if self.calls.is_new(call_id, name):
-            return self.calls.ask(call_id, name, 0, ts)
+        if call := self.calls.running_at(call_id, ts, ending=ending):
+            return call
+        if self.calls.is_unique(call_id, name):
+            return self.calls.requested(call_id, name, 0, ts)
         if self.hidden_calls_ts and self.reply_ts <= ts:
             siblings = self.calls.of_reply(self.reply_ts)
-            if not any(ask.id == call_id for ask in siblings):
-                return self.calls.ask(call_id, name, self.reply_ts, ts)
+            if not any(call.id == call_id for call in siblings):
+                return self.calls.requested(call_id, name, self.reply_ts, ts)
         return None
 
-    def nested(self, call_id: str, parent_id: str, name: str, ts: int) -> tuple[Ask, str] | None:
+    def nested(self, call_id: str, parent_id: str, name: str, ts: int) -> tuple[Call, str] | None:
         """A call that a script made, and the script's key. What a mere wrapper calls is the wrapper's own."""
         parent = self.calls.running_at(parent_id, ts, ending=True)
         if parent is None or parent.wrapped:
             return None
-        return Ask(call_id, f"{parent.key}/{call_id}", name, parent.reply_ts, ts), parent.key
+        key = f"{parent.key}/{call_id}"
+        return Call(id=call_id, key=key, name=name, reply=parent.reply, ts=ts), parent.key
 
 
-def _end_among_concurrent(ask: Ask, result: Result, stamp: int) -> tuple[int, Timing]:
+def _end_among_concurrent(call: Call, result: Result, stamp: int) -> tuple[int, Timing]:
     """All results of a reply are stamped when its slowest call ends. Only a command tells its own length."""
     if not result.duration_ms:
         return stamp, Timing.INFERRED
-    own_end = ask.ts + result.duration_ms
+    own_end = call.ts + result.duration_ms
     return (own_end, Timing.INFERRED) if stamp - own_end > _HELD_MS else (stamp, Timing.STORED)
 
 
-def _start_in_sequence(ask: Ask, siblings: list[Ask], result: Result, stamp: int) -> int | None:
+def _start_in_sequence(call: Call, siblings: list[Call], result: Result, stamp: int) -> int | None:
     """When a call began that had to wait for the one before it."""
-    position = siblings.index(ask)
+    position = siblings.index(call)
     previous = siblings[position - 1].answered_ts if position else 0
     in_turn = not any(later.answered_ts for later in siblings[position + 1 :])
     return previous if in_turn and previous and result.duration_ms <= stamp - previous else None

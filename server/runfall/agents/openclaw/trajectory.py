@@ -48,15 +48,15 @@ def decode_step(tools: Tools, step: Step) -> Iterator[Event]:
         yield TurnEnded(
             session=tools.session, key=f"ended:{step.run_id}", ts=ts, status=_ENDINGS[data.status]
         )
-    elif step.type == "tool.call" and (ask := tools.measured(data.tool_call_id, data.name, ts)):
-        call = tools.began(ask, data.name, data.args, ts, Timing.MEASURED)
-        call.input = None  # here it is cut and redacted
-        yield call
+    elif step.type == "tool.call" and (call := tools.measured(data.tool_call_id, data.name, ts)):
+        began = tools.began(call, data.name, data.args, ts, Timing.MEASURED)
+        began.input = None  # a trajectory's copy is truncated and redacted
+        yield began
     elif step.type == "tool.result" and (
-        ask := tools.measured(data.tool_call_id, data.name, ts, ending=True)
+        call := tools.measured(data.tool_call_id, data.name, ts, ending=True)
     ):
         status: CallOutcome = (
-            "ok" if data.success is not False else "interrupted" if ask.abandoned else "error"
+            "ok" if data.success is not False else "interrupted" if call.abandoned else "error"
         )
-        ask.answered_ts = ask.answered_ts or ts
-        yield from tools.ended(ask, Result(status, ""), ts, Timing.MEASURED)
+        call.answered_ts = call.answered_ts or ts
+        yield from tools.ended(call, Result(status, ""), ts, Timing.MEASURED)

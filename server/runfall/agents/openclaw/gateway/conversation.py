@@ -196,7 +196,7 @@ class Conversation:
             self.set_active(True)
         if history and said is False:
             yield from (
-                CallAbandoned(session=history.session, key=ask.key) for ask in history.calls.unanswered()
+                CallAbandoned(session=history.session, key=ask.key) for ask in history.calls.open_calls()
             )
 
     def _reset_turn(self) -> None:
