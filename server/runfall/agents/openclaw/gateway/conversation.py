@@ -83,6 +83,11 @@ class Conversation:
     def behind(self) -> bool:
         return self.has_gap or self.history is None
 
+    @property
+    def written_ts(self) -> int:
+        """About when the session last changed."""
+        return max(self.updated_ts, self.heard_ts)
+
     def snapshot(self, ts: int) -> Snapshot:
         return Snapshot(ts, self.session, self.updated_ts, self._gaps, self._activity, self.behind)
 

@@ -12,7 +12,7 @@ from runfall.agents.openclaw.records import Message
 from runfall.events import Event
 from runfall.tail import skips
 
-_MOST_ROWS = 20_000
+_MAX_ROWS = 20_000
 _FEW = 20
 _PAGE = 1000  # the most that a gateway gives
 _LONG_TEXT = 32_000  # characters; at three bytes each, they fit the gateway's limit for one message
@@ -77,7 +77,7 @@ async def fetch(ask: Request, session: str | None, last_row: str | None) -> Fetc
             params["limit"] = _PAGE
             newest = page = await _page(ask, params)
             rows = _rows(page)
-        elif isinstance(offset, int) and offset > params.get("offset", 0) and len(rows) < _MOST_ROWS:
+        elif isinstance(offset, int) and offset > params.get("offset", 0) and len(rows) < _MAX_ROWS:
             params["offset"] = offset
             page = await _page(ask, params)
             rows = _joined(_rows(page), rows)

@@ -1,75 +1,126 @@
-"""Carries batches from a gateway's thread to the ingester's."""
+"""Carries batches from a gateway's thread to the ingester's, in the order of the shared `Scheduler`."""
 
 import asyncio
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 
 from runfall.agents.openclaw.gateway.conversation import Conversation
-from runfall.clock import wall_clock
 from runfall.events import Event
-from runfall.source import Batch
+from runfall.source import LIVE, Batch
+from runfall.tail.scheduler import Scheduler
 
 _EVENTS_PER_BATCH = 200
-_MOST_EVENTS = 20_000
-_MOST_BATCHES = 1000
+_MAX_LIVE_EVENTS = 20_000
+_MAX_HISTORY_EVENTS = 100_000
+_FULL_POLL_SECONDS = 0.1
+_AWAITED = LIVE - 1  # the rank of history that a request is waiting for
+
+
+@dataclass(slots=True, eq=False)
+class _History:
+    """The batches of one key. They stay in order, so that no checkpoint overtakes its events."""
+
+    key: str
+    ts: int = 0
+    batches: deque[Batch] = field(default_factory=deque)
 
 
 class Outbox:
-    """Live events overtake history. Only the gateway's thread puts, and only the ingester's takes."""
+    """Live events go first. Each key's history is ranked by when its session was last written, as a file is.
+
+    Only the gateway's thread puts, and only the ingester's takes.
+    """
 
     def __init__(self, agent: str, wake: Callable[[], None]) -> None:
         self._agent = agent
         self._wake = wake
         self._live: deque[Event] = deque()
-        self._history: deque[Batch] = deque()
         self._commits: dict[str, Future[None]] = {}  # of each key's latest checkpoint
-
-    def pending(self) -> int | None:
-        return wall_clock() if self._live or self._history else None
+        self._lock = threading.Lock()  # guards the fields below
+        self._scheduler: Scheduler[_History] = Scheduler()
+        self._histories: dict[str, _History] = {}
+        self._history_events = 0
 
     def put(self, events: Iterable[Event]) -> None:
         if events := list(events):
             self._live.extend(events)
             self._wake()
 
-    def put_history(self, key: str, events: list[Event]) -> None:
+    def put_history(self, conversation: Conversation, events: list[Event]) -> None:
         if events:
-            self._put(Batch(agent=self._agent, events=events, stream=key, caught_up=False))
+            batch = Batch(agent=self._agent, events=events, stream=conversation.key, caught_up=False)
+            self._queue(batch, conversation.written_ts)
 
-    def save(self, conversations: Sequence[Conversation]) -> None:
-        """Ends the history that was put for these, with how far it was read."""
-        if not conversations:
-            return
-        commit: Future[None] = Future()
-        self._commits.update((each.key, commit) for each in conversations)
-        checkpoints = {each.key: each.checkpoint() for each in conversations}
-        batch = Batch(agent=self._agent, stream=conversations[0].key, checkpoints=checkpoints)
+    def save(self, conversation: Conversation) -> None:
+        """Ends the history that was put for a conversation with its checkpoint."""
+        key = conversation.key
+        commit = self._commits[key] = Future[None]()
+        batch = Batch(agent=self._agent, stream=key, checkpoints={key: conversation.checkpoint()})
         batch.committed = lambda: commit.set_result(None)
-        self._put(batch)
+        self._queue(batch, conversation.written_ts)
 
-    def forget(self, key: str) -> None:
+    def drop_checkpoint(self, key: str) -> None:
         self._commits.pop(key, None)
-        self._put(Batch(agent=self._agent, stream=key, checkpoints={key: None}))
+        self._queue(Batch(agent=self._agent, stream=key, checkpoints={key: None}), 0)
 
     def when_committed(self, key: str, callback: Callable[[], None]) -> None:
-        """Calls back once the key's history so far is in the store: at once, or on the ingester's thread."""
+        """Calls back once the key's history so far is in the store: at once, or on the ingester's thread.
+
+        A person is waiting for that history, so it moves ahead of all other history.
+        """
+        with self._lock:
+            if history := self._histories.get(key):
+                self._schedule(history, _AWAITED)
+        self._wake()
         if commit := self._commits.get(key):
             commit.add_done_callback(lambda _: callback())
         else:
             callback()
 
-    async def room(self) -> None:
-        """Holds the gateway back while the store takes nothing, as on a full disk."""
-        while len(self._live) > _MOST_EVENTS or len(self._history) > _MOST_BATCHES:
-            await asyncio.sleep(0.1)
+    async def room_for_live(self) -> None:
+        """Waits while too much is queued, as when a full disk stops the store."""
+        while len(self._live) > _MAX_LIVE_EVENTS:
+            await asyncio.sleep(_FULL_POLL_SECONDS)
+
+    async def room_for_history(self) -> None:
+        while self._history_events > _MAX_HISTORY_EVENTS:
+            await asyncio.sleep(_FULL_POLL_SECONDS)
+
+    def pending(self, now: int) -> int | None:
+        """See `Source.pending`. History never ranks above `now`, even if the gateway's clock is ahead."""
+        if self._live:
+            return LIVE
+        with self._lock:
+            ts = self._scheduler.pending()
+        return None if ts is None else min(ts, now)
 
     def take(self) -> Batch:
-        if not self._live and self._history:
-            return self._history.popleft()
-        events = [self._live.popleft() for _ in range(min(len(self._live), _EVENTS_PER_BATCH))]
-        return Batch(agent=self._agent, events=events)
+        if self._live:
+            events = [self._live.popleft() for _ in range(min(len(self._live), _EVENTS_PER_BATCH))]
+            return Batch(agent=self._agent, events=events)
+        with self._lock:
+            history = self._scheduler.pop()
+            if history is None:
+                return Batch(agent=self._agent)
+            batch = history.batches.popleft()
+            self._history_events -= len(batch.events)
+            if history.batches:
+                self._schedule(history, history.ts)
+            else:
+                del self._histories[history.key]
+        return batch
 
-    def _put(self, batch: Batch) -> None:
-        self._history.append(batch)
+    def _queue(self, batch: Batch, ts: int) -> None:
+        with self._lock:
+            history = self._histories.setdefault(batch.stream, _History(batch.stream))
+            history.batches.append(batch)
+            self._history_events += len(batch.events)
+            self._schedule(history, ts)
         self._wake()
+
+    def _schedule(self, history: _History, ts: int) -> None:
+        history.ts = max(history.ts, ts)
+        self._scheduler.add_history(history, history.ts)

@@ -33,10 +33,11 @@ class GatewaySource:
         self._worker.start()
 
     def poll(self, now: int) -> int:
+        self._now = now
         return now + _POLL_MS
 
     def pending(self) -> int | None:
-        return self._outbox.pending()
+        return self._outbox.pending(self._now)
 
     def read(self) -> Batch:
         return self._outbox.take()
@@ -71,6 +72,7 @@ class GatewaySource:
     def _prepare(self, context: Context) -> None:
         health = Health(self.name, self._address.shown, self._agent)
         self._follow = context.follow
+        self._now = 0  # as of the last poll
         self._outbox = Outbox(self._agent, context.wake)
         self._client = Client(self._address, self._data_dir, context, self._outbox, health, self._timeouts)
         self._worker = AsyncWorker(

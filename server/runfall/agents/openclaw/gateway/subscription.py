@@ -69,7 +69,7 @@ class Subscription:
             if follow:
                 self._decode(frame)
                 self._send_requests(self._frames.take_requests())
-                await self._outbox.room()
+                await self._outbox.room_for_live()
 
     async def begin(self) -> None:
         """Subscribe, then list the sessions. In that order, no change is missed between the two."""
@@ -147,14 +147,14 @@ class Subscription:
             params = {"offset": offset}
         listed, events = self._frames.listed(rows)
         self._outbox.put(events)
-        self._outbox.save(
-            [each for each in listed if each.history is None and each.key not in self._subscribed]
-        )
+        for conversation in listed:
+            if conversation.history is None and conversation.key not in self._subscribed:
+                self._outbox.save(conversation)
         for key in known - {conversation.key for conversation in listed}:
-            self._forget(key)
+            self._drop(key)
         return listed
 
-    def _forget(self, key: str) -> None:
+    def _drop(self, key: str) -> None:
         """Drop the state of a key that is no longer listed, unless it is active or being fetched."""
         conversation = self._frames.conversations.get(key)
         if conversation and not conversation.active and not self._fetches.is_running(key):
@@ -163,7 +163,7 @@ class Subscription:
             self._backoffs.pop(key, None)
             for part in (_HISTORY, _START, _LIVE_CALLS):
                 self._health.clear(part.format(key))
-            self._outbox.forget(key)
+            self._outbox.drop_checkpoint(key)
 
     async def _list_and_follow(self) -> None:
         listed = await self._list()
@@ -202,7 +202,7 @@ class Subscription:
         what = _HISTORY.format(conversation.key)
         try:
             async with self._slots:
-                await self._outbox.room()
+                await self._outbox.room_for_history()
                 await self._read_history(conversation)
         except (GatewayError, ValueError) as error:
             self._report(what, failure := explain(error))
@@ -222,12 +222,12 @@ class Subscription:
             self._report(_START.format(key), GatewayError(cause, "Read its storage too: --openclaw DIR."))
         skipped: skips.Skips = {}
         for events in conversation.read_history(fetched, asked, skipped):
-            self._outbox.put_history(key, events)
+            self._outbox.put_history(conversation, events)
             await asyncio.sleep(0)
         for problem in skips.problems(Path("chat.history"), skipped):
             self._health.skip(problem.cause, problem)
         if fetched.rows or asked.behind:
-            self._outbox.save([conversation])
+            self._outbox.save(conversation)
         self._outbox.put(conversation.infer_activity(fetched.answer, asked, self._hello.booted_ts))
         self._outbox.put(self._frames.replay_tool_events(conversation, fetched.answer))
         self._outbox.put(conversation.presence(self._now()))
