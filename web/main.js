@@ -1,8 +1,8 @@
 import { overview } from "./data/overview.js";
 import { installKeys } from "./keys/keys.js";
 import { fill, h } from "./lib/dom.js";
-import { currentRoute, routeChanges } from "./lib/router.js";
-import { createNowBoard } from "./now/board.js";
+import { Router } from "./lib/router.js";
+import { ROUTES } from "./routes.js";
 import { SearchBox } from "./search/box.js";
 import { SessionPage } from "./session-page/page.js";
 import { watchAttention } from "./shell/attention.js";
@@ -10,37 +10,44 @@ import { createBanner } from "./shell/banner.js";
 import { createTopBar } from "./shell/top-bar.js";
 import { createSidebar } from "./sidebar/sidebar.js";
 
-/** @import { Route } from "./lib/router.js" */
+/** @import { CreatePage, Page, Route } from "./routes.js" */
 
+const router = new Router(ROUTES);
 const main = h("main", { tabindex: -1 });
 const skip = h("button", { class: "button skip", onclick: () => main.focus() }, "Skip the session list");
-const board = createNowBoard();
-const sidebar = createSidebar();
-const search = new SearchBox();
-/** @type {SessionPage | undefined} */
-let page;
+const sidebar = createSidebar(router);
+const search = new SearchBox(router);
+/** @type {{ page: Page, create: CreatePage, session: string | undefined } | undefined} */
+let shown;
 
-/** @param {Route} route */
+/**
+ * Shows a route. The page on screen is kept if it is the same kind of page, for the same session.
+ * @param {Route} route
+ */
 function show(route) {
-  if (page?.session.id !== route.session || !main.firstChild) {
+  const { create } = ROUTES[route.view];
+  if (shown?.create !== create || shown.session !== route.session) {
     const hadFocus = main.contains(document.activeElement);
-    page?.close();
-    page = route.session ? new SessionPage(route.session) : undefined;
-    fill(main, page?.element ?? board.element);
+    shown?.page.close();
+    shown = { page: create(router), create, session: route.session };
+    fill(main, shown.page.element);
     if (hadFocus) main.focus();
   }
-  if (page) page.show(route);
-  else board.show();
+  shown.page.show(route);
+}
+
+function sessionPage() {
+  return shown?.page instanceof SessionPage ? shown.page : undefined;
 }
 
 overview.start();
-watchAttention();
+watchAttention(router);
 document.body.append(
-  createTopBar(sidebar, [search.element, installKeys(() => page, search)]),
+  createTopBar(router, sidebar, [search.element, installKeys(sessionPage, search)]),
   createBanner(),
   skip,
   sidebar,
   main,
 );
-routeChanges.add(show);
-show(currentRoute());
+router.changes.add(show);
+show(router.current);

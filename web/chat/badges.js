@@ -3,24 +3,25 @@ import { familyLabel, shortSummary, tint, toolName } from "../labels/calls.js";
 import { now } from "../lib/clock.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
-import { currentRoute, href } from "../lib/router.js";
 import { emoji } from "../lib/widgets.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call } from "../data/types.js" */
+/** @import { Navigation } from "../lib/router.js" */
 /** @import { Block } from "./blocks.js" */
 
 /**
  * Calls that follow one another, side by side.
  * @param {OpenSession} session
+ * @param {Navigation} navigation
  */
-export function createBadges(session) {
+export function createBadges(session, navigation) {
   const element = h("div", { class: "badges", role: "group", "aria-label": "Tool calls" });
   const sync = keyedList(
     element,
     (/** @type {Call} */ call) => call.id,
-    ({ id }) => createBadge(session, id),
+    ({ id }) => createBadge(session, navigation, id),
   );
   return {
     element,
@@ -34,15 +35,16 @@ export function createBadges(session) {
 
 /**
  * @param {OpenSession} session
+ * @param {Navigation} navigation
  * @param {string} id
  */
-function createBadge(session, id) {
+function createBadge(session, navigation, id) {
   const { rows } = session;
   const icon = emoji();
   const name = h("span", { class: "badge-name cut" });
   const summary = h("span", { class: "badge-summary cut" });
   const time = h("span", { class: "badge-time" });
-  const link = href({ session: session.id, view: "chat", call: id });
+  const link = navigation.href({ session: session.id, view: "chat", call: id });
   const element = h("a", { class: "badge", href: link, "data-call": id }, icon, name, summary, time);
 
   let shown = "";
@@ -50,8 +52,9 @@ function createBadge(session, id) {
   /** @param {Call} call */
   function draw(call) {
     const state = callState(rows, call, now());
-    // This runs for every badge at each frame of a scroll.
-    const version = `${call.rev} ${state.name} ${state.time} ${location.hash}`;
+    const selected = navigation.current.call === call.id;
+    // This runs for every badge in each frame of a scroll, so an unchanged badge is skipped.
+    const version = `${call.rev} ${state.name} ${state.time} ${selected}`;
     if (version === shown) return;
     shown = version;
     tint(element, call);
@@ -66,7 +69,7 @@ function createBadge(session, id) {
     // Without a time that ticks, which a screen reader would read out again and again.
     const label = [toolName(call), shortSummary(rows, call), state.label, !state.ticking && state.time];
     setAttribute(element, "aria-label", label.filter(Boolean).join(", "));
-    setAttribute(element, "aria-current", currentRoute().call === call.id || null);
+    setAttribute(element, "aria-current", selected || null);
   }
 
   return { element, draw };

@@ -1,19 +1,21 @@
 import { outcomeOf } from "../labels/runs.js";
 import { h, setText } from "../lib/dom.js";
 import { dateAndTime, dotted, timeOfDay } from "../lib/format.js";
-import { href } from "../lib/router.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Entry } from "../data/types.js" */
+/** @import { Navigation } from "../lib/router.js" */
 
 /**
  * The line where a run begins.
  * @param {OpenSession} session
+ * @param {Navigation} navigation
  * @param {Entry} first
  */
-export function createBoundary({ id, rows }, first) {
+export function createBoundary({ id, rows }, navigation, first) {
   const label = h("h2");
-  const link = h("a", { href: href({ session: id, view: "monitor", run: first.run_id ?? "" }) }, "Waterfall");
+  const href = navigation.href({ view: "monitor", session: id, run: first.run_id ?? undefined });
+  const link = h("a", { href }, "Waterfall");
   /** @type {number | undefined} */
   let shownRev;
   return {

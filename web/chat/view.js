@@ -3,7 +3,6 @@
 import { TICK_MS } from "../labels/call-state.js";
 import { fill, h, setText } from "../lib/dom.js";
 import { scheduleDraw } from "../lib/frames.js";
-import { currentRoute } from "../lib/router.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
 import { markMatches } from "../search/marks.js";
 import { createBadges } from "./badges.js";
@@ -16,7 +15,8 @@ import { VirtualList } from "./virtual-list.js";
 /** @import { Query } from "../data/http.js" */
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Change } from "../data/rows.js" */
-/** @import { Route } from "../lib/router.js" */
+/** @import { Navigation } from "../lib/router.js" */
+/** @import { Route } from "../routes.js" */
 /** @import { Block } from "./blocks.js" */
 
 /** More is fetched while the reader is still this many pixels from the edge of what is held. */
@@ -41,14 +41,19 @@ export class ChatView {
   #latest = h("button", { class: "button chat-latest", hidden: true, onclick: () => this.#toEnd() });
   #unseen = false;
   #session;
+  #navigation;
   #redraw;
   #transcript;
   #unfolded;
   #list;
 
-  /** @param {OpenSession} session */
-  constructor(session) {
+  /**
+   * @param {OpenSession} session
+   * @param {Navigation} navigation
+   */
+  constructor(session, navigation) {
     this.#session = session;
+    this.#navigation = navigation;
     this.#redraw = scheduleDraw(() => this.#draw(), session.signal);
     this.#transcript = new Transcript(session, this.#redraw);
     this.#unfolded = new Unfolded(session.signal, () => this.#resized());
@@ -94,8 +99,9 @@ export class ChatView {
    * @returns {{ element: HTMLElement, draw: (block: Block) => void }}
    */
   #create({ kind, entries: [entry] }) {
-    if (kind === "calls") return createBadges(this.#session);
-    return kind === "run" ? createBoundary(this.#session, entry) : createText(this.#unfolded, entry);
+    if (kind === "calls") return createBadges(this.#session, this.#navigation);
+    if (kind === "run") return createBoundary(this.#session, this.#navigation, entry);
+    return createText(this.#unfolded, entry);
   }
 
   /** @param {Change} change */
@@ -170,7 +176,7 @@ export class ChatView {
 
   /** @param {Block} block */
   async #point({ key, kind, entries: [entry] }) {
-    if (kind !== "text" || entry.id !== currentRoute().message) return;
+    if (kind !== "text" || entry.id !== this.#navigation.current.message) return;
     if (!entry.whole) await this.#unfolded.unfold(entry);
     const row = this.#list.partOf(key)?.element;
     if (!row) return;

@@ -4,19 +4,20 @@ import { callState, TICK_MS } from "../labels/call-state.js";
 import { familyLabel, isLaunch, toolName } from "../labels/calls.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { dateAndTime, dotted, duration, timeOfDay, usual } from "../lib/format.js";
-import { currentRoute, href } from "../lib/router.js";
 import { emoji } from "../lib/widgets.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call } from "../data/types.js" */
+/** @import { Navigation } from "../lib/router.js" */
 
 /**
  * The top of the detail panel: a call's name, status and times, and where to go from it.
  * @param {OpenSession} session
+ * @param {Navigation} navigation
  * @param {() => void} onClose
  */
-export function createHead(session, onClose) {
+export function createHead(session, navigation, onClose) {
   const icon = emoji();
   const name = h("h2", { class: "cut" });
   const pill = h("span", { class: "pill" });
@@ -65,11 +66,18 @@ export function createHead(session, onClose) {
     setText(times, dotted(state.time, span(call), run && `Run ${run.idx}`));
     setAttribute(times, "title", `Started ${dateAndTime(call.start_ts)}`);
     setText(notes, notesOn(rows, call, now));
-    const inChat = currentRoute().view === "chat";
+    const inChat = navigation.current.view === "chat";
     setText(across, inChat ? "Show in waterfall" : "Show in chat");
-    across.href = href({ session: call.session_id, view: inChat ? "monitor" : "chat", call: call.id });
+    across.href = navigation.href({
+      session: call.session_id,
+      view: inChat ? "monitor" : "chat",
+      call: call.id,
+    });
     child.hidden = !rows.sessions.get(call.child_session_id);
-    child.href = href({ session: call.child_session_id ?? undefined, view: currentRoute().view });
+    child.href = navigation.href({
+      session: call.child_session_id ?? undefined,
+      view: navigation.current.view,
+    });
     return state.ticking ? TICK_MS : undefined;
   }
 

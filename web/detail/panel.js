@@ -5,27 +5,26 @@ import { buildTree } from "../body/tree.js";
 import { get, messageOf } from "../data/http.js";
 import { fill, h, keyedList } from "../lib/dom.js";
 import { scheduleDraw } from "../lib/frames.js";
-import { currentRoute, navigate } from "../lib/router.js";
 import { failureNotice } from "../lib/widgets.js";
 import { createHead } from "./head.js";
 
 /** @import { Tree } from "../body/tree.js" */
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { RenderedCall, RenderedSection } from "../data/types.js" */
-/** @import { Route } from "../lib/router.js" */
-/** @import { Panel } from "../session-page/page.js" */
+/** @import { Navigation } from "../lib/router.js" */
 
 /**
  * @param {OpenSession} session
- * @returns {Panel}
+ * @param {Navigation} navigation
+ * @param {() => void} onClose
  */
-export function createDetailPanel(session) {
+export function createDetailPanel(session, navigation, onClose) {
   /** @type {string | undefined} */
   let id;
   /** @type {AbortController | undefined} */
   let request;
   let behind = false;
-  const head = createHead(session, closePanel);
+  const head = createHead(session, navigation, onClose);
   const sections = h("div", { class: "detail-sections" });
   const remarks = h("div", { class: "detail-remarks" });
   const element = h("div", { class: "detail", tabindex: -1 }, head.element, sections, remarks);
@@ -73,8 +72,8 @@ export function createDetailPanel(session) {
 
   return {
     element,
-    /** @param {Route} route */
-    show({ call }) {
+    /** @param {string} call */
+    show(call) {
       if (call !== id) {
         request?.abort();
         if (!id) sync([]);
@@ -90,17 +89,6 @@ export function createDetailPanel(session) {
       id = undefined;
     },
   };
-}
-
-/** Closes the panel. If it had the focus, that goes back to the call's badge or the view. */
-export function closePanel() {
-  const { call, ...route } = currentRoute();
-  const hadFocus = document.activeElement?.closest(".detail");
-  navigate(route);
-  const view = document.querySelector("[role=tabpanel]:not([inert])");
-  const origin =
-    view?.querySelector(`[data-call="${CSS.escape(call ?? "")}"]`) ?? view?.querySelector("[tabindex='0']");
-  if (hadFocus && origin instanceof HTMLElement) origin.focus({ preventScroll: true });
 }
 
 /** @param {RenderedSection} section */

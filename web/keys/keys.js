@@ -1,8 +1,6 @@
 /** The single keys that work anywhere on the page, and the dialog that lists them. */
 
-import { closePanel } from "../detail/panel.js";
 import { h } from "../lib/dom.js";
-import { currentRoute } from "../lib/router.js";
 import { step } from "./steps.js";
 import { toast } from "./toast.js";
 
@@ -16,16 +14,15 @@ import { toast } from "./toast.js";
  * @returns {HTMLElement} The button that shows the list.
  */
 export function installKeys(page, search) {
-  const otherView = () => (currentRoute().view === "chat" ? "monitor" : "chat");
   /** @type {Binding[]} */
   const bindings = [
     { keys: ["/"], does: "Search all sessions", act: () => search.focus() },
     { keys: ["j", "n"], does: "Next call", act: () => step(page(), "next") },
     { keys: ["k", "p"], does: "Previous call", act: () => step(page(), "previous") },
     { keys: ["f"], does: "Next failure", act: () => step(page(), "failure") },
-    { keys: ["t"], does: "Switch between Chat and Monitor", act: () => page()?.switchTo(otherView()) },
-    { keys: ["d"], does: "Move the focus to the call's details", act: focusPanel },
-    { keys: ["Escape"], does: "Close the call's details", act: () => currentRoute().call && closePanel() },
+    { keys: ["t"], does: "Switch between Chat and Monitor", act: () => page()?.nextTab() },
+    { keys: ["d"], does: "Move the focus to the call's details", act: () => page()?.focusPanel() },
+    { keys: ["Escape"], does: "Close the call's details", act: () => page()?.closePanel() },
     { keys: ["Home", "End"], does: "First or last, in the transcript or the waterfall" },
     { keys: ["↑", "↓", "Enter"], does: "Choose a row of the waterfall, a hit or a subagent" },
     { keys: ["+", "-", "0"], does: "Zoom the waterfall in, out, or to fit" },
@@ -50,10 +47,6 @@ function isTaken(event) {
   return (
     event.defaultPrevented || modified || typing || document.querySelector(":modal, .popover:popover-open")
   );
-}
-
-function focusPanel() {
-  /** @type {HTMLElement | null} */ (document.querySelector(".detail"))?.focus();
 }
 
 /** @param {Binding[]} bindings */

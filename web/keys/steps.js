@@ -2,7 +2,6 @@
 
 import { get, messageOf } from "../data/http.js";
 import { statusOf } from "../labels/calls.js";
-import { currentRoute, navigate } from "../lib/router.js";
 import { say } from "./toast.js";
 
 /** @import { Call, Neighbour } from "../data/types.js" */
@@ -27,11 +26,12 @@ export function step(page, to) {
  * @param {SessionPage} page
  * @param {Step} to
  */
-async function take({ session, view }, to) {
-  const from = currentRoute().call;
+async function take({ session, navigation, view }, to) {
+  const from = navigation.current.call;
   const call = among(view?.calls() ?? [], from, to) ?? (await beyond(session.id, from, to));
   if (session.signal.aborted) return;
-  if (call) navigate({ session: session.id, view: currentRoute().view, call: call.id }, { replace: !!from });
+  if (call)
+    navigation.go({ session: session.id, view: navigation.current.view, call: call.id }, { replace: !!from });
   else say(NONE[to]);
 }
 

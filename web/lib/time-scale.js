@@ -4,6 +4,14 @@ import { DAY, duration, elapsed, HOUR, MINUTE, SECOND } from "./format.js";
 
 /** @typedef {{ start: number, end: number }} Span */
 
+/**
+ * @typedef {object} ScaleOptions
+ * @property {Span} [window] The part that is zoomed to.
+ * @property {Span[]} [idle] Spans to fold if they are long. They are in order and do not overlap.
+ */
+
+/** @typedef {(span: Span, options: ScaleOptions) => TimeScale} CreateScale Gives a scale that covers `span`. */
+
 const MIN_BAR = 0.005;
 const MIN_WINDOW_MS = 10;
 const TICK_PX = 90;
@@ -32,9 +40,7 @@ export class TimeScale {
 
   /**
    * @param {Span} whole
-   * @param {object} options
-   * @param {Span} [options.window] The part that is zoomed to.
-   * @param {Span[]} [options.idle] Stretches to fold if they are long, in order and apart.
+   * @param {ScaleOptions} options
    */
   constructor(whole, { window = whole, idle = [] } = {}) {
     this.whole = whole;
@@ -151,6 +157,18 @@ export class TimeScale {
     if (into >= this.#foldLength) return fold.end + into - this.#foldLength;
     return fold.start + (into / this.#foldLength) * (fold.end - fold.start);
   }
+}
+
+/** @type {CreateScale} The scale that a span fills exactly. */
+export const fittedScale = (span, options) => new TimeScale(span, options);
+
+/**
+ * Returns a function that gives the scale of the last `ms` before a moment.
+ * @param {number} ms
+ * @returns {(now: number) => TimeScale}
+ */
+export function trailingScale(ms) {
+  return (now) => new TimeScale({ start: now - ms, end: now });
 }
 
 /**

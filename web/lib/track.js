@@ -37,13 +37,14 @@ export function createBands(className) {
    * @param {Span[]} spans In order.
    * @param {TimeScale} scale
    * @param {number} widthPx
+   * @param {number} until Spans are cut at this time.
    */
-  function draw(spans, scale, widthPx) {
+  function draw(spans, scale, widthPx, until = Number.POSITIVE_INFINITY) {
     /** @type {[number, number][]} */
     const bands = [];
     for (const { start, end } of spans) {
       const left = Math.max(scale.place(start), 0) * widthPx;
-      const right = Math.min(scale.place(end), 1) * widthPx;
+      const right = Math.min(scale.place(Math.min(end, until)), 1) * widthPx;
       if (right <= left) continue;
       const last = bands.at(-1);
       if (last && left - last[1] < 1 && right - left < 3) last[1] = right;

@@ -4,11 +4,11 @@ import { isLive } from "../data/timing.js";
 import { promptOf } from "../labels/runs.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { counted, dateAndTime, dotted } from "../lib/format.js";
-import { href } from "../lib/router.js";
 import { popover } from "../lib/widgets.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Run } from "../data/types.js" */
+/** @import { Navigation } from "../lib/router.js" */
 
 const TABS = 10;
 
@@ -22,9 +22,10 @@ export function runsWithCalls(session) {
 
 /**
  * @param {OpenSession} session
+ * @param {Navigation} navigation
  * @param {() => void} reload
  */
-export function createRunTabs(session, reload) {
+export function createRunTabs(session, navigation, reload) {
   const tabs = h("div", { class: "run-tabs", role: "tablist", "aria-label": "Runs" });
   const older = h("button", { class: "button", "aria-label": "Older runs" });
   const items = h("div");
@@ -39,7 +40,7 @@ export function createRunTabs(session, reload) {
   /** @param {Run} run */
   const keyOf = (run) => `${run.id} ${run.idx}`;
   /** @param {Run} run */
-  const linkTo = (run) => href({ session: session.id, run: run.id });
+  const linkTo = (run) => navigation.href({ view: "monitor", session: session.id, run: run.id });
   const syncTabs = keyedList(tabs, keyOf, (run) => {
     const dot = h("span", { class: "dot", "data-tone": "ok" });
     return {

@@ -7,7 +7,6 @@ import { promptOf } from "../labels/runs.js";
 import { h, refill, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { NEXT_FRAME, scheduleDraw } from "../lib/frames.js";
-import { href, navigate } from "../lib/router.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
 import { createControls } from "./controls.js";
 import { findRun } from "./find-run.js";
@@ -18,7 +17,9 @@ import { Waterfall } from "./waterfall.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Run } from "../data/types.js" */
-/** @import { Route } from "../lib/router.js" */
+/** @import { Navigation } from "../lib/router.js" */
+/** @import { CreateScale } from "../lib/time-scale.js" */
+/** @import { Route } from "../routes.js" */
 
 /** A live run is redrawn whenever its bars have moved this far, and at least for each tenth of its timers. */
 const STEP_PX = 0.5;
@@ -27,7 +28,7 @@ const TWO_FRAMES_MS = 33;
 
 export class MonitorView {
   /** @type {Route} */
-  #route = {};
+  #route;
   /** @type {Run | undefined} */
   #run;
   /** @type {string | undefined} The run that the user stays on. Without one, the newest is followed. */
@@ -39,6 +40,7 @@ export class MonitorView {
   #started = h("p", { class: "run-news cut", role: "status" });
   #notice = h("div");
   #session;
+  #navigation;
   #redraw;
   #waterfall;
   #controls;
@@ -46,18 +48,24 @@ export class MonitorView {
   #summary;
   #body;
 
-  /** @param {OpenSession} session */
-  constructor(session) {
+  /**
+   * @param {OpenSession} session
+   * @param {Navigation} navigation
+   * @param {CreateScale} createScale Is given the span of the run on screen.
+   */
+  constructor(session, navigation, createScale) {
     const reload = () => this.#reload();
     this.#session = session;
+    this.#navigation = navigation;
+    this.#route = navigation.current;
     this.#redraw = scheduleDraw((now) => this.#draw(now), session.signal);
-    this.#waterfall = new Waterfall(session, {
+    this.#waterfall = new Waterfall(session, createScale, {
       redraw: this.#redraw,
       hold: () => this.#hold(),
-      select: (call, replace) => navigate({ session: session.id, run: this.#run?.id, call }, { replace }),
+      select: (call, replace) => navigation.go(this.#routeTo(this.#run?.id, call), { replace }),
     });
     this.#controls = createControls(this.#waterfall.zoom, reload, () => this.#toggleFollowing());
-    this.#tabs = createRunTabs(session, reload);
+    this.#tabs = createRunTabs(session, navigation, reload);
     this.#summary = createRunSummary(this.#controls.toggleFailures);
     this.#body = h(
       "div",
@@ -108,7 +116,16 @@ export class MonitorView {
 
   #toggleFollowing() {
     if (this.#held) this.#waterfall.zoom.window = undefined;
-    navigate({ session: this.#session.id, run: this.#held ? undefined : this.#run?.id });
+    this.#navigation.go(this.#routeTo(this.#held ? undefined : this.#run?.id));
+  }
+
+  /**
+   * @param {string} [run] Without one, the route follows the newest run.
+   * @param {string} [call]
+   * @returns {Route}
+   */
+  #routeTo(run, call) {
+    return { view: "monitor", session: this.#session.id, run, call };
   }
 
   /** @param {number} now */
@@ -174,7 +191,7 @@ export class MonitorView {
 
   /** @param {Run} run Goes into the URL, so that closing the call's panel stays on it. */
   #found(run) {
-    if (this.#route.run !== run.id) navigate({ ...this.#route, run: run.id }, { replace: true });
+    if (this.#route.run !== run.id) this.#navigation.go({ ...this.#route, run: run.id }, { replace: true });
     this.#sought = undefined;
   }
 
@@ -194,7 +211,7 @@ export class MonitorView {
         "Something could not be loaded",
         session.failure,
         () => session.retry(),
-        this.#held && h("a", { href: href({ session: session.id }) }, "Go to the newest run"),
+        this.#held && h("a", { href: this.#navigation.href(this.#routeTo()) }, "Go to the newest run"),
       );
     }
     if (this.#run) {

@@ -5,7 +5,7 @@ import { waitSpans } from "../data/waits.js";
 import { now } from "../lib/clock.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
-import { clamp, TimeScale } from "../lib/time-scale.js";
+import { clamp } from "../lib/time-scale.js";
 import { createBands } from "../lib/track.js";
 import { linesAbove, linesOf, shownLines } from "./lines.js";
 import { HEAD_ROWS } from "./row.js";
@@ -17,7 +17,7 @@ import { Zoom } from "./zoom.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Run } from "../data/types.js" */
-/** @import { Span } from "../lib/time-scale.js" */
+/** @import { CreateScale, Span } from "../lib/time-scale.js" */
 /** @import { Filter, Line } from "./lines.js" */
 
 /**
@@ -51,14 +51,17 @@ export class Waterfall {
   #modelTime = h("span", { class: "row-time", role: "gridcell" });
   #tooltip = createTooltip();
   #session;
+  #createScale;
   #host;
 
   /**
    * @param {OpenSession} session
+   * @param {CreateScale} createScale
    * @param {Host} host
    */
-  constructor(session, host) {
+  constructor(session, createScale, host) {
     this.#session = session;
+    this.#createScale = createScale;
     this.#host = host;
     this.list = new RowList(host.redraw, host.hold);
     this.zoom = new Zoom(
@@ -121,8 +124,9 @@ export class Waterfall {
     const scene = { rows, run, scale, now, widthPx: this.#widthPx };
     const pointed = this.#pointer && this.list.lineAt(this.#pointer.y);
     this.#ruler.draw(scale, this.#widthPx);
-    this.#model.draw(this.#spans.model, scale, this.#widthPx);
-    this.#waits.draw(waitSpans(rows, run), scale, this.#widthPx);
+    const end = runEnd(rows, run, now);
+    this.#model.draw(this.#spans.model, scale, this.#widthPx, end);
+    this.#waits.draw(waitSpans(rows, run), scale, this.#widthPx, end);
     setText(this.#modelTime, duration(modelMs));
     this.list.draw(scene, { selected: this.selected, cursor: this.#cursor, collapsed: this.#collapsed });
     this.#tooltip.draw(pointed?.call, this.#pointer ?? { x: 0, y: 0 }, scene);
@@ -140,7 +144,7 @@ export class Waterfall {
     const whole = run
       ? { start: run.start_ts, end: runEnd(this.#session.rows, run, now) }
       : { start: now, end: now };
-    return new TimeScale(whole, { window, idle: this.#spans.idle });
+    return this.#createScale(whole, { window, idle: this.#spans.idle });
   }
 
   #showLines() {

@@ -1,4 +1,4 @@
-/** The home page: a lane for each active session, on one moving five-minute axis. */
+/** The home page: a lane for each active session, on one moving axis. */
 
 import { activities } from "../data/activity.js";
 import { overview } from "../data/overview.js";
@@ -6,23 +6,31 @@ import { status } from "../data/status.js";
 import { h, keyedList, refill, setStyle, setText } from "../lib/dom.js";
 import { dotted, MINUTE, SECOND } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
-import { TimeScale } from "../lib/time-scale.js";
 import { percent } from "../lib/track.js";
 import { notice, spinner } from "../lib/widgets.js";
 import { sourceList } from "../shell/sources.js";
 import { createLane } from "./lane.js";
 
 /** @import { Activity } from "../data/activity.js" */
+/** @import { Navigation } from "../lib/router.js" */
+/** @import { TimeScale } from "../lib/time-scale.js" */
+/** @import { Page } from "../routes.js" */
 /** @import { Subject } from "./lane.js" */
 
-const MINUTES = 5;
 const FINISHED_SHOWN = 6;
 /** The axis moves by about a pixel in this time. */
 const PACE_MS = SECOND / 2;
 
 const { rows, feed } = overview;
 
-export function createNowBoard() {
+/**
+ * @param {Navigation} navigation
+ * @param {(now: number) => TimeScale} scaleAt Gives a scale of some whole minutes that ends at `now`.
+ * @returns {Page}
+ */
+export function createNowBoard(navigation, scaleAt) {
+  const closing = new AbortController();
+  const { signal } = closing;
   const counts = h("p", { class: "muted" });
   const activeLanes = h("ul", { "aria-label": "Active sessions" });
   const finishedLanes = h("ul", { "aria-label": "Finished last" });
@@ -32,7 +40,7 @@ export function createNowBoard() {
   const lanes = h(
     "div",
     { hidden: true },
-    createAxis(),
+    createAxis(scaleAt(0).visibleMs / MINUTE),
     activeLanes,
     finished,
     h("footer", {}, hint, caveats),
@@ -42,17 +50,18 @@ export function createNowBoard() {
   const element = h("div", { class: "now" }, header, lanes, empty);
   /** @param {Subject} subject */
   const keyOf = ({ session }) => session.id;
-  const syncActive = keyedList(activeLanes, keyOf, createLane);
-  const syncFinished = keyedList(finishedLanes, keyOf, createLane);
+  /** @param {Subject} subject */
+  const laneOf = ({ session }) => createLane(session.id, navigation);
+  const syncActive = keyedList(activeLanes, keyOf, laneOf);
+  const syncFinished = keyedList(finishedLanes, keyOf, laneOf);
 
   const redraw = scheduleDraw((now) => {
-    if (!element.isConnected) return undefined;
     const sessions = rows.sessions.all();
     lanes.hidden = sessions.length === 0;
     refill(empty, lanes.hidden ? explainEmpty() : undefined);
     const active = activities(rows);
     const busy = new Set(active.map(keyOf));
-    const scale = new TimeScale({ start: now - MINUTES * MINUTE, end: now });
+    const scale = scaleAt(now);
     const resting = sessions
       .filter((session) => !session.parent_session_id && !busy.has(session.id))
       .sort((a, b) => b.last_ts - a.last_ts)
@@ -76,16 +85,17 @@ export function createNowBoard() {
     if (lanes.hidden || feed.state !== "live") return undefined;
     if (active.length) return PACE_MS;
     return resting[0]?.last_ts > scale.whole.start ? 2 * SECOND : MINUTE / 2;
-  });
-  rows.changes.add(redraw);
-  status.changes.add(redraw);
-  return { element, show: redraw };
+  }, signal);
+  rows.changes.add(redraw, signal);
+  status.changes.add(redraw, signal);
+  return { element, show: redraw, close: () => closing.abort() };
 }
 
-function createAxis() {
-  const ticks = Array.from({ length: MINUTES }, (_, at) => {
-    const tick = h("span", { class: "tick" }, `−${MINUTES - at}m`);
-    setStyle(tick, { left: percent(at / MINUTES) });
+/** @param {number} minutes */
+function createAxis(minutes) {
+  const ticks = Array.from({ length: minutes }, (_, at) => {
+    const tick = h("span", { class: "tick" }, `−${minutes - at}m`);
+    setStyle(tick, { left: percent(at / minutes) });
     return tick;
   });
   return h(

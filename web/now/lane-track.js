@@ -5,12 +5,12 @@ import { waitSpans } from "../data/waits.js";
 import { statusLabel, tint, toolName } from "../labels/calls.js";
 import { h, keyedList, setAttribute } from "../lib/dom.js";
 import { dotted, duration } from "../lib/format.js";
-import { href } from "../lib/router.js";
 import { placeBar } from "../lib/track.js";
 
 /** @import { Activity } from "../data/activity.js" */
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call, Session } from "../data/types.js" */
+/** @import { Navigation } from "../lib/router.js" */
 /** @import { Span, TimeScale } from "../lib/time-scale.js" */
 /** @import { Subject } from "./lane.js" */
 
@@ -19,15 +19,22 @@ import { placeBar } from "../lib/track.js";
 /** Calls that would be drawn on top of each other within this time are drawn as one. */
 const GRAIN_MS = 1000;
 
-/** @param {string} id The session's. */
-export function createLaneTrack(id) {
+/**
+ * @param {string} id The session's id.
+ * @param {Navigation} navigation
+ */
+export function createLaneTrack(id, navigation) {
   const track = h("span", { class: "track", "aria-hidden": true });
   const syncPieces = keyedList(
     track,
     (/** @type {Piece} */ { key }) => key,
     ({ call }) => ({
       element: call
-        ? h("a", { class: "piece", tabindex: -1, href: href({ session: id, call: call.id }) })
+        ? h("a", {
+            class: "piece",
+            tabindex: -1,
+            href: navigation.href({ view: "monitor", session: id, call: call.id }),
+          })
         : h("span", { class: "piece" }),
     }),
   );

@@ -1,4 +1,4 @@
-/** One session on the Now board: its last five minutes, and what it is doing. */
+/** One session on the Now board: its last minutes, and what it is doing. */
 
 import { status } from "../data/status.js";
 import { callPhrase } from "../labels/calls.js";
@@ -6,21 +6,24 @@ import { promptOf } from "../labels/runs.js";
 import { ACTIVITIES, projectName, restingLabel, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { ago, counted, dotted, elapsed, usual } from "../lib/format.js";
-import { href } from "../lib/router.js";
 import { createLaneTrack } from "./lane-track.js";
 
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Session } from "../data/types.js" */
+/** @import { Navigation } from "../lib/router.js" */
 /** @import { TimeScale } from "../lib/time-scale.js" */
 /** @import { Activity } from "../data/activity.js" */
 
 /** @typedef {{ session: Session, activity?: Activity }} Subject */
 
-/** @param {Subject} subject */
-export function createLane({ session: { id } }) {
-  const name = h("a", { class: "lane-name cut", href: href({ session: id }) });
+/**
+ * @param {string} id The session's id.
+ * @param {Navigation} navigation
+ */
+export function createLane(id, navigation) {
+  const name = h("a", { class: "lane-name cut", href: navigation.href({ view: "monitor", session: id }) });
   const place = h("span", { class: "muted cut" });
-  const track = createLaneTrack(id);
+  const track = createLaneTrack(id, navigation);
   const state = h("span", { class: "pill cut" });
   const work = h("a", { class: "lane-work cut" });
   const element = h(
@@ -46,7 +49,11 @@ export function createLane({ session: { id } }) {
     setAttribute(
       work,
       "href",
-      href({ session: id, call: activity?.call?.id ?? activity?.alert?.call_id ?? undefined }),
+      navigation.href({
+        view: "monitor",
+        session: id,
+        call: activity?.call?.id ?? activity?.alert?.call_id ?? undefined,
+      }),
     );
     work.classList.toggle("mono", Boolean(activity?.call));
     setAttribute(element, "data-kind", activity?.kind ?? "resting");

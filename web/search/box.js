@@ -6,11 +6,11 @@ import { UNTITLED } from "../labels/sessions.js";
 import { now } from "../lib/clock.js";
 import { fill, h, setAttribute, setText } from "../lib/dom.js";
 import { ago, counted, dotted } from "../lib/format.js";
-import { href, navigate } from "../lib/router.js";
 import { setSought } from "./marks.js";
 
-/** @import { Route } from "../lib/router.js" */
 /** @import { Hit } from "../data/types.js" */
+/** @import { Navigation } from "../lib/router.js" */
+/** @import { Route } from "../routes.js" */
 
 const TYPING_MS = 120;
 const PAGE = 30;
@@ -71,6 +71,12 @@ export class SearchBox {
     h("kbd", { "aria-hidden": true }, "/"),
     this.#results,
   );
+  #navigation;
+
+  /** @param {Navigation} navigation */
+  constructor(navigation) {
+    this.#navigation = navigation;
+  }
 
   focus() {
     this.#input.focus();
@@ -149,7 +155,7 @@ export class SearchBox {
         class: "search-hit",
         role: "option",
         tabindex: -1,
-        href: href(routeOf(hit)),
+        href: this.#navigation.href(routeOf(hit)),
         onclick: () => this.#leave(),
       },
       h("span", { class: "cut muted" }, hit.session_title ?? UNTITLED),
@@ -198,7 +204,7 @@ export class SearchBox {
     const hit = this.#hits[this.#active];
     if (!hit || this.#text !== this.#answered) return;
     this.#leave();
-    navigate(routeOf(hit));
+    this.#navigation.go(routeOf(hit));
   }
 
   #leave() {

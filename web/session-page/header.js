@@ -6,18 +6,19 @@ import { sessionName, shortPath, stateLabel } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { compact, dotted } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
-import { currentRoute, href, routeChanges } from "../lib/router.js";
 import { createExportButton } from "./export.js";
+import { createSubagentsButton } from "./subagents.js";
 import { createTotalsButton } from "./totals.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Session } from "../data/types.js" */
+/** @import { Navigation } from "../lib/router.js" */
 
 /**
  * @param {OpenSession} session
- * @param {HTMLElement[]} buttons They go before Totals and Export.
+ * @param {Navigation} navigation
  */
-export function createSessionHeader(session, buttons) {
+export function createSessionHeader(session, navigation) {
   const parent = h("a", { class: "parent-link cut", hidden: true });
   const title = h("h1", { class: "cut" });
   const state = h("span", { class: "pill" });
@@ -26,8 +27,8 @@ export function createSessionHeader(session, buttons) {
   const actions = h(
     "div",
     { class: "session-actions", hidden: true },
-    ...buttons,
-    ...createTotalsButton(session),
+    createSubagentsButton(session, navigation),
+    ...createTotalsButton(session, navigation),
     ...createExportButton(session.id),
   );
 
@@ -43,11 +44,11 @@ export function createSessionHeader(session, buttons) {
     for (const line of [title, facts]) setAttribute(line, "title", line.textContent);
     setText(caveat, caveatsOf(row));
     caveat.hidden = !caveat.textContent;
-    drawParentLink(parent, row);
+    drawParentLink(parent, navigation, row);
   }, session.signal);
   session.rows.changes.add(redraw);
   status.changes.add(redraw, session.signal);
-  routeChanges.add(redraw, session.signal);
+  navigation.changes.add(redraw, session.signal);
 
   const heading = h("div", { class: "page-title" }, title, state);
   return h("header", { class: "page-header" }, h("div", {}, parent, heading, facts, caveat), actions);
@@ -71,12 +72,17 @@ function factsOf(row) {
 
 /**
  * @param {HTMLAnchorElement} link
+ * @param {Navigation} navigation
  * @param {Session} row
  */
-function drawParentLink(link, { parent_session_id: id, parent_call_id: call }) {
+function drawParentLink(link, navigation, { parent_session_id: id, parent_call_id: call }) {
   link.hidden = !id;
   if (!id) return;
   const parent = overview.rows.sessions.get(id);
   setText(link, `← ${parent ? sessionName(parent) : "Parent session"}`);
-  setAttribute(link, "href", href({ session: id, view: currentRoute().view, call: call ?? undefined }));
+  setAttribute(
+    link,
+    "href",
+    navigation.href({ session: id, view: navigation.current.view, call: call ?? undefined }),
+  );
 }

@@ -1,85 +1,84 @@
-/** One session: its header, the Chat / Monitor toggle, and the detail panel beside them. */
+/** One session: its header, a tab for each of its views, and the detail panel beside them. */
 
-import { ChatView } from "../chat/view.js";
-import { OpenSession } from "../data/open-session.js";
 import { createDetailPanel } from "../detail/panel.js";
 import { h, setAttribute } from "../lib/dom.js";
-import { currentRoute, navigate } from "../lib/router.js";
-import { MonitorView } from "../monitor/view.js";
 import { createSessionHeader } from "./header.js";
-import { createSubagentsButton } from "./subagents.js";
 
+/** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Call } from "../data/types.js" */
-/** @import { Route, ViewName } from "../lib/router.js" */
+/** @import { Navigation } from "../lib/router.js" */
+/** @import { Route } from "../routes.js" */
 
 /**
  * @typedef {object} View
- * @property {HTMLElement} element It fills its place, and keeps its size and scroll while hidden.
- * @property {(route: Route, resumed: boolean) => void} show Called for each route that shows it.
- *   `resumed`: the toggle brought it back, so it should stay where it was.
+ * @property {HTMLElement} element It fills its place, and keeps its size and scroll position while hidden.
+ * @property {(route: Route, resumed: boolean) => void} show Called for each route that leads to the view.
+ *   With `resumed`, its tab brought it back, so it should stay where it was.
  * @property {() => void} hide
  * @property {() => readonly Call[]} calls Its calls in the order shown, for the keys to step through.
  */
-/** @typedef {Pick<View, "element" | "hide"> & { show: (route: Route) => void }} Panel */
 
-/** @type {{ name: ViewName, label: string, create: (session: OpenSession) => View }[]} */
-const VIEWS = [
-  { name: "chat", label: "Chat", create: (session) => new ChatView(session) },
-  { name: "monitor", label: "Monitor", create: (session) => new MonitorView(session) },
-];
+/**
+ * @typedef {object} Tab
+ * @property {string} view Its key in the route table.
+ * @property {string} label
+ * @property {(session: OpenSession, navigation: Navigation) => View} create
+ */
 
 export class SessionPage {
-  /** @type {Map<ViewName, { view: View, route: Route }>} Each view that was shown, and where it was. */
+  /** @type {Map<string, { view: View, route: Route }>} Each view that was shown, and its last route. */
   #visited = new Map();
   #resuming = false;
   #stack = h("div", { class: "views" });
   #aside = h("aside", { class: "panel", "aria-label": "Call details", hidden: true });
   #panel;
   #tabs;
+  #buttons;
 
-  /** @param {string} id */
-  constructor(id) {
-    this.session = new OpenSession(id);
-    this.#tabs = VIEWS.map(({ name, label }) =>
-      h("button", { role: "tab", "data-view": name, onclick: () => this.switchTo(name) }, label),
+  /**
+   * @param {OpenSession} session The page closes it.
+   * @param {Navigation} navigation
+   * @param {Tab[]} tabs
+   */
+  constructor(session, navigation, tabs) {
+    this.session = session;
+    this.navigation = navigation;
+    this.#tabs = tabs;
+    this.#buttons = tabs.map(({ view, label }) =>
+      h("button", { role: "tab", "data-view": view, onclick: () => this.#switchTo(view) }, label),
     );
-    const header = createSessionHeader(this.session, [createSubagentsButton(this.session)]);
-    this.#panel = createDetailPanel(this.session);
+    const header = createSessionHeader(session, navigation);
+    this.#panel = createDetailPanel(session, navigation, () => this.closePanel());
     this.#aside.append(this.#panel.element);
-    const toggle = h("div", { class: "view-tabs", role: "tablist", "aria-label": "View" }, ...this.#tabs);
-    const column = h("div", { class: "session-column" }, header, toggle, this.#stack);
+    const tabList = h("div", { class: "view-tabs", role: "tablist", "aria-label": "View" }, ...this.#buttons);
+    const column = h("div", { class: "session-column" }, header, tabList, this.#stack);
     this.element = h("div", { class: "session-page" }, column, this.#aside);
   }
 
   /** The view on screen. */
   get view() {
-    return this.#visited.get(currentRoute().view ?? "monitor")?.view;
-  }
-
-  /** @param {ViewName} name Returns to that view, as it was left. */
-  switchTo(name) {
-    this.#resuming = this.#visited.has(name);
-    navigate(this.#visited.get(name)?.route ?? { session: this.session.id, view: name });
-    this.#resuming = false;
+    return this.#visited.get(this.navigation.current.view)?.view;
   }
 
   /** @param {Route} route */
   show(route) {
     this.#aside.hidden = !route.call;
-    for (const tab of this.#tabs) setAttribute(tab, "aria-selected", tab.dataset.view === route.view);
-    for (const { name, label, create } of VIEWS) {
-      const shown = name === route.view;
-      const view = this.#visited.get(name)?.view ?? (shown ? this.#mount(create, label) : undefined);
+    for (const button of this.#buttons) {
+      setAttribute(button, "aria-selected", button.dataset.view === route.view);
+    }
+    for (const tab of this.#tabs) {
+      const shown = tab.view === route.view;
+      const view = this.#visited.get(tab.view)?.view ?? (shown ? this.#mount(tab) : undefined);
       if (!view) continue;
       view.element.inert = !shown;
       if (shown) {
-        this.#visited.set(name, { view, route });
+        this.#visited.set(tab.view, { view, route });
         view.show(route, this.#resuming);
       } else {
         view.hide();
       }
     }
-    if (route.call) this.#panel.show(route);
+    if (route.call) this.#panel.show(route.call);
     else this.#panel.hide();
   }
 
@@ -87,12 +86,40 @@ export class SessionPage {
     this.session.close();
   }
 
+  nextTab() {
+    const at = this.#tabs.findIndex(({ view }) => view === this.navigation.current.view);
+    this.#switchTo(this.#tabs[(at + 1) % this.#tabs.length].view);
+  }
+
+  focusPanel() {
+    this.#panel.element.focus();
+  }
+
+  /** Closes the detail panel. If it had the focus, that goes back to the call's badge or to the view. */
+  closePanel() {
+    const { call, ...route } = this.navigation.current;
+    if (!call) return;
+    const hadFocus = this.#panel.element.contains(document.activeElement);
+    this.navigation.go(route);
+    const view = this.view?.element;
+    const origin =
+      view?.querySelector(`[data-call="${CSS.escape(call)}"]`) ?? view?.querySelector("[tabindex='0']");
+    if (hadFocus && origin instanceof HTMLElement) origin.focus({ preventScroll: true });
+  }
+
   /**
-   * @param {(session: OpenSession) => View} create
-   * @param {string} label
+   * Returns to a view as it was left.
+   * @param {string} view
    */
-  #mount(create, label) {
-    const view = create(this.session);
+  #switchTo(view) {
+    this.#resuming = this.#visited.has(view);
+    this.navigation.go(this.#visited.get(view)?.route ?? { view, session: this.session.id });
+    this.#resuming = false;
+  }
+
+  /** @param {Tab} tab */
+  #mount({ create, label }) {
+    const view = create(this.session, this.navigation);
     view.element.role = "tabpanel";
     view.element.ariaLabel = label;
     this.#stack.append(view.element);

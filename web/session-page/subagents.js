@@ -9,21 +9,24 @@ import { restingLabel } from "../labels/sessions.js";
 import { h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { duration, elapsed } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
-import { currentRoute, href } from "../lib/router.js";
 import { emoji, popover } from "../lib/widgets.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call, Session } from "../data/types.js" */
-/** @import { Route } from "../lib/router.js" */
+/** @import { Navigation } from "../lib/router.js" */
+/** @import { Route } from "../routes.js" */
 
 /**
  * A subagent is known by the call that launched it, by its own session, or by both.
  * @typedef {{ key: string, depth: number, start: number, call?: Call, child?: Session }} Subagent
  */
 
-/** @param {OpenSession} session */
-export function createSubagentsButton(session) {
+/**
+ * @param {OpenSession} session
+ * @param {Navigation} navigation
+ */
+export function createSubagentsButton(session, navigation) {
   const { rows, signal } = session;
   /** @type {Set<string>} */
   const launches = new Set();
@@ -36,7 +39,11 @@ export function createSubagentsButton(session) {
   const panel = popover(button, "subagents", () => redraw());
   panel.append(tree, failure);
   const element = h("div", { hidden: true }, button, panel);
-  const sync = keyedList(tree, (/** @type {Subagent} */ { key }) => key, createNode);
+  const sync = keyedList(
+    tree,
+    (/** @type {Subagent} */ { key }) => key,
+    () => createNode(navigation),
+  );
 
   const redraw = scheduleDraw((now) => {
     if (behind && session.feed.loaded) load();
@@ -106,7 +113,8 @@ function below(rows, launches, line) {
     .flatMap((it) => [it, ...(it.child ? below(rows, launches, [...line, it.child.id]) : [])]);
 }
 
-function createNode() {
+/** @param {Navigation} navigation */
+function createNode(navigation) {
   const name = h("span", { class: "cut" });
   const pill = h("span", { class: "pill" });
   const time = h("span", { class: "mono muted" });
@@ -126,7 +134,7 @@ function createNode() {
     setText(time, state?.time ?? "");
     setAttribute(pill, "data-tone", state?.tone);
     setAttribute(element, "aria-level", depth);
-    setAttribute(element, "href", href(routeOf(subagent)));
+    setAttribute(element, "href", navigation.href(routeOf(subagent, navigation.current.view)));
     setStyle(element, { "--depth": depth - 1 });
     return state?.ticking ?? false;
   }
@@ -149,13 +157,14 @@ function sessionState(session, now) {
 
 /**
  * @param {Subagent} subagent
+ * @param {string} view The view on screen.
  * @returns {Route}
  */
-function routeOf({ call, child }) {
+function routeOf({ call, child }, view) {
   if (call && (!child || status.agent(child.agent)?.subagents_inline)) {
     return { session: call.session_id, view: "chat", call: call.id };
   }
-  return { session: child?.id, view: currentRoute().view };
+  return { session: child?.id, view };
 }
 
 /** @param {KeyboardEvent} event */

@@ -5,7 +5,6 @@ import { callDuration, callPhrase, familyLabel } from "../labels/calls.js";
 import { now } from "../lib/clock.js";
 import { fill, h } from "../lib/dom.js";
 import { counted, dotted, duration } from "../lib/format.js";
-import { href } from "../lib/router.js";
 import { notice, popover, spinner } from "../lib/widgets.js";
 import { withOpenTail } from "../monitor/run-time.js";
 import { createTimeStrip } from "../monitor/time-strip.js";
@@ -13,14 +12,18 @@ import { createTimeStrip } from "../monitor/time-strip.js";
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Totals, Usage } from "../data/types.js" */
 /** @import { Child } from "../lib/dom.js" */
+/** @import { Navigation } from "../lib/router.js" */
 
-/** @param {OpenSession} session */
-export function createTotalsButton(session) {
+/**
+ * @param {OpenSession} session
+ * @param {Navigation} navigation
+ */
+export function createTotalsButton(session, navigation) {
   const button = h("button", { class: "button" }, "Totals");
   const panel = popover(button, "totals", async () => {
     fill(panel, spinner("Adding up…"));
     try {
-      fill(panel, ...report(session, await get(`api/sessions/${session.id}/totals`)));
+      fill(panel, ...report(session, navigation, await get(`api/sessions/${session.id}/totals`)));
     } catch (error) {
       fill(panel, notice("The totals could not be loaded", messageOf(error)));
     }
@@ -30,15 +33,20 @@ export function createTotalsButton(session) {
 
 /**
  * @param {OpenSession} session
+ * @param {Navigation} navigation
  * @param {Totals} totals
  */
-function report(session, totals) {
+function report(session, navigation, totals) {
   const strip = createTimeStrip();
   const newest = session.rows.runs.of(session.id).at(-1);
   strip.draw(newest ? withOpenTail(totals.time, session.rows, newest, now()) : totals.time);
   const { run_count: runs, call_count: calls, failure_count: failures } = totals;
   const slowest = totals.slowest.map((call) => [
-    h("a", { href: href({ session: session.id, call: call.id }) }, callPhrase(session.rows, call)),
+    h(
+      "a",
+      { href: navigation.href({ view: "monitor", session: session.id, call: call.id }) },
+      callPhrase(session.rows, call),
+    ),
     callDuration(call, (call.end_ts ?? call.start_ts) - call.start_ts),
   ]);
   const tools = totals.tools.map((tool) => [

@@ -4,18 +4,20 @@ import { overview } from "../data/overview.js";
 import { sessionName } from "../labels/sessions.js";
 import { setAttribute } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
-import { currentRoute, routeChanges } from "../lib/router.js";
+
+/** @import { Navigation } from "../lib/router.js" */
 
 const { rows, feed } = overview;
 
-export function watchAttention() {
+/** @param {Navigation} navigation */
+export function watchAttention(navigation) {
   const icon = /** @type {HTMLLinkElement} */ (document.querySelector("link[rel=icon]"));
   const calmIcon = icon.getAttribute("href");
 
   function update() {
     const alerted = rows.alerts.all().flatMap((alert) => rows.sessions.get(alert.session_id) ?? []);
     const count = new Set(alerted.map((session) => rows.rootOf(session).id)).size;
-    const open = rows.sessions.get(currentRoute().session);
+    const open = rows.sessions.get(navigation.current.session);
     const name = dotted(
       feed.state === "disconnected" && "Disconnected",
       open && sessionName(open),
@@ -29,7 +31,7 @@ export function watchAttention() {
 
   rows.changes.add(update);
   feed.stateChanges.add(update);
-  routeChanges.add(update);
+  navigation.changes.add(update);
 }
 
 /** @param {number} count */

@@ -3,18 +3,19 @@
 import { overview } from "../data/overview.js";
 import { sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
-import { navigate } from "../lib/router.js";
 import { emoji } from "../lib/widgets.js";
 
 /** @import { Alert } from "../data/types.js" */
+/** @import { Navigation } from "../lib/router.js" */
 
-/** Holds the ids of the alerts that were told. It is there only while notifications are on. */
+/** Holds the ids of the alerts that were shown. It is there only while notifications are on. */
 const STORAGE_KEY = "runfall.notified";
 const REMEMBERED = 500;
 
 const { rows } = overview;
 
-export function createNotifyButton() {
+/** @param {Navigation} navigation */
+export function createNotifyButton(navigation) {
   const bell = emoji("🔔");
   const text = h("span", { class: "top-label" });
   const button = h("button", { class: "top-item notify", onclick: toggle }, bell, text);
@@ -35,7 +36,8 @@ export function createNotifyButton() {
   }
 
   rows.changes.add(({ alerts }) => {
-    if (alerts.length && isOn()) tellOnce(alerts.filter((alert) => alert.end_ts === null));
+    if (alerts.length === 0 || !isOn()) return;
+    for (const alert of claimNew(alerts.filter(({ end_ts }) => end_ts === null))) notify(alert, navigation);
   });
   addEventListener("storage", draw);
   draw();
@@ -57,30 +59,36 @@ function isOn() {
   );
 }
 
-/** @param {Alert[]} alerts */
-function tellOnce(alerts) {
-  const told = localStorage.getItem(STORAGE_KEY)?.split(" ") ?? [];
-  const fresh = alerts.filter((alert) => !told.includes(alert.id));
-  remember(told, fresh);
-  for (const alert of fresh) tell(alert);
+/**
+ * Returns the alerts that no tab has shown yet, and records them as shown.
+ * @param {Alert[]} alerts
+ */
+function claimNew(alerts) {
+  const shown = localStorage.getItem(STORAGE_KEY)?.split(" ") ?? [];
+  const fresh = alerts.filter((alert) => !shown.includes(alert.id));
+  remember(shown, fresh);
+  return fresh;
 }
 
 /**
- * @param {string[]} told
+ * @param {string[]} shown
  * @param {Alert[]} alerts
  */
-function remember(told, alerts) {
-  localStorage.setItem(STORAGE_KEY, [...told, ...alerts.map(({ id }) => id)].slice(-REMEMBERED).join(" "));
+function remember(shown, alerts) {
+  localStorage.setItem(STORAGE_KEY, [...shown, ...alerts.map(({ id }) => id)].slice(-REMEMBERED).join(" "));
 }
 
-/** @param {Alert} alert */
-function tell({ id, session_id, call_id, text }) {
+/**
+ * @param {Alert} alert
+ * @param {Navigation} navigation
+ */
+function notify({ id, session_id, call_id, text }, navigation) {
   const session = rows.sessions.get(session_id);
   const top = session && rows.rootOf(session);
   const notification = new Notification(top ? sessionName(top) : "runfall", { body: text, tag: id });
   notification.onclick = () => {
     window.focus();
-    navigate({ session: top?.id ?? session_id, call: call_id ?? undefined });
+    navigation.go({ view: "monitor", session: top?.id ?? session_id, call: call_id ?? undefined });
     notification.close();
   };
 }

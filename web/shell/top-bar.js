@@ -4,6 +4,8 @@ import { createDrawerButton } from "./drawer.js";
 import { createNotifyButton } from "./notifications.js";
 import { createSourceIndicator } from "./sources.js";
 
+/** @import { Navigation } from "../lib/router.js" */
+
 const CONNECTION = {
   connecting: { label: "Connecting", tone: "muted" },
   live: { label: "Live", tone: "ok" },
@@ -11,18 +13,20 @@ const CONNECTION = {
 };
 
 /**
+ * @param {Navigation} navigation
  * @param {HTMLElement} sidebar
  * @param {HTMLElement[]} tools They go in the middle.
  */
-export function createTopBar(sidebar, tools) {
+export function createTopBar(navigation, sidebar, tools) {
+  const home = navigation.href({ view: "now" });
   const logo = h("img", { src: "icons/runfall.svg", alt: "", width: 20, height: 20 });
   return h(
     "header",
     { class: "top-bar" },
     createDrawerButton(sidebar),
-    h("a", { class: "brand", href: "#/", "aria-label": "runfall" }, logo, h("span", {}, "runfall")),
+    h("a", { class: "brand", href: home, "aria-label": "runfall" }, logo, h("span", {}, "runfall")),
     h("div", { class: "top-tools" }, ...tools),
-    createNotifyButton(),
+    createNotifyButton(navigation),
     ...createSourceIndicator(),
     createConnectionMark(),
   );

@@ -13,10 +13,10 @@ import {
 } from "../labels/sessions.js";
 import { h, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { ago, counted, dotted, elapsed } from "../lib/format.js";
-import { href } from "../lib/router.js";
 
 /** @import { Session } from "../data/types.js" */
 /** @import { Activity } from "../data/activity.js" */
+/** @import { Navigation } from "../lib/router.js" */
 
 /**
  * @typedef {object} Entry
@@ -30,14 +30,16 @@ import { href } from "../lib/router.js";
 
 /**
  * @param {string} id
+ * @param {Navigation} navigation
  * @param {(id: string) => void} toggle Shows or hides its subagents.
  */
-export function createItem(id, toggle) {
+export function createItem(id, navigation, toggle) {
   const dot = h("span", { class: "dot" });
   const name = h("span", { class: "session-name cut" });
   const doing = h("span", { class: "cut" });
   const when = h("span", { class: "session-when" });
-  const link = h("a", { href: href({ session: id }) }, dot, name, h("small", {}, doing, when));
+  const href = navigation.href({ view: "monitor", session: id });
+  const link = h("a", { href }, dot, name, h("small", {}, doing, when));
   const fold = h("button", { class: "session-fold", onclick: () => toggle(id) });
   const element = h("li", { class: "session-item", "data-session-id": id }, link, fold);
 

@@ -8,12 +8,12 @@ import { sessionName } from "../labels/sessions.js";
 import { fill, h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { MINUTE, SECOND } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
-import { currentRoute, routeChanges } from "../lib/router.js";
 import { createItem } from "./item.js";
 import { sections } from "./sections.js";
 
 /** @import { Session } from "../data/types.js" */
 /** @import { Activity } from "../data/activity.js" */
+/** @import { Navigation } from "../lib/router.js" */
 /** @import { Entry } from "./item.js" */
 /** @import { Section } from "./sections.js" */
 
@@ -23,12 +23,13 @@ const MORE_SHOWN = 100;
 
 const { rows } = overview;
 
-export function createSidebar() {
+/** @param {Navigation} navigation */
+export function createSidebar(navigation) {
   /** @type {Set<string>} */
   const unfolded = new Set();
   const redraw = scheduleDraw(draw);
   const needs = h("span", { class: "pill" });
-  const home = h("a", { class: "now-link", href: "#/" }, "Now", needs);
+  const home = h("a", { class: "now-link", href: navigation.href({ view: "now" }) }, "Now", needs);
   const filter = h("input", {
     class: "field",
     type: "search",
@@ -56,7 +57,7 @@ export function createSidebar() {
     syncSections(sections(listed, active, now), (part, section) => part.draw(section, active, now));
     scrollToSelected();
     drawNeeds(needs, [...active.values()]);
-    setAttribute(home, "aria-current", currentRoute().session ? null : "page");
+    setAttribute(home, "aria-current", navigation.current.view === "now" ? "page" : null);
     setText(note, failure || (tops.length && !listed.length ? "No session matches." : ""));
     older.hidden = !overview.hasOlder;
     return active.size && overview.feed.state === "live" ? SECOND : MINUTE / 2;
@@ -74,14 +75,14 @@ export function createSidebar() {
     const syncItems = keyedList(
       items,
       (/** @type {Entry} */ { session }) => session.id,
-      ({ session }) => createItem(session.id, toggle),
+      ({ session }) => createItem(session.id, navigation, toggle),
     );
     return {
       element: h("section", { "aria-label": heading }, h("h2", { class: "label cut" }, heading), items, more),
       /** @type {(section: Section, active: Map<string, Activity>, now: number) => void} */
       draw({ sessions }, active, now) {
         const entries = sessions.slice(0, limit).flatMap((top) => entriesOf(top, 0, keyed, active));
-        const selected = currentRoute().session;
+        const selected = navigation.current.session;
         syncItems(entries, (item, entry) => item.draw(entry, selected, now));
         more.hidden = sessions.length <= limit;
         setText(more, `Show ${Math.min(sessions.length - limit, MORE_SHOWN)} more`);
@@ -107,13 +108,13 @@ export function createSidebar() {
   }
 
   function revealSelected() {
-    const selected = rows.sessions.get(currentRoute().session);
+    const selected = rows.sessions.get(navigation.current.session);
     for (const ancestor of selected ? rows.ancestors(selected) : []) unfolded.add(ancestor.id);
     redraw();
   }
 
   function scrollToSelected() {
-    const { session } = currentRoute();
+    const { session } = navigation.current;
     const link = session !== revealed && list.querySelector("[aria-current]");
     if (link) link.scrollIntoView({ block: "nearest" });
     if (link || !session) revealed = session;
@@ -129,7 +130,7 @@ export function createSidebar() {
     redraw();
   });
   status.changes.add(redraw);
-  routeChanges.add(revealSelected);
+  navigation.changes.add(revealSelected);
   const controls = h("div", { class: "list-controls" }, filter, hosts);
   return h("nav", { class: "sidebar", id: "sidebar", "aria-label": "Sessions" }, home, controls, list);
 }
