@@ -118,6 +118,8 @@ class ForeignDatabase:
         times = self._rechecks[:1] + ([self._used + self._linger_s] if self._connection else [])
         return max(0, int((min(times) - self._clock()) * 1000)) + 1 if times else None
 
+    next_look_ms = next_recheck_ms  # its name in the first release, which plug-ins may use
+
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
         """One read transaction. Keep it short: the owner cannot recycle its log meanwhile.
