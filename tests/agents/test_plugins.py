@@ -1,6 +1,7 @@
 """Agents from other packages, in a real runfall process."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -40,6 +41,37 @@ BROKEN = {
     "torn": ("", "failed to load"),
 }
 
+# By module: a line that spoils the example once it is loaded.
+FAULTY = {
+    "decoder_raises": "AcmeDecoder.decode = lambda *_: 1 / 0",
+    "decoder_exits": "AcmeDecoder.decode = lambda *_: sys.exit(1)",
+    "decoder_yields_text": "AcmeDecoder.decode = lambda *_: ['text']",
+    "layout_raises": "AcmeLayout.enters = lambda *_: 1 / 0",
+    "reader_is_text": "AcmeLayout.reader = lambda *_: 'text'",
+    "start_raises": "Source.start = lambda *_: 1 / 0",
+    "poll_is_none": "Source.poll = lambda *_: None",
+    "pending_is_text": "Source.pending = lambda *_: 'soon'",
+    "batch_is_none": "Source.read = lambda *_: None",
+    "events_are_lazy": "Source.read = lambda self: replace(FolderSource.read(self), events=iter(()))",
+    "saves_a_dict": "Source.read = lambda self: replace(FolderSource.read(self), checkpoints={'a': {}})",
+    "callback_raises": "Source.read = lambda self: replace(FolderSource.read(self), committed=lambda: 1 / 0)",
+    "status_raises": "Source.status = lambda *_: 1 / 0",
+    "location_is_path": "Source.status = lambda self: SourceStatus(name='', location=Path(), state='ok')",
+}
+
+
+def faulty_agent(module):
+    """The example under the name `module`, reading the same home."""
+    example = RELEASED_EXAMPLE.replace('FolderSource("acme"', 'Source("acme"')
+    return f"""
+import sys
+from dataclasses import replace
+from runfall.source import SourceStatus
+{re.sub('"[aA]cme"', "__name__", example)}
+class Source(FolderSource): ...
+{FAULTY[module]}
+"""
+
 
 @pytest.fixture
 def site(tmp_path):
@@ -52,6 +84,13 @@ def site(tmp_path):
 def broken_site(site):
     for module, (code, _) in BROKEN.items():
         site.install(module, code, "[runfall.agents]\nno equals sign" if module == "torn" else None)
+    return site
+
+
+@pytest.fixture
+def faulty_site(site):
+    for module in FAULTY:
+        site.install(module, faulty_agent(module))
     return site
 
 
@@ -126,6 +165,36 @@ def test_an_agent_that_cannot_open_its_sources_is_reported_and_the_others_are_re
         "leaky": "The agent's open_options failed (ValueError).",
     }
     assert "hunter2" not in server.output
+
+
+def test_agents_that_fail_while_reading_are_in_the_status_and_the_others_stay_live(faulty_site, tmp_path):
+    server, reported = Server(tmp_path, env=faulty_site.variables), set()
+    write_acme_log(server.home / ".acme", "old")
+
+    def all_were_reported():
+        for source in server.get("/api/status")["sources"]:
+            if source["state"] in ("warning", "error") and source["fix"]:
+                reported.add(source["name"].partition(":")[0])
+        return reported == FAULTY.keys()
+
+    with server:
+        wait_for(all_were_reported)
+        write_acme_log(server.wait_indexed().home / ".acme", "new")
+        wait_for(lambda: len(server.get("/api/sessions", agent="acme")["sessions"]) == 2)
+    assert "The ingester failed" not in server.output
+
+
+@pytest.mark.parametrize("module", FAULTY)
+def test_doctor_reports_an_agent_that_fails_while_reading_and_goes_on(site, module):
+    site.install(module, faulty_agent(module))
+    write_acme_log(site.home / ".acme")
+    result = site.runfall("doctor")
+    assert (result.returncode, result.stderr.splitlines()[-1]) == (
+        1,
+        "Error: 1 of the above needs your attention.",
+    )
+    assert re.search(r"^ok +Acme ", result.stdout, re.MULTILINE)
+    assert re.search(rf"^(warning|error) +{module}\b", result.stdout, re.MULTILINE | re.IGNORECASE)
 
 
 def test_a_plug_in_opens_sources_from_an_option_of_its_own(site, tmp_path):

@@ -1,9 +1,12 @@
+import signal
 import sqlite3
 import time
 
 import pytest
 
+from runfall.cli.once import read_once
 from runfall.events import Spent
+from runfall.settings import Settings
 from runfall.source import Batch
 from runfall.timeline import intake
 from tests.support.pipeline import AGENT, Pipeline, Told
@@ -69,6 +72,20 @@ def test_a_source_that_fails_stops_no_other_and_is_started_again(tmp_path):
         assert (status.state, "hunter2" in status.detail) == ("error", False)
         flaky.broken = False
         assert pipeline.drain().status()[0].state == "ok"
+
+
+def test_a_failure_that_repeats_at_each_restart_is_logged_once(tmp_path, caplog):
+    with Pipeline(tmp_path, lambda: [Flaky()], now=START) as pipeline:
+        pipeline.survives_faults = True
+        pipeline.drain().drain()
+    assert caplog.messages == ["Reading flaky failed"]
+
+
+def test_sigterm_during_a_single_pass_is_not_taken_for_a_failure_of_the_source():
+    terminated = Flaky()
+    terminated.poll = lambda now: signal.raise_signal(signal.SIGTERM)
+    with pytest.raises(SystemExit), read_once([terminated], Settings()):
+        pass
 
 
 def test_the_newest_data_is_read_first_whatever_its_source(tmp_path):

@@ -191,8 +191,7 @@ class Ingester:
                 self._unfinished.pop((read.source, batch.agent, batch.stream), None)
             else:
                 self._unfinished[read.source, batch.agent, batch.stream] = now
-            if batch.committed:
-                batch.committed()
+            self._supervisors[read.source].acknowledge(batch)
 
     def _finish_indexing(self, now: int) -> None:
         for supervisor in self._supervisors.values():

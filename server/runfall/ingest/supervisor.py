@@ -1,6 +1,7 @@
 """Runs one source. If the source raises, that is reported and it is restarted; the others go on."""
 
 import logging
+import signal
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from runfall.ingest.validation import ReturnValueError, checked_batch, checked_status, checked_time
 from runfall.source import READER_VERSION, Agent, Batch, Context, Erasable, Problem, Source, SourceStatus
 from runfall.store import Store
 
@@ -33,6 +35,7 @@ class SourceSupervisor:
         self._running = False
         self._rereading = False
         self._failure: str | None = None
+        self._logged_failure: str | None = None  # a failure that repeats at each restart is logged once
         self._refused = 0
         self._refusal = ""
         self.version = _reader_version(self.status().agent, agents)  # its checkpoints are saved under this
@@ -47,14 +50,19 @@ class SourceSupervisor:
         if not self._running:
             self._guarded(lambda: self._start(follow), None)
         if self._running:
-            self.due_ts = self._guarded(lambda: self._source.poll(now), self.due_ts)
+            self.due_ts = self._guarded(lambda: checked_time(self._source.poll(now), "poll"), self.due_ts)
 
     def pending(self) -> int | None:
-        return self._guarded(self._source.pending, None) if self._running else None
+        return self._guarded(self._pending, None) if self._running else None
 
     def read(self) -> Batch:
         self.last_read = time.monotonic()
-        return self._guarded(self._source.read, Batch())
+        return self._guarded(lambda: checked_batch(self._source.read()), Batch())
+
+    def acknowledge(self, batch: Batch) -> None:
+        """Tells the source that `batch` is committed."""
+        if batch.committed:
+            self._guarded(batch.committed, None)
 
     def indexing(self) -> bool:
         return self._guarded(self._source.indexing, False) if self._running else self._failure is None
@@ -84,18 +92,17 @@ class SourceSupervisor:
             self._rereading = False
 
     def status(self) -> SourceStatus:
-        status = self._guarded(self._source.status, None) or SourceStatus(
+        status = self._guarded(lambda: checked_status(self._source.status()), None) or SourceStatus(
             name=self.name, location=self.name, state="error"
         )
         if self._refused:
             cause = f"A record had an impossible value ({self._refusal})."
             problem = Problem(where=status.location, cause=cause, fix=REPORT_IT, count=self._refused)
-            status = replace(
-                status,
-                state="warning" if status.state == "ok" else status.state,
-                skipped=status.skipped + self._refused,
-                problems=[*status.problems, problem],
-            )
+            status.skipped += self._refused
+            status.problems.append(problem)
+            if status.state == "ok":
+                status.state, status.fix = "warning", REPORT_IT
+                status.detail = f"{status.skipped:,} skipped. {cause}"
         if self._failure:
             detail = f"Reading failed ({self._failure}), and starts again in a few seconds."
             status = replace(status, state="error", detail=detail, fix=REPORT_IT)
@@ -122,6 +129,10 @@ class SourceSupervisor:
         )
         self._running, self._failure = True, None
 
+    def _pending(self) -> int | None:
+        ts = self._source.pending()
+        return None if ts is None else checked_time(ts, "pending")
+
     def _wake(self) -> None:
         self._woken = True
         self._wake_ingester()
@@ -129,10 +140,15 @@ class SourceSupervisor:
     def _guarded(self, action: Callable[[], T], fallback: T) -> T:
         try:
             return action()
-        except Exception as error:
-            if self._failure is None and not self._store.corruption:
+        except (Exception, SystemExit) as error:
+            if isinstance(error, SystemExit) and error.code == 128 + signal.SIGTERM:
+                raise  # this comes from the signal handler of a command that reads on the main thread
+            # Any other error's message could quote a secret.
+            self._failure = str(error) if isinstance(error, ReturnValueError) else type(error).__name__
+            if self._failure != self._logged_failure and not self._store.corruption:
+                self._logged_failure = self._failure
                 log.exception("Reading %s failed", self.name)
-            self._failure = type(error).__name__  # its message could quote a secret
+            self.due_ts = self._polled_ts + RESTART_MS
             self.close()
             return fallback
 
