@@ -1,11 +1,11 @@
-"""What any agent can say. Decoders turn their agent's records into these; the timeline folds them into rows.
+"""The events that decoders make from their agent's records, and that the timeline folds into rows.
 
-Saying a thing twice is harmless, and so is saying it in another order or from another feed: events with
-the same `session` and `key` describe one thing, and the better time and the fuller body win. So a key
-must come from the record itself, and a record that a fork copied must get the key it had before.
+Events may repeat, and may come in any order or from several feeds. Those with the same `session` and `key`
+describe one thing, and the better time and the fuller body win. So a key must come from the record itself,
+and a record that a fork copied must get the key it had before.
 
-Where a thing stands in its session is its `place`. It decides the order of the transcript and the run that
-a thing belongs to: the one whose turn began last before it. By default that follows from its time.
+An event's `place` is its sort key within its session. It decides the order of the transcript, and the run
+that the event belongs to: the one whose turn began last before it. By default it follows from the time.
 """
 
 from enum import IntEnum
@@ -39,14 +39,14 @@ class Timing(IntEnum):
 
 
 class About(Struct, kw_only=True, tag=True):
-    session: str  # unique among this agent's sessions: its own id wherever that is
+    session: str  # unique among this agent's sessions; use the agent's own id if that is unique
 
 
 class SessionSeen(About, kw_only=True):
-    """Facts about a session. `None` says nothing; otherwise the word with the latest `place` wins."""
+    """Facts about a session. `None` changes nothing; otherwise the value with the latest `place` wins."""
 
-    place: Count | None = None  # without one, it is true now, and overrules all that was said before
-    native_id: str | None = None  # where it is not `session`
+    place: Count | None = None  # without one, the facts are current and overrule all earlier ones
+    native_id: str | None = None  # if it differs from `session`
     key: str | None = None
     title: str | None = None  # without one, the launching call or the first prompt names the session
     cwd: str | None = None
@@ -107,7 +107,7 @@ class Spent(Placed, kw_only=True):
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
     cost_usd: Dollars | None = None
-    model: str | None = None  # where it is not the session's
+    model: str | None = None  # without one, the session's model is assumed
 
 
 class CallBegan(Placed, kw_only=True):
@@ -115,18 +115,18 @@ class CallBegan(Placed, kw_only=True):
 
     name: str
     input: Any = None
-    native_id: str | None = None  # where it is not `key`
+    native_id: str | None = None  # if it differs from `key`
     timing: Timing = Timing.STORED
     exec_ts: Ts | None = None
-    reply_place: Count | None = None  # the text of the reply that holds this call
+    reply_place: Count | None = None  # the place of the text in the reply that holds this call
     parent_key: str | None = None  # the script that made this call
-    mcp_server: str | None = None  # where the name does not tell
-    summary: str | None = None  # where the input does not tell
+    mcp_server: str | None = None  # if the name does not show it
+    summary: str | None = None  # if none can be made from the input
     asks_person: bool = False  # a question: the whole call is a wait
 
 
 class CallEnded(Placed, kw_only=True):
-    """A call's result. Where feeds disagree on the status, the graver one wins."""
+    """A call's result. Where feeds disagree on the status, the more severe one wins."""
 
     status: CallOutcome
     result: str | None = None
@@ -145,7 +145,7 @@ class CallAbandoned(About, kw_only=True):
 
 
 class TaskEnded(About, kw_only=True):
-    """Background work of this session or of one below it ended. A linked subagent's own end also tells."""
+    """Background work of this session or of one below it ended. A linked subagent's own end counts too."""
 
     task: str
     ts: Ts
@@ -179,13 +179,13 @@ class Rewound(About, kw_only=True):
 
 
 class Presence(About, kw_only=True):
-    """What the agent's process says of itself since `ts`. `gone` ends all that began before."""
+    """The state of the agent's process since `ts`. `gone` ends all work that began before then."""
 
     ts: Ts
     state: Literal["busy", "waiting", "idle", "gone", "unknown"]
     waiting_for: str | None = None
-    alive: bool = False  # we can see the process; this is forgotten at a restart, so say it again then
-    place: Count | None = None  # orders what was said, where `ts` does not
+    alive: bool = False  # the process is visible; a restart forgets this, so report it again then
+    place: Count | None = None  # orders a session's presences; without one, `ts` does
 
 
 Event = (

@@ -73,7 +73,7 @@ def epoch_ms(stamp: Any) -> int | None:
 
 
 def json_object(text: str) -> Json:
-    """The object that `text` spells, or an empty one."""
+    """Parses `text` as a JSON object. Anything else gives an empty one."""
     text = text.strip()
     if not (text.startswith("{") and text.endswith("}")):
         return {}
@@ -84,6 +84,6 @@ def json_object(text: str) -> Json:
 
 
 def attachment_line(kind: str, media_type: object, content: object) -> str:
-    """What stands for an image or another binary in a text. `content` is its base64, or else its size."""
+    """The line that replaces an image or another binary in a text. `content` is its base64 or its size."""
     size = len(content.rstrip("=")) * 3 // 4 if isinstance(content, str) else as_count(content)
     return f"[{kind}: {as_text(media_type) or 'unknown type'}, {size} bytes]"

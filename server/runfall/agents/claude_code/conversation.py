@@ -15,6 +15,7 @@ from runfall.events import (
     Event,
     Outcome,
     Said,
+    SessionSeen,
     Spawned,
     Speaker,
     Spent,
@@ -26,31 +27,40 @@ from runfall.events import (
 
 _QUESTIONS = ("AskUserQuestion", "ExitPlanMode")
 _FINAL_STOPS = ("end_turn", "stop_sequence", "refusal")
-_TOGETHER_MS = 2000  # lines this close came to the model as one input
-_REWINDABLE = 24  # prompts
-_PARENTS = 4
+_TOGETHER_MS = 2000  # lines this close in time were sent to the model together
+_REWINDABLE_PROMPTS = 24
+_RECENT_PARENTS = 4
 
 
 class Conversation(Emitter, kw_only=True):
     turns: TurnTracker = field(default_factory=lambda: TurnTracker(state="ended"))
     calls: Calls = field(default_factory=Calls)
+    has_cwd: bool = False  # the folder has been reported
+    branch: str = ""
     turn: str = ""  # the key of the current turn
     state_ts: int = 0  # the time of the latest prompt, reply or end
     reply: str = ""  # the id of the latest reply, whose blocks come one to a line
     reply_place: int | None = None
     reply_tokens: int = -1
-    lineage: list[tuple[str, str]] = field(default_factory=list)  # the latest prompts, each after its parent
-    model_place: int = 0  # the place of the latest thing that the model did
-    per_ms: dict[int, int] = field(default_factory=dict)  # places given out in the latest milliseconds
-    parents: tuple[str, ...] = ()  # the lines that the latest lines follow
-    is_late: bool = False  # the current line was written after one that follows it
+    lineage: list[tuple[str, str]] = field(default_factory=list)  # (parent, key) of the latest prompts
+    model_place: int = 0  # the place of the model's latest output
+    per_ms: dict[int, int] = field(default_factory=dict)  # counts places, for the latest few times
+    parents: tuple[str, ...] = ()  # the `parentUuid` of each of the latest lines
+    is_late: bool = False  # the current line was written after its own child
+
+    def describe(self, line: Line, ts: int) -> SessionSeen:
+        """Reports the branch, and the folder that the session began in, wherever its shell goes later."""
+        cwd = None if self.has_cwd else as_text(line.cwd) or None
+        self.has_cwd |= cwd is not None
+        self.branch = as_text(line.git_branch)
+        return SessionSeen(session=self.session, created_ts=ts, cwd=cwd, git_branch=self.branch or None)
 
     def begin_line(self, line: Line, ts: int) -> str:
-        """Returns the line's key."""
+        """Notes whether the line was written late, and returns its key."""
         key = as_text(line.uuid) or f"{self.session} {line.type} {ts} {self.per_ms.get(ts, 0)}"
         self.is_late = key in self.parents
         if isinstance(line.parent_uuid, str):
-            self.parents = (*self.parents[-_PARENTS + 1 :], line.parent_uuid)
+            self.parents = (*self.parents[-_RECENT_PARENTS + 1 :], line.parent_uuid)
         return key
 
     def _nth(self, ts: int) -> int:
@@ -61,7 +71,7 @@ class Conversation(Emitter, kw_only=True):
         return nth
 
     def _place_in_order(self, ts: int) -> int:
-        """Places what the model did. Results and notes are often written late, so they go by their times."""
+        """Places the model's output in file order. Results and notes go by time, as they may be late."""
         place = self.places.late(ts, self._nth(ts), not_before=0 if self.is_late else self.model_place)
         self.model_place = max(self.model_place, place)
         return place
@@ -70,13 +80,13 @@ class Conversation(Emitter, kw_only=True):
         self.turn, self.state_ts, self.model_place = digest(key), ts, 0
         return self.turn_at(self.turn, ts, self._nth(ts))
 
-    def note(self, key: str, ts: int, words: str, role: Speaker = "system") -> Said:
-        return self.said(key, ts, role, words, self.places.late(ts, self._nth(ts)))
+    def note(self, key: str, ts: int, text: str, role: Speaker = "system") -> Said:
+        return self.said(key, ts, role, text, self.places.late(ts, self._nth(ts)))
 
-    def typed_mid_turn(self, ts: int, words: str) -> Said:
-        """The queue and an attachment may both hold the text, with the time of typing and no shared id."""
+    def typed_mid_turn(self, ts: int, text: str) -> Said:
+        """The key comes from the text, as the queue and an attachment may both hold it with no shared id."""
         place = self.places.late(ts, self._nth(ts), by_ms=None)
-        return self.said(f"{self.turn} {digest(words.strip())}", ts, "user", words, place)
+        return self.said(f"{self.turn} {digest(text.strip())}", ts, "user", text, place)
 
     def tasks_ended(self, ts: int, notification: str) -> Iterator[Event]:
         for task, status in prompts.notices(notification):
@@ -94,15 +104,15 @@ class Conversation(Emitter, kw_only=True):
                 yield from results.events(spot, line, block)
         if not others:
             return
-        kind, words = prompts.classify(line, others)
+        kind, text = prompts.classify(line, others)
         if kind == "prompt" and not answers:
-            yield from self._prompt(line, key, ts, words)
-            if (attached := prompts.attached(others)) and attached != words:
+            yield from self._prompt(line, key, ts, text)
+            if (attached := prompts.attached(others)) and attached != text:
                 yield self.note(key, ts, attached, "user")
         elif kind == "notification":
-            yield from self._notification(line, key, ts, words)
+            yield from self._notification(line, key, ts, text)
         elif kind != "noise":
-            yield from self._injected(kind, key, ts, words)
+            yield from self._injected(kind, key, ts, text)
 
     def assistant(self, line: Line, key: str, ts: int) -> Iterator[Event]:
         message = line.message
@@ -135,48 +145,48 @@ class Conversation(Emitter, kw_only=True):
                 yield self._end(key, ts, "ok")
         elif line.subtype == "api_error":
             status = as_count(member(line.error, "status"))
-            words = f"API error {status}" if status else "The API did not answer"
-            yield self.note(key, ts, f"{words}; retry {as_count(line.retry_attempt) or 1}")
-        elif words := prompts.plain(as_text(line.content)):
-            yield self.note(key, ts, words)
+            text = f"API error {status}" if status else "The API did not answer"
+            yield self.note(key, ts, f"{text}; retry {as_count(line.retry_attempt) or 1}")
+        elif text := prompts.plain(as_text(line.content)):
+            yield self.note(key, ts, text)
 
     def _end(self, key: str, ts: int, status: Outcome) -> TurnEnded:
         self.state_ts = ts
         return self.turns.ended(self.at(key, ts, self._place_in_order(ts)), status)
 
-    def _prompt(self, line: Line, key: str, ts: int, words: str) -> Iterator[Event]:
-        yield self.turns.prompted(self._begin_turn(key, ts), words)
+    def _prompt(self, line: Line, key: str, ts: int, text: str) -> Iterator[Event]:
+        yield self.turns.prompted(self._begin_turn(key, ts), text)
         if not self.places.is_replaying and (parent := as_text(line.parent_uuid)):
             yield from self._rewind_to(digest(parent))
 
     def _rewind_to(self, parent: str) -> Iterator[Event]:
-        """A prompt that follows the same line as an earlier one replaces that one and all since."""
+        """A prompt with the same parent as an earlier prompt undoes that one and all after it."""
         parents = [each for each, _ in self.lineage]
         kept = parents.index(parent) if parent in parents else len(parents)
         for _, turn in self.lineage[kept:]:
             if turn != self.turn:
                 yield Undone(session=self.session, key=turn)
-        self.lineage = [*self.lineage[:kept], (parent, self.turn)][-_REWINDABLE:]
+        self.lineage = [*self.lineage[:kept], (parent, self.turn)][-_REWINDABLE_PROMPTS:]
 
-    def _notification(self, line: Line, key: str, ts: int, words: str) -> Iterator[Event]:
-        yield from self.tasks_ended(ts, words)
+    def _notification(self, line: Line, key: str, ts: int, text: str) -> Iterator[Event]:
+        yield from self.tasks_ended(ts, text)
         joins_input = self.turns.state == "prompted" and abs(ts - self.state_ts) < _TOGETHER_MS
         if not joins_input and not (line.is_meta and self.turns.state == "working"):
             self.turns.enter("prompted")
-            task = next((task for task, _ in prompts.notices(words)), None)
+            task = next((task for task, _ in prompts.notices(text)), None)
             yield Woke(**self._begin_turn(key, ts), task=task)
-        yield self.note(key, ts, words)
+        yield self.note(key, ts, text)
 
-    def _injected(self, kind: prompts.Kind, key: str, ts: int, words: str) -> Iterator[Event]:
+    def _injected(self, kind: prompts.Kind, key: str, ts: int, text: str) -> Iterator[Event]:
         state, pending = self.turns.state, self.turns.pending
-        if pending and kind == "output":  # the command ran locally, so a reply is no answer to it
+        if pending and kind == "output":  # the command ran locally, so it does not prompt the next reply
             self.turns.pending = replace(pending, prompt="")
-        at_rest = state == "ended" or (state == "stopped" and kind in ("command", "shell"))
-        if at_rest and (pending is None or kind == "command" or abs(ts - pending.ts) > _TOGETHER_MS):
+        is_idle = state == "ended" or (state == "stopped" and kind in ("command", "shell"))
+        if is_idle and (pending is None or kind == "command" or abs(ts - pending.ts) > _TOGETHER_MS):
             spot = self.at(digest(key), ts, self._place_in_order(ts))
-            self.turns.injected(spot, prompt=words if kind == "command" else "")
-        if words:
-            yield self.note(key, ts, words, "user" if kind == "prompt" else "system")
+            self.turns.injected(spot, prompt=text if kind == "command" else "")
+        if text:
+            yield self.note(key, ts, text, "user" if kind == "prompt" else "system")
         if kind == "interrupt":
             yield self._end(key, ts, "interrupted")
 
@@ -210,11 +220,11 @@ class Conversation(Emitter, kw_only=True):
         if kind == "tool_use":
             yield from self._call(line, block, ts)
         elif kind in ("thinking", "redacted_thinking"):
-            if words := as_text(block.get("thinking")):
-                yield self.said(key, ts, "thinking", words, self._place_in_order(ts))
-        elif (words := block_text(block)).strip():
+            if text := as_text(block.get("thinking")):
+                yield self.said(key, ts, "thinking", text, self._place_in_order(ts))
+        elif (text := block_text(block)).strip():
             self.reply_place = self._place_in_order(ts)
-            yield self.said(key, ts, "assistant", words, self.reply_place)
+            yield self.said(key, ts, "assistant", text, self.reply_place)
 
     def _call(self, line: Line, block: Json, ts: int) -> Iterator[Event]:
         call_id, name, arguments = as_text(block.get("id")), as_text(block.get("name")), block.get("input")
@@ -234,5 +244,5 @@ class Conversation(Emitter, kw_only=True):
         )
         if name in subagents.TOOLS and (prompt := as_text(member(arguments, "prompt"))):
             yield Spawned(
-                session=self.session, key=key, token=subagents.token(as_text(line.session_id), prompt)
+                session=self.session, key=key, token=subagents.link_key(as_text(line.session_id), prompt)
             )

@@ -17,24 +17,22 @@ from runfall.tail.reader import TOO_LARGE, Decoder
 _TIMED = ("user", "assistant", "system", "attachment", "progress", "call-started", "queue-operation")
 _UNTIMED = ("custom-title", "ai-title", "cost-state")
 _WITHOUT_SESSION = ("summary", "file-history-snapshot")
-_SIDECHAINS = 32  # at work at once in one file
-_TIPS = 12  # how far back in its sidechain a line's parent can be
-_HELD = 4
+_MAX_SIDECHAINS = 32  # running at once in one file
+_MAX_ORIGINS = 32
+_RECENT_UUIDS = 12  # how far back in its sidechain a line's parent can be
+_MAX_HELD_LINES = 4
 
-_RESULT = ResultFields(kind=("type", "tool_result"), call_id="tool_use_id", failed="is_error")
+_RESULT_FIELDS = ResultFields(kind=("type", "tool_result"), call_id="tool_use_id", failed="is_error")
 
 
-class Strand(Struct, kw_only=True, omit_defaults=True):
-    """A conversation, and what has been said of its session."""
+class Sidechain(Struct, kw_only=True, omit_defaults=True):
+    """A subagent's lines. Claude Code also runs subagents for itself, such as warm-ups, which stay hidden."""
 
-    talk: Conversation
-    agent: str = ""  # a subagent's id
-    tips: list[str] = []  # the latest uuids of a subagent that has none
-    # A subagent is shown from its prompt or else its first call. Warm-ups have "Warmup", or neither.
-    standing: Literal["unknown", "shown", "hidden"] = "shown"
-    held: list[Line] = []
-    introduced: bool = False
-    branch: str = ""
+    conversation: Conversation
+    agent: str  # its id
+    recent_uuids: list[str] = []  # where lines have no agent id, `parentUuid` ties them together
+    visibility: Literal["unknown", "shown", "hidden"] = "unknown"
+    held: list[Line] = []  # read while its visibility was unknown
 
 
 class TranscriptDecoder(Decoder):
@@ -42,22 +40,21 @@ class TranscriptDecoder(Decoder):
 
     file_id: str  # from the file's name
     named: bool = True  # if not, the file was renamed and its lines name the session
-    agent: str = ""  # for a subagent's own file
-    main: Strand | None = None
-    sidechains: list[Strand] = field(default_factory=list)
+    agent: str = ""  # the subagent's id, if this is a subagent's own file
+    main: Conversation | None = None
+    sidechains: list[Sidechain] = field(default_factory=list)
     queue: Queue = field(default_factory=Queue)
-    origins: list[str] = field(default_factory=list)
-    titled: bool = False
-    ts: int = 0
+    origins: list[str] = field(default_factory=list)  # the sessions that this one was forked from
+    has_custom_title: bool = False
+    ts: int = 0  # of the latest line that had one
 
-    def knows(self, record: Line) -> bool:
-        return bool(record.session_id) or record.type in _TIMED or record.type in _WITHOUT_SESSION
+    def knows(self, line: Line) -> bool:
+        return bool(line.session_id) or line.type in _TIMED or line.type in _WITHOUT_SESSION
 
-    def decode(self, record: Line) -> Iterator[Event]:
-        line = record
+    def decode(self, line: Line) -> Iterator[Event]:
         if line.type in _UNTIMED:
             if not self.agent:
-                yield from self._note(line, self._main(line).talk.session)
+                yield from self._title_or_cost(line, self._main(line).session)
         elif line.type in _TIMED:
             self.ts = epoch_ms(line.timestamp) or self.ts
             if not self.ts:
@@ -68,137 +65,144 @@ class TranscriptDecoder(Decoder):
                 yield from self._in_main(self._main(line), line)
 
     def refused(self, head: bytes, tail: bytes) -> Iterator[Event]:
-        inside = self.agent or b'"isSidechain":true' in head
-        strand = self.sidechains[-1] if inside and self.sidechains else self.main
-        result = _RESULT.recover(head, tail)
-        if result and strand and strand.standing == "shown":
+        conversation = self.main
+        if self.sidechains and (self.agent or b'"isSidechain":true' in head):
+            latest = self.sidechains[-1]
+            conversation = latest.conversation if latest.visibility == "shown" else None
+        if conversation and (result := _RESULT_FIELDS.recover(head, tail)):
             ts = result.ts or self.ts
             yield CallEnded(
-                session=strand.talk.session,
-                key=strand.talk.calls.answer(result.call_id, ts),
+                session=conversation.session,
+                key=conversation.calls.answer(result.call_id, ts),
                 ts=ts,
                 timing=Timing.STORED if result.ts else Timing.INFERRED,
                 status="error" if result.failed else "ok",
                 result=TOO_LARGE,
             )
 
-    def _main(self, line: Line) -> Strand:
-        session = self.main.talk.session if self.main else self.file_id
-        # Release 1 continues a session in a new file. Later ones copy it to a fork, old id and all.
+    def _main(self, line: Line) -> Conversation:
+        session = self.main.session if self.main else self.file_id
+        # Release 1 continues a session in a new file. Later ones copy its lines to a fork, with the old id.
         is_own = line.session_id == self.file_id
         if is_own or as_text(line.version).startswith("1.") or not (self.main or self.named):
             session = as_text(line.session_id) or session
-        if self.main is None or self.main.talk.session != session:
-            self.main = Strand(talk=Conversation(session=session))
+        if self.main is None or self.main.session != session:
+            self.main = Conversation(session=session)
         return self.main
 
-    def _sidechain(self, line: Line) -> Strand:
+    def _sidechain(self, line: Line) -> Sidechain:
         agent, parent = as_text(line.agent_id) or self.agent, as_text(line.parent_uuid)
         known = reversed(self.sidechains)
         if agent:
-            strand = next((each for each in known if each.agent == agent), None)
+            sidechain = next((each for each in known if each.agent == agent), None)
         else:
             latest = self.sidechains[-1] if parent and self.sidechains else None
-            strand = next((each for each in known if parent in each.tips), latest)
-        if strand is None:
-            agent = agent or as_text(line.uuid) or str(self.ts)
-            talk = Conversation(session=subagents.session_key(as_text(line.session_id), agent))
-            errand = agent.startswith(subagents.INTERNAL_IDS)
-            strand = Strand(talk=talk, agent=agent, standing="hidden" if errand else "unknown")
-            self.sidechains = [*self.sidechains, strand][-_SIDECHAINS:]
+            sidechain = next((each for each in known if parent in each.recent_uuids), latest)
+        if sidechain is None:
+            sidechain = _new_sidechain(as_text(line.session_id), agent or as_text(line.uuid) or str(self.ts))
+            self.sidechains = [*self.sidechains, sidechain][-_MAX_SIDECHAINS:]
         if not (line.agent_id or self.agent):
-            strand.tips = [*strand.tips, as_text(line.uuid)][-_TIPS:]
-        return strand
+            sidechain.recent_uuids = [*sidechain.recent_uuids, as_text(line.uuid)][-_RECENT_UUIDS:]
+        return sidechain
 
-    def _in_main(self, strand: Strand, line: Line) -> Iterator[Event]:
-        session = strand.talk.session
+    def _in_main(self, main: Conversation, line: Line) -> Iterator[Event]:
         for origin in (line.session_id, line.request_session_id, member(line.forked_from, "sessionId")):
-            if origin and origin != session and as_text(origin) and origin not in self.origins:
-                self.origins = [*self.origins, origin][-_SIDECHAINS:]
-                yield SessionSeen(session=session, copied_from=origin)
-        turn = strand.talk.turn
-        yield from self._line(strand, line, self.ts)
-        if strand.talk.turn != turn:
-            self.sidechains = [each for each in self.sidechains if not each.tips]
+            if origin and origin != main.session and as_text(origin) and origin not in self.origins:
+                self.origins = [*self.origins, origin][-_MAX_ORIGINS:]
+                yield SessionSeen(session=main.session, copied_from=origin)
+        turn = main.turn
+        yield from self._line(main, line, self.ts)
+        if main.turn != turn:  # a subagent without an id does not outlive its turn
+            self.sidechains = [each for each in self.sidechains if not each.recent_uuids]
 
-    def _in_sidechain(self, strand: Strand, line: Line) -> Iterator[Event]:
-        if strand.standing == "unknown":
-            yield from self._vet(strand, line)
-        if strand.standing == "shown":
-            held, strand.held = strand.held, []
+    def _in_sidechain(self, sidechain: Sidechain, line: Line) -> Iterator[Event]:
+        if sidechain.visibility == "unknown":
+            yield from self._classify(sidechain, line)
+        if sidechain.visibility == "shown":
+            held, sidechain.held = sidechain.held, []
             for earlier in held:
-                yield from self._line(strand, earlier, epoch_ms(earlier.timestamp) or self.ts)
-            yield from self._line(strand, line, self.ts)
+                yield from self._line(sidechain.conversation, earlier, epoch_ms(earlier.timestamp) or self.ts)
+            yield from self._line(sidechain.conversation, line, self.ts)
 
-    def _vet(self, strand: Strand, line: Line) -> Iterator[Event]:
+    def _classify(self, sidechain: Sidechain, line: Line) -> Iterator[Event]:
+        """Shows a sidechain at its first real prompt or call. A warm-up has neither."""
         content, root = member(line.message, "content"), as_text(line.session_id)
         prompt = content_text(content) if line.type == "user" and not line.is_meta else None
         calls = isinstance(content, list) and any(member(block, "type") == "tool_use" for block in content)
-        if prompt is not None and subagents.is_errand(prompt):
-            strand.standing = "hidden"
-        elif prompt is not None or calls or len(strand.held) == _HELD:
-            strand.standing = "shown"
+        if prompt is not None and subagents.is_internal_prompt(prompt):
+            sidechain.visibility = "hidden"
+        elif prompt is not None or calls or len(sidechain.held) == _MAX_HELD_LINES:
+            sidechain.visibility = "shown"
             yield SessionSeen(
-                session=strand.talk.session,
-                native_id=strand.agent,
-                parent=(self._main(line).talk.session if self.main else root) or None,
-                token=subagents.token(root, prompt) if prompt else None,
+                session=sidechain.conversation.session,
+                native_id=sidechain.agent,
+                parent=(self._main(line).session if self.main else root) or None,
+                token=subagents.link_key(root, prompt) if prompt else None,
             )
         elif line.type in ("user", "assistant"):
-            strand.held.append(line)
+            sidechain.held.append(line)
 
-    def _line(self, strand: Strand, line: Line, ts: int) -> Iterator[Event]:
-        talk, kind = strand.talk, line.type
-        if not strand.introduced or (line.git_branch and line.git_branch != strand.branch):
-            yield _introduce(strand, line, ts)
-        key = talk.begin_line(line, ts)
-        if kind == "assistant":
-            yield from talk.assistant(line, key, ts)
-        elif kind == "user":
-            yield from talk.user(line, key, ts)
-        elif kind == "system":
-            yield from talk.system(line, key, ts)
-        elif kind == "queue-operation":
-            yield from self.queue.apply(talk, line, ts)
-        elif kind == "attachment":
-            yield from _attachment(talk, line, key, ts)
-        elif kind == "progress":
-            yield from _progress(talk, line, ts)
-        elif (call := talk.calls.running(as_text(line.tool_use_id))) and (name := as_text(line.name)):
-            yield CallBegan(session=talk.session, key=call, ts=ts, exec_ts=ts, name=name, input=line.input)
+    def _line(self, conversation: Conversation, line: Line, ts: int) -> Iterator[Event]:
+        if not conversation.has_cwd or (line.git_branch and line.git_branch != conversation.branch):
+            yield conversation.describe(line, ts)
+        key = conversation.begin_line(line, ts)
+        match line.type:
+            case "assistant":
+                yield from conversation.assistant(line, key, ts)
+            case "user":
+                yield from conversation.user(line, key, ts)
+            case "system":
+                yield from conversation.system(line, key, ts)
+            case "queue-operation":
+                yield from self.queue.apply(conversation, line, ts)
+            case "attachment":
+                yield from _attachment(conversation, line, key, ts)
+            case "progress":
+                yield from _progress(conversation, line, ts)
+            case "call-started":
+                yield from _call_started(conversation, line, ts)
 
-    def _note(self, line: Line, session: str) -> Iterator[Event]:
+    def _title_or_cost(self, line: Line, session: str) -> Iterator[Event]:
         if title := as_text(line.custom_title):
-            self.titled = True
+            self.has_custom_title = True
             yield SessionSeen(session=session, title=title)
-        elif (title := as_text(line.ai_title)) and not self.titled:
+        elif (title := as_text(line.ai_title)) and not self.has_custom_title:
             yield SessionSeen(session=session, title=title)
         # A fork's total includes that of its origin, which would then count twice.
         elif (cost := as_dollars(line.total_cost)) is not None and not self.origins:
             yield SessionSeen(session=session, cost_usd=cost)
 
 
-def _introduce(strand: Strand, line: Line, ts: int) -> SessionSeen:
-    """The folder is the one that the session began in, wherever its shell goes later."""
-    cwd = None if strand.introduced else as_text(line.cwd) or None
-    strand.introduced |= cwd is not None
-    strand.branch = as_text(line.git_branch)
-    return SessionSeen(session=strand.talk.session, created_ts=ts, cwd=cwd, git_branch=strand.branch or None)
+def _new_sidechain(root: str, agent: str) -> Sidechain:
+    return Sidechain(
+        conversation=Conversation(session=subagents.session_key(root, agent)),
+        agent=agent,
+        visibility="hidden" if agent.startswith(subagents.INTERNAL_IDS) else "unknown",
+    )
 
 
-def _attachment(talk: Conversation, line: Line, key: str, ts: int) -> Iterator[Event]:
+def _attachment(conversation: Conversation, line: Line, key: str, ts: int) -> Iterator[Event]:
     if not isinstance(line.attachment, Attachment) or line.attachment.type != "queued_command":
         return
-    words = content_text(line.attachment.prompt)
-    if prompts.is_notification(words):
-        yield from talk.tasks_ended(ts, words)
-        yield talk.note(key, ts, words)
-    elif words:
-        yield talk.typed_mid_turn(ts, words)
+    text = content_text(line.attachment.prompt)
+    if prompts.is_notification(text):
+        yield from conversation.tasks_ended(ts, text)
+        yield conversation.note(key, ts, text)
+    elif text:
+        yield conversation.typed_mid_turn(ts, text)
 
 
-def _progress(talk: Conversation, line: Line, ts: int) -> Iterator[Event]:
-    session, data, call = talk.session, line.data, talk.calls.running(as_text(line.parent_call))
+def _call_started(conversation: Conversation, line: Line, ts: int) -> Iterator[Event]:
+    call, name = conversation.calls.running(as_text(line.tool_use_id)), as_text(line.name)
+    if call and name:
+        yield CallBegan(
+            session=conversation.session, key=call, ts=ts, exec_ts=ts, name=name, input=line.input
+        )
+
+
+def _progress(conversation: Conversation, line: Line, ts: int) -> Iterator[Event]:
+    session, data = conversation.session, line.data
+    call = conversation.calls.running(as_text(line.parent_call))
     if not (isinstance(data, Progress) and call):
         return
     if data.type == "agent_progress" and (agent := as_text(data.agent_id)):

@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-_HOST_NAMESPACE = "pid:[4026531836]"  # the kernel gives the first one this number
+_HOST_NAMESPACE = "pid:[4026531836]"  # the kernel's number for the initial pid namespace
 _CLOCK_SLACK_MS = 5000
 
 
 def is_running(pid: int, start: str, domain: str, started_ts: int) -> bool | None:
-    """`None` if it cannot be seen from here: a pid means nothing in another container or machine."""
+    """Returns `None` for a process in another container or on another machine, as its pid is not ours."""
     if sys.platform == "linux":
         ticks = _start_ticks(pid)
         if start and ticks == start:

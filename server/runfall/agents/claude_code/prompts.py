@@ -1,4 +1,4 @@
-"""Tells what a person typed from what Claude Code put in their mouth."""
+"""Tells what a person typed from what Claude Code wrote in the user's role."""
 
 import re
 from collections.abc import Iterator
@@ -91,7 +91,7 @@ def _inside(text: str, tag: str) -> str:
 
 
 def _unwrapped(text: str) -> str:
-    """Without the editor's context and the reminders that come before or after it."""
+    """Strips the editor's context and the reminders from both ends of a prompt."""
     start = 0
     while wrapper := _WRAPPER.match(text, start):
         closing = f"</{wrapper[1]}>"

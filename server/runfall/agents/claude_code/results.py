@@ -1,4 +1,4 @@
-"""How a call ended, and what its result says of subagents and background work."""
+"""Reads a tool's result: its status, and the subagents and background work that it names."""
 
 import re
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ def events(spot: Spot, line: Line, block: Json) -> Iterator[Event]:
 
 
 def _failure(line: Line, result: str, exit_code: int | None) -> CallOutcome:
-    """The fields tell where a release has them, as Esc and a denial share their text."""
+    """Classifies a failed call. Fields go before text, since Esc and a denial have the same text."""
     if line.tool_call_ended == "stopped_during_run" or line.tool_denial_kind in ("interrupted", "cancelled"):
         return "interrupted"
     if line.tool_denial_kind:
@@ -79,7 +79,7 @@ def _apply_details(ended: CallEnded, details: Details, root: str) -> Iterator[Ev
     ended.task = (agent if status == "async_launched" else as_text(details.background_task_id)) or None
     if details.interrupted is True and not ended.task and ended.status != "denied":
         ended.status = "interrupted"
-    # Looking at background work, or stopping it, tells of its end where no notification does.
+    # A call that polls or stops background work may be the only record of that work's end.
     task = as_text(details.shell_id)
     if details.task:
         task, status = as_text(member(details.task, "task_id")), as_text(member(details.task, "status"))

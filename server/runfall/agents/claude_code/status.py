@@ -1,4 +1,4 @@
-"""Reads `sessions/<pid>.json`, in which a running Claude Code says whether it works, waits or rests."""
+"""Reads `sessions/<pid>.json`, in which a running Claude Code says whether it is busy, waiting or idle."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,8 +25,8 @@ _LIVENESS_MS = 1000
 _MID_WRITE_MS = 1000
 
 
-class Claim(msgspec.Struct, rename="camel", omit_defaults=True):
-    """One process's word on one session."""
+class Status(msgspec.Struct, rename="camel", omit_defaults=True):
+    """What one process reports about its session."""
 
     pid: int
     session_id: str
@@ -39,7 +39,7 @@ class Claim(msgspec.Struct, rename="camel", omit_defaults=True):
 
     @property
     def in_dialog(self) -> bool:
-        """A menu that the person opened, which is no question to them."""
+        """Whether the person has opened a menu. That is reported as waiting, but asks nothing of them."""
         return self.status == "waiting" and self.waiting_for == "dialog open"
 
     @property
@@ -57,16 +57,16 @@ class StatusReader(Reader):
     def __init__(self, path: Path) -> None:
         self.interval_ms = _LIVENESS_MS
         self._path = path
-        self._claim: Claim | None = None
+        self._status: Status | None = None
         self._running: bool | None = None
         self._place = 0
 
     def restore(self, saved: bytes) -> None:
-        shape = tuple[Claim | None, bool | None, int]
-        self._claim, self._running, self._place = msgspec.json.decode(saved, type=shape)
+        shape = tuple[Status | None, bool | None, int]
+        self._status, self._running, self._place = msgspec.json.decode(saved, type=shape)
 
     def poll(self, now: int) -> bool:
-        return self._claim is not None and self._claim.is_running() is not self._running
+        return self._status is not None and self._status.is_running() is not self._running
 
     def read(self, now: int) -> Slice:
         try:
@@ -75,74 +75,74 @@ class StatusReader(Reader):
             mid_write = abs(now - self._path.stat().st_mtime * 1000) < _MID_WRITE_MS
             events, problems = [], [] if mid_write else [skips.problem(self._path, "damaged")]
         self.interval_ms = _LIVENESS_MS if self._running and not problems else None
-        saved = msgspec.json.encode((self._claim, self._running, self._place))
+        saved = msgspec.json.encode((self._status, self._running, self._place))
         return Slice(events=events, saved=saved, problems=problems)
 
     def gone(self, now: int) -> Sequence[Event]:
         return self._observed(self._closed(now), now)
 
     def _observed(self, presences: Iterable[Presence], now: int) -> list[Presence]:
-        """Orders them by when they were observed. Their own times go back when another process takes over."""
+        """Places presences by the time of reading, as their own times go back when a process takes over."""
         presences = list(presences)
         for presence in presences:
             presence.place = self._place = max(place_at(now), self._place + 1)
         return presences
 
     def _closed(self, now: int) -> Iterable[Presence]:
-        return self._left(self._claim, now) if self._claim and self._running is not False else ()
+        return self._left(self._status, now) if self._status and self._running is not False else ()
 
-    def _take(self, claim: Claim, now: int) -> Iterator[Presence]:
-        old, was_running = self._claim, self._running
-        running = claim.is_running()
-        if old and (old.session_id, old.started_at) != (claim.session_id, claim.started_at):
+    def _take(self, status: Status, now: int) -> Iterator[Presence]:
+        old, was_running = self._status, self._running
+        running = status.is_running()
+        if old and (old.session_id, old.started_at) != (status.session_id, status.started_at):
             yield from self._closed(now)  # as after /clear
-        elif old and running is None and was_running is not None and claim == old:
-            running = False  # we saw it, and now do not
-        elif old and old.state == "idle" and claim.in_dialog:
-            claim = old
-        self._claim, self._running = claim, running
+        elif old and running is None and was_running is not None and status == old:
+            running = False  # it was visible before, so it has exited
+        elif old and old.state == "idle" and status.in_dialog:
+            status = old
+        self._status, self._running = status, running
         if running is not False:
-            yield _presence([(claim, running), *self._others(claim.session_id)], now)
-        elif was_running is not False or claim != old:
-            yield from self._left(claim, now)
+            yield _presence([(status, running), *self._others(status.session_id)], now)
+        elif was_running is not False or status != old:
+            yield from self._left(status, now)
 
-    def _left(self, claim: Claim, now: int) -> Iterator[Presence]:
-        """Work that began since another process took up the session may be that one's, so it goes on."""
-        others = list(self._others(claim.session_id))
+    def _left(self, status: Status, now: int) -> Iterator[Presence]:
+        """Reports a process as gone. Work that began after another one opened the session stays open."""
+        others = list(self._others(status.session_id))
         ts = min((other.started_at for other, _ in others), default=now)
-        yield Presence(session=claim.session_id, ts=ts, state="gone")
+        yield Presence(session=status.session_id, ts=ts, state="gone")
         if others:
             yield _presence(others, now)
 
-    def _others(self, session: str) -> Iterator[tuple[Claim, bool | None]]:
+    def _others(self, session: str) -> Iterator[tuple[Status, bool | None]]:
         """The other processes that have this session open and are not known to be dead."""
         with suppress(OSError):
             for path in sorted(self._path.parent.iterdir()):
                 if path != self._path and FILE_NAME.fullmatch(path.name) and path.is_file():
                     with suppress(OSError, ValueError):
-                        claim = _load(path)
-                        if claim.session_id == session and (running := claim.is_running()) is not False:
-                            yield claim, running
+                        status = _load(path)
+                        if status.session_id == session and (running := status.is_running()) is not False:
+                            yield status, running
 
 
-def _load(path: Path) -> Claim:
+def _load(path: Path) -> Status:
     with path.open("rb") as file:
-        claim: Claim = parse(file.read(_MAX_BYTES), Claim)
-    return claim
+        status: Status = parse(file.read(_MAX_BYTES), Status)
+    return status
 
 
-def _presence(claims: list[tuple[Claim, bool | None]], now: int) -> Presence:
-    """Of processes that we can see, the most urgent speaks. Of the rest, any but the latest may be dead."""
-    if seen := [claim for claim, running in claims if running]:
-        claim = max(seen, key=lambda each: (_URGENCY.index(each.state), each.status_updated_at or 0))
+def _presence(statuses: list[tuple[Status, bool | None]], now: int) -> Presence:
+    """Reports the most urgent visible process, or else the latest one, since the older ones may be dead."""
+    if seen := [status for status, running in statuses if running]:
+        status = max(seen, key=lambda each: (_URGENCY.index(each.state), each.status_updated_at or 0))
     else:
-        claim = max(
-            (claim for claim, _ in claims), key=lambda each: each.status_updated_at or each.started_at
+        status = max(
+            (status for status, _ in statuses), key=lambda each: each.status_updated_at or each.started_at
         )
     return Presence(
-        session=claim.session_id,
-        ts=claim.status_updated_at or claim.started_at or now,
-        state=claim.state,
-        waiting_for=claim.waiting_for if claim.state == "waiting" else None,
+        session=status.session_id,
+        ts=status.status_updated_at or status.started_at or now,
+        state=status.state,
+        waiting_for=status.waiting_for if status.state == "waiting" else None,
         alive=bool(seen),
     )

@@ -9,23 +9,23 @@ from runfall.events import Event, SessionSeen, Spawned
 from runfall.tail.reader import Decoder
 
 TOOLS = ("Agent", "Task")
-# Claude Code's own errands, which nobody asked for.
+# Subagents that Claude Code starts for its own purposes.
 INTERNAL_IDS = ("aprompt_suggestion-", "acompact-", "aside_question-")
 
 _UNIQUE_LENGTH = 16
 
 
 def session_key(root: str, agent: str) -> str:
-    """Older releases give ids of seven digits, which repeat in a long history."""
+    """Qualifies a short id by its root session. Older releases use seven digits, which can collide."""
     return agent if len(agent) >= _UNIQUE_LENGTH else f"{root}/{agent}"
 
 
-def token(root: str, prompt: str) -> str:
-    """What a call and its subagent have in common before any id is written."""
+def link_key(root: str, prompt: str) -> str:
+    """Links a call to its subagent by their shared prompt, as the subagent's id is written only later."""
     return f"{root} {digest(prompt.strip())}"
 
 
-def is_errand(prompt: str) -> bool:
+def is_internal_prompt(prompt: str) -> bool:
     return prompt == "Warmup" or prompt.startswith("[SUGGESTION MODE")
 
 

@@ -29,10 +29,10 @@ from runfall.tail.places import LATE_MS
 
 _NESTED_ID = "exec-"
 _RANDOM_ID_CHARS = 24
-_KEPT_PROCESSES = 64  # a legacy rollout never tells the end of one that is not polled
+_KEPT_PROCESSES = 64  # a legacy rollout records a process's end only if it is polled
 _KEPT_SCRIPTS = 8
 _COMMAND_CHARS = 100
-_HELD_BACK_MS = 1000
+_HELD_BACK_MS = 1000  # an output written this long after its command ended was waiting for another
 _UNCOUNTED_MS = 150  # a command's wall time leaves out its first moments
 
 
@@ -86,7 +86,7 @@ class Calls(CallTracker[Call], kw_only=True):
             call.queued, call.polls = bool(self.open_calls()), polls
             call.command = label or _command(arguments)
             self.add(call)
-        else:  # the provider ran it, and it is written once it is over
+        else:  # the provider ran this tool, and the request is written once it has ended
             yield CallEnded(**spot, status="error" if request.status == "failed" else "ok")
 
     def answered(self, thread: Thread, call_id: str, content: Any, ts: int) -> Iterator[Event]:
@@ -108,14 +108,14 @@ class Calls(CallTracker[Call], kw_only=True):
             waited=output.status == "denied" and "user" in output.text,
         )
         if call and not call.abandoned:
-            yield from _true_times(thread, call, output, ended, self.written_late)
+            yield from _correct_times(thread, call, output, ended, self.written_late)
             yield from self._follow_background(thread, call, output, ended)
         yield ended
 
     def completed(
         self, thread: Thread, completion: Completion, ts: int, *, late: bool = False
     ) -> Iterator[Event]:
-        """An item may come `late`, in another turn than its call. That of an interrupted call is left out."""
+        """Decodes a tool's item. A `late` one is from an earlier turn, and can only end background work."""
         item = completion.item
         end_ts = completion.completed_at_ms or ts
         call = _owner(item, self.yielded if late else [*self.open_calls(), *self.yielded])
@@ -180,7 +180,7 @@ class Calls(CallTracker[Call], kw_only=True):
         item = completion.item
         start_ts = completion.started_at_ms or end_ts - (item.duration.ms if item.duration else 0)
         script = script_that_ran(self.scripts, start_ts, items.command_of(item))
-        if thread.places.is_ahead or end_ts > thread.places.clock + LATE_MS:  # its times are off the clock
+        if thread.places.is_ahead or end_ts > thread.places.clock + LATE_MS:  # its times cannot order it
             place = thread.places.next(thread.places.clock)
         else:
             place = script.next_place(start_ts) if script else place_at(start_ts)
@@ -215,10 +215,10 @@ def _item_ended(spot: Spot, completion: Completion, status: CallOutcome) -> Iter
     )
 
 
-def _true_times(
+def _correct_times(
     thread: Thread, call: Call, output: Output, ended: CallEnded, written_late: bool
 ) -> Iterator[Event]:
-    """Without an item, the wall time is all that tells when a tool really began or ended."""
+    """Corrects the start or the end of a call that has no item, from the wall time in its output."""
     if output.wall_ms is None or call.completed:
         return
     if written_late:
@@ -230,10 +230,10 @@ def _true_times(
 
 
 def _owner(item: Item, calls: list[Call]) -> Call | None:
-    """Of the calls with its id, the first that still lacks an item and, if any does, names its command."""
+    """Finds an item's call by id. It prefers a call that has no item yet, then one with the same command."""
     command = items.command_of(item)[:_COMMAND_CHARS]
-    namesakes = (call for call in calls if call.id == item.id)
-    return min(namesakes, key=lambda call: (call.completed, call.command != command), default=None)
+    same_id = (call for call in calls if call.id == item.id)
+    return min(same_id, key=lambda call: (call.completed, call.command != command), default=None)
 
 
 def _spot(thread: Thread, call: Call) -> Spot:

@@ -21,16 +21,16 @@ from runfall.events import Event, Rewound, SessionSeen, TaskEnded
 from runfall.tail.reader import TOO_LARGE, Decoder
 
 _LINE_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "compacted")
-_ITEMS_SAID_ELSEWHERE = ("AgentMessage", "Reasoning", "ContextCompaction")
-_WRITES_CALLS_AT_ONCE = (0, 98)  # the earliest release that is known to
-_RESULT = ResultFields(kind=("type", r"\w+_output"), call_id="call_id")
+_DUPLICATE_ITEMS = ("AgentMessage", "Reasoning", "ContextCompaction")  # other lines hold the same
+_WRITES_CALLS_AT_ONCE = (0, 98)  # the earliest release known to write a call before it has ended
+_RESULT_FIELDS = ResultFields(kind=("type", r"\w+_output"), call_id="call_id")
 
 
 class RolloutDecoder(Decoder, kw_only=True):
     record_type: ClassVar[Any] = records.Line
 
     thread: Thread
-    follows_revert: bool = False  # by its name; after a revert of the first turn, nothing else tells
+    follows_revert: bool = False  # from the file's name, the only sign of a revert of the first turn
     history: History = field(default_factory=History)
     turns: Turns = field(default_factory=Turns)
     calls: Calls = field(default_factory=Calls)
@@ -66,13 +66,13 @@ class RolloutDecoder(Decoder, kw_only=True):
         return [SessionSeen(session=self.thread.session, model=context.model, cwd=context.cwd)]
 
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
-        result = _RESULT.recover(head, tail)
+        result = _RESULT_FIELDS.recover(head, tail)
         if not (result and result.ts and self.thread.session) or self.history.skipping:
             return ()
         return self.calls.answered(self.thread, result.call_id, TOO_LARGE, result.ts)
 
     def _header(self, header: records.Header, line: records.Line) -> Iterator[Event]:
-        """Only the first describes the file. Any other opens the history that was copied into it."""
+        """The first header describes the file. A later one begins history that was copied into it."""
         self.turns.origin = header.id
         if self.history.format:
             self.history.note_copy(header)
@@ -88,7 +88,7 @@ class RolloutDecoder(Decoder, kw_only=True):
             git_branch=header.git.branch if header.git else None,
             created_ts=line.ts,
             parent=header.parent,
-            token=subagents.spawn_token(header.parent, path) if header.parent and path else None,
+            token=subagents.link_key(header.parent, path) if header.parent and path else None,
             copied_from=None if header.parent else header.forked_from_id,
         )
         if line.ordinal is not None and (header.history_base or self.follows_revert):
@@ -128,14 +128,14 @@ class RolloutDecoder(Decoder, kw_only=True):
                 return self._prompt(texts.prompt_of(content), ts)
             case {"type": "SubAgentActivity", "kind": "completed", "agent_path": str(path)}:
                 return [TaskEnded(session=self.thread.session, task=path, ts=ts)]
-            case {"type": kind} if kind in _ITEMS_SAID_ELSEWHERE:
+            case {"type": kind} if kind in _DUPLICATE_ITEMS:
                 return ()
         completion = records.read(payload, records.Completion)
         late = self.turns.marked and completion.turn_id not in (None, self.thread.turn)
         return self.calls.completed(self.thread, completion, ts, late=late)
 
     def _prompt(self, text: str, ts: int) -> Iterator[Event]:
-        if not self.turns.marked:  # then nothing else tells that the turn before is over
+        if not self.turns.marked:  # without markers, only a prompt shows that the last turn is over
             yield from self.calls.end_turn(self.thread, ts)
         yield from self.turns.prompt(self.thread, text, ts)
 

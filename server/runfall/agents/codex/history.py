@@ -16,7 +16,7 @@ _REMEMBERED_TURNS = 200
 class History(Struct, kw_only=True, omit_defaults=True):
     format: str = ""  # known once the header has been read
     migrated: bool = False
-    subagent: str | None = None  # its id, until its own lines begin
+    subagent: str | None = None  # the subagent's id, until its own lines begin
     skipping: bool = False
     own_from_ordinal: int | None = None
 
@@ -38,7 +38,7 @@ class History(Struct, kw_only=True, omit_defaults=True):
         return self.skipping
 
     def _begins_own_history(self, thread_id: str, line: Line) -> bool:
-        """The ordinal alone will not do: a migration sets it to the end of the file."""
+        """Also compares turn ids, because a migration sets `own_from_ordinal` to the end of the file."""
         if self.own_from_ordinal is not None and (line.ordinal or 0) >= self.own_from_ordinal:
             return True
         if not (turn_id := _started_turn(line)):
@@ -48,7 +48,7 @@ class History(Struct, kw_only=True, omit_defaults=True):
 
 
 class Replay(Struct, kw_only=True, omit_defaults=True):
-    """A turn that begins again is a copy, and so is what follows it, up to the newest line so far."""
+    """Detects lines that are written again: from a repeated turn start until a line with a new time."""
 
     turns: list[int] = []  # checksums of their ids
     newest_ts: int = 0

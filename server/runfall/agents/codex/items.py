@@ -1,4 +1,4 @@
-"""Reads a completed item: a tool's own account of what it did, and the only trace of a nested call."""
+"""Reads a completed item: a tool's own record of its work, and the only trace of a nested call."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def status_of(item: Item, *, outlived_call: bool = False) -> CallOutcome:
 
 
 def from_legacy(end: LegacyEnd) -> Completion:
-    """The same as a paginated rollout would have it."""
+    """Converts a legacy end event to the item that a paginated rollout would have."""
     item = Item("FileChange", end.call_id, end.status, end.duration, changes=end.changes, stdout=end.stdout)
     if call := end.invocation:
         item.type = "McpToolCall"
@@ -44,7 +44,7 @@ def result_of(item: Item) -> str | None:
 
 
 def approved_ts(completion: Completion) -> int | None:
-    """When a command began, if it waited for approval: that is in an item's span, not in its duration."""
+    """When a command began, if it waited for approval. The wait is the item's span minus its duration."""
     item, start, end = completion.item, completion.started_at_ms, completion.completed_at_ms
     if item.type != "CommandExecution" or item.duration is None or start is None or end is None:
         return None

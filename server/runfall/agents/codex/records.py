@@ -12,12 +12,12 @@ T = TypeVar("T")
 
 
 def read(payload: Any, shape: type[T]) -> T:
-    """Like `agents.fields`, it takes 16.0 or "16" for 16. Raises `ValueError` for another shape."""
+    """Converts a payload, accepting 16.0 or "16" for 16. Raises `ValueError` if it has another shape."""
     return convert(payload, shape, strict=False)
 
 
 class Line(Struct):
-    """Any JSON object passes for one, so that a strange file is reported as strange and not as damaged."""
+    """Any JSON object is a valid line, so that a foreign file is reported as unknown and not as damaged."""
 
     timestamp: Any = None  # when it was written
     type: str = ""
@@ -57,7 +57,7 @@ class Header(Struct):
 
     @property
     def parent(self) -> str | None:
-        """Only a subagent has one. A person's fork has not."""
+        """The parent thread of a subagent. A fork has none."""
         return self.spawn_fact("parent_thread_id") or self.parent_thread_id
 
     def spawn_fact(self, name: str) -> str | None:
@@ -106,7 +106,7 @@ class Request(Struct):
 
 
 class Response(Struct):
-    """What the model is told of a tool's work."""
+    """A tool's output, as it was sent to the model."""
 
     call_id: str | None = None
     output: Any = None
@@ -123,7 +123,7 @@ class Duration(Struct):
 
 
 class Item(Struct):
-    """A tool's own account of its work. Which fields it has depends on its `type`."""
+    """A tool's own record of its work. Which fields it has depends on its `type`."""
 
     type: str
     id: str

@@ -39,7 +39,7 @@ class Output:
     status: CallOutcome = "ok"
     exit_code: int | None = None
     wall_ms: int | None = None
-    has_header: bool = False  # so it is the tool that speaks, not Codex
+    has_header: bool = False  # so the text is the tool's output, not a message from Codex
     handle: str | None = None  # by which the model can poll a process or a script that still runs
 
 
@@ -59,7 +59,7 @@ def read_output(output: Any) -> Output:
 
 
 def polled_handle(tool: str, arguments: Any) -> str | None:
-    """The `Output.handle` that a call asks after."""
+    """The `Output.handle` that a call polls."""
     match tool, arguments:
         case "write_stdin", {"session_id": int() | str() as number}:
             return f"session {number}"
@@ -90,7 +90,7 @@ def _from_json(text: str) -> Output | None:
 
 
 def _without_block_list(body: str) -> str:
-    """Older releases spell an MCP tool's content blocks as JSON."""
+    """Unpacks an MCP tool's content blocks, which older releases write as JSON text."""
     if not body.startswith('[{"type":"text"'):
         return body
     try:

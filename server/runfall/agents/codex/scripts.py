@@ -1,4 +1,4 @@
-"""Code mode: the model writes JavaScript that calls tools, and these nested calls name no script."""
+"""Code mode: the model writes JavaScript that calls tools. A nested call does not name its script."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _STEP = re.compile(
     r"|\btools\.(?:mcp__)?(?P<tool>\w+)\s*\(",
     re.DOTALL,
 )
-_TOLD_BY_INPUT = ("exec_command", "apply_patch")
+_LABELLED_BY_INPUT = ("exec_command", "apply_patch")
 
 
 class Script(Struct, kw_only=True, omit_defaults=True):
@@ -30,20 +30,20 @@ class Script(Struct, kw_only=True, omit_defaults=True):
     nested: int = 0
 
     def next_place(self, start_ts: int) -> int:
-        """Nested calls are written as they end, but stand in the order in which they began."""
+        """Places a nested call by its start, though nested calls are written in the order of their ends."""
         self.nested += 1
         return max(place_at(start_ts), self.place) + self.nested
 
 
 def script_label(source: str) -> str:
-    """What a script runs, edits and calls, or else its first line of code."""
+    """Lists a script's commands, patched files and tools. Without any, it gives the first line of code."""
     steps = " · ".join(dict.fromkeys(_steps(source)))
     code = (line.strip() for line in source.splitlines())
     return (steps or next((line for line in code if line and not line.startswith("//")), ""))[:_LABEL_CHARS]
 
 
 def script_that_ran(scripts: list[Script], start_ts: int, command: str) -> Script | None:
-    """Of the scripts that were running then, the one that names the command, or else the newest."""
+    """Finds a nested call's script: of those running at its start, the one with its command or the newest."""
     begun = [script for script in reversed(scripts) if script.start_ts <= start_ts]
     running = [script for script in begun if script.end_ts is None or start_ts <= script.end_ts]
     naming = [script for script in running if command and _one_line(command)[:60] in script.label]
@@ -56,7 +56,7 @@ def _steps(source: str) -> Iterator[str]:
             yield _one_line(_string_value(step["command"]))
         elif step["file"]:
             yield f"patch {step['file']}"
-        elif step["tool"] not in _TOLD_BY_INPUT:
+        elif step["tool"] not in _LABELLED_BY_INPUT:
             yield step["tool"].replace("__", " ")
 
 

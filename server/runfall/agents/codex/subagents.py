@@ -1,4 +1,4 @@
-"""What a parent's rollout says of its subagents. The first kind goes by its id, the second by a path."""
+"""Reads what a parent's rollout says of its subagents. It names each by a thread id or by a task path."""
 
 from runfall.agents.fields import Json, json_object
 from runfall.events import CallEnded, Event, Outcome, Spawned, TaskEnded
@@ -9,7 +9,7 @@ WAIT_TOOL = "wait_agent"
 _FINAL_STATES: dict[str, Outcome] = {"completed": "ok", "errored": "error", "shutdown": "interrupted"}
 
 
-def spawn_token(parent: str, path: str) -> str:
+def link_key(parent: str, path: str) -> str:
     return f"{parent}{path}"
 
 
@@ -21,14 +21,14 @@ def launched(spawn: CallEnded, linked: bool) -> list[Event]:
             link = Spawned(session=spawn.session, key=spawn.key, child=child)
         case {"task_name": str(path)}:
             spawn.task = path
-            link = Spawned(session=spawn.session, key=spawn.key, token=spawn_token(spawn.session, path))
+            link = Spawned(session=spawn.session, key=spawn.key, token=link_key(spawn.session, path))
         case _:
             return []
     return [] if linked else [link]
 
 
 def reported_ends(session: str, report: str, ts: int) -> list[TaskEnded]:
-    """The subagents that the output of a wait, or a notification, calls finished."""
+    """The subagents that a notification, or the output of a wait, reports as finished."""
     states: Json = {}
     match json_object(
         report.removeprefix("<subagent_notification>").removesuffix("</subagent_notification>")

@@ -19,7 +19,7 @@ def typed_text(prompt: str) -> str:
 
 
 def prompt_of(content: Any) -> str:
-    """What was typed, or else what was attached."""
+    """The typed text of a prompt, or its attachments if it has no text."""
     typed = [block for block in content if isinstance(block, dict) and "text" in block]
     return typed_text(text_of(typed)) or text_of(content)
 
@@ -29,12 +29,12 @@ def error_text(error: Any) -> str:
 
 
 def is_notice(text: str) -> bool:
-    """Whether a user-role message tells what happened. The others repeat prompts or set the scene."""
+    """Whether a user-role message reports an event. The others repeat a prompt or give context."""
     return text.startswith(_NOTICES)
 
 
 def agent_note(content: Any) -> tuple[str, str]:
-    """The type and the text of a note between agents. Ciphertext gives way to the name of the task."""
+    """The type and the text of a note between agents. An encrypted note shows the task's name."""
     head, _, payload = text_of(content).partition("Payload:\n")
     fields = dict(re.findall(r"^([\w ]+): (.*)$", head, re.MULTILINE))
     text = payload.strip() or fields.get("Task name", head).rpartition("/")[2]

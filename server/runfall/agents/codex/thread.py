@@ -1,4 +1,4 @@
-"""Where in its thread a rollout has got to, and the keys and places that follow from that.
+"""Tracks a rollout's current turn, and builds keys and places from it.
 
 Keys are built from the turn and from counts within it, never from times, ordinals or item ids: a fork
 stamps its copy anew, and a migration renumbers the lines and the items.
@@ -26,6 +26,6 @@ class Thread(Emitter, kw_only=True):
         return f"{self.turn or self.session}/{name}"
 
     def next_key(self, name: str) -> str:
-        """The key of this turn's next thing that is called `name`."""
+        """Returns a new key in this turn. The second and later uses of `name` are numbered."""
         self.counts[name] = self.counts.get(name, 0) + 1
         return self.key(name if self.counts[name] == 1 else f"{name}/{self.counts[name]}")

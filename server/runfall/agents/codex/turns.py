@@ -1,4 +1,4 @@
-"""Turns, and all that is said in them."""
+"""Decodes turn markers, prompts and messages. Codex records its turns, so it needs no `TurnTracker`."""
 
 import zlib
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from runfall.agents.codex.records import Message, TurnMarker
 from runfall.agents.codex.thread import Thread
 from runfall.events import Event, Outcome, Prompted, Speaker, TurnEnded, Undone, Woke
 
-_MADE_UP_TURN = "rollout-"  # a migration adds markers to rollouts that had none, and ends turns too late
+_MIGRATED_TURN = "rollout-"  # begins the ids of markers added by a migration, which end turns too late
 _UNDOABLE_TURNS = 50
 
 
@@ -19,18 +19,18 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
     prompted: bool = False
     answered: bool = False  # the model has spoken or called in this turn
     origin: str = ""  # the thread that the history began in
-    unmarked: int = 0
-    undoable: list[str] = []
+    unmarked: int = 0  # counts the turns that had no marker
+    undoable: list[str] = []  # the keys of the latest prompts
 
     def started(self, thread: Thread, marker: TurnMarker, ts: int) -> Iterator[Event]:
-        if marker.turn_id and not marker.turn_id.startswith(_MADE_UP_TURN):
+        if marker.turn_id and not marker.turn_id.startswith(_MIGRATED_TURN):
             self._begin(thread, marker.turn_id, ts)
             self.marked = True
             yield Woke(**thread.turn_spot())
 
     def ended(self, thread: Thread, marker: TurnMarker, ts: int) -> Iterator[Event]:
         aborted = marker.type == "turn_aborted"
-        if not aborted and (marker.turn_id or "").startswith(_MADE_UP_TURN):
+        if not aborted and (marker.turn_id or "").startswith(_MIGRATED_TURN):
             return
         self.marked = False
         status: Outcome = "interrupted" if aborted else "ok"

@@ -17,7 +17,7 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
     total: Tokens | None = None
 
     def inherit(self, payload: Any) -> None:
-        """Takes note of a line that was copied from the parent."""
+        """Takes the total from a line that was copied from the parent, so that it does not count again."""
         match payload:
             case {"type": "token_count", "info": dict(info)}:
                 self.total = read(info, TokenInfo).total_token_usage
@@ -25,7 +25,7 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
     def counted(
         self, thread: Thread, payload: Json, ts: int, answered: bool, migrated: bool
     ) -> Iterator[Event]:
-        """`answered` says whether the model has been heard in this turn."""
+        """Decodes a `token_count`. `answered` says whether the model has replied in this turn."""
         if payload.get("info") is None:
             return
         info = read(payload["info"], TokenInfo)
@@ -36,7 +36,7 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
             used = info.last_token_usage if answered else None
         else:
             used = _growth(before or Tokens(), info)
-        # A migration drops undone turns, and their tokens then show as a leap at the start of the next one.
+        # A migration drops undone turns, and their tokens then show as a jump at the start of the next one.
         if used is None or (migrated and not answered and used != info.last_token_usage):
             return
         yield Spent(
@@ -50,7 +50,7 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
 
 
 def _growth(before: Tokens, now: TokenInfo) -> Tokens:
-    """A total that shrank, or that is just its last request, was begun again from zero."""
+    """The tokens used since `before`. A total that shrank, or equals its last request, was reset to zero."""
     total = now.total_token_usage
     differences = [new - old for new, old in zip(astuple(total), astuple(before), strict=True)]
     return total if total == now.last_token_usage or min(differences) < 0 else Tokens(*differences)

@@ -13,7 +13,7 @@ from runfall.agents.fields import epoch_ms
 from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.records import Entry
 from runfall.agents.openclaw.tables import ENTRIES, REQUIRED, Head, Tables
-from runfall.agents.openclaw.trajectory import Step, decode_step, parse_step
+from runfall.agents.openclaw.trajectory import TrajectoryRow, decode_step, parse_step
 from runfall.events import Event, SessionSeen
 from runfall.source import Problem
 from runfall.tail import skips
@@ -32,7 +32,7 @@ _STEPS_PER_SLICE = 200
 _ROW_BYTES = 100  # what an entry costs a slice besides its length
 _STEP_BYTES = 16 * SLICE_BYTES  # most trajectory rows are passed over unparsed
 
-_Steps = deque[tuple[int, Step | None]]  # trajectory rows, each with its number
+_Steps = deque[tuple[int, TrajectoryRow | None]]  # trajectory rows, each with its number
 
 
 def open_database(path: Path) -> SqliteSessions:

@@ -1,6 +1,6 @@
 """The one decoder of a session's messages: from a file, the database, `session.message` or `chat.history`.
 
-Keys and places come from `message.timestamp`, since the oldest files and February's history have no ids.
+Keys and places come from `message.timestamp`, since the oldest files and 2026.2's history have no ids.
 """
 
 import re
@@ -17,7 +17,7 @@ from runfall.agents.openclaw.prompts import ended_commands, typed_text, without_
 from runfall.agents.openclaw.records import Block, Entry, Message, text_of
 from runfall.agents.openclaw.results import command_task, read_result
 from runfall.agents.openclaw.sessions import session_id_in
-from runfall.agents.openclaw.tools import Tools
+from runfall.agents.openclaw.tools import CallDecoder
 from runfall.events import (
     CallBegan,
     Event,
@@ -48,7 +48,7 @@ _ANNOUNCEMENT = re.compile(r'\[System Message\] \[sessionId: ([\w-]+)\] A [\w ]+
 _RESULT_FIELDS = ResultFields(kind=("role", "toolResult"), call_id="toolCallId", failed="isError")
 
 
-class TranscriptDecoder(Tools):
+class TranscriptDecoder(CallDecoder):
     record_type: ClassVar[Any] = Entry
 
     turns: TurnTracker = field(default_factory=TurnTracker)
@@ -85,17 +85,17 @@ class TranscriptDecoder(Tools):
         return list(self._result(message, result.ts))
 
     def message(self, message: Message, written: int | None, guess: int = 0) -> Iterable[Event]:
-        """`written` is when it was stored. Where a feed does not tell, that was no earlier than `guess`."""
-        marks = message.marks
-        written = written or (epoch_ms(marks.record_timestamp_ms) if marks else None)
+        """Decodes a message that was stored at `written`. If that is unknown, `guess` is a lower bound."""
+        metadata = message.metadata
+        written = written or (epoch_ms(metadata.record_timestamp_ms) if metadata else None)
         ts = epoch_ms(message.timestamp) or written
         if ts is None:
             raise ValueError("a message has no time")
-        self.concurrent = self.concurrent or bool(marks or message.idempotency_key)
+        self.concurrent = self.concurrent or bool(metadata or message.idempotency_key)
         done = max(written or guess, ts)
         if written:
             self.places.tick(done)
-        if done < self.last_ts:  # the clock stepped back, so a reply with an earlier time is no old one
+        if done < self.last_ts:  # the clock stepped back, so an earlier time does not mark a replay
             self.newest_reply_ts = 0
         self.last_ts = done
         if message.role == "assistant":
@@ -106,8 +106,8 @@ class TranscriptDecoder(Tools):
             return self._user(message, ts, done if done - ts > _QUEUED_MS else ts)
         if message.custom_type == "openclaw.nested-tool.v1":
             return self.stored_nested(as_dict(message.details))
-        if marks and marks.kind and marks.kind in _MARKERS:
-            return [self._marker(marks.kind, ts, None)]
+        if metadata and metadata.kind and metadata.kind in _MARKERS:
+            return [self._marker(metadata.kind, ts, None)]
         text = text_of(message.content)
         return [self._note(f"note:{ts}", ts, text)] if text and message.display is not False else ()
 
@@ -132,7 +132,7 @@ class TranscriptDecoder(Tools):
         if announced := _ANNOUNCEMENT.search(text[:1000]):
             labelled = (key for key, label in self.children.items() if announced[2].startswith(label))
             if child := max(labelled, key=lambda key: len(self.children[key]), default=None):
-                # The child's own key is forgotten once it is archived, which takes an hour.
+                # OpenClaw drops the child's key when it archives the child, an hour later.
                 yield SessionSeen(session=announced[1], key=child, token=child)
         if self.turns.state != "prompted" and self.turns.pending is None:
             self.turns.injected(self.at("", ts, self.places.next(ts, _PROMPT - 1)), task=child)
@@ -145,7 +145,7 @@ class TranscriptDecoder(Tools):
             yield self._note(f"note:{ts}", ts, text)
             return
         blocks = message.content if isinstance(message.content, list) else []
-        asked = [block for block in blocks if block.type == "toolCall"]
+        call_blocks = [block for block in blocks if block.type == "toolCall"]
         if ts != self.reply_ts or self.turns.state == "prompted":  # history may split a reply into two rows
             if ts > self.newest_reply_ts:
                 yield from self._wake_up(message, ts)
@@ -160,24 +160,24 @@ class TranscriptDecoder(Tools):
             yield self.said(f"thought:{ts}", done, "thinking", thought, self.reply_place)
         if text.strip():
             yield self.said(f"reply:{ts}", done, "assistant", text, text_place)
-        for began in self._calls(asked, done, timing):
+        for began in self._calls(call_blocks, done, timing):
             began.reply_place = text_place if text.strip() else None
             yield began
-        is_relayed = message.marks is not None and message.marks.id is not None
-        hides_calls = is_relayed and not asked and message.stop_reason in ("toolUse", None)
+        is_relayed = message.metadata is not None and message.metadata.id is not None
+        hides_calls = is_relayed and not call_blocks and message.stop_reason in ("toolUse", None)
         self.hidden_calls_ts = done if hides_calls else 0
         yield from self._usage(message, ts, done)
-        yield from self._ending(message, done, timing, bool(asked))
+        yield from self._ending(message, done, timing, bool(call_blocks))
 
     def _wake_up(self, message: Message, ts: int) -> Iterator[Event]:
-        """A reply to no prompt begins a turn. The key is the reply's, as history hides some causes."""
-        run_id, wake = message.marks.run_id if message.marks else None, self.turns.pending
+        """A reply to no prompt begins a turn. It is keyed by the reply, as history omits some causes."""
+        run_id, wake = message.metadata.run_id if message.metadata else None, self.turns.pending
         woken = self.turns.reply_begins_turn
         if run_id and self.run_id:
             woken = run_id != self.run_id
         if woken and self.turns.state != "prompted" and message.model != "gateway-injected":
             announced = _ANNOUNCE_RUN.fullmatch(run_id or "")
-            if wake is None:  # only a subagent's end wakes a session and leaves no text
+            if wake is None:  # only a subagent's end wakes a session without leaving any text
                 wake = PendingTurn("", ts, self.places.next(ts, _PROMPT), next(reversed(self.children), None))
             task = announced[1] if announced else wake.task
             self.children.pop(task or "", None)
@@ -220,7 +220,7 @@ class TranscriptDecoder(Tools):
             yield self.said(
                 f"error:{ts}", done, "system", message.error_message, self.places.next(ts, _REPLY)
             )
-        # Of two ends with one key the later place wins, and that should be the one whose time is known.
+        # Of two ends with one key the later place wins, so a stored time is placed after an inferred one.
         place = self.places.next(ts, _REPLY, 2) + (timing is Timing.STORED)
         end = self.turns.stopped if status == "error" else self.turns.ended  # a request may be tried again
         yield end(self.at(f"end:{ts}", done, place), status)

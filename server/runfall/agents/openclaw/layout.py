@@ -41,7 +41,7 @@ class OpenClawLayout:
         if name == "openclaw-agent.sqlite" or (depth == 0 and _is_database(file)):
             return DatabaseFile()
         if depth == 0 or (_TRANSCRIPT.fullmatch(name) and not _SIDE_COPY.search(name)):
-            session = session_id_in(name) or name.partition(".jsonl")[0]  # for want of a header
+            session = session_id_in(name) or name.partition(".jsonl")[0]  # in case it has no header
             return line_reader(file, lambda: TranscriptDecoder(session=session), "JSONL transcripts")
         return None
 
@@ -67,19 +67,19 @@ def _is_database(file: Path) -> bool:
 
 
 class _Index(Decoder):
-    """`sessions.json` is rewritten whole on every turn, so only what changed in it is told."""
+    """`sessions.json` is rewritten whole on every turn, so only its changes are reported."""
 
-    told: dict[str, tuple[str, str | None]] = field(default_factory=dict)
+    reported: dict[str, tuple[str, str | None]] = field(default_factory=dict)
 
     def decode(self, index: Json) -> Iterator[Event]:
-        before, self.told = self.told, {}
+        before, self.reported = self.reported, {}
         for key, value in index.items():
             row = as_dict(value)
-            if not (session := as_text(row.get("sessionId"))) or session in self.told:
+            if not (session := as_text(row.get("sessionId"))) or session in self.reported:
                 continue
             seen = describe(session, key, row, _parent_of(row, index))
-            self.told[session] = (key, seen.title)
-            if before.get(session) == self.told[session]:
+            self.reported[session] = (key, seen.title)
+            if before.get(session) == self.reported[session]:
                 continue
             yield seen
             for earlier in as_list(row.get("usageFamilySessionIds")):  # what this key named before a reset
@@ -100,14 +100,14 @@ class _TrajectoryHead(Reader):
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._told = b""
+        self._saved = b""
 
     def restore(self, saved: bytes) -> None:
-        self._told = saved
+        self._saved = saved
 
     def read(self, now: int) -> Slice:
-        if self._told:
-            return Slice(saved=self._told)
+        if self._saved:
+            return Slice(saved=self._saved)
         with self._path.open("rb") as file:
             line = file.readline(_FIRST_LINE_BYTES)
         try:
@@ -115,4 +115,4 @@ class _TrajectoryHead(Reader):
         except ValueError:
             return Slice()  # it is still being written
         session, key = as_text(first.get("sessionId")), as_text(first.get("sessionKey"))
-        return Slice(events=[describe(session, key, {})] if session and key else [], saved=b"told")
+        return Slice(events=[describe(session, key, {})] if session and key else [], saved=b"done")

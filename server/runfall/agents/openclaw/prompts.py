@@ -52,7 +52,7 @@ def typed_text(text: str, provenance: Any) -> str | None:
 
 
 def without_envelope(text: str) -> str:
-    """As history gives it."""
+    """Strips the channel's envelope, as `chat.history` does."""
     envelope = _ENVELOPE.match(text)
     return text[envelope.end() :] if envelope else text
 

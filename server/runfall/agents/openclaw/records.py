@@ -21,10 +21,10 @@ class Block(Record):
     arguments: Any = None
     mime_type: str | None = None
     data: Any = None
-    bytes: Any = None  # of an image that the gateway left out
+    bytes: Any = None  # the size of an image whose data the gateway left out
 
 
-class Marks(Record):
+class Metadata(Record):
     """What newer releases add to a message."""
 
     id: Any = None  # only on the gateway
@@ -49,7 +49,7 @@ class Message(Record):
     provenance: Any = None
     custom_type: str | None = None
     display: Any = None
-    marks: Marks | None = field(default=None, name="__openclaw")
+    metadata: Metadata | None = field(default=None, name="__openclaw")
 
 
 class Entry(Record):

@@ -1,4 +1,4 @@
-"""What a tool's result says. `isError` hides failures, and history leaves out `details`, so all are asked."""
+"""Reads a tool's result from `isError`, `details` and its text, since no one of them is always enough."""
 
 import re
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ WRAPPER = "tool_call"
 SPAWN = "sessions_spawn"
 
 _SHELLS = ("exec", "bash")
-_PASS_TEXT_THROUGH = ("read", "process", "web_fetch", *_SHELLS)  # their JSON may be somebody else's
+_PASS_TEXT_THROUGH = ("read", "process", "web_fetch", *_SHELLS)  # JSON in their output is not OpenClaw's
 _PLACEHOLDER = "[openclaw] missing tool result in session history"
 _EXITED = re.compile(r"(?:^|\n)\(?Command exited with code (-?\d{1,9})\)?\Z")
 _STILL_RUNNING = re.compile(r"^Command still running \(session ([\w-]+),", re.MULTILINE)
@@ -22,7 +22,7 @@ _ABORTED = re.compile(
     r"(?:(?:^|\n)Command aborted(?: by signal \w+)?|^Skipped due to queued user message"
     r"|^(?:Aborted|(?:This operation was|Operation) aborted))\.?\Z"
 )
-_EDGE = 300  # the gateway's own words stand this near to an end of the text
+_EDGE = 300  # the gateway's own messages are within this many characters of an end of the text
 
 
 @dataclass(slots=True)
@@ -33,8 +33,8 @@ class Result:
     exit_code: int | None = None
     duration_ms: int = 0
     child_key: str | None = None  # of the subagent that it launched
-    command_left: str | None = None  # a command that goes on in the background
-    command_ended: str | None = None  # such a command, found to be over
+    background_command: str | None = None  # a command that goes on in the background
+    command_ended: str | None = None  # a background command that a poll found to have ended
 
 
 def unwrap_call(name: str, arguments: Any) -> tuple[str, Any]:
@@ -62,27 +62,27 @@ def read_result(message: Message) -> Result:
             failed = failed or inner.is_error is True
     if "status" not in details:
         details = _details_in_text(name, text) | details
-    return _judge(name, text, details, failed)
+    return _classify(name, text, details, failed)
 
 
-def _judge(name: str, text: str, details: Json, failed: bool) -> Result:
-    said, code = details.get("status"), as_integer(details.get("exitCode"))
+def _classify(name: str, text: str, details: Json, failed: bool) -> Result:
+    status, code = details.get("status"), as_integer(details.get("exitCode"))
     result = Result("ok", text, exit_code=code, duration_ms=as_count(details.get("durationMs")))
-    if failed or result.exit_code or said in ("error", "failed", "timeout"):
+    if failed or result.exit_code or status in ("error", "failed", "timeout"):
         result.status = "error"
-        complaint = as_text(details.get("error")) or text
-        if _ABORTED.search(complaint[-_EDGE:]):
+        error = as_text(details.get("error")) or text
+        if _ABORTED.search(error[-_EDGE:]):
             result.status = "interrupted"
-        elif complaint.startswith(("exec denied", "Exec denied")):
+        elif error.startswith(("exec denied", "Exec denied")):
             result.status = "denied"
-    if said in ("denied", "forbidden", "blocked"):
+    if status in ("denied", "forbidden", "blocked"):
         result.status = "denied"
     command = as_text(details.get("sessionId")) or None
     if name == SPAWN and result.status == "ok":
         result.child_key = as_text(details.get("childSessionKey")) or None
-    elif name in _SHELLS and said == "running":
-        result.command_left = command
-    elif name == "process" and said in ("completed", "failed"):
+    elif name in _SHELLS and status == "running":
+        result.background_command = command
+    elif name == "process" and status in ("completed", "failed"):
         result.command_ended = command
     return result
 
@@ -95,5 +95,5 @@ def _details_in_text(name: str, text: str) -> Json:
             return {"status": "running", "sessionId": running[1]}
     if '"status"' not in text[:_EDGE]:
         return {}
-    told = json_object(text)
-    return told if name not in _PASS_TEXT_THROUGH or told.get("tool") == name else {}
+    details = json_object(text)
+    return details if name not in _PASS_TEXT_THROUGH or details.get("tool") == name else {}

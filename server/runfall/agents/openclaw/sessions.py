@@ -5,7 +5,7 @@ import re
 from runfall.agents.fields import Json, as_text
 from runfall.events import SessionSeen
 
-_MADE_UP_NAME = re.compile(r"[\w-]+:(?:g-|#)")  # such as `webchat:g-agent-main-main`
+_GENERATED_NAME = re.compile(r"[\w-]+:(?:g-|#)")  # such as `webchat:g-agent-main-main`
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -14,12 +14,12 @@ def session_id_in(path: str) -> str | None:
 
 
 def describe(session_id: str, key: str, row: Json, parent: str | None = None) -> SessionSeen:
-    """The key doubles as the token, since it is what a `sessions_spawn` result names.
+    """Describes a session. Its key also links it to its call, as a `sessions_spawn` result names the key.
 
-    `parent` is what the key in `spawnedBy` names. That changes at a reset, so a spawn overrules it.
+    `parent` is the session that `spawnedBy` names now. A reset changes that, so a linked call overrules it.
     """
     name = as_text(row.get("displayName"))
     title = as_text(row.get("label")) or as_text(row.get("subject"))
-    if not title and not _MADE_UP_NAME.match(name):
+    if not title and not _GENERATED_NAME.match(name):
         title = name
     return SessionSeen(session=session_id, key=key, token=key, title=title or None, parent=parent)

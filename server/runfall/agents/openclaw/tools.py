@@ -1,4 +1,4 @@
-"""Turns what any feed says of a session's calls into events."""
+"""Decodes a session's tool calls, from any feed."""
 
 import re
 from collections.abc import Iterator
@@ -22,11 +22,11 @@ _LABEL_CHARS = 60
 _REMEMBERED_CHILDREN = 32
 
 
-class Tools(Decoder, Emitter):
+class CallDecoder(Decoder, Emitter):
     """The part of a session's decoder that stored messages, live events and trajectories share."""
 
     calls: Calls = field(default_factory=Calls)
-    children: dict[str, str] = field(default_factory=dict)  # labels by key, until each reports back
+    children: dict[str, str] = field(default_factory=dict)  # labels of running subagents, by session key
     concurrent: bool = False  # this release runs a reply's calls at once, and writes their results together
     reply_ts: int = 0  # when the latest reply was requested
     hidden_calls_ts: int = 0  # when that reply was complete, if the gateway left out its calls
@@ -34,8 +34,8 @@ class Tools(Decoder, Emitter):
     def began(self, call: Call, name: str, arguments: Any, ts: int, timing: Timing) -> CallBegan:
         call.name, given = unwrap_call(name, arguments)
         if call.name == SPAWN:
-            wish = as_dict(given)
-            call.label = (as_text(wish.get("label")) or as_text(wish.get("task")))[:_LABEL_CHARS]
+            request = as_dict(given)
+            call.label = (as_text(request.get("label")) or as_text(request.get("task")))[:_LABEL_CHARS]
         server = _MCP_TOOL.match(call.name) if "__" in call.name else None
         return CallBegan(
             session=self.session,
@@ -52,7 +52,9 @@ class Tools(Decoder, Emitter):
     def ended(
         self, call: Call, result: Result, ts: int, timing: Timing, place: int | None = None
     ) -> Iterator[Event]:
-        task = result.child_key or (command_task(result.command_left) if result.command_left else None)
+        task = result.child_key or (
+            command_task(result.background_command) if result.background_command else None
+        )
         yield CallEnded(
             session=self.session,
             key=call.key,
@@ -78,7 +80,7 @@ class Tools(Decoder, Emitter):
             )
 
     def stored_end(self, call: Call, result: Result, stamp: int, place: int) -> Iterator[Event]:
-        """Where a reply has several calls, the stamp on a result is not the whole truth."""
+        """Decodes a stored result. If the reply has several calls, their times are corrected."""
         siblings = self.calls.of_reply(call.reply) if call.reply else []
         end, timing = stamp, Timing.STORED
         if len(siblings) > 1 and self.concurrent:
@@ -89,7 +91,7 @@ class Tools(Decoder, Emitter):
                 key=call.key,
                 name=call.name,
                 ts=started,
-                timing=Timing.INFERRED,  # so that the time of asking stands
+                timing=Timing.INFERRED,  # so that the stored time of the request still wins
                 exec_ts=started,
             )
         call.answered_ts = stamp
@@ -124,7 +126,7 @@ class Tools(Decoder, Emitter):
         return None
 
     def nested(self, call_id: str, parent_id: str, name: str, ts: int) -> tuple[Call, str] | None:
-        """A call that a script made, and the script's key. What a mere wrapper calls is the wrapper's own."""
+        """Returns a script's nested call and the script's key. A wrapper's inner call gets no row."""
         parent = self.calls.running_at(parent_id, ts, ending=True)
         if parent is None or parent.wrapped:
             return None
@@ -133,7 +135,7 @@ class Tools(Decoder, Emitter):
 
 
 def _end_among_concurrent(call: Call, result: Result, stamp: int) -> tuple[int, Timing]:
-    """All results of a reply are stamped when its slowest call ends. Only a command tells its own length."""
+    """All results of a reply are stamped when its slowest call ends. Only a command records its duration."""
     if not result.duration_ms:
         return stamp, Timing.INFERRED
     own_end = call.ts + result.duration_ms
@@ -141,7 +143,7 @@ def _end_among_concurrent(call: Call, result: Result, stamp: int) -> tuple[int, 
 
 
 def _start_in_sequence(call: Call, siblings: list[Call], result: Result, stamp: int) -> int | None:
-    """When a call began that had to wait for the one before it."""
+    """The start of a call that had to wait for the one before it."""
     position = siblings.index(call)
     previous = siblings[position - 1].answered_ts if position else 0
     in_turn = not any(later.answered_ts for later in siblings[position + 1 :])

@@ -6,7 +6,7 @@ from typing import Any
 from runfall.agents.fields import epoch_ms
 from runfall.agents.openclaw.records import Record
 from runfall.agents.openclaw.results import Result
-from runfall.agents.openclaw.tools import NESTED_ID, Tools
+from runfall.agents.openclaw.tools import NESTED_ID, CallDecoder
 from runfall.events import CallOutcome, Event, Outcome, Timing, TurnEnded
 from runfall.tail.records import parse
 
@@ -21,19 +21,19 @@ class _Data(Record):
     status: str | None = None
 
 
-class Step(Record):
+class TrajectoryRow(Record):
     type: str
     ts: Any
     data: _Data
     run_id: str | None = None
 
 
-def parse_step(row: bytes) -> Step | None:
-    """The row, if it is of use. The transcript tells of the same calls, so nothing is lost with a bad one."""
+def parse_step(row: bytes) -> TrajectoryRow | None:
+    """Parses a row about a call or an end. A bad row is dropped, as the transcript has the same calls."""
     if b'"tool.' not in row and b'"session.ended"' not in row:
         return None
     try:
-        step: Step = parse(row, Step)
+        step: TrajectoryRow = parse(row, TrajectoryRow)
     except ValueError:
         return None
     step.ts = epoch_ms(step.ts)
@@ -41,22 +41,22 @@ def parse_step(row: bytes) -> Step | None:
     return step if step.ts and not step.data.tool_call_id.startswith(NESTED_ID) else None
 
 
-def decode_step(tools: Tools, step: Step) -> Iterator[Event]:
+def decode_step(decoder: CallDecoder, step: TrajectoryRow) -> Iterator[Event]:
     ts, data = step.ts, step.data
     # An end is placed by its time, which after a step back of the clock would put it into another turn.
-    if step.type == "session.ended" and data.status in _ENDINGS and not tools.places.is_ahead:
+    if step.type == "session.ended" and data.status in _ENDINGS and not decoder.places.is_ahead:
         yield TurnEnded(
-            session=tools.session, key=f"ended:{step.run_id}", ts=ts, status=_ENDINGS[data.status]
+            session=decoder.session, key=f"ended:{step.run_id}", ts=ts, status=_ENDINGS[data.status]
         )
-    elif step.type == "tool.call" and (call := tools.measured(data.tool_call_id, data.name, ts)):
-        began = tools.began(call, data.name, data.args, ts, Timing.MEASURED)
+    elif step.type == "tool.call" and (call := decoder.measured(data.tool_call_id, data.name, ts)):
+        began = decoder.began(call, data.name, data.args, ts, Timing.MEASURED)
         began.input = None  # a trajectory's copy is truncated and redacted
         yield began
     elif step.type == "tool.result" and (
-        call := tools.measured(data.tool_call_id, data.name, ts, ending=True)
+        call := decoder.measured(data.tool_call_id, data.name, ts, ending=True)
     ):
         status: CallOutcome = (
             "ok" if data.success is not False else "interrupted" if call.abandoned else "error"
         )
         call.answered_ts = call.answered_ts or ts
-        yield from tools.ended(call, Result(status, ""), ts, Timing.MEASURED)
+        yield from decoder.ended(call, Result(status, ""), ts, Timing.MEASURED)

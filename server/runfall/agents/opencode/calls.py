@@ -1,4 +1,4 @@
-"""What a call's record means: how it really ended, and what it started."""
+"""Reads a call's record: its status, its result, and the subagent or background work that it started."""
 
 import re
 from typing import NamedTuple
@@ -39,12 +39,12 @@ class Ending(NamedTuple):
 
 
 def is_repair(tool: Tool) -> bool:
-    """Whether its error was made up later, after a crash or by an upgrade, and so is no result."""
+    """Whether the call's error is a placeholder, written after a crash or by an upgrade."""
     return tool.error_type == "tool.interrupted" or tool.error.startswith(_REPAIRED)
 
 
 def ending(tool: Tool) -> Ending:
-    """`completed` only says that the tool returned."""
+    """The call's status. A state of `completed` only means that the tool returned, not that it succeeded."""
     if tool.state == "error":
         return _failure(tool)
     metadata = tool.metadata
@@ -67,14 +67,14 @@ def _failure(tool: Tool) -> Ending:
 
 
 def result(tool: Tool) -> str:
-    """An error comes after whatever the tool had put out by then."""
+    """The call's output, followed by its error if it failed."""
     if tool.state != "error":
         return _subagent_answer(tool.output) if tool.name in _SUBAGENT_TOOLS else tool.output
     return "\n".join(filter(None, (tool.output or as_text(tool.metadata.get("output")), tool.error)))
 
 
 def _subagent_answer(output: str) -> str:
-    """Without the session's id and the tags that each generation wraps around it."""
+    """Strips the session id and the tags that each release wraps around a subagent's answer."""
     wrapped = next(filter(None, (wrapper.fullmatch(output) for wrapper in _ANSWER_WRAPPERS)), None)
     return wrapped[1].strip() if wrapped else output
 
@@ -86,26 +86,26 @@ def background_task(tool: Tool) -> str | None:
 
 
 def child(tool: Tool) -> str | None:
-    """The session of its subagent, once that is recorded."""
+    """The session of the call's subagent, once that is recorded."""
     if tool.name not in _SUBAGENT_TOOLS:
         return None
     return as_text(tool.metadata.get("sessionId") or tool.metadata.get("sessionID")) or None
 
 
-def call_token(session: str, tool: Tool) -> str | None:
-    """Equals the `child_token` of the subagent that it started."""
+def call_link_key(session: str, tool: Tool) -> str | None:
+    """Equals the `child_link_key` of the subagent that the call started."""
     description = as_text(as_dict(tool.input).get("description")) if tool.name in _SUBAGENT_TOOLS else ""
     return f"{session} {description}" if description else None
 
 
-def child_token(parent: str, title: str) -> str:
+def child_link_key(parent: str, title: str) -> str:
     return f"{parent} {_CHILD_TITLE.sub('', title)}"
 
 
 def mcp_subject(tool: Tool) -> tuple[str | None, str | None]:
-    """The MCP server that it calls, and a summary where its input makes none.
+    """The call's MCP server, and a summary if its input gives none.
 
-    1.x names such a tool `<server>_<tool>`, so of a server with an underscore only the start is known.
+    1.x names such a tool `<server>_<tool>`, so a server's name is cut at its first underscore.
     2.x calls them from a script.
     """
     if tool.name == "execute":

@@ -1,4 +1,4 @@
-"""The fields that have kept their shape through the generations."""
+"""Reads the fields that have the same shape in every release."""
 
 from runfall.agents.fields import Json, as_count, as_dict, as_dollars, as_text, attachment_line, epoch_ms
 from runfall.agents.opencode.records import Step, Text, Tool, ToolState, Usage
@@ -48,8 +48,8 @@ def tool_state(state: Json) -> ToolState:
     return _TOOL_STATES.get(as_text(state.get("status")), "open")
 
 
-def is_strange(state: Json, time: Json) -> bool:
-    """Whether a call is shown by a guess."""
+def is_unrecognized(state: Json, time: Json) -> bool:
+    """Whether a call's status or one of its times has an unknown form."""
     unreadable = any(stamp and not epoch_ms(stamp) for name, stamp in time.items() if name in _TOOL_TIMES)
     return unreadable or as_text(state.get("status")) not in _TOOL_STATES
 

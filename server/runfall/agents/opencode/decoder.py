@@ -44,16 +44,16 @@ def describe(info: Info) -> events.SessionSeen:
         cwd=info.directory or None,
         created_ts=info.created_ts,
         parent=info.parent or None,
-        token=calls.child_token(info.parent, info.title) if info.parent else None,
+        token=calls.child_link_key(info.parent, info.title) if info.parent else None,
         copied_from=info.forked_from or None,
     )
 
 
 class SessionDecoder(Emitter, kw_only=True):
-    """Its fields are all that it remembers, and `copy` takes a snapshot of them."""
+    """Decodes one session. `copy` takes a snapshot, from which a rewritten message is decoded again."""
 
     turns: TurnTracker = field(default_factory=TurnTracker)
-    open_calls: tuple[str, ...] = ()
+    open_calls: tuple[str, ...] = ()  # their keys; a call's record holds its result, so none need pairing
     summary_key: str = ""  # of a compaction whose summary is still to come
     last_ts: int = 0
     same_ms: tuple[str, ...] = ()  # the kinds of the keys made for `last_ts`
@@ -88,9 +88,9 @@ class SessionDecoder(Emitter, kw_only=True):
         self.last_ts, self.same_ms = ts, (*earlier, kind)
         return f"{kind}-{ts}-{earlier.count(kind)}"
 
-    def _system(self, key: str, ts: int, place: int, words: str) -> Iterator[Event]:
-        if words:
-            yield self.said(key, ts, "system", words, place)
+    def _system(self, key: str, ts: int, place: int, text: str) -> Iterator[Event]:
+        if text:
+            yield self.said(key, ts, "system", text, place)
 
     def _prompt(self, prompt: Prompt, place: int) -> Iterator[Event]:
         self.summary_key = ""
@@ -135,8 +135,8 @@ class SessionDecoder(Emitter, kw_only=True):
             yield events.CallAbandoned(session=self.session, key=call)
         self.open_calls = ()
         if step.is_summary:
-            words = "\n\n".join(p.text for p in step.parts if isinstance(p, Text) and p.role == "assistant")
-            yield from self._system(self.summary_key or key, step.ts, place, words)
+            text = "\n\n".join(p.text for p in step.parts if isinstance(p, Text) and p.role == "assistant")
+            yield from self._system(self.summary_key or key, step.ts, place, text)
             yield from self._spent(key, step.ts, place, step.usage, step.model)
             return
         yield from self.turns.replied(self, key, step.ts, place)
@@ -202,7 +202,7 @@ class SessionDecoder(Emitter, kw_only=True):
             summary=as_text(as_dict(tool.input).get("tool")) if tool.name == "invalid" else summary,
             asks_person=tool.name == "question",
         )
-        child, token = calls.child(tool), calls.call_token(self.session, tool)
+        child, token = calls.child(tool), calls.call_link_key(self.session, tool)
         if child or (token and (ending is None or ending.status != "denied")):
             yield events.Spawned(session=self.session, key=key, child=child, token=None if child else token)
         if ending:
@@ -219,10 +219,10 @@ class SessionDecoder(Emitter, kw_only=True):
             yield events.CallAbandoned(session=self.session, key=key)
 
     def _step_end(self, key: str, step: Step) -> Iterator[Event]:
-        """Before 2.x nothing marks the end of a run, and 2.x leaves the mark out after a refusal."""
+        """Infers the end of a run. Only 2.x records one, and not after a refusal."""
         tools = [part for part in step.parts if isinstance(part, Tool)]
         if not step.failure and any(map(calls.is_repair, tools)):
-            # Its process died some time after the last thing that it did, and long before the repair.
+            # The process died after its last recorded time, perhaps long before the repair was written.
             times = (ts or 0 for call in tools for ts in (call.start_ts, call.exec_ts))
             yield self.turns.stopped(self.at(key, max(step.ts, *times), self.places.last), "interrupted")
             return

@@ -152,7 +152,7 @@ def _decode(
         return None, []
     if isinstance(message, Step):
         transcript.skipped += [
-            "unexpected" for part in message.parts if isinstance(part, Tool) and part.strange
+            "unexpected" for part in message.parts if isinstance(part, Tool) and part.unrecognized
         ]
     events = decoder.decode(message) if message else []
     for event in events:

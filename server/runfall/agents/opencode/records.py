@@ -1,4 +1,4 @@
-"""The one shape that the records of every generation are brought into."""
+"""The common form that the records of every release are converted to."""
 
 from typing import Any, Literal
 
@@ -46,7 +46,7 @@ class Tool(Struct, kw_only=True):
     end_ts: int | None = None
     cut_short: bool = False  # the person aborted the request that it belongs to
     request: int = 0
-    strange: bool = False  # its status or one of its times is of a form that we do not know
+    unrecognized: bool = False  # its status or one of its times has an unknown form
 
 
 class Usage(Struct, kw_only=True):
@@ -90,7 +90,7 @@ class Step(Message, kw_only=True):
 
 
 class Compaction(Message, kw_only=True):
-    """In 1.x only the request for one: a `Step` with the summary follows."""
+    """A compaction of the context. In 1.x this is only the request, and a `Step` with the summary follows."""
 
     automatic: bool
     running: bool = False

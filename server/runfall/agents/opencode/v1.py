@@ -1,7 +1,7 @@
-"""Brings the records of 0.x and 1.x into the shape of `records`.
+"""Converts the records of 0.x and 1.x to the types in `records`.
 
-In 0.1 a message holds its parts, and its calls are `tool-invocation`s. Later the parts are records of their
-own, the same as files and as rows.
+In 0.1 a message holds its parts, and its calls are `tool-invocation`s. In later releases each part is a
+record of its own, with the same shape in a file and in a row.
 """
 
 import re
@@ -11,7 +11,7 @@ from runfall.agents.opencode.common import (
     OUTCOMES,
     UnknownRecordError,
     created_ts,
-    is_strange,
+    is_unrecognized,
     step_of,
     text_of,
     tool_state,
@@ -88,7 +88,7 @@ def from_v1(record: Json, parts: list[Json], info: Info, stored_ts: int | None =
 
 
 def _forget_drifted_starts(step: Step) -> None:
-    """These releases stamp the start anew at each report of progress. The record's age tells more."""
+    """Drops start times that these releases overwrote on progress. The record's own time is used instead."""
     for part in step.parts:
         if isinstance(part, Tool) and part.name in _REPORT_PROGRESS and part.start_ts and part.seen_ts:
             part.start_ts = None if part.start_ts - part.seen_ts > _START_LAG_MS else part.start_ts
@@ -155,7 +155,7 @@ def _tool(step_ts: int, record: Json) -> Tool:
         seen_ts=_time_in_id(as_text(record.get("id")), step_ts) or epoch_ms(record.get("stored_ts")),
         start_ts=epoch_ms(time.get("start")),
         end_ts=epoch_ms(time.get("end")),
-        strange=is_strange(state, time),
+        unrecognized=is_unrecognized(state, time),
     )
 
 

@@ -1,4 +1,4 @@
-"""Brings the messages of 2.x into the shape of `records`. Each holds its own `content`."""
+"""Converts the messages of 2.x to the types in `records`. Each holds its own `content`."""
 
 import re
 
@@ -8,7 +8,7 @@ from runfall.agents.opencode.common import (
     UnknownRecordError,
     created_ts,
     error_text,
-    is_strange,
+    is_unrecognized,
     step_of,
     text_of,
     tool_state,
@@ -104,7 +104,7 @@ def _tool(record: Json) -> Tool:
         start_ts=epoch_ms(time.get("created")),
         exec_ts=epoch_ms(time.get("ran")),
         end_ts=epoch_ms(time.get("completed")),
-        strange=is_strange(state, time),
+        unrecognized=is_unrecognized(state, time),
     )
 
 

@@ -201,7 +201,7 @@ class Conversation:
             self.set_active(True)
         if history and said is False:
             yield from (
-                CallAbandoned(session=history.session, key=ask.key) for ask in history.calls.open_calls()
+                CallAbandoned(session=history.session, key=call.key) for call in history.calls.open_calls()
             )
 
     def _reset_turn(self) -> None:

@@ -185,7 +185,7 @@ class FrameDecoder:
         if live is None or ts is None:
             return
         if message.role == "user":  # it is stamped when it was sent, which may be long before its turn
-            ts = epoch_ms(message.marks and message.marks.record_timestamp_ms) or max(ts, self.clock)
+            ts = epoch_ms(message.metadata and message.metadata.record_timestamp_ms) or max(ts, self.clock)
         if ts > live.reply_ts:  # otherwise history has delivered it already
             yield from live.message(message, None, self.clock)
 
@@ -211,19 +211,19 @@ def _tool(live: TranscriptDecoder, payload: Json) -> list[Event] | None:
     if parent_id := as_text(data.get("parentToolCallId")):
         if (nested := live.nested(call_id, parent_id, name, ts)) is None:
             return []
-        ask, parent_key = nested
+        call, parent_key = nested
     elif call_id.startswith(NESTED_ID):  # the events that history repeats name no parent
         return []
     elif found := live.measured(call_id, name, ts, ending=ending):
-        ask, parent_key = found, None
+        call, parent_key = found, None
     else:
         return None
     if not ending:
-        call = live.began(ask, name, data.get("args"), ts, Timing.MEASURED)
-        call.parent_key = parent_key
-        return [call]
+        began = live.began(call, name, data.get("args"), ts, Timing.MEASURED)
+        began.parent_key = parent_key
+        return [began]
     answer = data.get("result")
     message = msgspec.convert(answer if isinstance(answer, dict) else {"content": as_text(answer)}, Message)
     message.tool_name, message.is_error = name, data.get("isError")
-    ask.answered_ts = ask.answered_ts or ts
-    return list(live.ended(ask, read_result(message), ts, Timing.MEASURED))
+    call.answered_ts = call.answered_ts or ts
+    return list(live.ended(call, read_result(message), ts, Timing.MEASURED))
