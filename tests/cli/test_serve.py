@@ -10,8 +10,8 @@ from click.testing import CliRunner
 from websockets.sync.client import connect
 
 from runfall.cli import main
-from runfall.cli.serve import access_for
 from runfall.cli.serve_options import ServeOptions
+from runfall.cli.site import access_for
 from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from runfall.demo.writers.transcript import Shell
 from runfall.store import Store

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from runfall.api.access import Access
 from runfall.cli import main
-from runfall.cli.tail_lines import News, as_json, as_text
+from runfall.cli.tail_lines import CallTransitions, as_json, as_text
 from tests.support.served import Actor, Served
 from tests.support.server import Program, runfall_command
 
@@ -52,7 +52,7 @@ def test_it_follows_filters_and_resumes_by_itself(tmp_path):
 
 
 def test_a_call_is_told_once_for_each_status():
-    news = News()
+    news = CallTransitions()
 
     def told(frame):
         return [(call["id"], call["status"]) for call, _ in news.take(frame)]

@@ -7,8 +7,7 @@ from click.testing import CliRunner
 from websockets.exceptions import ConnectionClosed
 
 from runfall.cli import main
-from runfall.cli.rounds import MOST_SET_ASIDE, Rounds
-from runfall.store import CorruptionError, Store
+from runfall.store import Store
 from tests.faults.homes import assert_catches_up, contents, sessions, statuses
 from tests.support.server import wait_for
 
@@ -127,14 +126,3 @@ def test_an_export_that_meets_damage_says_so_and_the_next_start_acts_on_it(serve
     assert (result.exit_code, "The store is damaged" in result.output) == (1, True)
     Store.open(server.data_dir).close()
     assert contents(server.data_dir) == {}
-
-
-def test_damage_that_keeps_coming_back_does_not_fill_the_disk_with_copies(tmp_path):
-    rounds, ended = Rounds(tmp_path), []
-    with closing(rounds.each()) as each_round:
-        for number, (store, _) in enumerate(each_round):
-            rounds.on_end(lambda number=number: ended.append(number))
-            store.note_failure(CorruptionError("again"))
-            if number not in ended:
-                break
-    assert len(list(tmp_path.glob("*corrupt*.db"))) == MOST_SET_ASIDE

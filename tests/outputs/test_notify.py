@@ -37,7 +37,7 @@ def test_transcript_text_pings_nobody_and_links_nowhere(pipeline, inbox):
         assert [each for each in ("@everyone", "<!", "](", "<http", "\x1b") if each in text] == []
 
 
-def test_a_receiver_that_is_down_is_reported_delays_nothing_and_is_told_later(tmp_path, inbox):
+def test_a_service_that_is_down_is_reported_delays_nothing_and_is_told_later(tmp_path, inbox):
     session = ClaudeCodeWriter(tmp_path / "agent", cwd="/infra", title="Rotate the keys")
     session.prompt("Rotate them")
     inbox.status = 503

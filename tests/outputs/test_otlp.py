@@ -5,8 +5,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from runfall.cli.serve import serve
 from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from runfall.demo.writers.transcript import Shell
+from runfall.health import ProblemError
 from runfall.outputs import otlp
-from runfall.outputs.courier import DeliveryError
 from tests.support.server import Server, wait_for
 from tests.support.story import Story, at
 
@@ -75,7 +75,7 @@ def test_an_outage_and_a_restart_lose_and_repeat_nothing(pipeline, inbox):
     sending = sender(pipeline, inbox)
     flush(pipeline.tell(*RUN), sending)
     inbox.status = 503
-    with pytest.raises(DeliveryError, match="503"):
+    with pytest.raises(ProblemError, match="503"):
         flush(pipeline.tell(main.prompt(20), main.end(21), main.prompt(30), main.end(31)), sending)
     inbox.status = 200
     flush(pipeline.restart(), sender(pipeline, inbox))
@@ -93,7 +93,7 @@ def test_a_run_that_reopens_sends_only_its_new_calls(pipeline, inbox):
 def test_old_history_is_not_sent_and_a_refused_trace_holds_up_no_other(pipeline, inbox):
     sending, inbox.status = sender(pipeline, inbox), 400
     flush(pipeline.tell(main.prompt(-86_400), main.end(-86_399), *RUN), sending)
-    assert (inbox.tries, sending.refused) == (1, 1)
+    assert (inbox.tries, sending.health.skipped) == (1, 1)
 
 
 def test_the_option_sends_a_live_run_with_its_headers(tmp_path, inbox):

@@ -1,7 +1,5 @@
 """Stores to compare, and machines that run inside the test."""
 
-import asyncio
-import threading
 from contextlib import closing
 from functools import partial
 
@@ -85,33 +83,6 @@ class Listener(Machine):
         return next((status for status in [*self.status(), *self.relay.hosts()] if status.name == name), None)
 
 
-class Publishing:
-    """Forwards a machine's store, as it is on entering, while the `with` lasts."""
-
-    def __init__(self, machine, broker, *, clock=wall_clock):
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever)
-        self._arguments = (machine.store, Address(urls=[broker.url]), machine.host)
-        self._clock = clock
-
-    def __enter__(self):
-        self._thread.start()
-        return self._call(self._start())
-
-    def __exit__(self, *_):
-        self._call(self._stop())
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-    async def _start(self):
-        publisher = Publisher(*self._arguments, bodies=True, clock=self._clock)
-        self._task = asyncio.create_task(publisher.run())
-        return publisher
-
-    async def _stop(self):
-        self._task.cancel()
-        await asyncio.wait([self._task])
-
-    def _call(self, coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+def publishing(machine, broker, *, clock=wall_clock):
+    """Forwards a machine's store while the `with` lasts."""
+    return Publisher(machine.store, Address(urls=[broker.url]), machine.host, bodies=True, clock=clock)

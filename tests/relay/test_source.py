@@ -8,7 +8,7 @@ from runfall.clock import wall_clock
 from runfall.relay import hosts, wire
 from runfall.relay.connection import STREAM
 from runfall.relay.rows import Origin
-from tests.relay.machines import Listener, Machine, Publishing
+from tests.relay.machines import Listener, Machine, publishing
 from tests.support.broker import Broker
 from tests.support.server import wait_for
 from tests.support.story import START, Story, at, calls, named
@@ -38,17 +38,17 @@ def desk(tmp_path, broker):
 
 def test_a_silent_machine_is_unreachable_until_it_is_back(monkeypatch, broker, laptop, desk):
     monkeypatch.setattr(hosts, "SILENCE_MS", 1000)
-    with Publishing(laptop, broker):
+    with publishing(laptop, broker):
         desk.until(lambda: desk.rows() == laptop.rows())
     desk.until(lambda: named(desk)["state"] == "stale")
     assert "laptop is unreachable" in desk.source("host laptop").detail
     assert desk.alerts() == []
-    with Publishing(laptop, broker):
+    with publishing(laptop, broker):
         desk.until(lambda: desk.rows() == laptop.rows() and desk.source("host laptop").state == "ok")
 
 
 def test_a_later_dashboard_never_takes_a_dead_machine_for_alive(tmp_path, broker, laptop):
-    with Publishing(laptop, broker) as publisher:
+    with publishing(laptop, broker) as publisher:
         wait_for(lambda: publisher.is_caught_up)
     with Listener(tmp_path / "late", broker) as late:
         in_force = []
@@ -64,7 +64,7 @@ def test_a_skewed_clock_is_corrected(tmp_path, broker, desk, skew_ms):
     seconds = (began_ts + skew_ms - START) / 1000
     with Machine(tmp_path / "skewed", "skewed", now=at(seconds)) as skewed:
         skewed.tell(main.prompt(seconds), main.call(seconds, "make"))
-        with Publishing(skewed, broker, clock=lambda: wall_clock() + skew_ms):
+        with publishing(skewed, broker, clock=lambda: wall_clock() + skew_ms):
             desk.until(lambda: desk.export() and named(desk)["state"] == "working")
     assert calls(named(desk))["make"]["start_ts"] == pytest.approx(began_ts, abs=10_000)
     assert ("ahead" if skew_ms > 0 else "behind") in desk.source("host skewed").detail
@@ -72,9 +72,11 @@ def test_a_skewed_clock_is_corrected(tmp_path, broker, desk, skew_ms):
 
 def test_a_late_heartbeat_is_not_taken_for_a_slow_clock():
     known = hosts.HostRegistry({}, {}, 0)
-    assert known.hear(wire.Heartbeat(origin="a", host="laptop", ts=1_000), 9_000)
-    assert not known.hear(wire.Heartbeat(origin="a", host="laptop", ts=9_010, asked_ts=9_000), 15_000)
-    known.review(15_000, is_behind=False)
+    assert known.note_heartbeat(wire.Heartbeat(origin="a", host="laptop", ts=1_000), 9_000)
+    assert not known.note_heartbeat(
+        wire.Heartbeat(origin="a", host="laptop", ts=9_010, asked_ts=9_000), 15_000
+    )
+    known.update_silence(15_000, is_behind=False)
     assert known.origins == {"a": Origin(host="laptop", shift_ms=0)}
 
 
@@ -85,7 +87,7 @@ def test_malformed_messages_are_counted_and_skipped(broker, laptop, desk):
         await jetstream.publish(f"{wire.ROWS}.x", b"the end", headers={wire.PART_HEADER: f"{'1' * 16} 2/2"})
 
     broker.ask(publish)
-    with Publishing(laptop, broker):
+    with publishing(laptop, broker):
         desk.until(lambda: desk.rows() == laptop.rows())
     assert (desk.source().state, desk.source().skipped) == ("warning", 3)
 
@@ -95,14 +97,14 @@ def test_nothing_is_acknowledged_before_it_is_committed(broker, laptop, desk):
         (consumer,) = broker.ask(lambda jetstream: jetstream.consumers_info(STREAM))
         return consumer.num_ack_pending
 
-    with Publishing(laptop, broker):
+    with publishing(laptop, broker):
         wait_for(unacknowledged)
         assert (desk.rows(), unacknowledged()) == ({}, 1)
         desk.until(lambda: desk.rows() and not unacknowledged())
 
 
 def test_a_stream_that_is_made_anew_is_filled_again(tmp_path, broker, laptop, desk):
-    with Publishing(laptop, broker):
+    with publishing(laptop, broker):
         desk.until(desk.rows)
         broker.ask(lambda jetstream: jetstream.delete_stream(STREAM))
         laptop.tell(main.result(NOW + 1, "make"))
@@ -115,20 +117,20 @@ def test_a_store_put_back_from_a_copy_is_not_taken_for_a_repeat(tmp_path, broker
     shutil.copytree(tmp_path / "laptop", tmp_path / "copy")
     for nth in range(5):
         laptop.tell(main.spend(NOW + nth, 1))
-    with Publishing(laptop, broker):
+    with publishing(laptop, broker):
         desk.until(lambda: desk.rows() == laptop.rows())
     shutil.copytree(tmp_path / "laptop/sent", tmp_path / "copy/sent")
-    with Machine(tmp_path / "copy", "laptop") as restored, Publishing(restored, broker):
+    with Machine(tmp_path / "copy", "laptop") as restored, publishing(restored, broker):
         restored.tell(main.spend(NOW, 100))
         desk.until(lambda: named(desk)["usage"]["output_tokens"] == 100)
 
 
 def test_what_left_the_stream_unread_is_reported(broker, laptop, desk):
-    with Publishing(laptop, broker):
+    with publishing(laptop, broker):
         desk.until(desk.rows)
     desk.restart()
     for seconds in (1, 2):
-        with Publishing(laptop.tell(main.say(NOW + seconds)), broker) as publisher:
+        with publishing(laptop.tell(main.say(NOW + seconds)), broker) as publisher:
             wait_for(lambda: publisher.is_caught_up)
     broker.ask(lambda jetstream: jetstream.purge_stream(STREAM, keep=1))
     desk.until(lambda: desk.source().skipped == 1)

@@ -29,6 +29,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # Importing a command loads the plug-ins, which logs those that fail.
         logging.basicConfig(format="runfall: %(message)s")
+        logging.getLogger("runfall").setLevel(logging.INFO)  # progress, as of a migration
         try:
             return super().invoke(ctx)
         except StoreError as error:

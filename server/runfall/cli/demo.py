@@ -5,11 +5,13 @@ from dataclasses import replace
 import click
 from click.core import ParameterSource
 
+from runfall import app
+from runfall.app import Outputs
 from runfall.cli.listen import listen
 from runfall.cli.once import scratch_folder
-from runfall.cli.output_options import Outputs, output_options
-from runfall.cli.serve import run_server
+from runfall.cli.output_options import output_options
 from runfall.cli.serve_options import ServeOptions, serve_options
+from runfall.cli.site import open_site
 from runfall.clock import wall_clock
 from runfall.demo.day import working_day
 from runfall.settings import Settings
@@ -25,14 +27,14 @@ def demo(options: ServeOptions, outputs: Outputs) -> None:
     are left alone. If the usual port is taken, a free one is used.
     """
     with scratch_folder("runfall-demo-") as folder:
-        player = working_day(folder, wall_clock())
-        with player.playing(wall_clock):
+        player, data_dir = working_day(folder, wall_clock()), folder / "data"
+        with player.playing(wall_clock), open_site(_on_a_free_port(options), data_dir) as site:
             sources = [agent.open_home(home) for agent, home in player.homes.items()]
-            run_server(sources, folder / "data", Settings(), _on_a_free_port(options), outputs)
+            app.serve(sources, data_dir, Settings(), site, outputs)
 
 
 def _on_a_free_port(options: ServeOptions) -> ServeOptions:
-    """The page of a runfall that found no agents suggests the demo, so that one may well be running."""
+    """Avoids the default port if it is taken, as by the runfall whose empty page suggested the demo."""
     if click.get_current_context().get_parameter_source("port") is ParameterSource.DEFAULT:
         try:
             listen(options.host, options.port).close()

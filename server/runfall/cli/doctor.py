@@ -7,7 +7,7 @@ import click
 
 from runfall.agents import installed
 from runfall.agents.registry import load_registry
-from runfall.cli.once import only_sums_up, place_of, read_once
+from runfall.cli.once import location_of, read_once, repeats_a_problem
 from runfall.cli.options import Sources, data_dir_option, source_options
 from runfall.settings import Settings
 from runfall.source import Problem, Source, SourceStatus
@@ -27,18 +27,18 @@ def doctor(sources: Sources, data_dir: Path) -> None:
 
     It reads the sources afresh and keeps nothing. The exit code is 1 if something is wrong.
     """
-    verdicts = []
+    states = []
     for source in sources.open(data_dir):
         status, sessions = _examine(source)
         is_optional = status.state == "missing" and not sources.homes  # few people use every agent
-        verdicts.append("absent" if is_optional else status.state)
-        _show(verdicts[-1], status, sessions)
+        states.append("absent" if is_optional else status.state)
+        _show(states[-1], status, sessions)
     for status in load_registry().failures:
-        verdicts.append(status.state)
+        states.append(status.state)
         _show(status.state, status, None)
-    found_nothing = set(verdicts) == {"absent"}
+    found_nothing = set(states) == {"absent"}
     status, stored = check_store(data_dir)
-    verdicts.append(status.state)
+    states.append(status.state)
     _show(status.state, status, stored)
 
     if found_nothing:
@@ -46,7 +46,7 @@ def doctor(sources: Sources, data_dir: Path) -> None:
         raise click.ClickException(
             f"No agent's data was found. Run an agent, or name its folder with {options}."
         )
-    if wrong := sum(verdict not in ("ok", "absent") for verdict in verdicts):
+    if wrong := sum(state not in ("ok", "absent") for state in states):
         raise click.ClickException(
             f"{wrong} of the above {'needs' if wrong == 1 else 'need'} your attention."
         )
@@ -54,19 +54,19 @@ def doctor(sources: Sources, data_dir: Path) -> None:
 
 
 def _examine(source: Source) -> tuple[SourceStatus, int | None]:
-    """Each source has a scratch store to itself, since a session does not say where it was read."""
+    """Reads one source into a scratch store of its own, to count the sessions that come from it."""
     with read_once([source], Settings()) as (reader, statuses), reader.transaction() as db:
         sessions = sum(count for _, _, count in queries.count_sessions(db))
     status = statuses[0]
     return status, None if status.state in ("missing", "error") and not sessions else sessions
 
 
-def _show(verdict: str, status: SourceStatus, sessions: int | None) -> None:
+def _show(state: str, status: SourceStatus, sessions: int | None) -> None:
     agent = installed().get(status.agent or "")
     label = agent.label if agent else status.name.capitalize()
-    badge = click.style(verdict.ljust(len(_INDENT) - 1), fg=_COLOURS.get(verdict, "red"), bold=True)
+    badge = click.style(state.ljust(len(_INDENT) - 1), fg=_COLOURS.get(state, "red"), bold=True)
     click.echo(f"{badge} {click.style(label, bold=True)}  {printable_line(status.location)}")
-    for line in [status.detail] if verdict == "absent" else _findings(status, sessions):
+    for line in [status.detail] if state == "absent" else _findings(status, sessions):
         click.echo(_INDENT + printable_line(line))
     click.echo()
 
@@ -78,7 +78,7 @@ def _findings(status: SourceStatus, sessions: int | None) -> Iterator[str]:
         yield f"Formats: {', '.join(status.formats)}"
     if status.skipped:
         yield f"Skipped: {status.skipped:,}"
-    if not only_sums_up(status):
+    if not repeats_a_problem(status):
         yield from filter(None, (status.detail, status.fix and f"Fix: {status.fix}"))
     yield from _by_cause(status.problems)
 
@@ -89,5 +89,5 @@ def _by_cause(problems: Sequence[Problem]) -> Iterator[str]:
         groups.setdefault((problem.cause, problem.fix), []).append(problem)
     for (cause, fix), group in groups.items():
         yield cause
-        yield from (f"  {place_of(problem)}" for problem in group)
+        yield from (f"  {location_of(problem)}" for problem in group)
         yield f"Fix: {fix}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from runfall.cli.once import only_sums_up, place_of, read_once
+from runfall.cli.once import location_of, read_once, repeats_a_problem
 from runfall.cli.options import Sources, data_dir_option, option, settings_options, source_options
 from runfall.outputs.export import FORMATS, Part, export_parts, sessions_to_export, spool
 from runfall.settings import Settings
@@ -87,7 +87,7 @@ def _reader(sources: Sources, data_dir: Path, settings: Settings) -> Iterator[Re
 
 def _warn_of(statuses: Sequence[SourceStatus]) -> None:
     for status in statuses:
-        if status.state != "ok" and not only_sums_up(status):
+        if status.state != "ok" and not repeats_a_problem(status):
             click.echo(printable_line(f"{status.location}: {status.detail} {status.fix or ''}"), err=True)
         for problem in status.problems:
-            click.echo(printable_line(f"{place_of(problem)}: {problem.cause} {problem.fix}"), err=True)
+            click.echo(printable_line(f"{location_of(problem)}: {problem.cause} {problem.fix}"), err=True)

@@ -14,7 +14,7 @@ TOKEN_FILE = "token"
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Connections queue from here on, so the URL may be used before the server is up."""
+    """Binds and listens. Connections queue from then on, so the URL works before the server is up."""
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         if host == "localhost":  # some resolvers put ::1 first, where few clients look
@@ -22,13 +22,13 @@ def listen(host: str, port: int) -> socket.socket:
         both = host == "::" and socket.has_dualstack_ipv6()
         listener = socket.create_server(address, family=family, backlog=2048, dualstack_ipv6=both)
     except (OSError, UnicodeError) as error:
-        raise click.ClickException(_why_not(host, port, error)) from None
+        raise click.ClickException(_listen_error(host, port, error)) from None
     # asyncio would not set this, as the socket names no protocol; a frame could then wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-def _why_not(host: str, port: int, error: Exception) -> str:
+def _listen_error(host: str, port: int, error: Exception) -> str:
     match getattr(error, "errno", None):
         case errno.EADDRINUSE:
             return f"Port {port} is in use, perhaps by another runfall. Stop that, or choose one with --port."
@@ -38,7 +38,7 @@ def _why_not(host: str, port: int, error: Exception) -> str:
 
 
 def allow_open_files(count: int) -> None:
-    """Each connection is a file, and the usual allowance of 256 or 1,024 is below our own limit."""
+    """Raises the limit on open files, whose usual 256 or 1,024 is below our limit on connections."""
     if sys.platform != "win32":
         import resource
 
@@ -48,7 +48,7 @@ def allow_open_files(count: int) -> None:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard > 0 else count, hard))
 
 
-def kept_token(data_dir: Path) -> str | None:
+def saved_token(data_dir: Path) -> str | None:
     try:
         return (data_dir / TOKEN_FILE).read_text("ascii").strip() or None
     except (OSError, ValueError):
@@ -58,6 +58,7 @@ def kept_token(data_dir: Path) -> str | None:
 def make_token(data_dir: Path) -> str:
     token, path = secrets.token_urlsafe(24), data_dir / TOKEN_FILE
     try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
             file.write(f"{token}\n")

@@ -29,7 +29,7 @@ def read_once(
 
 @contextmanager
 def scratch_folder(prefix: str) -> Iterator[Path]:
-    """A temporary folder that is removed on SIGTERM too. A closed terminal counts as SIGTERM meanwhile."""
+    """A temporary folder that is also removed on SIGTERM, and on SIGHUP from a closed terminal."""
     with ExitStack() as stack:
         before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
         stack.callback(signal.signal, signal.SIGTERM, before)
@@ -39,10 +39,10 @@ def scratch_folder(prefix: str) -> Iterator[Path]:
         yield Path(stack.enter_context(TemporaryDirectory(prefix=prefix)))
 
 
-def only_sums_up(status: SourceStatus) -> bool:
+def repeats_a_problem(status: SourceStatus) -> bool:
     """Whether the status's detail and fix only repeat one of its problems."""
     return any(problem.fix == status.fix for problem in status.problems)
 
 
-def place_of(problem: Problem) -> str:
+def location_of(problem: Problem) -> str:
     return problem.where + (f" (and {problem.count - 1:,} more)" if problem.count > 1 else "")

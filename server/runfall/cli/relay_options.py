@@ -2,14 +2,11 @@
 
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from runfall.app import Relay
 from runfall.cli.options import Decorator, option, option_group, require_extra
-
-if TYPE_CHECKING:
-    from runfall.relay.address import Address
 
 _FILES = {
     "creds": "A NATS credentials file: a user's JWT and seed.",
@@ -18,11 +15,6 @@ _FILES = {
     "cert": "A client certificate to show to NATS.",
     "key": "The key of that certificate.",
 }
-
-
-class Relay(NamedTuple):
-    address: "Address"
-    host: str
 
 
 def relay_options(purpose: str, *, required: bool) -> Decorator:

@@ -11,8 +11,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import click
 
 from runfall.agents import installed
+from runfall.backoff import Backoff
 from runfall.cli.options import option
-from runfall.cli.tail_lines import News, Row, as_json, as_text
+from runfall.cli.tail_lines import CallTransitions, Row, as_json, as_text
 from runfall.model import CallStatus, Family
 from runfall.text import printable_line
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from websockets.http11 import Response
 
 SILENCE_SECONDS = 45  # three heartbeats
-LONGEST_PAUSE_SECONDS = 2.0
 
 
 @click.command()
@@ -59,25 +59,25 @@ def tail(
     wants_json: bool,
 ) -> None:
     """Print tool calls as they open and close."""
-    news = News()
+    transitions = CallTransitions()
     query = {"kinds": "sessions,calls", "session": session or "", "agent": agent or ""}
     for frame in _frames(url, token, query):
         if session and frame["type"] == "snapshot" and not frame.get("sessions"):
             click.echo(f"There is no session {session!r} yet. /api/sessions lists the ids.", err=True)
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-        for call, owner in news.take(frame):
+        for call, owner in transitions.take(frame):
             if (not families or call["family"] in families) and (not statuses or call["status"] in statuses):
                 click.echo(as_json(call, owner) if wants_json else as_text(call, owner, width))
 
 
 def _frames(url: str, token: str | None, query: Mapping[str, str]) -> Iterator[Row]:
-    """Frames without end: after any break, it goes on from its cursor."""
+    """Yields frames for ever. After any break, it reconnects and resumes from the last cursor."""
     from websockets.exceptions import InvalidStatus, WebSocketException
     from websockets.sync.client import connect
 
     address, token_in_url = _address(url)
     headers = {"Authorization": f"Bearer {token}"} if (token := token or token_in_url) else {}
-    cursor, failures = "", 0
+    cursor, backoff = "", Backoff(0.1, 2)
     while True:
         try:
             target = f"{address}?{urlencode({**query, 'since': cursor})}"
@@ -86,16 +86,16 @@ def _frames(url: str, token: str | None, query: Mapping[str, str]) -> Iterator[R
                 click.echo(f"Following {address}", err=True)
                 while True:
                     frame = json.loads(socket.recv(SILENCE_SECONDS))
-                    cursor, failures = frame["cursor"], 0
+                    cursor = frame["cursor"]
+                    backoff.reset()
                     yield frame
         except (OSError, WebSocketException) as error:
             if isinstance(error, InvalidStatus) and error.response.status_code < 500:
                 raise click.ClickException(_refusal(address, error.response)) from None
-            if not failures:
+            if not backoff.failures:
                 cause = printable_line(str(error))
                 click.echo(f"No runfall answers at {address} ({cause}). Waiting for it.", err=True)
-        failures += 1
-        time.sleep(min(0.1 * failures, LONGEST_PAUSE_SECONDS))
+        time.sleep(backoff.next_delay())
 
 
 def _address(url: str) -> tuple[str, str | None]:

@@ -8,19 +8,20 @@ from urllib.parse import urlsplit
 import apprise
 import msgspec
 
+from runfall.health import Health, ProblemError
 from runfall.ids import session_of
 from runfall.model import Alert, AlertKind, Session
-from runfall.outputs.courier import DeliveryError, Notebook
+from runfall.outputs.state_file import StateFile
 from runfall.store import Reader, queries
 from runfall.text import printable_line
 
-REMEMBERED = 2000
+MAX_REMEMBERED_ALERTS = 2000
 HEADLINES: dict[AlertKind, str] = {"waiting": "Needs you", "stuck": "Looks stuck", "loop": "Keeps failing"}
 # Chat services act on these even in plain text: they ping people or make links.
 _MARKUP = re.compile(r"(<)(?=[!@#]|\w+:)|(@)(?=everyone|here|channel|all\b|room)|(\])(?=\()")
 
 
-class Sent(msgspec.Struct):
+class SentAlerts(msgspec.Struct, frozen=True):
     alert_ids: list[str] = []
 
 
@@ -35,38 +36,37 @@ def service_at(url: str) -> apprise.Apprise:
 
 
 class Notifier:
-    """An alert that ends before it could be sent is not sent: it needs nobody any more."""
-
-    name = "notify"
-    refused = 0
+    """Sends the alerts that are in force. One that ends before it could be sent needs nobody any more."""
 
     def __init__(self, url: str, data_dir: Path, page_url: str) -> None:
-        self.location = f"{urlsplit(url).scheme}://…"
+        self.health = Health("notify", f"{urlsplit(url).scheme}://…")
         self._service = service_at(url)
-        self._notebook = Notebook(data_dir, url, Sent)
+        self._file = StateFile(data_dir, url, SentAlerts)
         self._page_url = page_url
 
     def deliver(self, reader: Reader) -> bool:
-        sent = self._notebook.state.alert_ids
+        sent = self._file.state.alert_ids
         with reader.transaction() as db:
             alerts = [alert for alert in queries.alerts(db, None, queries.ALL) if alert.id not in sent]
             due = [(alert, queries.session(db, alert.session_id)) for alert in alerts]
         for alert, session in due:
             self._send(alert, session)
-            sent[:] = [*sent[-REMEMBERED:], alert.id]
-            self._notebook.save()
+            sent = [*sent[-MAX_REMEMBERED_ALERTS:], alert.id]
+            self._file.save(SentAlerts(sent))
         return False
 
     def _send(self, alert: Alert, session: Session | None) -> None:
-        title = HEADLINES[alert.kind] + (f": {_inert(session.title)}" if session and session.title else "")
+        title = HEADLINES[alert.kind] + (
+            f": {_defuse_markup(session.title)}" if session and session.title else ""
+        )
         delivered = self._service.notify(
             title=title,
-            body=f"{_inert(alert.text)}\n{self._link(alert)}",
+            body=f"{_defuse_markup(alert.text)}\n{self._link(alert)}",
             notify_type=apprise.NotifyType.WARNING,
             body_format=apprise.NotifyFormat.TEXT,
         )
         if not delivered:
-            raise DeliveryError(
+            raise ProblemError(
                 "A notification was not taken.", "Check the --notify URL and its service. It is tried again."
             )
 
@@ -76,5 +76,5 @@ class Notifier:
         return f"{self._page_url}#/sessions/{session_of(alert.call_id)}/monitor?call={alert.call_id}"
 
 
-def _inert(text: str) -> str:
+def _defuse_markup(text: str) -> str:
     return _MARKUP.sub(r"\g<0> ", printable_line(text))

@@ -7,26 +7,28 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import SplitResult, urlsplit
 
-import msgspec
+from msgspec import field
+from msgspec.structs import replace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from runfall.feed.cursor import Cursor
+from runfall.health import Health, ProblemError
 from runfall.model import Run
-from runfall.outputs.courier import DeliveryError, Notebook
 from runfall.outputs.otlp_spans import is_part_of_a_parent_trace, trace_of
+from runfall.outputs.state_file import StateFile
+from runfall.source import Problem
 from runfall.store import Reader, queries
 from runfall.store.changes import Filter, changes_since, read_log
 
-SETTLE_SECONDS = 1.0  # a run's last lines come one by one, and its trace should go once
+SETTLE_SECONDS = 1.0  # a run's last lines arrive one by one, and its trace should wait for them all
 TIMEOUT_SECONDS = 10
-REMEMBERED = 2000
-NEVER_TAKEN = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+MAX_REMEMBERED_RUNS = 2000
+PERMANENT_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 _RUNS = Filter(kinds=frozenset({"runs"}))
 
 
-class Sent(msgspec.Struct):
-    store_id: str = ""
-    rev: int = 0
-    runs: dict[str, tuple[int, int]] = {}  # the end and the number of calls that each was sent with
+class Progress(Cursor, frozen=True):
+    runs: dict[str, tuple[int, int]] = field(default_factory=dict)  # by id: `end_ts` and `call_count` as sent
 
 
 def endpoint_at(url: str) -> SplitResult:
@@ -37,35 +39,37 @@ def endpoint_at(url: str) -> SplitResult:
 
 
 class TraceSender:
-    name = "otlp"
-
     def __init__(self, url: str, headers: Mapping[str, str], reader: Reader, *, bodies: bool) -> None:
         self._endpoint = endpoint_at(url)
-        self.location = self._endpoint._replace(query="").geturl()
-        self.refused = 0
+        self.health = Health("otlp", self._endpoint._replace(query="").geturl())
         self._headers = {**headers, "Content-Type": "application/x-protobuf"}
         self._bodies = bodies
-        self._notebook = _resumed(url, reader)
-        self._looked = (self._notebook.state.rev, 0.0)  # the store's rev at an earlier look, and when
+        self._file = StateFile(reader.path.parent, url, Progress)
+        with reader.transaction() as db:
+            log = read_log(db)
+        if not self._file.state.belongs_to(log):  # a new collector gets the runs that finish from now on
+            self._file.save(Progress(store_id=log.store_id, rev=log.rev))
+        self._rev = self._file.state.rev  # all up to here is sent, or needs no sending
+        self._settling_rev, self._settled_time = self._rev, 0.0
 
     def deliver(self, reader: Reader) -> bool:
-        sent, (settled_rev, looked_time) = self._notebook.state, self._looked
-        if time.monotonic() - looked_time < SETTLE_SECONDS:
+        """Sends the finished runs that have not changed for `SETTLE_SECONDS`."""
+        if time.monotonic() < self._settled_time:
             return True
-        while sent.rev < settled_rev:
+        while self._rev < self._settling_rev:
             with reader.transaction() as db:
-                changes = changes_since(db, sent.rev, _RUNS)
+                changes = changes_since(db, self._rev, _RUNS)
             for run in changes.rows:
-                if isinstance(run, Run) and run.rev <= settled_rev and run.status != "open":
+                if isinstance(run, Run) and run.rev <= self._settling_rev and run.status != "open":
                     self._send(reader, run)
-            sent.rev = min(changes.rev, settled_rev)
+            self._rev = min(changes.rev, self._settling_rev)
         with reader.transaction() as db:
-            self._looked = (read_log(db).rev, time.monotonic())
-        return self._looked[0] > sent.rev
+            self._settling_rev, self._settled_time = read_log(db).rev, time.monotonic() + SETTLE_SECONDS
+        return self._settling_rev > self._rev
 
     def _send(self, reader: Reader, run: Run) -> None:
-        sent = self._notebook.state
-        since, call_count = sent.runs.get(run.id, (-1, -1))
+        progress = self._file.state
+        since, call_count = progress.runs.get(run.id, (-1, -1))
         if run.call_count <= call_count:
             return
         with reader.transaction() as db:
@@ -74,12 +78,12 @@ class TraceSender:
                 return
             trace = trace_of(db, session, run, bodies=self._bodies, since=since)
         self._post(ExportTraceServiceRequest(resource_spans=[trace]).SerializeToString())
-        sent.rev = run.rev
-        sent.runs = dict([*sent.runs.items(), (run.id, (run.end_ts, run.call_count))][-REMEMBERED:])
-        self._notebook.save()
+        self._rev = run.rev
+        runs = [*progress.runs.items(), (run.id, (run.end_ts, run.call_count))]
+        self._file.save(replace(progress, rev=run.rev, runs=dict(runs[-MAX_REMEMBERED_RUNS:])))
 
     def _post(self, payload: bytes) -> None:
-        """`http.client` follows no redirect and uses no proxy, so this goes only where the user said."""
+        """Uses `http.client`, which follows no redirect or proxy: a trace goes only where the user said."""
         endpoint = self._endpoint
         connect = HTTPSConnection if endpoint.scheme == "https" else HTTPConnection
         fix = "Check the --otlp URL (OTLP over HTTP, usually port 4318). Runs are kept until it takes them."
@@ -89,19 +93,9 @@ class TraceSender:
                 connection.request("POST", target, payload, self._headers)
                 status = connection.getresponse().status
         except (OSError, HTTPException) as error:
-            raise DeliveryError(f"The collector cannot be reached ({type(error).__name__}).", fix) from error
-        if status in NEVER_TAKEN:
-            self.refused += 1
+            raise ProblemError(f"The collector cannot be reached ({type(error).__name__}).", fix) from error
+        if status in PERMANENT_REFUSALS:
+            cause, fix = "The collector refused a trace.", "Its own log says why; it may limit their size."
+            self.health.skip("refused", Problem(where=self.health.location, cause=cause, fix=fix))
         elif not HTTPStatus.OK <= status < HTTPStatus.MULTIPLE_CHOICES:
-            raise DeliveryError(f"The collector answered {status}.", fix)
-
-
-def _resumed(url: str, reader: Reader) -> Notebook[Sent]:
-    """A collector that is new to this store gets the runs that finish from now on."""
-    notebook = Notebook(reader.path.parent, url, Sent)
-    with reader.transaction() as db:
-        log = read_log(db)
-    if notebook.state.store_id != log.store_id or notebook.state.rev > log.rev:
-        notebook.state = Sent(log.store_id, log.rev)
-        notebook.save()
-    return notebook
+            raise ProblemError(f"The collector answered {status}.", fix)

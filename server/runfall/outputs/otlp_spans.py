@@ -29,7 +29,7 @@ def is_part_of_a_parent_trace(db: sqlite3.Connection, session: Session, run: Run
 def trace_of(
     db: sqlite3.Connection, session: Session, run: Run, *, bodies: bool, since: int
 ) -> ResourceSpans:
-    """Calls that began by `since` are left out: they went with the run when it ended before."""
+    """Builds the trace. For a reopened run, `since` leaves out the calls that were sent before."""
     spans = _Tracer(db, _id(run.id, 16), bodies).run_spans(session, run, b"", since)
     scope = ScopeSpans(spans=spans)
     scope.scope.name, scope.scope.version = "runfall", __version__
@@ -78,8 +78,8 @@ class _Tracer:
             full = rows.full_call(self.db, call)
             attributes["gen_ai.tool.call.arguments"] = msgspec.json.encode(full.input).decode()[:BODY_CHARS]
             attributes["gen_ai.tool.call.result"] = full.result and full.result[:BODY_CHARS]
-        helper = call.background if call.family == "subagent" else None
-        end_ts = (helper.end_ts if helper else call.end_ts) or run.end_ts
+        subagent = call.background if call.family == "subagent" else None
+        end_ts = (subagent.end_ts if subagent else call.end_ts) or run.end_ts
         return self._span(call, f"execute_tool {call.name}", parent, end_ts, attributes)
 
     def _subagent_spans(self, call: Call, outer: Run) -> Iterator[Span]:
@@ -106,7 +106,7 @@ class _Tracer:
 
 
 def _id(row_id: str, size: int) -> bytes:
-    """The same at every try, so that a collector can tell a repeat."""
+    """Derives a trace or span id from a row's id, so that a collector can recognise a repeat."""
     return blake2b(row_id.encode(), digest_size=size).digest()
 
 

@@ -34,12 +34,12 @@ class Address:
 
     @property
     def location(self) -> str:
-        """Safe to show."""
+        """The servers without their credentials, so safe to show."""
         return ",".join(self.servers)
 
     @property
     def login(self) -> Login:
-        """The first that a URL holds, for all the servers. The library would not undo percent-encoding."""
+        """The first login in the URLs, for all servers. The library would not undo its percent-encoding."""
         for parts in map(urlsplit, self.urls):
             if parts.username and parts.password is None:
                 return Login(token=unquote(parts.username))
@@ -49,7 +49,7 @@ class Address:
 
 
 def urls_in(text: str) -> list[str]:
-    """Raises a `ValueError` that quotes none of it."""
+    """Parses a comma-separated list. Its `ValueError` quotes nothing, as `text` may hold a password."""
     urls = []
     for nth, each in enumerate(map(str.strip, text.split(","))):
         if nth and "@" in text and "://" not in each:  # the comma may be a password's

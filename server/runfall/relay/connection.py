@@ -1,9 +1,8 @@
-"""The connection to the broker and its stream. After any fault it is made anew, so there is one way back."""
+"""Connects to NATS and its stream. Any fault ends the connection, so reconnecting is the only recovery."""
 
 import asyncio
 import errno
 import logging
-import random
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -14,6 +13,8 @@ from nats.aio.client import Client
 from nats.js import api
 from nats.js import errors as js_errors
 
+from runfall.backoff import Backoff
+from runfall.health import Health, ProblemError
 from runfall.relay import wire
 from runfall.relay.address import Address
 
@@ -21,30 +22,21 @@ STREAM = "RUNFALL"
 KEEP_DAYS = 7
 KEEP_BYTES = 1024**3
 TIMEOUT_SECONDS = 20
-FIRST_RETRY_SECONDS = 0.2
-LAST_RETRY_SECONDS = 4.0
+CLOSE_SECONDS = 1
 _DAY_SECONDS = 86_400
 
 log = logging.getLogger(__name__)
 
 
-class Trouble(NamedTuple):
-    """Neither text holds a secret."""
-
-    detail: str
-    fix: str
-    is_passing: bool = False
-
-
 class StreamState(NamedTuple):
-    id: str  # a stream that is made again has another
+    id: str  # its creation time, so a recreated stream has a new id
     first_seq: int
     last_seq: int
     retention: str
 
 
 class StreamChangedError(Exception):
-    """What was known of the stream holds no longer."""
+    """The stream or its consumer was deleted, so the connection must start over."""
 
 
 class Connection:
@@ -52,7 +44,7 @@ class Connection:
         self.client = Client()
         self.jetstream = self.client.jetstream(timeout=TIMEOUT_SECONDS)
         self.lost = asyncio.Event()
-        self.cause: Exception | None = None  # the library tells its callback more than it raises
+        self.last_error: Exception | None = None  # more specific than what the library raises
 
     async def open(self, address: Address, name: str) -> None:
         user, password, token = address.login
@@ -67,8 +59,8 @@ class Connection:
             reconnect_time_wait=0,
             connect_timeout=5,
             ping_interval=10,
-            error_cb=self._note,
-            closed_cb=self._lose,
+            error_cb=self._on_error,
+            closed_cb=self._on_close,
             user_credentials=str(address.creds) if address.creds else None,
             nkeys_seed_str=address.nkey.read_text("ascii").strip() if address.nkey else None,
             tls=address.tls,
@@ -76,7 +68,7 @@ class Connection:
         )
 
     async def stream(self) -> StreamState:
-        """It is made if it is missing. One that exists keeps the limits that its owner gave it."""
+        """Describes the stream, and creates it if it is missing. An existing one keeps its limits."""
         try:
             info = await self.jetstream.stream_info(STREAM)
         except js_errors.NotFoundError:
@@ -93,24 +85,28 @@ class Connection:
             str(info.created), info.state.first_seq, info.state.last_seq, _retention(info.config)
         )
 
-    async def _note(self, error: Exception) -> None:
-        self.cause = error
+    async def _on_error(self, error: Exception) -> None:
+        self.last_error = error
         if _says(error, "permissions violation") or isinstance(error, errors.SlowConsumerError):
             self.lost.set()
 
-    async def _lose(self) -> None:
+    async def _on_close(self) -> None:
         self.lost.set()
 
 
 class Connector:
-    def __init__(self, address: Address, name: str, changed: Callable[[], None] = lambda: None) -> None:
-        self.trouble: Trouble | None = None
+    """Reconnects with backoff, and keeps `health.failure` up to date. Each change of it calls `on_change`."""
+
+    def __init__(
+        self, address: Address, name: str, health: Health, on_change: Callable[[], None] = lambda: None
+    ) -> None:
         self._address = address
         self._name = name
-        self._changed = changed
-        self._retry_seconds = FIRST_RETRY_SECONDS
+        self._health = health
+        self._on_change = on_change
+        self._backoff = Backoff(0.2, 4, jitter=True)
 
-    async def keep(self, work: Callable[[Connection], Awaitable[None]]) -> None:
+    async def run(self, work: Callable[[Connection], Awaitable[None]]) -> None:
         """Runs `work` on one connection after another, until it is cancelled."""
         while not _is_cancelled():
             connection = Connection()
@@ -121,70 +117,74 @@ class Connector:
             except StreamChangedError:
                 pass
             except Exception as error:
-                self._report(_explained(connection.cause or error))
+                self._report(_explain(connection.last_error or error))
             finally:
                 with suppress(Exception):
-                    await asyncio.wait_for(connection.client.close(), 1)
-            await asyncio.sleep(self._retry_seconds * random.uniform(0.5, 1))
-            self._retry_seconds = min(2 * self._retry_seconds, LAST_RETRY_SECONDS)
+                    await asyncio.wait_for(connection.client.close(), CLOSE_SECONDS)
+            await asyncio.sleep(self._backoff.next_delay())
 
-    def works(self) -> None:
-        self._retry_seconds = FIRST_RETRY_SECONDS
-        if self.trouble:
-            self.trouble = None
+    def mark_working(self) -> None:
+        """`work` calls this once it has used the stream. A login alone does not prove that it can."""
+        self._backoff.reset()
+        if self._health.failure:
+            self._health.failure = None
             log.warning("%s: Connected.", self._address.location)
-            self._changed()
+            self._on_change()
 
-    def _report(self, trouble: Trouble) -> None:
-        if trouble != self.trouble:
-            self.trouble = trouble
-            log.warning("%s: %s %s", self._address.location, trouble.detail, trouble.fix)
-            self._changed()
+    def _report(self, failure: ProblemError) -> None:
+        if str(failure) != str(self._health.failure):
+            self._health.failure = failure
+            log.warning("%s: %s", self._address.location, failure)
+            self._on_change()
 
 
 def _is_cancelled() -> bool:
-    """A cancellation that meets the end of a timed wait, here or in the library, is not raised."""
+    """Whether this task was cancelled. A wait that times out at the same moment swallows the exception."""
     task = asyncio.current_task()
     return task is not None and task.cancelling() > 0
 
 
 async def _until_lost(connection: Connection, work: Callable[[Connection], Awaitable[None]]) -> None:
-    connection.cause = None  # it may be that of a cluster's other server
+    connection.last_error = None  # it may be from a server of the cluster that was tried first
     working, lost = asyncio.ensure_future(work(connection)), asyncio.ensure_future(connection.lost.wait())
     try:
         await asyncio.wait([working, lost], return_when=asyncio.FIRST_COMPLETED)
     finally:
         lost.cancel()
-        while working.cancel():  # again if it was not raised
+        while working.cancel():  # repeated, as a cancellation can be swallowed
             await asyncio.wait([working], timeout=0.1)
     raise (None if working.cancelled() else working.exception()) or errors.ConnectionClosedError()
 
 
-def _explained(error: Exception) -> Trouble:
-    """In our own words: the library's could quote the URL or a key."""
+def _explain(error: Exception) -> ProblemError:
+    """Words the failure ourselves, because the library's message could quote the URL or a key."""
     if _says(error, "authorization") or _says(error, "authentication"):
-        return Trouble("NATS refused the login.", "Check the --nats URL, --nats-creds or --nats-nkey.")
+        return ProblemError("NATS refused the login.", "Check the --nats URL, --nats-creds or --nats-nkey.")
     if _says(error, "permissions violation"):
-        return Trouble("NATS denies this user a subject.", "Grant those listed in docker/nats.conf.")
+        return ProblemError("NATS denies this user a subject.", "Grant those listed in docker/nats.conf.")
     if isinstance(error, ssl.SSLCertVerificationError):
         detail = f"The certificate of NATS was refused: {error.verify_message}."
-        return Trouble(detail, "Use the name that it was issued for, and name its authority with --nats-ca.")
+        return ProblemError(
+            detail, "Use the name that it was issued for, and name its authority with --nats-ca."
+        )
     if isinstance(error, ssl.SSLError | errors.SecureConnWantedError):
         fix = "Check that it has TLS on, and whether it wants --nats-cert or --nats-tls-first."
-        return Trouble("No TLS connection could be made to NATS.", fix)
+        return ProblemError("No TLS connection could be made to NATS.", fix)
     if isinstance(error, js_errors.APIError) and error.description:
         fix = f"Check the limits of its account, its disk and the stream {STREAM}."
-        return Trouble(f"JetStream refused: {error.description}.", fix)
+        return ProblemError(f"JetStream refused: {error.description}.", fix)
     if isinstance(error, js_errors.Error | errors.NoRespondersError):
         fix = f"Start nats-server with -js, and let the stream {STREAM} take {wire.ROWS}.>."
-        return Trouble("JetStream does not answer.", fix)
+        return ProblemError("JetStream does not answer.", fix)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return Trouble("What was sent cannot be noted.", "Make room on the disk of runfall's data folder.")
+        return ProblemError(
+            "What was sent cannot be noted.", "Make room on the disk of runfall's data folder."
+        )
     if isinstance(error, OSError | errors.Error):
         fix = "Check that it runs, and if it has TLS, whether it wants --nats-cert. It is tried again."
-        return Trouble("NATS cannot be reached.", fix, is_passing=True)
+        return ProblemError("NATS cannot be reached.", fix, transient=True)
     fix = "Check any --nats-creds or --nats-nkey file. It is tried again."
-    return Trouble(f"Using NATS failed ({type(error).__name__}).", fix)
+    return ProblemError(f"Using NATS failed ({type(error).__name__}).", fix)
 
 
 def _says(error: Exception, words: str) -> bool:

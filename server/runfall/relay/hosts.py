@@ -10,15 +10,15 @@ from runfall.relay.wire import Heartbeat
 from runfall.source import SourceStatus
 
 SILENCE_MS = 15_000
-LISTED_MS = 86_400_000  # a machine that stays away, like yesterday's CI runner, is no longer news
-SKEW_MS = 1_000  # clocks that are nearer than this agree
+LISTED_MS = 86_400_000  # a machine that is silent for longer, like yesterday's CI runner, is dropped
+SKEW_MS = 1_000  # a smaller difference between clocks is ignored
 MAX_ORIGINS = 10_000
 _PREFIX = "origin/"
 
 
 class HostRegistry:
     def __init__(self, checkpoints: Mapping[str, bytes], unsaved: dict[str, bytes | None], now: int) -> None:
-        """Whatever has to be saved is put in `unsaved`."""
+        """Restores itself from `checkpoints`, and puts each change to them into `unsaved`."""
         self.origins = {
             key.removeprefix(_PREFIX): msgspec.json.decode(state, type=Origin)
             for key, state in checkpoints.items()
@@ -29,16 +29,16 @@ class HostRegistry:
         self._heard_ts = {key: now for key, origin in self.origins.items() if origin.silent_ts is None}
         self._statuses: list[SourceStatus] | None = None
 
-    def meet(self, batch: RowBatch, now: int) -> None:
-        """Rows are no sign of life: they may have lain in the stream for days."""
+    def note_rows(self, batch: RowBatch, now: int) -> None:
+        """Registers the sender. Rows do not prove it alive: they may have been in the stream for days."""
         origin = self.origins.get(batch.origin) or Origin(host=batch.host, silent_ts=0)
         sent_ts = min(now, batch.ts + origin.shift_ms)
         if origin.silent_ts is not None and sent_ts > origin.silent_ts + SILENCE_MS:
             origin = replace(origin, silent_ts=sent_ts)
         self._put(batch.origin, origin)
 
-    def hear(self, heartbeat: Heartbeat, received_ts: int) -> bool:
-        """Returns whether to probe its clock: a late heartbeat looks just like a slow clock."""
+    def note_heartbeat(self, heartbeat: Heartbeat, received_ts: int) -> bool:
+        """Returns whether to probe the sender's clock, as a late heartbeat looks just like a slow clock."""
         origin = self.origins.get(heartbeat.origin) or Origin(host=heartbeat.host, silent_ts=received_ts)
         shift_ms, most = origin.shift_ms, received_ts - heartbeat.ts
         if heartbeat.asked_ts is not None:
@@ -51,8 +51,11 @@ class HostRegistry:
         self._heard_ts[heartbeat.origin] = received_ts
         return False
 
-    def review(self, now: int, *, is_behind: bool) -> None:
-        """While the stream's past is read, no machine comes back: what it did then is not happening now."""
+    def update_silence(self, now: int, *, is_behind: bool) -> None:
+        """Marks each machine as silent or back, and drops those that are long gone.
+
+        None comes back while `is_behind` the stream, or its old rows would show as current work.
+        """
         for key, origin in list(self.origins.items()):
             heard_ts = self._heard_ts.get(key, 0)
             if abs(now - heard_ts) < SILENCE_MS:
@@ -67,7 +70,7 @@ class HostRegistry:
         return key in self.origins and self.origins[key].silent_ts is not None
 
     def statuses(self) -> list[SourceStatus]:
-        """One for each name. Of its origins, the one that was heard last speaks for it."""
+        """One status for each host name, from the origin of that name that was heard last."""
         if self._statuses is None:
             by_age = sorted(self.origins.values(), key=lambda each: (each.silent_ts is None, each.silent_ts))
             latest = {origin.host: origin for origin in by_age}

@@ -1,14 +1,14 @@
 """Receives the stream and the heartbeats on a thread of its own, for the ingester's thread to take.
 
-Its consumer lasts only as long as its connection: the position that counts is the one in the store.
+The JetStream consumer is ephemeral. The position to resume from is kept in the store, with the rows.
 """
 
 import asyncio
 import secrets
-import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from nats.aio.client import Client
@@ -17,14 +17,24 @@ from nats.js import api
 from nats.js.errors import NotFoundError
 
 from runfall.clock import wall_clock
+from runfall.health import Health
 from runfall.relay import wire
 from runfall.relay.address import Address
-from runfall.relay.connection import STREAM, Connection, Connector, StreamChangedError, StreamState
+from runfall.relay.connection import (
+    CLOSE_SECONDS,
+    STREAM,
+    Connection,
+    Connector,
+    StreamChangedError,
+    StreamState,
+)
+from runfall.source import Problem
+from runfall.worker import AsyncWorker
 
 WINDOW = 128  # messages that are received and not yet committed
-HEARTBEATS_HELD = 20_000
+MAX_HEARTBEATS = 20_000
 CONSUMER_IDLE_SECONDS = 5
-ACK_SECONDS = 86_400  # nothing is lost on a connection that lasts, so nothing need come twice
+ACK_SECONDS = 86_400  # in effect no redelivery: a message is lost only with its connection
 
 
 class Position(NamedTuple):
@@ -32,56 +42,47 @@ class Position(NamedTuple):
     seq: int = 0
 
 
-class StreamMessage(NamedTuple):
-    message: Msg
+class Message(NamedTuple):
+    raw: Msg
     position: Position
     received_ts: int
 
 
 class Inbox:
-    def __init__(self, address: Address, host: str, position: Position, wake: Callable[[], None]) -> None:
-        self.messages: deque[StreamMessage] = deque()
-        self.heartbeats: deque[tuple[bytes, int]] = deque(maxlen=HEARTBEATS_HELD)  # each with when it came
-        self.connector = Connector(address, f"runfall serve {host}", wake)
+    def __init__(
+        self, address: Address, host: str, position: Position, health: Health, wake: Callable[[], None]
+    ) -> None:
+        self.messages: deque[Message] = deque()
+        self.heartbeats: deque[tuple[bytes, int]] = deque(maxlen=MAX_HEARTBEATS)  # payload and arrival time
         self.stream: StreamState | None = None  # once connected
         self.has_backlog = True  # some of what the stream held on connecting has not been received
-        self.missed = 0  # messages that the stream dropped before they were read
         self._position = position
+        self._health = health
         self._wake = wake
         self._client: Client | None = None
-        self._loop = asyncio.new_event_loop()
-        self._task = self._loop.create_task(self.connector.keep(self._receive))
-        self._thread = threading.Thread(target=self._run, name="runfall-nats", daemon=True)
-        self._thread.start()
+        self._connector = Connector(address, f"runfall serve {host}", health, wake)
+        self._worker = AsyncWorker("nats", partial(self._connector.run, self._receive))
+        self._worker.start()
 
-    def acknowledge(self, letter: StreamMessage) -> None:
-        self._send(letter.message.reply, lambda: b"")
+    def acknowledge(self, message: Message) -> None:
+        self._worker.submit(self._publish(message.raw.reply, lambda: b""))
 
     def probe_clock(self, origin: str) -> None:
-        self._send(f"{wire.CLOCK_PROBE}.{origin}", _now)
+        self._worker.submit(self._publish(f"{wire.CLOCK_PROBE}.{origin}", _now))
 
     def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._task.cancel)
-        self._thread.join(1)
+        self._worker.stop(CLOSE_SECONDS)
 
-    def _run(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(asyncio.wait([self._task]))
-
-    def _send(self, subject: str, payload: Callable[[], bytes]) -> None:
-        async def send() -> None:
-            with suppress(Exception):  # the next connection needs neither
-                if self._client:
-                    await self._client.publish(subject, payload())
-
-        if self._thread.is_alive():
-            asyncio.run_coroutine_threadsafe(send(), self._loop)
+    async def _publish(self, subject: str, payload: Callable[[], bytes]) -> None:
+        with suppress(Exception):  # a new connection needs no earlier acknowledgement or probe
+            if self._client:
+                await self._client.publish(subject, payload())
 
     async def _receive(self, connection: Connection) -> None:
         client = self._client = connection.client
         await client.subscribe(wire.HEARTBEATS, cb=self._take_heartbeat)
         await client.publish(wire.CLOCK_PROBE, _now())
-        stream = self.stream = await connection.stream()  # now: messages can outrun the consumer's answer
+        stream = self.stream = await connection.stream()  # first, as messages may come at once
         if stream.id != self._position.stream or stream.last_seq < self._position.seq:
             self._position = Position(stream.id, 0)
 
@@ -102,12 +103,12 @@ class Inbox:
             mem_storage=True,
         )
         self.has_backlog = stream.last_seq > max(self._position.seq, stream.first_seq - 1)
-        self.connector.works()
+        self._connector.mark_working()
         self._wake()
         await self._watch(connection, consumer.name)
 
     async def _watch(self, connection: Connection, consumer: str) -> None:
-        """A consumer goes with its stream, and says nothing of it."""
+        """Polls the consumer, because NATS deletes it with its stream and sends no notice."""
         while True:
             await asyncio.sleep(wire.HEARTBEAT_SECONDS)
             try:
@@ -122,16 +123,18 @@ class Inbox:
         seq = message.metadata.sequence.stream
         if seq <= self._position.seq:
             return
-        if self._position.seq:
-            self.missed += seq - self._position.seq - 1
+        if self._position.seq and (missed := seq - self._position.seq - 1):
+            cause = "Messages left the stream before they were read, so some rows are missing."
+            fix = "Raise the stream's limits. If you delete the stream, every forwarder sends all again."
+            self._health.skip(cause, Problem(where=self._health.location, cause=cause, fix=fix, count=missed))
         self._position = Position(stream.id, seq)
-        self.messages.append(StreamMessage(message, self._position, wall_clock()))
+        self.messages.append(Message(message, self._position, wall_clock()))
         if seq >= stream.last_seq:
             self.has_backlog = False
         self._wake()
 
     async def _take_heartbeat(self, message: Msg) -> None:
-        """It can wait for the next poll, and a thousand machines heartbeat often."""
+        """Queues it for the next poll. With a thousand machines, a wake-up for each would be costly."""
         self.heartbeats.append((message.data, wall_clock()))
 
 

@@ -18,12 +18,12 @@ BODY_CHARS = 500_000
 
 
 class Packed(NamedTuple):
-    rev: int  # where to go on from, once the batch is safe
+    rev: int  # the new cursor, once the batch is acknowledged
     is_empty: bool
 
 
 def pack(db: sqlite3.Connection, rev: int, batch: RowBatch, *, bodies: bool) -> Packed:
-    """Fills `batch`, which comes with its sender's names."""
+    """Adds the next rows after `rev` to `batch`, which so far names only its sender."""
     changes = changes_since(db, rev, Filter(history=True), BATCH_ROWS)
     session_ids = {session_of(row.id) for row in changes.rows}
     own = {session_id for session_id in session_ids if not _is_mirrored(db, session_id)}
@@ -45,7 +45,7 @@ def pack(db: sqlite3.Connection, rev: int, batch: RowBatch, *, bodies: bool) -> 
 
 
 def _add(db: sqlite3.Connection, batch: RowBatch, row: Change, unpacker: Unpacker | None) -> int:
-    """Returns the length of its body."""
+    """Adds `row` to `batch`, and returns the length of its body."""
     match row:
         case Run():
             batch.runs.append(Sent(row, _is_live(db, "runs", row.rev)))
@@ -77,7 +77,7 @@ def _is_live(db: sqlite3.Connection, table: str, rev: int) -> bool:
 
 
 def _is_mirrored(db: sqlite3.Connection, session_id: str) -> bool:
-    """The folder may have been a dashboard's, and what that was sent is not this machine's to send."""
+    """Whether the session is another machine's, as it can be if a dashboard once used this store."""
     sql = "SELECT 1 FROM mirrored_sessions LEFT JOIN sessions USING (id) WHERE id = ? AND facts IS NULL"
     return db.execute(sql, (session_id,)).fetchone() is not None
 
@@ -88,7 +88,7 @@ def _removals_without_tombstones(db: sqlite3.Connection, horizon: int) -> list[R
 
 
 def _withhold_text(batch: RowBatch) -> None:
-    """Titles, prompts, summaries and the end of an alert's text are all cut from bodies."""
+    """Blanks the fields that quote bodies: titles, prompts, summaries and the end of an alert's text."""
     for session in batch.sessions:
         session.title, session.bodies_withheld = None, True
     for run in batch.runs:

@@ -1,4 +1,4 @@
-"""Puts batches together. Their parts are kept as checkpoints, so every message can be committed."""
+"""Reassembles batches. Early parts are saved as checkpoints, so each message can be acknowledged at once."""
 
 from collections.abc import Mapping
 
@@ -20,7 +20,7 @@ class _Held(msgspec.Struct, array_like=True):
 
 class Parts:
     def __init__(self, checkpoints: Mapping[str, bytes], unsaved: dict[str, bytes | None]) -> None:
-        """Whatever has to be saved is put in `unsaved`."""
+        """Restores itself from `checkpoints`, and puts each change to them into `unsaved`."""
         saved = {
             key: msgspec.msgpack.decode(state, type=_Held)
             for key, state in checkpoints.items()
@@ -31,7 +31,7 @@ class Parts:
         self._unsaved = unsaved
 
     def add(self, part: Part, payload: bytes, seconds: float) -> bytes | None:
-        """Returns the whole, if this is its last part and the others are here."""
+        """Returns the whole batch if this is its last part and all the others have arrived."""
         self._make_room(seconds)
         if part.number < part.of:
             key = _key(part, part.number)

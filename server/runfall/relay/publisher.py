@@ -1,34 +1,44 @@
-"""The forwarder: one more subscriber of its own store, whose cursor moves when JetStream has a batch."""
+"""Publishes the store's log to NATS. The cursor moves only once JetStream has acknowledged a batch."""
 
 import asyncio
 import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 from nats.aio.msg import Msg
 
 from runfall.clock import wall_clock
-from runfall.outputs.courier import Notebook
+from runfall.feed.cursor import Cursor
+from runfall.health import Health
+from runfall.outputs.state_file import StateFile
 from runfall.relay import wire
 from runfall.relay.address import Address
-from runfall.relay.connection import Connection, Connector
+from runfall.relay.connection import CLOSE_SECONDS, Connection, Connector
 from runfall.relay.packing import pack
 from runfall.relay.rows import RowBatch
 from runfall.store import Store
+from runfall.store.changes import read_log
+from runfall.worker import AsyncWorker
 
 
-class Progress(msgspec.Struct):
-    store_id: str = ""
+class Progress(Cursor, frozen=True):
+    """Every row up to `rev` is in the JetStream `stream`, where the last of them has the number `seq`."""
+
     origin: str = ""
     stream: str = ""
-    rev: int = 0  # all up to here is in the stream
-    seq: int = 0  # where the last of it went
+    seq: int = 0
 
 
 class Publisher:
-    """Make it before anything writes to the store. Only `wake` may be called from another thread."""
+    """Publishes on its own thread while it is entered.
+
+    Create it before anything writes to the store, or a store restored from a copy may go unnoticed.
+    """
 
     def __init__(
         self,
@@ -43,72 +53,85 @@ class Publisher:
         self._host = host
         self._bodies = bodies
         self._clock = clock
-        self._connector = Connector(address, f"runfall forward {host}")
-        self._loop = asyncio.get_running_loop()
-        self._due = asyncio.Event()
-        self._is_held_up = False
-        self._notebook = Notebook(store.path.parent, "nats", Progress)
-        if self._progress.store_id != store.id or self._progress.rev > store.rev:  # rebuilt, or restored
-            self._notebook.state = Progress(store.id, origin=secrets.token_hex(8))
-            self._notebook.save()
+        self._connector = Connector(address, f"runfall forward {host}", Health("nats", address.location))
+        self._worker = AsyncWorker("nats", partial(self._connector.run, self._publish))
+        self._woken = asyncio.Event()
+        self._send_failed = False
+        self._file = StateFile(store.path.parent, "nats", Progress)
+        with store.reader.transaction() as db:
+            if not self._progress.belongs_to(read_log(db)):
+                self._file.save(Progress(store_id=store.id, origin=secrets.token_hex(8)))
 
-    @property
-    def _progress(self) -> Progress:
-        return self._notebook.state
+    def __enter__(self) -> Self:
+        self._worker.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._worker.stop(CLOSE_SECONDS)
 
     @property
     def is_caught_up(self) -> bool:
         return self._progress.rev >= self._store.rev
 
     def wake(self, *_: object) -> None:
-        self._loop.call_soon_threadsafe(self._due.set)
+        """Says that the store has new rows. Any thread may call this."""
+        self._worker.submit(self._wake())
 
-    async def run(self) -> None:
-        await self._connector.keep(self._publish)
+    def flush(self, seconds: float) -> bool:
+        """Waits up to `seconds` until every row is published. Returns whether it is."""
+        deadline = time.monotonic() + seconds
+        while not self.is_caught_up and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return self.is_caught_up
+
+    @property
+    def _progress(self) -> Progress:
+        return self._file.state
+
+    async def _wake(self) -> None:
+        self._woken.set()
 
     async def _publish(self, connection: Connection) -> None:
-        async def answer(call: Msg) -> None:
+        async def answer_clock_probe(probe: Msg) -> None:
             with suppress(ValueError):
-                await self._heartbeat(connection, asked_ts=int(call.data))
+                await self._heartbeat(connection, asked_ts=int(probe.data))
 
         for subject in (wire.CLOCK_PROBE, f"{wire.CLOCK_PROBE}.{self._progress.origin}"):
-            await connection.client.subscribe(subject, cb=answer)
+            await connection.client.subscribe(subject, cb=answer_clock_probe)
         while True:
             await self._check_stream(connection)
-            if self._is_held_up:  # a machine whose rows do not get through must not seem to be heard
+            if self._send_failed:  # retry first: a heartbeat would hide that the rows do not get through
                 await self._send_next(connection)
             await self._heartbeat(connection)
-            self._connector.works()
+            self._connector.mark_working()
             next_heartbeat = time.monotonic() + wire.HEARTBEAT_SECONDS
             while time.monotonic() < next_heartbeat:
-                self._due.clear()
+                self._woken.clear()
                 await self._send_next(connection)
                 if self.is_caught_up:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(next_heartbeat - time.monotonic()):
-                            await self._due.wait()
+                            await self._woken.wait()
 
     async def _check_stream(self, connection: Connection) -> None:
-        """A stream that is new, or has lost its end, is sent everything."""
+        """Starts over from rev 0 if the stream is new, or has lost its last messages."""
         stream, progress = await connection.stream(), self._progress
         if stream.id != progress.stream or stream.last_seq < progress.seq:
-            progress.stream, progress.rev, progress.seq = stream.id, 0, 0
-            self._notebook.save()
+            self._file.save(replace(progress, stream=stream.id, rev=0, seq=0))
 
     async def _send_next(self, connection: Connection) -> None:
-        progress = self._progress
+        progress, seq = self._progress, self._progress.seq
         batch = RowBatch(origin=progress.origin, host=self._host, ts=self._clock())
-        self._is_held_up = True
+        self._send_failed = True  # until the batch is acknowledged
         with self._store.reader.transaction() as db:
             packed = pack(db, progress.rev, batch, bodies=self._bodies)
         if not packed.is_empty:
             for headers, payload in wire.parts_of(batch, connection.client.max_payload):
                 subject = f"{wire.ROWS}.{progress.origin}"
-                progress.seq = (await connection.jetstream.publish(subject, payload, headers=headers)).seq
-        self._is_held_up = False
+                seq = (await connection.jetstream.publish(subject, payload, headers=headers)).seq
+        self._send_failed = False
         if packed.rev != progress.rev:
-            progress.rev = packed.rev
-            self._notebook.save()
+            self._file.save(replace(progress, rev=packed.rev, seq=seq))
 
     async def _heartbeat(self, connection: Connection, asked_ts: int | None = None) -> None:
         heartbeat = wire.Heartbeat(

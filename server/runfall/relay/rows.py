@@ -15,13 +15,13 @@ class Sent(Struct, Generic[Row], array_like=True):
     row: Row
     live: bool
     content: str | None = None
-    words: str | None = None  # what search finds it by, where that is not the content
+    words: str | None = None  # the text to search, if that differs from the content
 
 
 class RowBatch(Struct, kw_only=True, omit_defaults=True):
-    """It holds the session of each of its rows, so it makes sense without those before it."""
+    """Rows from one origin. It includes the session of each row, so it needs no earlier batch."""
 
-    origin: str  # names one count of revs: a rebuilt store is another origin
+    origin: str  # identifies one sequence of revs, so a rebuilt store is a new origin
     host: str
     ts: int
     sessions: list[Session] = []

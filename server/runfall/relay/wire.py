@@ -17,9 +17,9 @@ from runfall.relay.rows import RowBatch, Sent
 from runfall.timeline.bodies import BODY_LIMIT
 
 ROWS = "runfall.rows"  # followed by the origin; only these are kept in the stream
-DASHBOARDS = "runfall.dashboards"  # not an inbox, to which every forwarder may listen
+DASHBOARDS = "runfall.dashboards"  # not under _INBOX, which every forwarder may subscribe to
 HEARTBEATS = "runfall.beats"
-CLOCK_PROBE = "runfall.roll"  # alone for every forwarder, or followed by one's origin
+CLOCK_PROBE = "runfall.roll"  # asks all forwarders, or only one if its origin follows
 HEARTBEAT_SECONDS = 5.0
 
 PART_HEADER = "Runfall-Part"
@@ -36,11 +36,11 @@ _LARGEST_INT = 2**63 - 1
 
 
 class MalformedError(ValueError):
-    """Its text never quotes what was received."""
+    """A message cannot be used. The error's text never quotes it."""
 
 
 class Heartbeat(msgspec.Struct, kw_only=True):
-    """A forwarder's sign of life. In answer to a clock probe, it repeats that call's time."""
+    """A forwarder's sign of life. In answer to a clock probe, `asked_ts` repeats the probe's time."""
 
     origin: str
     host: str

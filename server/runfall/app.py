@@ -1,0 +1,156 @@
+"""Wires the parts into the two programs, `serve` and `forward`, and runs them until a signal comes.
+
+Optional and slow modules are imported late, but before the ingester starts and competes for the GIL.
+"""
+
+import gc
+import logging
+import socket
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runfall.agents import installed
+from runfall.api.access import Access
+from runfall.ingest.ingester import Ingester
+from runfall.lifecycle import Lifecycle, StopRequest
+from runfall.outputs.sink import Sink, SinkWorker
+from runfall.relay import mirror
+from runfall.settings import Settings
+from runfall.source import Source
+from runfall.store import Reader, Store
+
+if TYPE_CHECKING:
+    from runfall.relay.address import Address
+
+FLUSH_SECONDS = 1.0  # for a forwarder's last rows: a CI runner has no next start
+GIL_SWITCH_SECONDS = 0.0002  # by default, a thread that is back from I/O waits 5 ms for a busy ingester
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where and to whom the page and the API are served."""
+
+    listener: socket.socket
+    url: str
+    access: Access
+    max_subscribers: int
+    announce: Callable[[], None]  # tells the person where to look
+
+
+@dataclass(frozen=True, slots=True)
+class Relay:
+    address: "Address"
+    host: str  # this machine's name
+
+
+@dataclass(frozen=True, slots=True)
+class Outputs:
+    notify: tuple[str, ...] = ()
+    otlp: str | None = None
+    otlp_headers: tuple[tuple[str, str], ...] = ()
+    otlp_bodies: bool = False
+
+    def sinks(self, reader: Reader, page_url: str) -> Iterator[Sink]:
+        for url in dict.fromkeys(self.notify):
+            from runfall.outputs.notify import Notifier
+
+            yield Notifier(url, reader.path.parent, page_url)
+        if self.otlp:
+            from runfall.outputs.otlp import TraceSender
+
+            yield TraceSender(self.otlp, dict(self.otlp_headers), reader, bodies=self.otlp_bodies)
+
+
+def serve(
+    sources: Sequence[Source],
+    data_dir: Path,
+    settings: Settings,
+    site: Site,
+    outputs: Outputs,
+    relay: Relay | None = None,
+) -> None:
+    from runfall.api.server import WebServer
+
+    def run(store: Store, stop: StopRequest) -> None:
+        ingester = _dashboard_ingester(store, sources, settings, relay)
+        server = WebServer(store.reader, ingester, site.access, site.max_subscribers)
+        with ExitStack() as running:
+            for sink in outputs.sinks(store.reader, site.url):
+                worker = SinkWorker(sink, store.reader)
+                ingester.on_commit(worker.wake)
+                ingester.on_status(worker.statuses)
+                worker.start()
+                running.callback(worker.stop)
+            _start(ingester)
+            running.callback(ingester.stop)
+            listen(server, stop)
+
+    def run_without_store(failure: str, fix: str, stop: StopRequest) -> None:
+        """Serves an empty placeholder, so that every route answers and the page can show the failure."""
+        with Store.stand_in(data_dir, failure, fix) as placeholder:
+            ingester = Ingester(placeholder, [], settings, agents=installed())
+            listen(WebServer(placeholder.reader, ingester, site.access, site.max_subscribers), stop)
+
+    def listen(server: WebServer, stop: StopRequest) -> None:
+        announce_once()
+        stop.on_set(server.stop)
+        server.run([site.listener.dup()])  # uvicorn closes the copy; during a restart, clients queue on ours
+
+    announce_once = cache(site.announce)
+    Lifecycle(data_dir).run(run, run_without_store)
+
+
+def forward(
+    sources: Sequence[Source],
+    data_dir: Path,
+    settings: Settings,
+    relay: Relay,
+    *,
+    bodies: bool,
+    announce: Callable[[], None],
+) -> None:
+    from runfall.relay.publisher import Publisher
+
+    def run(store: Store, stop: StopRequest) -> None:
+        ingester = Ingester(store, sources, replace(settings, host=relay.host), agents=installed())
+        with Publisher(store, relay.address, relay.host, bodies=bodies) as publisher:
+            ingester.on_commit(publisher.wake)
+            announce()
+            _start(ingester)
+            stop.wait()
+            ingester.stop()
+            if not publisher.flush(FLUSH_SECONDS):
+                log.warning("Some rows are not sent yet. They will be after the next start.")
+
+    Lifecycle(data_dir).run(run, lambda _failure, _fix, stop: stop.wait())
+
+
+def _dashboard_ingester(
+    store: Store, sources: Sequence[Source], settings: Settings, relay: Relay | None
+) -> Ingester:
+    if relay is None:
+        ingester = Ingester(store, sources, settings, agents=installed())
+        ingester.after_indexing(
+            partial(mirror.update_origins, {})
+        )  # without NATS, all other hosts are silent
+        return ingester
+
+    from runfall.relay.source import RelaySource
+
+    relayed = RelaySource(relay.address, relay.host)
+    ingester = Ingester(store, [*sources, relayed], replace(settings, host=relay.host), agents=installed())
+    ingester.on_status(relayed.hosts)
+    return ingester
+
+
+def _start(ingester: Ingester) -> None:
+    sys.setswitchinterval(GIL_SWITCH_SECONDS)
+    gc.freeze()  # what is loaded by now stays, so no collection need walk it again
+    ingester.start()
