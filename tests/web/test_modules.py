@@ -44,13 +44,14 @@ def test_a_folded_scale_keeps_order_and_can_be_inverted(run):
         const busy = [{ start: 5000, end: 6000 }, { start: 6200, end: 7000 }, { start: 3e6, end: 3e6 + 3 }];
         const scale = new TimeScale(whole, { idle: gapsBetween(whole, busy) });
         const times = [0, 2500, 5000, 6100, 7000, 1e6, 3e6 + 3, 3_600_000];
-        const places = times.map((ts) => scale.place(ts));
-        return { folds: scale.folds.length, times, places, back: places.map((place) => scale.timeAt(place)) };
+        const positions = times.map((ts) => scale.position(ts));
+        const back = positions.map((position) => scale.timeAt(position));
+        return { folds: scale.folds.length, times, positions, back };
     """)
     assert result["folds"] == 3
-    assert result["places"] == sorted(set(result["places"]))
-    assert (result["places"][0], result["places"][-1]) == (0, 1)
-    assert result["places"][4] - result["places"][2] > 0.9
+    assert result["positions"] == sorted(set(result["positions"]))
+    assert (result["positions"][0], result["positions"][-1]) == (0, 1)
+    assert result["positions"][4] - result["positions"][2] > 0.9
     assert result["back"] == pytest.approx(result["times"])
 
 

@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 const CONFIRM_MS = 1500;
 
 /**
- * @param {string} what For those who cannot see what the button is next to.
+ * @param {string} what Names the text for screen readers.
  * @param {string} text
  */
 export function copyButton(what, text) {

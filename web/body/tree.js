@@ -1,4 +1,4 @@
-/** The server's token trees as elements. Only the kinds listed here exist, and all else is text. */
+/** The server's token trees as elements. A kind that is not listed here becomes plain text. */
 
 import { h } from "../lib/dom.js";
 import { emoji } from "../lib/widgets.js";
@@ -22,7 +22,7 @@ const SIMPLE = /** @type {const} */ ([
   "code",
 ]);
 const SAFE_ADDRESS = /^(https?:\/\/|mailto:)/i;
-/** So many characters, and the rest of that line. */
+/** Matches up to 5,000 characters, and the rest of the line that they end in. */
 const PLAIN_PART = /.{1,5000}[^\n]*\n?/gs;
 
 /**
@@ -44,7 +44,7 @@ function buildElement([kind, children, value]) {
   const tag = SIMPLE.find((name) => name === kind);
   if (tag) return h(tag, {}, content);
   if (/^h[1-6]$/.test(kind)) {
-    // Below the page's own headings, whatever the text asked for.
+    // A text's headings rank below the page's own.
     return h(
       "div",
       { class: `heading ${kind}`, role: "heading", "aria-level": Number(kind[1]) + 2 },
@@ -93,7 +93,10 @@ function buildElement([kind, children, value]) {
   }
 }
 
-/** @param {string} text It goes in parts, so that only those in sight are laid out. */
+/**
+ * Splits a long text into parts, so that the browser lays out only those in view.
+ * @param {string} text
+ */
 function plain(text) {
   const note = h("p", { class: "remark" }, "Too long or too complex to format, so shown as plain text.");
   const parts = (text.match(PLAIN_PART) ?? []).map((part) => h("span", { class: "output-part" }, part));

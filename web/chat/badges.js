@@ -12,7 +12,7 @@ import { emoji } from "../lib/widgets.js";
 /** @import { Block } from "./blocks.js" */
 
 /**
- * Calls that follow one another, side by side.
+ * A row of badges for consecutive calls.
  * @param {OpenSession} session
  * @param {Navigation} navigation
  */
@@ -66,7 +66,7 @@ function createBadge(session, navigation, id) {
     setAttribute(element, "data-ticking", state.ticking);
     setAttribute(element, "data-tone", state.name === "ok" ? null : state.tone);
     setAttribute(element, "title", dotted(call.summary, state.label));
-    // Without a time that ticks, which a screen reader would read out again and again.
+    // The label leaves out a ticking time, which a screen reader would read out again and again.
     const label = [toolName(call), shortSummary(rows, call), state.label, !state.ticking && state.time];
     setAttribute(element, "aria-label", label.filter(Boolean).join(", "));
     setAttribute(element, "aria-current", selected || null);
@@ -76,7 +76,7 @@ function createBadge(session, navigation, id) {
 }
 
 /**
- * A file goes by its name alone, as it is the end of a path that would be cut.
+ * Shortens each path to its file name, as a narrow badge would cut off the path's end.
  * @param {Rows} rows
  * @param {Call} call
  */

@@ -11,16 +11,16 @@
  * @property {number} estimate Its height, until it has been measured.
  */
 
-/** A row should stay well short of a screen, or it is no use that only those in view exist. */
+/** Keeps a block well under a screen high, as the list mounts and measures whole blocks. */
 const BADGES_PER_BLOCK = 12;
 const LINE_PX = 22;
 const CHARS_PER_LINE = 70;
 
 /**
- * @param {Pick<Transcript, "entries" | "earlier" | "seams">} transcript
+ * @param {Pick<Transcript, "entries" | "earlier" | "pageStarts">} transcript
  * @returns {Block[]}
  */
-export function blocksOf({ entries, earlier, seams }) {
+export function blocksOf({ entries, earlier, pageStarts }) {
   /** @type {Block[]} */
   const blocks = [];
   const begun = new Set([null, earlier ? entries[0]?.run_id : null]);
@@ -33,7 +33,11 @@ export function blocksOf({ entries, earlier, seams }) {
     if (entry.role !== "tool_call") {
       const lines = entry.tree ? Math.min(entry.chars / CHARS_PER_LINE, 40) : 0;
       blocks.push({ key: entry.id, kind: "text", entries: [entry], estimate: (lines + 1.5) * LINE_PX });
-    } else if (last?.kind === "calls" && last.entries.length < BADGES_PER_BLOCK && !seams.has(entry.id)) {
+    } else if (
+      last?.kind === "calls" &&
+      last.entries.length < BADGES_PER_BLOCK &&
+      !pageStarts.has(entry.id)
+    ) {
       last.entries.push(entry);
       last.estimate += LINE_PX / 2;
     } else {

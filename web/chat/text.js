@@ -12,7 +12,7 @@ const SPEAKERS = { user: "Prompt", assistant: "Reply", thinking: "Thinking", sys
 
 const NOT_SENT = "its machine did not send the text along (--no-bodies).";
 
-/** The messages that the reader unfolded. They stay so while they are out of view. */
+/** The messages that the reader unfolded. They stay unfolded when they scroll out of view. */
 export class Unfolded {
   /** @type {Map<string, { rev: number, tree: Tree }>} */
   #messages = new Map();
@@ -56,7 +56,7 @@ export class Unfolded {
 }
 
 /**
- * A prompt or a reply, of which a long one shows its start; or a thought or injected text, folded.
+ * A text message. A long prompt or reply shows only its start, and thinking or injected text is folded.
  * @param {Unfolded} unfolded
  * @param {Entry} entry
  */

@@ -7,7 +7,7 @@ import { get, HttpError, messageOf } from "../data/http.js";
 const FIRST_PAGE = 60;
 const PAGE = 120;
 
-/** The unbroken stretch of a session's messages that the page holds. One request runs at a time. */
+/** The contiguous range of a session's messages that is loaded. One request runs at a time. */
 export class Transcript {
   /** @type {readonly Entry[]} A new array at each change. */
   entries = [];
@@ -17,8 +17,8 @@ export class Transcript {
   busy = false;
   /** @type {string | undefined} */
   failure;
-  /** @type {Set<string>} Entries that once were the first: what is put before them must not regroup them. */
-  seams = new Set();
+  /** @type {Set<string>} Entries that began a page. Each starts a block, so an earlier page regroups none. */
+  pageStarts = new Set();
   #rev = 0;
   #session;
   #onChange;
@@ -32,7 +32,10 @@ export class Transcript {
     this.#onChange = onChange;
   }
 
-  /** @param {Query} where `around` a message or run, at the `first`, or else at the end. */
+  /**
+   * Replaces the entries with one page.
+   * @param {Query} where `around` a message or run, or `first`. With neither, it is the last page.
+   */
   open(where) {
     return this.#request({ ...where, limit: where.around ? PAGE : FIRST_PAGE }, (stretch) => {
       this.entries = stretch.entries;
@@ -45,21 +48,24 @@ export class Transcript {
 
   loadEarlier() {
     const [first] = this.entries;
-    if (first) this.seams.add(first.id);
-    return this.#request({ before: placeOf(first), limit: PAGE }, (stretch) => {
+    if (first) this.pageStarts.add(first.id);
+    return this.#request({ before: pageKey(first), limit: PAGE }, (stretch) => {
       this.earlier = stretch.earlier;
       this.#merge(stretch.entries, []);
     });
   }
 
   loadLater() {
-    return this.#request({ after: placeOf(this.entries.at(-1)), limit: PAGE }, (stretch) => {
+    return this.#request({ after: pageKey(this.entries.at(-1)), limit: PAGE }, (stretch) => {
       this.later = stretch.later;
       this.#merge(stretch.entries, []);
     });
   }
 
-  /** @param {() => void} onOverrun Told if so much has changed that it is better to `open` again. */
+  /**
+   * Fetches the entries that have changed.
+   * @param {() => void} onOverrun Called instead if they fill more than a page.
+   */
   catchUp(onOverrun) {
     return this.#request({ since: this.#rev, limit: PAGE }, ({ entries, removed, rev, later }) => {
       if (later) return onOverrun();
@@ -115,7 +121,7 @@ export class Transcript {
 }
 
 /** @param {Entry | undefined} entry */
-function placeOf(entry) {
+function pageKey(entry) {
   return entry && `${entry.index}.${entry.id}`;
 }
 

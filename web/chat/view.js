@@ -19,16 +19,16 @@ import { VirtualList } from "./virtual-list.js";
 /** @import { Route } from "../routes.js" */
 /** @import { Block } from "./blocks.js" */
 
-/** More is fetched while the reader is still this many pixels from the edge of what is held. */
+/** The next page is fetched when the reader comes this close to either end of the loaded entries. */
 const LOOKAHEAD_PX = 2500;
-/** A session that is followed for days lets go of its past. */
+/** While following, older entries are dropped down to this many, as a session may run for days. */
 const KEEP_FOLLOWING = 1000;
 const START = "start";
 
 export class ChatView {
   #shown = false;
   #behind = false;
-  /** @type {Query | undefined} Where the transcript is to be opened. */
+  /** @type {Query | undefined} The query with which to reload the transcript, if that is due. */
   #opening = {};
   /** @type {string | undefined} The message or run that is to be brought into view. */
   #target;
@@ -83,7 +83,7 @@ export class ChatView {
     this.#shown = false;
   }
 
-  /** The calls whose badges are on screen, or else the nearest one. */
+  /** Returns the calls whose badges are on screen, or else the nearest one. */
   calls() {
     const badges = [...this.element.querySelectorAll(".badge")];
     const inSight = badges.filter((badge) => this.#list.shows(badge));
@@ -143,7 +143,7 @@ export class ChatView {
     this.#redraw();
   }
 
-  /** What the reader unfolds stays where it is, also at the end. */
+  /** Stops following, so that a message that was just folded or unfolded stays where it is. */
   #resized() {
     this.#list.following = false;
     for (const block of this.#blocks) this.#list.partOf(block.key)?.draw(block);
@@ -160,13 +160,13 @@ export class ChatView {
     const revealed = this.#takeTarget();
     if (revealed) this.#list.reveal(revealed.key);
     this.#list.update(this.#blocks, !transcript.later);
-    if (revealed) this.#point(revealed);
+    if (revealed) this.#highlight(revealed);
     this.#fetch();
     this.#drawState();
     return this.element.querySelector("[data-ticking]") ? TICK_MS : undefined;
   }
 
-  /** The block to bring into view, once all that was asked for is there. */
+  /** Returns the target's block and clears the target, once no request is outstanding. */
   #takeTarget() {
     const target = this.#target;
     if (!target || this.#opening || this.#transcript.busy) return undefined;
@@ -174,8 +174,11 @@ export class ChatView {
     return target === START ? this.#blocks[0] : blockOf(this.#blocks, target);
   }
 
-  /** @param {Block} block */
-  async #point({ key, kind, entries: [entry] }) {
+  /**
+   * Unfolds and highlights the message that the route names.
+   * @param {Block} block
+   */
+  async #highlight({ key, kind, entries: [entry] }) {
     if (kind !== "text" || entry.id !== this.#navigation.current.message) return;
     if (!entry.whole) await this.#unfolded.unfold(entry);
     const row = this.#list.partOf(key)?.element;
@@ -221,8 +224,8 @@ export class ChatView {
 }
 
 /**
- * The id of the message that is a call's badge. The call of a subagent has none here.
- * The server makes a call's id from its session's, and that message's from the call's.
+ * Returns the id of the message that a call's badge shows, or nothing for a subagent's call.
+ * A call's id starts with its session's id, and its input message has the same id with an `i` added.
  * @param {string} session
  * @param {string} call
  */

@@ -1,16 +1,16 @@
 import { h, keyedList, setStyle } from "../lib/dom.js";
 
-/** Rows this near the viewport exist, so that they are measured before they are seen. */
+/** Rows this near the viewport are mounted, so that they are measured before they are seen. */
 const OVERSCAN_PX = 1000;
 const END_SLACK_PX = 6;
-/** Where in the viewport a revealed row comes to rest. */
-const REST = 0.25;
+/** A revealed row is put this far down the viewport, as a share of its height. */
+const REVEAL_OFFSET = 0.25;
 
 /** @typedef {{ key: string, offset: number }} Anchor A row, and its distance from the viewport's top. */
 
 /**
- * A scrolling list of rows of any height, of which only those near the viewport exist. Whatever changes,
- * the row at the top stays where it is; or the end stays in view, if the reader had left it there.
+ * A scrolling list of rows of any height, of which only those near the viewport are mounted.
+ * When rows change, the top row stays where it is. While `following`, the end stays in view instead.
  * @template {{ key: string, estimate: number }} Item
  * @template {{ element: HTMLElement, draw: (item: Item) => void }} Part
  */
@@ -34,7 +34,7 @@ export class VirtualList {
 
   /**
    * @param {(item: Item) => Part} create
-   * @param {() => void} onMove Told when the list wants `update` to be called.
+   * @param {() => void} onMove Called on a scroll or resize, after which `update` is due.
    */
   constructor(create, onMove) {
     this.#sync = keyedList(this.#rows, (/** @type {Item} */ item) => item.key, create);
@@ -70,7 +70,7 @@ export class VirtualList {
   /** @param {string} key The row to bring into view at the next update. */
   reveal(key) {
     if (!this.shows(this.partOf(key)?.element))
-      this.#destination = { key, offset: this.element.clientHeight * REST };
+      this.#destination = { key, offset: this.element.clientHeight * REVEAL_OFFSET };
   }
 
   follow() {
@@ -80,7 +80,7 @@ export class VirtualList {
 
   /**
    * @param {readonly Item[]} items
-   * @param {boolean} complete Whether the last of them is the last that there is.
+   * @param {boolean} complete False if later items exist that are not loaded.
    */
   update(items, complete) {
     this.#noteScrolling();
@@ -94,7 +94,7 @@ export class VirtualList {
     this.#complete = complete;
     const hadFocus = this.#rows.contains(document.activeElement);
     // Rows that turn out shorter than estimated leave room for more.
-    for (let pass = 0; pass < 4 && this.#place(anchor); pass++);
+    for (let pass = 0; pass < 4 && this.#layOut(anchor); pass++);
     if (hadFocus && !this.#rows.contains(document.activeElement)) this.element.focus({ preventScroll: true });
     this.#scrollTop = this.element.scrollTop;
   }
@@ -105,10 +105,10 @@ export class VirtualList {
   }
 
   /**
-   * @param {Anchor | undefined} anchor Without one, the end.
-   * @returns {boolean} Whether any row had another height than was thought.
+   * @param {Anchor | undefined} anchor Without one, the list is anchored at its end.
+   * @returns {boolean} Whether the rows' measured height differed from the expected one.
    */
-  #place(anchor) {
+  #layOut(anchor) {
     const [first, last] = this.#range(anchor);
     const items = this.#items.slice(first, last);
     this.#mounted.clear();
@@ -129,7 +129,7 @@ export class VirtualList {
   #restore(anchor) {
     const row = anchor && this.partOf(anchor.key)?.element;
     const drift = anchor && row ? this.#offsetOf(row) - anchor.offset : this.room.below;
-    // A browser with scroll anchoring has left none, and so a scroll that is under way is not disturbed.
+    // With native scroll anchoring there is no drift, so a scroll in progress is not disturbed.
     if (Math.abs(drift) >= 1) this.element.scrollTop += drift;
   }
 
@@ -149,7 +149,7 @@ export class VirtualList {
   }
 
   /**
-   * The topmost row in view that is among `items` too.
+   * Returns the topmost row in view that is also among `items`.
    * @param {readonly Item[]} items
    * @returns {Anchor | undefined}
    */
@@ -162,7 +162,7 @@ export class VirtualList {
         return { key, offset: top - view.top };
       }
     }
-    // The scroll bar was dragged past all rows that exist.
+    // The scroll bar was dragged past all mounted rows.
     let offset = this.#offsetOf(this.#above);
     for (const item of this.#items) {
       if (offset + this.#height(item) > 0 && staying?.has(item.key) !== false)

@@ -1,4 +1,4 @@
-/** What each active session is doing, reaching into its subagents. */
+/** What each active session is doing, itself or in one of its subagents. */
 
 import { isActive } from "./timing.js";
 
@@ -7,18 +7,18 @@ import { isActive } from "./timing.js";
 
 /**
  * @typedef {object} Activity
- * @property {Session} session The top session.
+ * @property {Session} session The top-level session.
  * @property {Session} actor That session, or the subagent in which this happens.
  * @property {"waiting" | "stuck" | "loop" | "working"} kind
  * @property {number} since
- * @property {Call} [call] Without one, the model is at work, or a tool that the agent has not recorded yet.
+ * @property {Call} [call] If absent, the model is working, or the agent has not recorded its call yet.
  * @property {Alert} [alert]
  */
 
 const RANKS = { waiting: 0, stuck: 1, loop: 2, working: 3 };
 
 /**
- * One for each active top session. Those that need the person come first, and the order is steady.
+ * Returns an activity for each active top-level session, most urgent first, in a stable order.
  * @param {Rows} rows
  */
 export function activities(rows) {
@@ -26,8 +26,8 @@ export function activities(rows) {
   const found = new Map();
   for (const actor of rows.sessions.all().filter(isActive)) {
     const activity = activityOf(rows, actor);
-    const rival = found.get(activity.session.id);
-    if (!rival || moreTelling(rows, activity, rival) < 0) found.set(activity.session.id, activity);
+    const best = found.get(activity.session.id);
+    if (!best || compareActivities(rows, activity, best) < 0) found.set(activity.session.id, activity);
   }
   return [...found.values()].sort(
     (a, b) => RANKS[a.kind] - RANKS[b.kind] || b.session.start_ts - a.session.start_ts,
@@ -35,12 +35,16 @@ export function activities(rows) {
 }
 
 /**
+ * Orders the activities within one session, with the one to show first.
  * @param {Rows} rows
  * @param {Activity} a
  * @param {Activity} b
  */
-function moreTelling(rows, a, b) {
-  /** @param {Activity} activity A tool at work, then a model at work, then one that waits for a subagent. */
+function compareActivities(rows, a, b) {
+  /**
+   * A running tool says most, then a working model, and last a session that waits for its subagent.
+   * @param {Activity} activity
+   */
   const vagueness = ({ call, actor }) => (call ? 0 : rows.sessions.of(actor.id).some(isActive) ? 2 : 1);
   return RANKS[a.kind] - RANKS[b.kind] || vagueness(a) - vagueness(b) || a.since - b.since;
 }

@@ -12,7 +12,7 @@ const LAST_RETRY_MS = 5000;
 /** The server sends a frame at least every 15 s, so a socket this quiet is dead. */
 const SILENCE_MS = 40_000;
 
-/** A subscription that keeps `Rows` current, and after a break catches up from its cursor. */
+/** A subscription that keeps `Rows` current, and after a disconnect resumes from its cursor. */
 export class Feed {
   /** @type {"connecting" | "live" | "disconnected"} */
   state = "connecting";
@@ -20,8 +20,8 @@ export class Feed {
   loaded = false;
   /** @type {Listeners<void>} */
   stateChanges = new Listeners();
-  /** @type {Listeners<void>} Told of each attempt to connect again that fails. */
-  refusals = new Listeners();
+  /** @type {Listeners<void>} Called for each reconnect that fails. */
+  failedReconnects = new Listeners();
   /** @type {WebSocket | undefined} */
   #socket;
   /** @type {string | undefined} */
@@ -72,7 +72,7 @@ export class Feed {
   #receive(frame) {
     const reset = frame.type === "snapshot";
     this.loaded = !frame.more || (this.loaded && !reset);
-    // Half a snapshot cannot be resumed.
+    // An unfinished snapshot cannot be resumed.
     this.#cursor = this.loaded ? frame.cursor : undefined;
     if (this.loaded) this.#retryMs = FIRST_RETRY_MS;
     this.#expectFrame();
@@ -91,7 +91,7 @@ export class Feed {
     this.close();
     this.#timer = window.setTimeout(() => this.connect(), this.#retryMs * (0.5 + Math.random() / 2));
     this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
-    if (this.state === "disconnected") this.refusals.emit();
+    if (this.state === "disconnected") this.failedReconnects.emit();
     this.#enter("disconnected");
   }
 

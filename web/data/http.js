@@ -25,7 +25,7 @@ export function urlOf(path, query = {}) {
 }
 
 /**
- * The API's answer, or an `HttpError` whose message can be shown as it is.
+ * Returns the API's answer, or throws an `HttpError` whose message can be shown as it is.
  * @template Answer
  * @param {string} path Such as "api/status".
  * @param {Query} [query]
@@ -42,7 +42,7 @@ export async function get(path, query, signal) {
 }
 
 /**
- * What to tell the person about something that was thrown.
+ * Returns the text to show for anything that was thrown.
  * @param {unknown} error
  */
 export function messageOf(error) {

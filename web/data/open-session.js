@@ -9,13 +9,13 @@ import { Rows } from "./rows.js";
 /** Past this many new rows, a session in a hidden tab starts again from a snapshot. */
 const GROWTH_LIMIT = 50_000;
 
-/** The rows of the session on screen, with its subagents'. They are let go when it is left. */
+/** The rows of the session on screen, with its subagents'. They are dropped when it is closed. */
 export class OpenSession {
   rows = new Rows();
   /** @type {string | undefined} Why the last of the `need...` requests failed. */
   failure;
   #closing = new AbortController();
-  /** Aborted when the session is left: pass it to listeners, drawings and requests. */
+  /** Aborted when the session is left: pass it to listeners, `scheduleDraw` and requests. */
   signal = this.#closing.signal;
   /** @type {Map<string, "pending" | "settled">} */
   #requests = new Map();
@@ -50,15 +50,18 @@ export class OpenSession {
     this.rows.apply({});
   }
 
-  // Each `need...` can be called on every draw. It asks the server once, puts the answer in `rows`,
-  // which tells of a change, and returns whether the request is over.
+  // Each `need...` can be called on every draw. It asks the server once, and returns whether that request
+  // has ended. The answer goes into `rows`, whose listeners then draw again.
 
   /** @param {string} id */
   needSession(id) {
     return this.#need(`api/sessions/${id}`, {}, (/** @type {Session} */ row) => ({ sessions: [row] }));
   }
 
-  /** @param {string} id A run, to be held with all its calls. */
+  /**
+   * Fetches a run with all its calls.
+   * @param {string} id
+   */
   needRun(id) {
     const run = this.rows.runs.get(id);
     if (run && this.rows.calls.of(id).length >= run.call_count) return true;
@@ -76,8 +79,9 @@ export class OpenSession {
   }
 
   /**
-   * @param {string} id This session or one of its subagents, to be held with all its runs.
-   * @param {{ calls: boolean }} options Whether with their calls.
+   * Fetches all runs of this session, or of one of its subagents.
+   * @param {string} id
+   * @param {{ calls: boolean }} options Whether to fetch their calls too.
    */
   needRuns(id, { calls }) {
     return this.#need(`api/sessions/${id}/runs`, { limit: 1000, calls }, (page) => flatten(page.runs));
@@ -90,7 +94,7 @@ export class OpenSession {
    */
   #need(path, query, rowsOf) {
     const key = path + JSON.stringify(query);
-    // A snapshot would drop what arrived before it.
+    // Requests wait for the snapshot, as it drops every row that arrived before it.
     if (this.feed.loaded && !this.#requests.has(key)) this.#request(key, path, query, rowsOf);
     return this.#requests.get(key) === "settled";
   }

@@ -32,7 +32,7 @@ class Overview {
       if (this.feed.state === "disconnected") holdClock();
     });
     status.changes.add(() => {
-      // History is not news, so only a snapshot brings the recent runs that indexing has found.
+      // The feed does not push runs that indexing finds, so it takes a new snapshot to get the recent ones.
       if (this.#indexing && !status.latest?.indexing) this.feed.restart();
       this.#indexing = status.latest?.indexing ?? false;
     });
@@ -57,7 +57,7 @@ class Overview {
     this.#pages = 0;
   }
 
-  /** The page stays open for weeks, so it lets go of what it no longer shows. */
+  /** Drops the rows that are no longer shown, as the page may stay open for weeks. */
   #prune() {
     const { sessions, runs, calls, alerts } = this.rows;
     this.#prunedAt = now();
@@ -69,8 +69,8 @@ class Overview {
     for (const call of calls.all()) {
       if (!runs.get(call.run_id) && call.start_ts < horizon && call.status !== "open") calls.drop(call.id);
     }
-    const resting = sessions.all().filter((session) => !isActive(session));
-    const surplus = resting.sort((a, b) => b.last_ts - a.last_ts).slice(KEEP_SESSIONS + this.#pages * PAGE);
+    const inactive = sessions.all().filter((session) => !isActive(session));
+    const surplus = inactive.sort((a, b) => b.last_ts - a.last_ts).slice(KEEP_SESSIONS + this.#pages * PAGE);
     for (const session of surplus) this.rows.dropSession(session.id);
     if (surplus.length) this.#next = undefined;
   }

@@ -5,7 +5,7 @@ import { Table } from "./table.js";
 
 /** @typedef {"sessions" | "runs" | "calls" | "alerts" | "message_refs" | "removed"} ListName */
 /** @typedef {Partial<Pick<FrameWithStatus, ListName>>} Batch */
-/** @typedef {Required<Batch> & { reset: boolean }} Change What was new. With `reset`, all else was dropped. */
+/** @typedef {Required<Batch> & { reset: boolean }} Change The rows that changed. `reset` drops all others. */
 
 /** The page's cache of the server's rows, from the feed and from HTTP alike. It holds no messages. */
 export class Rows {

@@ -1,4 +1,4 @@
-/** The server's sources and agents, as the feed last told them. */
+/** The server's sources and agents, as the feed last reported them. */
 
 import { Listeners } from "../lib/listeners.js";
 
@@ -37,7 +37,7 @@ class ServerStatus {
   }
 
   /**
-   * What an agent's data cannot tell, in a sentence, if there is any such thing.
+   * Returns a sentence on what an agent does not record, or nothing if it records everything.
    * @param {string} name
    */
   blindSpot(name) {

@@ -1,8 +1,8 @@
-/** How many removals are remembered, to refuse a row from an HTTP answer that was overtaken by one. */
+/** How many removals are remembered, so that a late HTTP answer cannot bring a removed row back. */
 const TOMBSTONES = 2000;
 
 /**
- * Rows of one kind by id, the higher `rev` winning, and in sorted groups by their owner.
+ * Holds rows of one kind by id, and in sorted groups by owner. Of two versions, the higher `rev` wins.
  * @template {{ id: string, rev: number }} Row
  */
 export class Table {
@@ -38,7 +38,7 @@ export class Table {
   }
 
   /**
-   * An owner's rows in order. While it has any, it is the same array until one of them changes.
+   * Returns an owner's rows in order. The array is cached until one of them changes.
    * @param {string | null} owner
    * @returns {readonly Row[]}
    */
@@ -51,7 +51,7 @@ export class Table {
 
   /**
    * @param {Row} row
-   * @returns {boolean} Whether it was news.
+   * @returns {boolean} False if this version, or a newer one, was already known.
    */
   put(row) {
     const held = this.#rows.get(row.id);
@@ -79,7 +79,7 @@ export class Table {
   }
 
   /**
-   * Lets go of a row that still exists on the server.
+   * Evicts a row. Unlike `remove`, this lets the same version be stored again.
    * @param {string} id
    */
   drop(id) {

@@ -36,13 +36,16 @@ export function isGrowing(rows, call) {
   return run ? isLive(rows, run) : isActive(rows.sessions.get(call.session_id));
 }
 
-/** @param {Call} call When its work ended, background included, if that is known. */
+/**
+ * Returns when a call ended, background work included, or null if no end was recorded.
+ * @param {Call} call
+ */
 export function recordedEnd(call) {
   return call.background ? call.background.end_ts : call.end_ts;
 }
 
 /**
- * Until when a call is drawn. With no recorded end, that is now if it grows, else its run's end.
+ * Returns where a call's bar ends. With no recorded end, that is now if it is growing, else its run's end.
  * @param {Rows} rows
  * @param {Call} call
  * @param {number} now

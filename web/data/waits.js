@@ -24,7 +24,7 @@ export function waitSpans(rows, run) {
 /**
  * @param {Rows} rows
  * @param {Call} call
- * @param {Run} [shown] The run on screen, which may be the one that recorded the waits of a subagent's call.
+ * @param {Run} [shown] The run on screen. The waits of a subagent's call may be recorded there instead.
  */
 export function waitsFor(rows, call, shown) {
   /** @param {Run | undefined} run */

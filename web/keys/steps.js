@@ -1,4 +1,4 @@
-/** Going from call to call: among those that the view shows, and past them by asking the server. */
+/** Steps from call to call: first among those that the view shows, and then by asking the server. */
 
 import { get, messageOf } from "../data/http.js";
 import { statusOf } from "../labels/calls.js";
@@ -7,16 +7,16 @@ import { say } from "./toast.js";
 /** @import { Call, Neighbour } from "../data/types.js" */
 /** @import { SessionPage } from "../session-page/page.js" */
 
-/** @typedef {"next" | "previous" | "failure"} Step */
+/** @typedef {"next" | "previous" | "failure"} Direction */
 
 const NONE = { next: "No later call", previous: "No earlier call", failure: "No failure in this session" };
 
-/** Each step starts where the one before it arrived. */
+/** Steps run one at a time, so that each starts from the call that the last one reached. */
 let steps = Promise.resolve();
 
 /**
  * @param {SessionPage | undefined} page
- * @param {Step} to
+ * @param {Direction} to
  */
 export function step(page, to) {
   if (page) steps = steps.then(() => take(page, to)).catch((error) => say(messageOf(error)));
@@ -24,11 +24,11 @@ export function step(page, to) {
 
 /**
  * @param {SessionPage} page
- * @param {Step} to
+ * @param {Direction} to
  */
 async function take({ session, navigation, view }, to) {
   const from = navigation.current.call;
-  const call = among(view?.calls() ?? [], from, to) ?? (await beyond(session.id, from, to));
+  const call = findShown(view?.calls() ?? [], from, to) ?? (await fetchNeighbour(session.id, from, to));
   if (session.signal.aborted) return;
   if (call)
     navigation.go({ session: session.id, view: navigation.current.view, call: call.id }, { replace: !!from });
@@ -38,9 +38,9 @@ async function take({ session, navigation, view }, to) {
 /**
  * @param {readonly Call[]} calls
  * @param {string | undefined} from
- * @param {Step} to
+ * @param {Direction} to
  */
-function among(calls, from, to) {
+function findShown(calls, from, to) {
   const ordered = to === "previous" ? calls.toReversed() : calls;
   const at = ordered.findIndex((call) => call.id === from);
   if (from && at < 0) return undefined;
@@ -50,9 +50,9 @@ function among(calls, from, to) {
 /**
  * @param {string} session
  * @param {string | undefined} from
- * @param {Step} to
+ * @param {Direction} to
  */
-async function beyond(session, from, to) {
+async function fetchNeighbour(session, from, to) {
   /** @type {Neighbour} */
   const { call } = await get(`api/sessions/${session}/step`, { from, to });
   return call;

@@ -1,10 +1,10 @@
-/** A line that shows for a moment, for a key that had nothing to do. */
+/** A brief message that says why a key had no effect. */
 
 import { h } from "../lib/dom.js";
 
 const SHOWN_MS = 2000;
 
-/** It is in the page from the start, or a screen reader would not announce its first text. */
+/** The toast is in the page from the start, or a screen reader would not announce its first text. */
 export const toast = h("div", { class: "toast", role: "status" });
 let timer = 0;
 

@@ -10,7 +10,7 @@ import { callDuration, statusLabel, statusOf, UNANSWERED, WAITING } from "./call
 export const TICK_MS = 250;
 
 /**
- * How a call stands, in words. One that never ended and is not running has no time: none is known.
+ * Returns a call's state, label and duration. One that stopped with no recorded end has no duration.
  * @param {Rows} rows
  * @param {Call} call
  * @param {number} now

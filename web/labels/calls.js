@@ -35,7 +35,7 @@ export const WAITING = { mark: "◆", label: "waiting for you", tone: "warn" };
 /** An open call in a session that has gone quiet. */
 export const UNANSWERED = { mark: "?", label: "no result", tone: "muted" };
 
-/** MCP servers share the pinks, which no other family has. Their shades differ too, as that band is narrow. */
+/** Each MCP server gets a hue among the pinks. That range is narrow, so the shade varies too. */
 const MCP_HUES = { first: 325, count: 45 };
 const MCP_SHADES = ["-8%", "0%", "8%"];
 
@@ -59,7 +59,10 @@ export function statusLabel(call) {
   return STATUSES[statusOf(call)] ?? STATUSES.ok;
 }
 
-/** @param {Pick<Call, "name" | "family">} call Of its family, some only wait for a subagent. */
+/**
+ * Whether a call starts a subagent. Some calls of that family only wait for one.
+ * @param {Pick<Call, "name" | "family">} call
+ */
 export function isLaunch({ name, family }) {
   return family === "subagent" && !/^wait/i.test(name);
 }

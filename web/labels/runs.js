@@ -10,7 +10,10 @@ export function promptOf(run) {
   return run.user_prompt || (run.trigger === "wake" ? "Woke up without a prompt" : "");
 }
 
-/** @param {Run} run Its label is empty while it is open, and if it simply finished. */
+/**
+ * Returns how a run ended. The label is empty if it is still open or ended normally.
+ * @param {Run} run
+ */
 export function outcomeOf({ status, undone }) {
   const ending = status === "error" || status === "interrupted" ? STATUSES[status] : undefined;
   return { label: dotted(ending?.label, undone && "undone"), tone: ending?.tone };

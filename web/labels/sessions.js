@@ -36,7 +36,7 @@ export function keyParts({ key }) {
 }
 
 /**
- * "Main", or the channel with the session's title, else with who is on it: "WhatsApp · +15550100".
+ * Returns "Main", or the channel followed by the session's title or its peer: "WhatsApp · +15550100".
  * @param {Session} session
  */
 export function channelName(session) {
@@ -66,11 +66,11 @@ export function shortPath({ cwd }) {
 }
 
 /**
- * How a session that is not active was left.
+ * Returns the label for how an inactive session's work ended.
  * @param {Session} session
  * @returns {{ label: string, tone: Tone }}
  */
-export function restingLabel({ state, last_run_status: last }) {
+export function inactiveLabel({ state, last_run_status: last }) {
   if (state !== "idle") return { label: state, tone: "muted" };
   if (last === "error") return { label: "failed", tone: "bad" };
   return last === "interrupted" ? { label: "interrupted", tone: "bad" } : { label: "", tone: "muted" };
@@ -79,6 +79,6 @@ export function restingLabel({ state, last_run_status: last }) {
 /** @param {Session} session */
 export function stateLabel(session) {
   if (session.state === "waiting" || session.state === "working") return ACTIVITIES[session.state];
-  const { label, tone } = restingLabel(session);
+  const { label, tone } = inactiveLabel(session);
   return { label: label || "idle", tone };
 }

@@ -1,8 +1,8 @@
-/** The server's time, by the page's clock. Open bars grow by it, with no traffic. */
+/** Estimates the server's time from the page's clock, so that open bars can grow between frames. */
 
-/** A frame can only arrive late, so the largest recent offset is the truest. */
+/** A frame can only arrive late, so the largest recent offset is the most accurate. */
 const SAMPLES = 8;
-/** An offset this much smaller is a clock that was set, not a slow frame. */
+/** If the offset drops by this much, one of the clocks was changed: no frame is that late. */
 const JUMP_MS = 5000;
 
 /** @type {number[]} */
@@ -23,7 +23,7 @@ export function correctClock(serverNow) {
   heldAt = undefined;
 }
 
-/** Stops the time until the next frame: with the server out of reach, nothing is known to be running. */
+/** Stops the clock until the next frame. With the server out of reach, nothing is known to be running. */
 export function holdClock() {
   heldAt = now();
 }

@@ -5,7 +5,7 @@
 /** @typedef {Record<string, Attribute | ((event: never) => unknown)>} Attributes */
 
 /**
- * An element: `h("a", { class: "button", href, onclick }, "Open")`.
+ * Creates an element: `h("a", { class: "button", href, onclick }, "Open")`.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Attributes} attributes Functions under `on...` names become listeners.
@@ -35,7 +35,7 @@ export function fill(element, ...children) {
 }
 
 /**
- * Like `fill`, but leaves the element alone if it already reads the same, so that a selection in it lasts.
+ * Like `fill`, but leaves the element alone if its text is the same, so that a selection in it survives.
  * @param {Element} element
  * @param {HTMLElement | undefined} content
  */

@@ -28,6 +28,7 @@ export function elapsed(ms) {
 }
 
 /**
+ * Formats a duration in two units, such as "2m 10s".
  * @param {number} ms
  * @param {number} large
  * @param {string} largeUnit
@@ -40,7 +41,7 @@ function pair(ms, large, largeUnit, small, smallUnit) {
 }
 
 /**
- * A typical length, which is not worth tenths once it is long: "1.4s", "22s".
+ * Formats a typical duration, with tenths only if it is short: "1.4s", "22s".
  * @param {number} ms
  */
 export function usual(ms) {
@@ -97,7 +98,7 @@ export function compact(count) {
 }
 
 /**
- * The parts that there are, with a dot between them.
+ * Joins the parts with a dot, leaving out the empty ones.
  * @param {(string | false | null | undefined)[]} parts
  */
 export function dotted(...parts) {

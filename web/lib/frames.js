@@ -1,11 +1,11 @@
 /**
- * The page's one frame scheduler. Nothing draws unless it was asked to, or asked to go on;
- * a hidden tab gets no animation frames, so it draws nothing and catches up when it is shown.
+ * The page's one frame scheduler. A part is drawn only when it asks to be.
+ * A hidden tab gets no animation frames, so it draws nothing and catches up when it is shown.
  */
 
 import { now } from "./clock.js";
 
-/** What a drawing returns to be drawn again in the next frame. */
+/** A draw function returns this to be called again in the next frame. */
 export const NEXT_FRAME = 0;
 
 /** @type {Set<(now: number) => void>} */
@@ -33,7 +33,7 @@ function runFrame() {
 /**
  * @param {(now: number) => number | undefined | void} draw Gets the server's time. It may return the
  *   milliseconds after which it wants to be drawn again.
- * @param {AbortSignal} [signal] Ends the drawing for good.
+ * @param {AbortSignal} [signal] Once it is aborted, `draw` is never called again.
  * @returns {() => void} Asks for a draw. Any number of requests make one, in the next frame.
  */
 export function scheduleDraw(draw, signal) {

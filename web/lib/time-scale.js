@@ -1,4 +1,4 @@
-/** The one mapping between time and place, for rulers, bars and tooltips. Places are fractions of the width. */
+/** Maps times to positions for rulers, bars and tooltips. A position is a fraction of the axis's width. */
 
 import { DAY, duration, elapsed, HOUR, MINUTE, SECOND } from "./format.js";
 
@@ -10,7 +10,7 @@ import { DAY, duration, elapsed, HOUR, MINUTE, SECOND } from "./format.js";
  * @property {Span[]} [idle] Spans to fold if they are long. They are in order and do not overlap.
  */
 
-/** @typedef {(span: Span, options: ScaleOptions) => TimeScale} CreateScale Gives a scale that covers `span`. */
+/** @typedef {(span: Span, options: ScaleOptions) => TimeScale} CreateScale The scale must cover `span`. */
 
 const MIN_BAR = 0.005;
 const MIN_WINDOW_MS = 10;
@@ -22,8 +22,9 @@ const STEPS = [
   ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
 ];
 
-/** Each fold is drawn as long as this share of the busy time, and all of them together as the second. */
+/** A fold is drawn as long as this share of the busy time. */
 const FOLD_SHARE = 0.025;
+/** All folds together are drawn no longer than this share of it. */
 const FOLDS_SHARE = 0.3;
 const MIN_FOLD_MS = SECOND;
 
@@ -31,7 +32,7 @@ const MIN_FOLD_MS = SECOND;
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export class TimeScale {
-  /** @type {(Span & { at: number })[]} The folded stretches, each with its start in folded time. */
+  /** @type {(Span & { at: number })[]} The folded spans, each with its start in folded time. */
   folds = [];
   #foldLength = 0;
   #length;
@@ -57,48 +58,51 @@ export class TimeScale {
   }
 
   /** @param {number} ts */
-  place(ts) {
+  position(ts) {
     return (this.#folded(ts) - this.#from) / this.#width;
   }
 
-  /** @param {number} place */
-  timeAt(place) {
-    return this.#unfolded(this.#from + place * this.#width);
+  /** @param {number} position */
+  timeAt(position) {
+    return this.#unfolded(this.#from + position * this.#width);
   }
 
   /**
-   * Where a bar lies, cut to the window, or nothing if it is outside.
+   * Returns where a bar lies, clipped to the window, or nothing if it is outside.
    * @param {number} start
    * @param {number} end
    */
   bar(start, end) {
-    const [from, to] = [this.place(start), this.place(end)];
+    const [from, to] = [this.position(start), this.position(end)];
     if (to < 0 || from > 1) return undefined;
     const left = Math.max(from, 0);
     return { left, width: Math.max(Math.min(to, 1) - left, MIN_BAR) };
   }
 
   /**
-   * Marks for a ruler, labelled with the time since the start.
+   * Returns the ticks for a ruler, labelled with the time since the start.
    * @param {number} widthPx
    */
   ticks(widthPx) {
     const count = Math.max(3, Math.floor(widthPx / TICK_PX));
     const least = this.#width / count;
     const step = STEPS.find((size) => size >= least) ?? Math.ceil(least / DAY) * DAY;
-    // Folded time has no even steps, so there the marks are evenly spaced and say what time that is.
+    // Folded time has no even steps, so its ticks are evenly spaced and labelled with the time they fall on.
     const first = Math.ceil(this.#from / step) * step;
     const offsets = Array.from({ length: count + 1 }, (_, at) =>
       this.folds.length ? Math.round(this.timeAt(at / count) - this.whole.start) : first + at * step,
     );
     return [...new Set(offsets)]
       .filter((offset) => this.whole.start + offset <= this.whole.end)
-      .map((offset) => ({ place: this.place(this.whole.start + offset), label: tickLabel(offset, step) }))
-      .filter(({ place }) => place > -0.01 && place <= 1);
+      .map((offset) => ({
+        position: this.position(this.whole.start + offset),
+        label: tickLabel(offset, step),
+      }))
+      .filter(({ position }) => position > -0.01 && position <= 1);
   }
 
   /**
-   * The window that shows from one place to another, moved to stay inside the whole. Nothing if that is all.
+   * Returns the window between two positions, kept inside the whole span, or nothing if it is all of that.
    * @param {number} left
    * @param {number} right
    * @returns {Span | undefined}
@@ -111,8 +115,8 @@ export class TimeScale {
   }
 
   /**
-   * @param {number} factor Above 1 zooms in.
-   * @param {number} anchor The place that stays where it is.
+   * @param {number} factor A factor above 1 zooms in.
+   * @param {number} anchor The position that stays where it is.
    */
   zoomed(factor, anchor) {
     const share = Math.max(1 / factor, MIN_WINDOW_MS / this.#width);
@@ -159,7 +163,7 @@ export class TimeScale {
   }
 }
 
-/** @type {CreateScale} The scale that a span fills exactly. */
+/** @type {CreateScale} Returns the scale that a span fills exactly. */
 export const fittedScale = (span, options) => new TimeScale(span, options);
 
 /**
@@ -172,7 +176,7 @@ export function trailingScale(ms) {
 }
 
 /**
- * The stretches of `whole` that none of the spans covers.
+ * Returns the parts of `whole` that none of the spans covers.
  * @param {Span} whole
  * @param {Span[]} spans
  */
@@ -191,7 +195,7 @@ export function gapsBetween(whole, spans) {
 }
 
 /**
- * Just exact enough to tell one mark from the next.
+ * Formats an offset just exactly enough to tell one tick from the next.
  * @param {number} offset
  * @param {number} step
  */
@@ -205,7 +209,7 @@ function tickLabel(offset, step) {
 }
 
 /**
- * A binary search for the last item that passes a test which holds up to some point and not after it.
+ * Finds the last item that passes `test`, by binary search. All items that pass must come first.
  * @template Item
  * @param {Item[]} items
  * @param {(item: Item) => boolean} test

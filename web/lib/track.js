@@ -1,4 +1,4 @@
-/** Putting things on a time axis. */
+/** Places bars and bands on a time axis. */
 
 import { setAttribute, setStyle } from "./dom.js";
 
@@ -21,8 +21,8 @@ export function placeBar(element, bar) {
 }
 
 /**
- * Any number of spans as one shape. Those within a pixel of each other are joined, so its cost follows
- * the width of the screen.
+ * Draws any number of spans as one SVG path. Spans within a pixel of each other are joined, so the cost
+ * follows the width of the screen.
  * @param {string} className
  */
 export function createBands(className) {
@@ -43,14 +43,14 @@ export function createBands(className) {
     /** @type {[number, number][]} */
     const bands = [];
     for (const { start, end } of spans) {
-      const left = Math.max(scale.place(start), 0) * widthPx;
-      const right = Math.min(scale.place(Math.min(end, until)), 1) * widthPx;
+      const left = Math.max(scale.position(start), 0) * widthPx;
+      const right = Math.min(scale.position(Math.min(end, until)), 1) * widthPx;
       if (right <= left) continue;
       const last = bands.at(-1);
       if (last && left - last[1] < 1 && right - left < 3) last[1] = right;
       else bands.push([left, right]);
     }
-    // Each stops a pixel short, so that a brief call between two of them shows as a break.
+    // Each band stops a pixel short, so that a brief call between two of them shows as a break.
     const shapes = bands.map(
       ([left, right]) =>
         `M${left.toFixed(1)} 0H${Math.max(right - 1, left + 1).toFixed(1)}V1H${left.toFixed(1)}Z`,

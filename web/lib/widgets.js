@@ -31,7 +31,10 @@ export function failureNotice(heading, cause, retry, ...children) {
   return notice(heading, cause, h("button", { class: "button", onclick: retry }, "Try again"), ...children);
 }
 
-/** @param {string} [symbol] It only decorates, so a screen reader passes over it. */
+/**
+ * A decorative emoji, which screen readers skip.
+ * @param {string} [symbol]
+ */
 export function emoji(symbol) {
   return h("span", { class: "emoji", "aria-hidden": true }, symbol);
 }

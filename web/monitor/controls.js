@@ -7,7 +7,7 @@ import { h, setAttribute } from "../lib/dom.js";
 
 /**
  * @param {Zoom} zoom
- * @param {() => void} changed The filter or the folding did.
+ * @param {() => void} changed Called when the filter or the folding changes.
  * @param {() => void} toggleFollowing
  */
 export function createControls(zoom, changed, toggleFollowing) {

@@ -5,7 +5,7 @@
 
 /**
  * @param {OpenSession} session
- * @param {string} callId One of its own calls, or of a subagent's at any depth.
+ * @param {string} callId A call of the session, or of one of its subagents at any depth.
  * @returns {string | null | undefined} The run's id; null if there is none; undefined until it is known.
  */
 export function findRun(session, callId) {
@@ -23,7 +23,7 @@ export function findRun(session, callId) {
 }
 
 /**
- * The last call that started or resumed a subagent before it made this call.
+ * Returns the last call that started or resumed a subagent before it made this call.
  * @param {OpenSession} session
  * @param {Call} call
  */

@@ -10,7 +10,7 @@ import { statusOf, toolName } from "../labels/calls.js";
 /** @typedef {{ text: string, family: string, status: string }} Filter */
 
 /**
- * Every line, depth first. What is missing of a subagent is asked for, and arrives as a change.
+ * Returns every line, depth first. A subagent's missing rows are fetched, and arrive as a later change.
  * @param {OpenSession} session
  * @param {Run} run
  */
@@ -47,7 +47,7 @@ export function linesOf(session, run) {
 }
 
 /**
- * The runs of a call's subagent that belong to this call: a subagent that is resumed serves several.
+ * Returns the subagent's runs that belong to this call. A resumed subagent has runs for several calls.
  * @param {OpenSession} session
  * @param {Call} call
  */
@@ -65,7 +65,7 @@ function delegatedRuns(session, call) {
 }
 
 /**
- * The lines to show: those that match, with the lines above them, less those inside a collapsed one.
+ * Returns the lines that match the filter, with their ancestors, except those under a collapsed line.
  * @param {Line[]} lines
  * @param {Filter} filter
  * @param {Set<string>} collapsed
@@ -78,12 +78,12 @@ export function shownLines(lines, filter, collapsed) {
     kept = lines.filter((line) => wanted.has(line));
   }
   return collapsed.size
-    ? kept.filter((line) => !linesAbove(line).some(({ call }) => collapsed.has(call.id)))
+    ? kept.filter((line) => !ancestorsOf(line).some(({ call }) => collapsed.has(call.id)))
     : kept;
 }
 
 /** @param {Line} line */
-export function linesAbove(line) {
+export function ancestorsOf(line) {
   const above = [];
   for (let parent = line.parent; parent; parent = parent.parent) above.push(parent);
   return above;

@@ -1,4 +1,4 @@
-/** The scrolling part of the waterfall. Only the rows in sight exist. */
+/** The scrolling part of the waterfall. Only the rows in view have elements. */
 
 import { h, keyedList, setStyle } from "../lib/dom.js";
 import { clamp } from "../lib/time-scale.js";
@@ -58,7 +58,7 @@ export class RowList {
     return Math.max(1, Math.floor(this.#height / ROW_PX));
   }
 
-  /** @param {number} y A place in the window. */
+  /** @param {number} y A vertical position in the viewport. */
   lineAt(y) {
     return /** @type {Line | undefined} */ (
       this.#lines[Math.floor((y - this.#rows.getBoundingClientRect().top) / ROW_PX)]
@@ -73,7 +73,10 @@ export class RowList {
     this.#top = this.element.scrollTop;
   }
 
-  /** @param {number} at Brings this line into sight: just so if it is near, else to the middle. */
+  /**
+   * Scrolls a line into view: to the nearest edge if it is close by, else to the middle.
+   * @param {number} at
+   */
   reveal(at) {
     const y = at * ROW_PX;
     const nearest = clamp(this.#top, y + ROW_PX - this.#height, y);

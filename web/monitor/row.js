@@ -59,7 +59,7 @@ export function createRow(id) {
   let labelPx = 0;
 
   /**
-   * What changes only when the call does.
+   * Draws the parts that change only when the call does.
    * @param {Call} call
    * @param {Rows} rows
    */
@@ -76,19 +76,19 @@ export function createRow(id) {
     setAttribute(bar, "data-status", call.status);
     setAttribute(bar, "data-growing", growing && call.status === "open");
     setAttribute(bar, "data-approximate", call.approximate);
-    const look = alert && ACTIVITIES[alert.kind];
+    const appearance = alert && ACTIVITIES[alert.kind];
     const note = noteOn(call, growing);
     const { tone } = call.status === "open" ? UNANSWERED : statusLabel(call);
     fill(
       label,
-      look && h("span", { class: "pill", "data-tone": look.tone }, `⚠ ${look.label}`),
+      appearance && h("span", { class: "pill", "data-tone": appearance.tone }, `⚠ ${appearance.label}`),
       note && h("span", { class: "toned", "data-tone": tone }, call.summary ? `${note} · ` : note),
       dotted(
         shortSummary(rows, call),
         growing && call.usual_ms !== null && `usually ${usual(call.usual_ms)}`,
       ),
     );
-    labelPx = (label.textContent?.length ?? 0) * CHARACTER_PX + (look ? 24 : 0);
+    labelPx = (label.textContent?.length ?? 0) * CHARACTER_PX + (appearance ? 24 : 0);
   }
 
   /**
@@ -115,37 +115,37 @@ export function createRow(id) {
     syncWaits(waitsFor(rows, call, scene.run), (part, wait) =>
       placeBar(part.element, visiblePart(scene, wait.start, Math.min(wait.end, end))),
     );
-    placeLabel(label, labelPx, whole ?? { left: scale.place(end) < 0 ? 0 : 1, width: 0 }, scene.widthPx);
+    placeLabel(label, labelPx, whole ?? { left: scale.position(end) < 0 ? 0 : 1, width: 0 }, scene.widthPx);
     setText(time, callDuration(call, end - call.start_ts));
   }
   return { element, draw };
 }
 
 /**
- * A mark and a word for whatever is neither running nor plainly done.
+ * Returns a note such as "✕ exit 1", or an empty one for a call that is running or simply succeeded.
  * @param {Call} call
  * @param {boolean} growing
  */
 function noteOn(call, growing) {
   if (call.status === "open" && growing) return "";
-  const look = call.status === "open" ? UNANSWERED : statusLabel(call);
-  if (statusOf(call) === "error" && call.exit_code) return `${look.mark} exit ${call.exit_code}`;
-  const { mark, label } = !look.mark && call.background ? STATUSES.background : look;
+  const appearance = call.status === "open" ? UNANSWERED : statusLabel(call);
+  if (statusOf(call) === "error" && call.exit_code) return `${appearance.mark} exit ${call.exit_code}`;
+  const { mark, label } = !appearance.mark && call.background ? STATUSES.background : appearance;
   return mark && `${mark} ${label}`;
 }
 
 /**
- * A part of a bar, which unlike a bar has no least width.
+ * Returns where a part of a bar lies. Unlike a whole bar, it is left out if it is too narrow to see.
  * @param {Scene} scene
  * @param {number} start
  * @param {number} end
  */
 function visiblePart({ scale, widthPx }, start, end) {
-  return (scale.place(end) - scale.place(start)) * widthPx < 2 ? undefined : scale.bar(start, end);
+  return (scale.position(end) - scale.position(start)) * widthPx < 2 ? undefined : scale.bar(start, end);
 }
 
 /**
- * After the bar or before it, wherever it fits or has more room. On it only if the bar leaves little else.
+ * Puts the label after the bar, or before it if it fits better there. If neither has room, it goes inside.
  * @param {HTMLElement} label
  * @param {number} labelPx
  * @param {{ left: number, width: number }} bar

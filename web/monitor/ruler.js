@@ -8,7 +8,7 @@ import { createBands, percent } from "../lib/track.js";
 /** A label this near the right edge would run into the next column. */
 const LABEL_PX = 40;
 
-/** @typedef {{ place: number, label: string }} Tick */
+/** @typedef {{ position: number, label: string }} Tick */
 
 export function createRuler() {
   const labels = h("span", { "aria-hidden": true });
@@ -27,10 +27,10 @@ export function createRuler() {
    * @param {number} widthPx
    */
   function draw(scale, widthPx) {
-    const all = scale.ticks(widthPx).filter(({ place }) => (1 - place) * widthPx > LABEL_PX);
+    const all = scale.ticks(widthPx).filter(({ position }) => (1 - position) * widthPx > LABEL_PX);
     const ticks = all.filter((tick, at) => tick.label !== all[at - 1]?.label);
     for (const sync of [syncLabels, syncLines]) {
-      sync(ticks, ({ element }, { place }) => setStyle(element, { left: percent(place) }));
+      sync(ticks, ({ element }, { position }) => setStyle(element, { left: percent(position) }));
     }
     for (const bands of [folds, foldHeads]) bands.draw(scale.folds, scale, widthPx);
   }

@@ -12,7 +12,10 @@ import { popover } from "../lib/widgets.js";
 
 const TABS = 10;
 
-/** @param {OpenSession} session Gives those that are held, newest first. */
+/**
+ * Returns the session's loaded runs that have calls, newest first.
+ * @param {OpenSession} session
+ */
 export function runsWithCalls(session) {
   return session.rows.runs
     .of(session.id)

@@ -1,4 +1,4 @@
-/** Where a run's time went. Spans that are still growing end at infinity; the scale cuts them to now. */
+/** Where a run's time went. Spans that are still growing end at infinity, and are clipped when drawn. */
 
 import { callEnd, isLive } from "../data/timing.js";
 import { waitSpans, waitsFor } from "../data/waits.js";
@@ -36,7 +36,7 @@ export function withOpenTail(time, rows, run, now) {
 }
 
 /**
- * From when the model asked to when the result came, without what went on in the background.
+ * Returns the span from a call's request to its result, without its background work.
  * @param {Rows} rows
  * @param {Call} call
  * @returns {Span}
@@ -46,7 +46,7 @@ function ownSpan(rows, call) {
 }
 
 /**
- * When the model was at work: whenever the run waited for neither the person, a tool nor a subagent.
+ * Returns the model's spans: those in which the run waited for no person, tool or subagent.
  * @param {Rows} rows
  * @param {Run} run
  */
@@ -65,8 +65,8 @@ export function modelSpans(rows, run) {
 }
 
 /**
- * When nothing happened at any depth: no tool was at work, or only one that had been for over a minute.
- * A call that waits for approval is not at work.
+ * Returns the spans in which no call was busy, at any depth. A call counts as busy for its first minute,
+ * and not while it waits for approval.
  * @param {Rows} rows
  * @param {Run} run
  * @param {Line[]} lines

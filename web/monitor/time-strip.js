@@ -9,7 +9,7 @@ import { duration } from "../lib/format.js";
 
 /** @typedef {{ family: string, label: string, ms: number }} Share */
 
-/** @param {HTMLElement[]} extras They follow the figures. */
+/** @param {HTMLElement[]} extras Elements to show after the figures. */
 export function createTimeStrip(...extras) {
   const strip = h("div", { class: "strip", "aria-hidden": true });
   const figures = h("ul", { "aria-label": "Where the time went" });

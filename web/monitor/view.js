@@ -21,7 +21,7 @@ import { Waterfall } from "./waterfall.js";
 /** @import { CreateScale } from "../lib/time-scale.js" */
 /** @import { Route } from "../routes.js" */
 
-/** A live run is redrawn whenever its bars have moved this far, and at least for each tenth of its timers. */
+/** A live run is redrawn whenever its bars have moved this far, and at least ten times a second. */
 const STEP_PX = 0.5;
 const TENTH_MS = 100;
 const TWO_FRAMES_MS = 33;
@@ -31,13 +31,13 @@ export class MonitorView {
   #route;
   /** @type {Run | undefined} */
   #run;
-  /** @type {string | undefined} The run that the user stays on. Without one, the newest is followed. */
-  #held;
-  /** @type {string | undefined} A call that the route names and that is not in sight yet. */
-  #sought;
+  /** @type {string | undefined} The run to stay on. Without one, the view follows the newest run. */
+  #pinnedRun;
+  /** @type {string | undefined} The call that the route names, until it has been scrolled into view. */
+  #targetCall;
   #shown = false;
   #outdated = true;
-  #started = h("p", { class: "run-news cut", role: "status" });
+  #started = h("p", { class: "run-announcement cut", role: "status" });
   #notice = h("div");
   #session;
   #navigation;
@@ -51,7 +51,7 @@ export class MonitorView {
   /**
    * @param {OpenSession} session
    * @param {Navigation} navigation
-   * @param {CreateScale} createScale Is given the span of the run on screen.
+   * @param {CreateScale} createScale It is given the span of the run on screen.
    */
   constructor(session, navigation, createScale) {
     const reload = () => this.#reload();
@@ -61,7 +61,7 @@ export class MonitorView {
     this.#redraw = scheduleDraw((now) => this.#draw(now), session.signal);
     this.#waterfall = new Waterfall(session, createScale, {
       redraw: this.#redraw,
-      hold: () => this.#hold(),
+      pin: () => this.#pin(),
       select: (call, replace) => navigation.go(this.#routeTo(this.#run?.id, call), { replace }),
     });
     this.#controls = createControls(this.#waterfall.zoom, reload, () => this.#toggleFollowing());
@@ -90,8 +90,8 @@ export class MonitorView {
     this.#route = route;
     this.#waterfall.selected = route.call;
     if (!resumed) {
-      this.#held = route.run;
-      this.#sought = route.call;
+      this.#pinnedRun = route.run;
+      this.#targetCall = route.call;
       if (this.#session.failure) this.#session.retry();
     }
     this.#reload();
@@ -110,13 +110,13 @@ export class MonitorView {
     this.#redraw();
   }
 
-  #hold() {
-    this.#held ??= this.#run?.id;
+  #pin() {
+    this.#pinnedRun ??= this.#run?.id;
   }
 
   #toggleFollowing() {
-    if (this.#held) this.#waterfall.zoom.window = undefined;
-    this.#navigation.go(this.#routeTo(this.#held ? undefined : this.#run?.id));
+    if (this.#pinnedRun) this.#waterfall.zoom.window = undefined;
+    this.#navigation.go(this.#routeTo(this.#pinnedRun ? undefined : this.#run?.id));
   }
 
   /**
@@ -136,11 +136,11 @@ export class MonitorView {
     const run = this.#run;
     if (!run) return undefined;
     const live = isLive(rows, run);
-    if (live && !this.#held) this.#waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
+    if (live && !this.#pinnedRun) this.#waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
     const time = withOpenTail(run.time, rows, run, now);
     const scene = this.#waterfall.draw(run, now, time.model_ms);
     this.#summary.draw(time, scene);
-    this.#controls.draw(!this.#held);
+    this.#controls.draw(!this.#pinnedRun);
     if (!live || feed.state !== "live") return undefined;
     const stepMs = (scene.scale.visibleMs / scene.widthPx) * STEP_PX;
     return stepMs < TWO_FRAMES_MS ? NEXT_FRAME : Math.min(stepMs, TENTH_MS) - TWO_FRAMES_MS / 2;
@@ -164,8 +164,8 @@ export class MonitorView {
       this.#tabs.draw(run);
       this.#summary.load(run, waterfall.lines.filter(({ call }) => statusOf(call) === "error").length);
       const grew = run.id === previous?.id && waterfall.list.lines.length > count;
-      if (grew && !this.#held) waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
-      if (this.#sought && waterfall.reveal(this.#sought)) this.#found(run);
+      if (grew && !this.#pinnedRun) waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
+      if (this.#targetCall && waterfall.reveal(this.#targetCall)) this.#targetFound(run);
     }
     refill(this.#notice, this.#explain(pending));
   }
@@ -174,25 +174,28 @@ export class MonitorView {
   #chooseRun() {
     const session = this.#session;
     if (!session.row) return { run: undefined, pending: false };
-    if (this.#sought) {
-      const home = findRun(session, this.#sought);
+    if (this.#targetCall) {
+      const home = findRun(session, this.#targetCall);
       if (home === undefined) return { run: undefined, pending: true };
-      if (home === null) this.#sought = undefined;
-      else this.#held = home;
+      if (home === null) this.#targetCall = undefined;
+      else this.#pinnedRun = home;
     }
     // Asking for the runs of a session with a key makes the server fetch what only its gateway has.
     const fetched = !session.row.key || session.needRuns(session.id, { calls: false });
     const [newest] = runsWithCalls(session);
-    if (!this.#held) return { run: newest, pending: !newest && !fetched };
-    const settled = session.needRun(this.#held);
-    const run = session.rows.runs.get(this.#held);
+    if (!this.#pinnedRun) return { run: newest, pending: !newest && !fetched };
+    const settled = session.needRun(this.#pinnedRun);
+    const run = session.rows.runs.get(this.#pinnedRun);
     return { run, pending: !run && !settled };
   }
 
-  /** @param {Run} run Goes into the URL, so that closing the call's panel stays on it. */
-  #found(run) {
+  /**
+   * Puts the target call's run into the route, so that the view stays on it when the panel is closed.
+   * @param {Run} run
+   */
+  #targetFound(run) {
     if (this.#route.run !== run.id) this.#navigation.go({ ...this.#route, run: run.id }, { replace: true });
-    this.#sought = undefined;
+    this.#targetCall = undefined;
   }
 
   #drawStarted() {
@@ -211,7 +214,7 @@ export class MonitorView {
         "Something could not be loaded",
         session.failure,
         () => session.retry(),
-        this.#held && h("a", { href: this.#navigation.href(this.#routeTo()) }, "Go to the newest run"),
+        this.#pinnedRun && h("a", { href: this.#navigation.href(this.#routeTo()) }, "Go to the newest run"),
       );
     }
     if (this.#run) {

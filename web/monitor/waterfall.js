@@ -7,7 +7,7 @@ import { h, setAttribute, setText } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { clamp } from "../lib/time-scale.js";
 import { createBands } from "../lib/track.js";
-import { linesAbove, linesOf, shownLines } from "./lines.js";
+import { ancestorsOf, linesOf, shownLines } from "./lines.js";
 import { HEAD_ROWS } from "./row.js";
 import { RowList } from "./row-list.js";
 import { createRuler } from "./ruler.js";
@@ -21,9 +21,9 @@ import { Zoom } from "./zoom.js";
 /** @import { Filter, Line } from "./lines.js" */
 
 /**
- * @typedef {object} Host What the waterfall tells the view around it.
+ * @typedef {object} Callbacks What the waterfall asks of the view around it.
  * @property {() => void} redraw
- * @property {() => void} hold The user is looking at something, so nothing should move.
+ * @property {() => void} pin Stops following the agent, as the user has scrolled, zoomed or picked a row.
  * @property {(callId: string, replace: boolean) => void} select
  */
 
@@ -52,18 +52,18 @@ export class Waterfall {
   #tooltip = createTooltip();
   #session;
   #createScale;
-  #host;
+  #callbacks;
 
   /**
    * @param {OpenSession} session
    * @param {CreateScale} createScale
-   * @param {Host} host
+   * @param {Callbacks} callbacks
    */
-  constructor(session, createScale, host) {
+  constructor(session, createScale, callbacks) {
     this.#session = session;
     this.#createScale = createScale;
-    this.#host = host;
-    this.list = new RowList(host.redraw, host.hold);
+    this.#callbacks = callbacks;
+    this.list = new RowList(callbacks.redraw, callbacks.pin);
     this.zoom = new Zoom(
       (window) => this.#scale(now(), window),
       () => this.#touched(),
@@ -80,7 +80,7 @@ export class Waterfall {
   }
 
   /**
-   * Works out all that does not change from frame to frame.
+   * Computes what does not change from frame to frame.
    * @param {Run} run
    * @param {Filter} filter
    * @param {boolean} folding
@@ -100,13 +100,14 @@ export class Waterfall {
   }
 
   /**
+   * Expands a call's ancestors, and scrolls to it.
    * @param {string} id
    * @returns {boolean} Whether that call is one of this run's lines.
    */
   reveal(id) {
     const line = this.lines.find(({ call }) => call.id === id);
     if (!line) return false;
-    for (const { call } of linesAbove(line)) this.#collapsed.delete(call.id);
+    for (const { call } of ancestorsOf(line)) this.#collapsed.delete(call.id);
     this.#showLines();
     this.#cursor = id;
     if (this.list.lines.includes(line)) this.list.reveal(this.list.lines.indexOf(line));
@@ -114,7 +115,7 @@ export class Waterfall {
   }
 
   /**
-   * @param {Run} run The one that was loaded.
+   * @param {Run} run The run that was last loaded.
    * @param {number} now
    * @param {number} modelMs
    */
@@ -155,8 +156,8 @@ export class Waterfall {
   }
 
   #touched() {
-    this.#host.hold();
-    this.#host.redraw();
+    this.#callbacks.pin();
+    this.#callbacks.redraw();
   }
 
   #createHead() {
@@ -185,14 +186,14 @@ export class Waterfall {
     this.zoom.listen(this.element, this.#ruler.element);
     new ResizeObserver(() => {
       this.#widthPx = this.#ruler.element.clientWidth || 1;
-      this.#host.redraw();
+      this.#callbacks.redraw();
     }).observe(this.#ruler.element);
     scroller.addEventListener("click", (event) => this.#clicked(event));
     scroller.addEventListener("focus", () => this.element.focus({ preventScroll: true }));
     for (const type of /** @type {const} */ (["pointermove", "pointerleave", "pointerdown"])) {
       scroller.addEventListener(type, ({ pointerType, buttons, clientX: x, clientY: y }) => {
         this.#pointer = type === "pointermove" && pointerType === "mouse" && !buttons ? { x, y } : undefined;
-        this.#host.redraw();
+        this.#callbacks.redraw();
       });
     }
     this.element.addEventListener("keydown", (event) => {
@@ -210,7 +211,7 @@ export class Waterfall {
     const id = target.closest("[data-row-id]")?.getAttribute("data-row-id");
     if (!id) return;
     if (target.matches(".twisty")) this.#collapse(id, !this.#collapsed.has(id));
-    else this.#host.select(id, false);
+    else this.#callbacks.select(id, false);
   }
 
   /**
@@ -231,7 +232,7 @@ export class Waterfall {
     if (key in moves)
       this.#moveTo(lines[clamp(moves[/** @type {keyof typeof moves} */ (key)], 0, lines.length - 1)]);
     else if (!line) return false;
-    else if (key === "Enter" || key === " ") this.#host.select(line.call.id, false);
+    else if (key === "Enter" || key === " ") this.#callbacks.select(line.call.id, false);
     else if (key === "ArrowRight") this.#collapse(line.call.id, false);
     else if (key !== "ArrowLeft") return false;
     else if (line.hasChildren && !this.#collapsed.has(line.call.id)) this.#collapse(line.call.id, true);
@@ -243,7 +244,7 @@ export class Waterfall {
   #moveTo(line) {
     if (!line) return;
     this.reveal(line.call.id);
-    if (this.selected) this.#host.select(line.call.id, true);
+    if (this.selected) this.#callbacks.select(line.call.id, true);
     this.#touched();
   }
 
@@ -255,6 +256,6 @@ export class Waterfall {
     if (collapsed) this.#collapsed.add(id);
     else this.#collapsed.delete(id);
     this.#showLines();
-    this.#host.redraw();
+    this.#callbacks.redraw();
   }
 }

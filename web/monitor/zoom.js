@@ -37,7 +37,7 @@ export class Zoom {
   }
 
   /**
-   * @param {number} steps In if positive.
+   * @param {number} steps Positive steps zoom in.
    * @param {number} anchor
    */
   by(steps, anchor = 0.5) {
@@ -50,7 +50,7 @@ export class Zoom {
    * @returns {boolean} Whether it was one of the zoom's keys.
    */
   pressed({ key, shiftKey }, ts) {
-    const anchor = ts === undefined ? undefined : this.#scale.place(ts);
+    const anchor = ts === undefined ? undefined : this.#scale.position(ts);
     if (key === "+" || key === "=") this.by(1, anchor);
     else if (key === "-") this.by(-1, anchor);
     else if (key === "0") this.set();
@@ -62,11 +62,11 @@ export class Zoom {
 
   /**
    * @param {HTMLElement} grid
-   * @param {HTMLElement} ruler It is as wide as the time axis. Dragging over it picks a stretch.
+   * @param {HTMLElement} ruler It is as wide as the time axis. Dragging over it picks the span to zoom to.
    */
   listen(grid, ruler) {
     /** @param {MouseEvent} event */
-    const placeOf = ({ clientX }) => (clientX - ruler.getBoundingClientRect().left) / ruler.clientWidth;
+    const positionOf = ({ clientX }) => (clientX - ruler.getBoundingClientRect().left) / ruler.clientWidth;
     const selection = h("span", { class: "ruler-selection", hidden: true });
     ruler.append(selection);
     ruler.title = "Drag to zoom, double-click to fit. Ctrl and the wheel zoom too.";
@@ -76,7 +76,7 @@ export class Zoom {
       "wheel",
       (event) => {
         const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
-        if (event.ctrlKey || event.metaKey) this.by(-event.deltaY / WHEEL_PX_PER_STEP, placeOf(event));
+        if (event.ctrlKey || event.metaKey) this.by(-event.deltaY / WHEEL_PX_PER_STEP, positionOf(event));
         else if (sideways && this.window)
           this.set(this.#scale.panned((event.deltaX || event.deltaY) / ruler.clientWidth));
         else return;
@@ -87,10 +87,10 @@ export class Zoom {
 
     grid.addEventListener("pointerdown", (down) => {
       const scale = this.#scale;
-      const from = placeOf(down);
+      const from = positionOf(down);
       if (down.button !== 0 || from < 0 || from > 1) return;
       /** @param {MouseEvent} event */
-      const range = (event) => [from, clamp(placeOf(event), 0, 1)].sort((a, b) => a - b);
+      const range = (event) => [from, clamp(positionOf(event), 0, 1)].sort((a, b) => a - b);
       if (ruler.contains(/** @type {Node} */ (down.target))) {
         drag(grid, down, (event) => {
           const [left, right] = range(event);
@@ -100,7 +100,7 @@ export class Zoom {
         });
       } else if (this.window) {
         drag(grid, down, (event) => {
-          if (event.type === "pointermove") this.set(scale.panned(from - placeOf(event)));
+          if (event.type === "pointermove") this.set(scale.panned(from - positionOf(event)));
         });
       }
     });
@@ -108,7 +108,7 @@ export class Zoom {
 }
 
 /**
- * Follows a pointer that is down, once it has moved too far to be a click.
+ * Tracks a drag, which begins once the pointer has moved too far for a click.
  * @param {HTMLElement} surface
  * @param {PointerEvent} down
  * @param {(event: PointerEvent) => void} follow Gets each move, and then the end.

@@ -62,7 +62,7 @@ export function createNowBoard(navigation, scaleAt) {
     const active = activities(rows);
     const busy = new Set(active.map(keyOf));
     const scale = scaleAt(now);
-    const resting = sessions
+    const inactive = sessions
       .filter((session) => !session.parent_session_id && !busy.has(session.id))
       .sort((a, b) => b.last_ts - a.last_ts)
       .slice(0, FINISHED_SHOWN)
@@ -75,16 +75,16 @@ export function createNowBoard(navigation, scaleAt) {
       drawLane,
     );
     syncFinished(
-      resting.map((session) => ({ session })),
+      inactive.map((session) => ({ session })),
       drawLane,
     );
-    finished.hidden = resting.length === 0;
+    finished.hidden = inactive.length === 0;
     setText(counts, lanes.hidden ? "" : countsOf(active));
     const blindSpots = new Set(active.flatMap(({ session }) => status.blindSpot(session.agent) ?? []));
     setText(caveats, [...blindSpots].join("\n"));
     if (lanes.hidden || feed.state !== "live") return undefined;
     if (active.length) return PACE_MS;
-    return resting[0]?.last_ts > scale.whole.start ? 2 * SECOND : MINUTE / 2;
+    return inactive[0]?.last_ts > scale.whole.start ? 2 * SECOND : MINUTE / 2;
   }, signal);
   rows.changes.add(redraw, signal);
   status.changes.add(redraw, signal);

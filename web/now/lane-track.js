@@ -16,7 +16,7 @@ import { placeBar } from "../lib/track.js";
 
 /** @typedef {Span & { key: string, family: string, growing: boolean, call?: Call }} Piece */
 
-/** Calls that would be drawn on top of each other within this time are drawn as one. */
+/** A successful call is left out if it ends within this time of the last drawn call's start. */
 const GRAIN_MS = 1000;
 
 /**
@@ -69,7 +69,7 @@ function drawPiece(element, { start, end, family, growing, call }, scale, activi
 }
 
 /**
- * Back to front: runs, which show as the model's time; their calls; those of subagents; and waits.
+ * Returns the pieces from back to front: runs (the model's time), their calls, subagents, and waits.
  * @param {Rows} rows
  * @param {Session} session
  * @param {Span} window

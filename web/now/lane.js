@@ -3,7 +3,7 @@
 import { status } from "../data/status.js";
 import { callPhrase } from "../labels/calls.js";
 import { promptOf } from "../labels/runs.js";
-import { ACTIVITIES, projectName, restingLabel, sessionName } from "../labels/sessions.js";
+import { ACTIVITIES, inactiveLabel, projectName, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { ago, counted, dotted, elapsed, usual } from "../lib/format.js";
 import { createLaneTrack } from "./lane-track.js";
@@ -22,14 +22,14 @@ import { createLaneTrack } from "./lane-track.js";
  */
 export function createLane(id, navigation) {
   const name = h("a", { class: "lane-name cut", href: navigation.href({ view: "monitor", session: id }) });
-  const place = h("span", { class: "muted cut" });
+  const where = h("span", { class: "muted cut" });
   const track = createLaneTrack(id, navigation);
   const state = h("span", { class: "pill cut" });
   const work = h("a", { class: "lane-work cut" });
   const element = h(
     "li",
     { class: "lane", "data-session-id": id },
-    h("span", { class: "lane-cell" }, name, place),
+    h("span", { class: "lane-cell" }, name, where),
     track.element,
     h("span", { class: "lane-cell lane-doing" }, state, work),
   );
@@ -40,8 +40,8 @@ export function createLane(id, navigation) {
    */
   function draw({ session, activity }, { rows, scale, now, manyHosts }) {
     setText(name, sessionName(session));
-    setText(place, dotted(status.agentLabel(session.agent), projectName(session), manyHosts && session.host));
-    const words = activity ? describe(rows, activity, now) : describeResting(rows, session, now);
+    setText(where, dotted(status.agentLabel(session.agent), projectName(session), manyHosts && session.host));
+    const words = activity ? describe(rows, activity, now) : describeInactive(rows, session, now);
     setText(state, words.state);
     setAttribute(state, "data-tone", words.tone);
     setText(work, words.work);
@@ -85,8 +85,8 @@ function describe(rows, { session, actor, kind, since, call, alert }, now) {
  * @param {Session} session
  * @param {number} now
  */
-function describeResting(rows, session, now) {
-  const { label, tone } = restingLabel(session);
+function describeInactive(rows, session, now) {
+  const { label, tone } = inactiveLabel(session);
   return {
     state: `${label || "finished"} · ${ago(now - session.last_ts)}`,
     tone,

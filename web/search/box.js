@@ -6,23 +6,23 @@ import { UNTITLED } from "../labels/sessions.js";
 import { now } from "../lib/clock.js";
 import { fill, h, setAttribute, setText } from "../lib/dom.js";
 import { ago, counted, dotted } from "../lib/format.js";
-import { setSought } from "./marks.js";
+import { setSearchText } from "./marks.js";
 
-/** @import { Hit } from "../data/types.js" */
+/** @import { Hit, Hits } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
 /** @import { Route } from "../routes.js" */
 
 const TYPING_MS = 120;
 const PAGE = 30;
 const MAX_CHARS = 500;
-const PLACES = { title: "Title", user: "Prompt", assistant: "Reply", tool_call: "Call" };
+const ROLE_LABELS = { title: "Title", user: "Prompt", assistant: "Reply", tool_call: "Call" };
 
 export class SearchBox {
   /** @type {Hit[]} */
   #hits = [];
   /** @type {string | null} */
   #next = null;
-  /** What `#hits` are the hits of. */
+  /** The search text that `#hits` belong to. */
   #answered = "";
   #active = 0;
   #timer = 0;
@@ -55,7 +55,7 @@ export class SearchBox {
   #summary = h("p", { class: "search-summary", role: "status" });
   #results = h(
     "div",
-    // The focus stays in the box, whose blur would close this before the click.
+    // A click must not take the focus from the input, whose blur would hide the results first.
     {
       class: "search-results floating",
       hidden: true,
@@ -102,7 +102,7 @@ export class SearchBox {
     const request = new AbortController();
     this.#request = request;
     try {
-      /** @type {{ hits: Hit[], next: string | null }} */
+      /** @type {Hits} */
       const { hits, next } = await get("api/search", { q: text, limit: PAGE, after }, request.signal);
       this.#take(text, after ? [...this.#hits, ...hits] : hits, next);
     } catch (error) {
@@ -144,7 +144,7 @@ export class SearchBox {
     const letters = [...hit.snippet];
     const [start, end] = hit.match;
     const where = dotted(
-      hit.tool_name ?? PLACES[hit.role],
+      hit.tool_name ?? ROLE_LABELS[hit.role],
       status.agentLabel(hit.agent),
       ago(now() - hit.ts),
     );
@@ -208,7 +208,7 @@ export class SearchBox {
   }
 
   #leave() {
-    setSought(this.#answered);
+    setSearchText(this.#answered);
     this.#input.blur();
   }
 

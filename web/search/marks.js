@@ -2,11 +2,11 @@
 
 const MAX_MARKS = 200;
 
-let sought = "";
+let searchText = "";
 
 /** @param {string} text */
-export function setSought(text) {
-  sought = text;
+export function setSearchText(text) {
+  searchText = text;
 }
 
 /**
@@ -14,7 +14,7 @@ export function setSought(text) {
  * @param {HTMLElement} scroller It is scrolled to the first mark, if that is out of sight.
  */
 export function markMatches(element, scroller) {
-  const ranges = sought ? matchesIn(element).slice(0, MAX_MARKS) : [];
+  const ranges = searchText ? matchesIn(element).slice(0, MAX_MARKS) : [];
   CSS.highlights?.set("sought", new Highlight(...ranges));
   const first = ranges[0]?.getBoundingClientRect();
   const view = scroller.getBoundingClientRect();
@@ -23,7 +23,7 @@ export function markMatches(element, scroller) {
 
 /** @param {HTMLElement} element */
 function matchesIn(element) {
-  const pattern = new RegExp(sought.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "giu");
+  const pattern = new RegExp(searchText.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "giu");
   const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
   const ranges = [];
   for (let node = walker.nextNode(); node; node = walker.nextNode()) {

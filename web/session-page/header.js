@@ -66,8 +66,8 @@ function factsOf(row) {
   const { usage } = row;
   const tokens =
     usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
-  const place = [row.key, shortPath(row), row.git_branch, row.host];
-  return dotted(status.agentLabel(row.agent), ...place, row.model, tokens > 0 && `${compact(tokens)} tokens`);
+  const where = [row.key, shortPath(row), row.git_branch, row.host];
+  return dotted(status.agentLabel(row.agent), ...where, row.model, tokens > 0 && `${compact(tokens)} tokens`);
 }
 
 /**

@@ -5,7 +5,7 @@ import { status } from "../data/status.js";
 import { isActive } from "../data/timing.js";
 import { callState, TICK_MS } from "../labels/call-state.js";
 import { FAMILIES, isLaunch, STATUSES, WAITING } from "../labels/calls.js";
-import { restingLabel } from "../labels/sessions.js";
+import { inactiveLabel } from "../labels/sessions.js";
 import { h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { duration, elapsed } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
@@ -50,7 +50,7 @@ export function createSubagentsButton(session, navigation) {
     const calls = [...launches]
       .flatMap((id) => rows.calls.get(id) ?? [])
       .filter((call) => call.status !== "denied");
-    const subagents = below(
+    const subagents = subagentsUnder(
       rows,
       Map.groupBy(calls, (call) => call.session_id),
       [session.id],
@@ -66,7 +66,7 @@ export function createSubagentsButton(session, navigation) {
     return ticking ? TICK_MS : undefined;
   }, signal);
 
-  /** The feed brings only the latest runs' calls. */
+  /** Fetches all launches, as the feed brings only the calls of the latest runs. */
   async function load() {
     behind = false;
     try {
@@ -88,16 +88,16 @@ export function createSubagentsButton(session, navigation) {
 }
 
 /**
- * The subagents of the last session in `line`, each followed by its own.
+ * Returns the subagents of the last session in `path`, each followed by its own.
  * @param {Rows} rows
  * @param {Map<string, Call[]>} launches By session.
- * @param {string[]} line The sessions from the one on screen down to that one.
+ * @param {string[]} path The sessions from the one on screen down to that one.
  * @returns {Subagent[]}
  */
-function below(rows, launches, line) {
-  const [id, depth] = [line.at(-1) ?? "", line.length];
+function subagentsUnder(rows, launches, path) {
+  const [id, depth] = [path.at(-1) ?? "", path.length];
   const calls = launches.get(id) ?? [];
-  const children = rows.sessions.of(id).filter((child) => !line.includes(child.id));
+  const children = rows.sessions.of(id).filter((child) => !path.includes(child.id));
   /** @type {Subagent[]} */
   const subagents = children.map((child) => {
     const call = rows.calls.get(child.parent_call_id) ?? calls.find((it) => it.child_session_id === child.id);
@@ -110,7 +110,7 @@ function below(rows, launches, line) {
   }
   return subagents
     .sort((a, b) => a.start - b.start || (a.call?.index ?? 0) - (b.call?.index ?? 0))
-    .flatMap((it) => [it, ...(it.child ? below(rows, launches, [...line, it.child.id]) : [])]);
+    .flatMap((it) => [it, ...(it.child ? subagentsUnder(rows, launches, [...path, it.child.id]) : [])]);
 }
 
 /** @param {Navigation} navigation */
@@ -127,7 +127,7 @@ function createNode(navigation) {
    */
   function draw(rows, subagent, now) {
     const { call, child, depth } = subagent;
-    // A child that was woken again works on after its call has ended.
+    // A resumed subagent can be active after its call has ended.
     const state = call && !isActive(child) ? callState(rows, call, now) : child && sessionState(child, now);
     setText(name, call?.summary || child?.title || "Subagent");
     setText(pill, state?.label ?? "");
@@ -148,11 +148,11 @@ function createNode(navigation) {
 function sessionState(session, now) {
   const { state, start_ts: start, last_ts: last } = session;
   if (!isActive(session)) {
-    const look = state === "stale" ? restingLabel(session) : STATUSES[session.last_run_status ?? "ok"];
-    return { ...look, time: duration(last - start), ticking: false };
+    const appearance = state === "stale" ? inactiveLabel(session) : STATUSES[session.last_run_status ?? "ok"];
+    return { ...appearance, time: duration(last - start), ticking: false };
   }
-  const look = state === "waiting" ? WAITING : STATUSES.open;
-  return { ...look, time: elapsed(now - start), ticking: true };
+  const appearance = state === "waiting" ? WAITING : STATUSES.open;
+  return { ...appearance, time: elapsed(now - start), ticking: true };
 }
 
 /**

@@ -1,4 +1,4 @@
-/** The tab's title and icon, which count the sessions that need attention. They are kept up in a hidden tab. */
+/** Counts the sessions that need attention in the tab's title and icon, also while the tab is hidden. */
 
 import { overview } from "../data/overview.js";
 import { sessionName } from "../labels/sessions.js";

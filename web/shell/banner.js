@@ -25,7 +25,7 @@ export function createBanner() {
 
   status.changes.add(redraw);
   overview.feed.stateChanges.add(redraw);
-  overview.feed.refusals.add(async () => {
+  overview.feed.failedReconnects.add(async () => {
     // A socket does not say why it was refused; HTTP does.
     const answer = await get("api/status").catch((error) => error);
     refused = answer instanceof HttpError && answer.status === 401;

@@ -8,7 +8,7 @@ import { emoji } from "../lib/widgets.js";
 /** @import { Alert } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
 
-/** Holds the ids of the alerts that were shown. It is there only while notifications are on. */
+/** This key holds the ids of the alerts that were shown. It exists only while notifications are on. */
 const STORAGE_KEY = "runfall.notified";
 const REMEMBERED = 500;
 

@@ -1,4 +1,4 @@
-/** How the sources are doing, each trouble with its cause and fix. */
+/** The sources' health, with the cause and the fix of each problem. */
 
 import { status } from "../data/status.js";
 import { h, refill, setAttribute, setText } from "../lib/dom.js";
@@ -90,7 +90,10 @@ function sourceItem({ name, agent, location, state, detail, fix, skipped, proble
   );
 }
 
-/** @param {string} text What stands between backticks is a command. */
+/**
+ * Shows a fix, with what stands between backticks as a command.
+ * @param {string} text
+ */
 function advice(text) {
   const parts = text.split("`").map((part, at) => (at % 2 ? h("code", { class: "command" }, part) : part));
   return h("p", {}, h("b", {}, "Fix: "), ...parts);

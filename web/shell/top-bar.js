@@ -15,7 +15,7 @@ const CONNECTION = {
 /**
  * @param {Navigation} navigation
  * @param {HTMLElement} sidebar
- * @param {HTMLElement[]} tools They go in the middle.
+ * @param {HTMLElement[]} tools Elements for the middle of the bar.
  */
 export function createTopBar(navigation, sidebar, tools) {
   const home = navigation.href({ view: "now" });

@@ -6,8 +6,8 @@ import { callPhrase } from "../labels/calls.js";
 import {
   ACTIVITIES,
   channelName,
+  inactiveLabel,
   projectName,
-  restingLabel,
   sessionName,
   stateLabel,
 } from "../labels/sessions.js";
@@ -53,7 +53,7 @@ export function createItem(id, navigation, toggle) {
     const place =
       depth === 0 && !activity?.alert && (projectName(session) ?? status.agentLabel(session.agent));
     setText(name, label);
-    setText(doing, dotted(place, activity ? describe(activity) : describeResting(session)));
+    setText(doing, dotted(place, activity ? describe(activity) : describeInactive(session)));
     setText(when, activity ? elapsed(now - activity.since) : ago(now - session.last_ts));
     setAttribute(dot, "data-tone", (activity ? ACTIVITIES[activity.kind] : stateLabel(session)).tone);
     setAttribute(link, "title", dotted(label, status.agentLabel(session.agent), session.host));
@@ -75,6 +75,6 @@ function describe({ kind, call, actor }) {
 }
 
 /** @param {Session} session */
-function describeResting(session) {
-  return restingLabel(session).label || counted(session.run_count, "run");
+function describeInactive(session) {
+  return inactiveLabel(session).label || counted(session.run_count, "run");
 }

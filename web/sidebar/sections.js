@@ -9,9 +9,9 @@ import { DAY } from "../lib/format.js";
 /** @typedef {{ heading: string, sessions: Session[], keyed: boolean }} Section */
 
 /**
- * Those that need the person, those at work, and then the rest by their last activity. Sessions with a key
- * stay together under their agent; one that needs the person is listed at the top as well.
- * @param {Session[]} sessions Top sessions.
+ * Groups sessions: those that need the person, those at work, and the rest by their last activity.
+ * Sessions with a key stay together under their agent. One that needs the person is also listed at the top.
+ * @param {Session[]} sessions Top-level sessions.
  * @param {Map<string, Activity>} active By session id, most urgent first.
  * @param {number} now
  */
@@ -53,7 +53,10 @@ function period(ts, midnight) {
   return ts >= midnight - 6 * DAY ? "This week" : "Earlier";
 }
 
-/** @param {Session[]} sessions Newest first. Older sessions under the main key stay where they are. */
+/**
+ * Moves the newest session with the main key to the front.
+ * @param {Session[]} sessions Newest first.
+ */
 function putMainFirst(sessions) {
   const at = sessions.findIndex((session) => keyParts(session)?.main);
   if (at > 0) sessions.unshift(...sessions.splice(at, 1));

@@ -14,7 +14,7 @@ class Access:
     token: str | None = None
     public_url: str | None = None
     hosts: frozenset[str] = frozenset()  # names besides loopback's and the public URL's
-    any_address: bool = False  # allow any IP address as Host: off loopback, we cannot know which lead here
+    any_address: bool = False  # allow any IP as Host: off loopback, we cannot know all our addresses
 
     @cached_property
     def prefix(self) -> str:

@@ -46,7 +46,7 @@ class Entry(Struct, kw_only=True):
     rev: int
     preview: str | None
     chars: int
-    whole: bool  # whether `tree` is all of it
+    whole: bool  # whether `tree` holds the whole text
     tree: Any = None
 
 

@@ -44,7 +44,7 @@ class _RequestTimeoutProtocol(H11Protocol):
         self._request_timer = self.loop.call_later(REQUEST_SECONDS, self._close_if_silent, self.cycle)
 
     def _close_if_silent(self, last_request: object) -> None:
-        if self.cycle is last_request and self in self.connections:  # a WebSocket is no longer among them
+        if self.cycle is last_request and self in self.connections:  # an upgraded WebSocket has left that set
             self.transport.close()
 
 
@@ -64,7 +64,7 @@ class WebServer(uvicorn.Server):
             ws="websockets-sansio",
             ws_max_size=MAX_CLIENT_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # it would compress a shared frame once for each subscriber
-            ws_ping_interval=None,  # a reader may pause; the heartbeat is what finds a dead peer
+            ws_ping_interval=None,  # a client may pause its reading; the heartbeat detects a dead one
             limit_concurrency=max_subscribers + SPARE_CONNECTIONS,
             proxy_headers=False,
             server_header=False,
@@ -86,7 +86,7 @@ class WebServer(uvicorn.Server):
     async def main_loop(self) -> None:
         """Waits for `stop`. Uvicorn's own loop polls ten times a second, which is much of the idle CPU."""
         self._loop = asyncio.get_running_loop()
-        while not await self.on_tick(0):  # that renews the Date header
+        while not await self.on_tick(0):  # on_tick renews the Date header
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopped.wait(), 1)
 

@@ -6,7 +6,7 @@ from runfall.store.changes import Log
 
 
 class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Its holder has every row up to `rev`, except the `pending_revs` of an unfinished snapshot."""
+    """The subscriber has every row up to `rev`, except the `pending_revs` of an unfinished snapshot."""
 
     store_id: str = ""
     rev: int = 0

@@ -28,7 +28,7 @@ class Feed:
         self._live = QueryBatcher(reader, "feed-live")
         self._behind = QueryBatcher(reader, "feed-behind")
         self._rev = 0
-        self._idle = 0  # subscribers in `_wait`
+        self._idle = 0  # how many subscribers are in `_wait`
         self._changed = asyncio.Event()
 
     def committed(self, rev: int) -> None:

@@ -1,1 +1,1 @@
-"""Bodies to token trees, which the page turns into elements and text nodes without parsing anything."""
+"""Renders bodies as token trees, which the page turns into elements without parsing anything."""

@@ -43,13 +43,13 @@ def _answer(request: bytes) -> bytes:
     try:
         with _cpu_limit():
             return msgspec.json.encode(tree_of(msgspec.json.decode(request, type=Body)))
-    except (_TooSlow, Exception):  # whatever a lexer makes of a hostile text, the page shows it plain
+    except (_TooSlow, Exception):  # a hostile text can break a lexer; the page then shows it plain
         return b"null"
 
 
 @contextmanager
 def _cpu_limit() -> Iterator[None]:
-    if sys.platform == "win32":  # no such timer: the server ends a process that takes too long
+    if sys.platform == "win32":  # Windows has no CPU timer, so the server ends a process that takes too long
         yield
         return
     signal.signal(signal.SIGPROF, _give_up)

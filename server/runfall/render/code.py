@@ -38,15 +38,15 @@ _WRAPPER = re.compile(r"</?(?:file|content)>|<(path|type)>.*</\1>")
 
 
 def render(text: str, name: str) -> list[Node]:
-    """`name` is a language's or a file's. Code in an unknown language stays as it is."""
+    """Highlights code. `name` is a language or a file name. An unknown language is left plain."""
     return [Element("pre", joined(_spans(text.removesuffix("\n"), name)))]
 
 
 def render_listing(text: str, name: str) -> list[Node]:
-    """What a tool read from the file `name`: numbered lines, with any remarks around them kept apart."""
+    """Highlights the numbered lines that a tool read from the file `name`. Later text becomes a remark."""
     rows = text.replace("\r\n", "\n").split("\n")
     start = next((nth for nth, row in enumerate(rows) if row and not _WRAPPER.fullmatch(row)), 0)
-    numbered = list(_counting_up(rows[start:]))
+    numbered = list(_consecutive_lines(rows[start:]))
     if not numbered:
         return render(text, name)
     lines = highlighted_lines([content for _, content in numbered], name)
@@ -58,11 +58,11 @@ def render_listing(text: str, name: str) -> list[Node]:
 
 
 def highlighted_lines(lines: list[str], name: str) -> list[list[Node]]:
-    """One list of nodes for each of `lines`, which are highlighted as one text."""
+    """Highlights `lines` as one text, and returns a list of nodes for each line."""
     return lines_of(_spans("\n".join(lines), name))[: len(lines)]
 
 
-def _counting_up(rows: list[str]) -> Iterator[tuple[int, str]]:
+def _consecutive_lines(rows: list[str]) -> Iterator[tuple[int, str]]:
     expected = None
     for row in rows:
         match = _NUMBERED.fullmatch(row)
@@ -76,7 +76,7 @@ def _spans(text: str, name: str) -> list[Span]:
     lexer = _lexer(re.split(r"[/\\]", name)[-1])
     if lexer is None:
         return [("", text)]
-    # Lexers expect a last line end, and a few of them drop or add text: then it stays as it is.
+    # Lexers expect a final newline. A few drop or add text, and then the code is left plain.
     spans = [(_style(token), piece) for _, token, piece in lexer.get_tokens_unprocessed(text + "\n") if piece]
     if "".join(piece for _, piece in spans) != text + "\n":
         return [("", text)]

@@ -29,7 +29,7 @@ def render_edit(before: str, after: str, path: str) -> list[Node]:
 
 
 def render_patch(patch: str, path: str) -> list[Node]:
-    """A unified diff, or a patch in the `*** Begin Patch` envelope. `path` is for one that names no file."""
+    """Renders a unified diff or a `*** Begin Patch` envelope. `path` is used if the patch names no file."""
     nodes: list[Node] = []
     for file in _files(_lines(patch)):
         if file.path:
@@ -71,12 +71,12 @@ def _files(lines: list[str]) -> list[_File]:
             next(remaining)
         elif line[:1] in _KINDS or not line:
             files[-1].rows.append((_KINDS[line[:1] or " "], line[1:]))
-        elif _says_something(line, files[-1]):
+        elif _is_worth_showing(line, files[-1]):
             files[-1].rows.append(("gap", line))
     return files
 
 
-def _says_something(line: str, file: _File) -> bool:
+def _is_worth_showing(line: str, file: _File) -> bool:
     opens_first_hunk = line == "@@" and not file.rows
     return not (opens_first_hunk or line in _ENVELOPE_EDGES or line.startswith(("diff --git ", "index ")))
 
@@ -89,7 +89,7 @@ def _unified_file(old_header: str, new_header: str) -> _File:
 
 
 def _diff(rows: list[Row], path: str) -> Element:
-    # Each side is highlighted as the text that it is, so that a string opened on one ends on that one.
+    # The two sides are highlighted apart, so that a string left open on one does not colour the other.
     old = iter(highlighted_lines([text for kind, text in rows if kind in ("same", "removed")], path))
     new = iter(highlighted_lines([text for kind, text in rows if kind in ("same", "added")], path))
     lines: list[Node] = []

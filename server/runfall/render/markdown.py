@@ -11,7 +11,7 @@ from runfall.render.tree import Element, Node, with_placeholders
 _PARSER = MarkdownIt("js-default", {"maxNesting": 20})
 _SAFE_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _BARE_ADDRESS = re.compile(r"""(https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)\]])""")
-_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
+_CHECKBOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
 def render(text: str) -> list[Node]:
@@ -48,7 +48,7 @@ def _leaf(token: Token, parent: Element) -> list[Node]:
     match token.type:
         case "inline":
             nodes = _tree(token.children or [])
-            return _with_box(nodes) if parent.kind == "li" else nodes
+            return _with_checkbox(nodes) if parent.kind == "li" else nodes
         case "fence" | "code_block":
             return code.render(token.content, next(iter(token.info.split()), ""))
         case "code_inline":
@@ -62,7 +62,7 @@ def _leaf(token: Token, parent: Element) -> list[Node]:
 
 
 def _link(address: str, children: list[Node]) -> Element:
-    """Agents often link to a file's path, which leads nowhere from a browser: that is a `reference`."""
+    """Agents often link to a file's path. A browser cannot follow that, so it becomes a `reference`."""
     return Element("a" if _SAFE_ADDRESS.match(address) else "reference", children, address)
 
 
@@ -73,7 +73,7 @@ def _text(text: str) -> list[Node]:
     return nodes
 
 
-def _with_box(nodes: list[Node]) -> list[Node]:
-    if nodes and isinstance(first := nodes[0], str) and first[:4] in _BOXES:
-        return [_BOXES[first[:4]] + first[4:], *nodes[1:]]
+def _with_checkbox(nodes: list[Node]) -> list[Node]:
+    if nodes and isinstance(first := nodes[0], str) and first[:4] in _CHECKBOXES:
+        return [_CHECKBOXES[first[:4]] + first[4:], *nodes[1:]]
     return nodes

@@ -43,5 +43,5 @@ def _members(brackets: str, members: list[tuple[str | None, object]], indent: st
 
 
 def _encodable(text: str) -> str:
-    """An escape can name half of a surrogate pair."""
+    """Replaces lone surrogates, which a JSON escape can name but UTF-8 cannot encode."""
     return text.encode(errors="replace").decode()

@@ -47,7 +47,7 @@ class _Input:
 
 
 def sections_of(call: FullCall, agent: Agent | None) -> list[Section]:
-    """The input, the result if there is one, and last the raw input. `agent` is `None` if not installed."""
+    """Returns the input, any result, and the raw input. `agent` is `None` if it is not installed here."""
     raw = call.input if isinstance(call.input, str) else _json_text(call.input)
     # A tool that takes free text has no fields: that text is its `input`.
     fields = call.input if isinstance(call.input, dict) else {"input": call.input}
@@ -101,7 +101,7 @@ def _change(given: _Input) -> Iterator[Section]:
 
 
 def _edits(given: _Input, path: str) -> list[Section]:
-    """One section for each edit, or none if any edit lacks a side: half of one would look like a deletion."""
+    """Returns a section for each edit, or none if one lacks its old or new text: its diff would mislead."""
     listed = given.fields["edits"] if isinstance(given.fields.get("edits"), list) else [given.fields]
     if len(listed) > _MAX_EDITS or not all(isinstance(fields, dict) for fields in listed):
         return []

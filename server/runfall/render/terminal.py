@@ -29,7 +29,7 @@ def render(text: str) -> list[Node]:
 
 
 def _last_drawn(text: str) -> str:
-    """Of a line that was drawn again and again, as a progress bar is, only the last state."""
+    """Keeps only the last state of each line that carriage returns overwrote, as in a progress bar."""
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
 
 
@@ -69,7 +69,7 @@ class _Pen:
 
 
 def _colour(digit: int, codes: Iterator[int]) -> str:
-    """Every colour becomes one of the basic eight, which each theme keeps readable."""
+    """Maps any colour to one of the basic eight, which each theme keeps readable."""
     if digit != 8:
         return _COLOURS[digit] if digit < 8 else ""
     if next(codes, 0) == 2:

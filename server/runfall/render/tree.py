@@ -1,4 +1,4 @@
-"""What is asked of the renderer, and the tree that comes back."""
+"""The renderer's input, a `Body`, and its output, a tree of nodes."""
 
 import re
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ class Body(Struct, frozen=True):
 
 
 class Element(Struct, array_like=True):
-    """`value` is the one thing that a kind may need: a link's address, a span's styles, a line's number."""
+    """A node with children. `value` depends on `kind`: a link's address, a span's styles, a line number."""
 
     kind: str
     children: "list[Node]"
@@ -35,7 +35,7 @@ Span = tuple[str, str]  # styles, text
 
 
 def lines_of(spans: Iterable[Span]) -> list[list[Node]]:
-    """Styled text split at its line ends."""
+    """Splits styled text into lines of nodes."""
     lines: list[list[Span]] = [[]]
     for styles, text in spans:
         for nth, piece in enumerate(text.split("\n")):
@@ -47,7 +47,7 @@ def lines_of(spans: Iterable[Span]) -> list[list[Node]]:
 
 
 def joined(spans: Iterable[Span]) -> list[Node]:
-    """Styled text as nodes, one for each stretch of one style."""
+    """Turns styled text into nodes, joining neighbouring spans that have the same style."""
     stretches = (
         (styles, "".join(text for _, text in same)) for styles, same in groupby(spans, itemgetter(0))
     )
@@ -55,7 +55,7 @@ def joined(spans: Iterable[Span]) -> list[Node]:
 
 
 def with_placeholders(text: str) -> list[Node]:
-    """`text`, with each line that stands for an image or other binary block as an element."""
+    """Returns `text` as nodes, with an element for each line that stands for an image or other binary."""
     nodes: list[Node] = []
     position = 0
     for match in _PLACEHOLDER.finditer(text):
