@@ -4,7 +4,7 @@ import pytest
 
 from runfall.agents import AGENTS
 from runfall.demo.player import Player
-from runfall.demo.script import Call, Cue, Finish, Prompt, Say, Story, Think, start_of
+from runfall.demo.script import Anchor, Call, Finish, Prompt, Say, Story, Think, start_of
 from runfall.demo.writers import WRITERS
 from runfall.demo.writers.transcript import Edit, Fetch, Mcp, Read, Search, Shell, Write
 from tests.support.pipeline import calls_of, export_of
@@ -31,7 +31,7 @@ def test_what_a_writer_writes_is_read_back_as_told(tmp_path, agent):
     told = story(
         Think("Hm"),
         Say("On it"),
-        Cue(0),
+        Anchor(0),
         Call(Shell("make"), "broken", 12.5, exit_code=2),
         Call(Edit("a.py", "one", "two")),
         Call(Write("b.py", "three")),
@@ -57,7 +57,7 @@ def test_what_a_writer_writes_is_read_back_as_told(tmp_path, agent):
 
 
 def test_the_wait_for_an_approval_is_kept_apart_from_the_call(tmp_path):
-    session = played(tmp_path, story(Cue(0), Call(Shell("deploy"), seconds=3, approval=40)), CAST[0])
+    session = played(tmp_path, story(Anchor(0), Call(Shell("deploy"), seconds=3, approval=40)), CAST[0])
 
     [call] = calls_of(session)
     assert (call["exec_ts"] - call["start_ts"], call["end_ts"] - call["exec_ts"]) == (40_000, 3000)
@@ -66,7 +66,7 @@ def test_the_wait_for_an_approval_is_kept_apart_from_the_call(tmp_path):
 
 def test_a_role_that_cannot_record_a_step_is_named(tmp_path):
     with pytest.raises(TypeError, match='role "worker"'):
-        played(tmp_path, story(Cue(0), Call(Shell("deploy"), approval=1), role="worker"), CAST[0])
+        played(tmp_path, story(Anchor(0), Call(Shell("deploy"), approval=1), role="worker"), CAST[0])
 
 
 def test_a_night_asleep_is_not_played_on_waking(tmp_path):

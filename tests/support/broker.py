@@ -19,7 +19,7 @@ from tests.support.server import DEADLINE, runfall_command, scratch_environment,
 
 
 class _Daemon:
-    """`folder` gets its HOME and its log."""
+    """A background process whose HOME and log are in `folder`."""
 
     def __init__(self, folder, name, **variables):
         self.process = None
@@ -34,7 +34,7 @@ class _Daemon:
 
     @property
     def output(self):
-        """All that it has printed since it last started."""
+        """The process's output since its last start."""
         return self._log.read_text("utf-8")
 
     def wait_to_print(self, text):
@@ -66,7 +66,7 @@ class _Daemon:
 
 
 class Broker(_Daemon):
-    """`config` is more of nats-server's configuration. It keeps its port and its streams across restarts."""
+    """A nats-server that keeps its port and streams across restarts. `config` is added to its settings."""
 
     def __init__(self, folder, config="", *, jetstream=True, **variables):
         super().__init__(folder, "nats", **variables)
@@ -95,12 +95,12 @@ class Broker(_Daemon):
             async with await nats.connect(self.url) as client:
                 return await request(client.jetstream(timeout=DEADLINE))
 
-        with ThreadPoolExecutor(1) as aside:  # a browser's event loop may be running on this thread
-            return aside.submit(asyncio.run, connected()).result()
+        with ThreadPoolExecutor(1) as pool:  # a browser's event loop may be running on this thread
+            return pool.submit(asyncio.run, connected()).result()
 
 
 class Forwarder(_Daemon):
-    """A machine on which Claude Code writes under `agent_home`."""
+    """A `runfall forward` that reads Claude Code's data from `agent_home`."""
 
     def __init__(self, folder, url, name, *arguments):
         super().__init__(folder, "forwarder")

@@ -8,14 +8,15 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 20_000
+TIMEOUT_MS = 20_000
 VIEWPORT = {"width": 1400, "height": 800}
 BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (event) =>
   console.error(`CSP violation: ${event.violatedDirective} ${event.blockedURI}`));
 """
-# Leaving a session drops all of its state. Whatever else a test has left behind needs a new document.
+# Goes to the home route, which drops a session's state. Returns false if typed text or an open dialog
+# remains, in which case the page must be reloaded.
 RETURN_HOME = """() => {
   if (!location.protocol.startsWith("http")) return true;
   const typed = [...document.querySelectorAll("body > :not(main) input")].some(({ value }) => value);
@@ -40,17 +41,17 @@ def find_chromium(playwright):
 
 @pytest.fixture(scope="package")
 def tab():
-    """One for all tests, as a new one costs more than most tests do.
+    """One browser tab for all tests, because opening one takes longer than most tests do.
 
-    Playwright keeps an event loop running, so it must be gone before any asyncio test starts.
+    Playwright keeps an event loop running, so it must stop before any asyncio test starts.
     """
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(
             executable_path=find_chromium(playwright), args=["--disable-gpu", "--disable-quic"]
         )
         tab = chromium.new_page(viewport=VIEWPORT, reduced_motion="reduce", locale="en-US", timezone_id="UTC")
-        tab.set_default_timeout(PATIENCE_MS)
+        tab.set_default_timeout(TIMEOUT_MS)
         tab.add_init_script(REPORT_VIOLATIONS)
         yield tab
         chromium.close()
@@ -70,7 +71,7 @@ def console_errors(tab):
 
 @pytest.fixture
 def page(tab, console_errors):
-    """It stays loaded for the next test, unless that goes to another server or to a URL without a `#`."""
+    """The shared tab, reset after the test. A `goto` that changes only the `#` part does not reload it."""
     yield tab
     if not tab.evaluate(RETURN_HOME):
         leave(tab)
@@ -86,7 +87,7 @@ def leave(page):
 
 @contextmanager
 def visited(server, page):
-    """Runs a server. The page leaves before it stops, or it would log that the server has gone."""
+    """Runs a server. The page is unloaded before the server stops, or it would log connection errors."""
     with server:
         try:
             yield server.wait_indexed()
@@ -103,6 +104,6 @@ def listening(page, event, listener):
         page.remove_listener(event, listener)
 
 
-def settle(page):
-    """Lets the page draw what is due."""
+def wait_for_draw(page):
+    """Waits two animation frames, so that pending changes are drawn."""
     page.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")

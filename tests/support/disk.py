@@ -1,4 +1,4 @@
-"""A limit on the size of files stands in for the disk: no write to the store gets past it."""
+"""Simulates a full disk with a limit on a process's file size, and checks the store's WAL."""
 
 import sqlite3
 from contextlib import closing
@@ -13,7 +13,7 @@ def leave_room(pid, room):
 
 
 def can_empty_wal(store_path):
-    """Whether no reader is in a transaction. It waits for one that is about to end."""
+    """Whether the WAL can be truncated. That waits up to 10 s for open read transactions to end."""
     with closing(sqlite3.connect(store_path, timeout=10)) as db:
         is_busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
     return not is_busy

@@ -59,7 +59,7 @@ class RefusalError(Exception):
 
 
 class Gateway:
-    """Its history and session list are what the recorded gateway had stored at the time `now`."""
+    """A mock gateway. It answers with the history and sessions that the recorded one had at `now`."""
 
     def __init__(self, release, *, ssl=None, process_request=None):
         self.recording = Recording(release)
@@ -94,7 +94,7 @@ class Gateway:
         wait_for(lambda: self._clients, "a client to list the sessions")
 
     def play(self, until=lambda frame: False, *, silently=False):
-        """Goes on up to and including the frame that `until` matches. `silently`, the frames are lost."""
+        """Sends frames through the first that `until` matches. With `silently`, they are dropped instead."""
         while self.frames:
             self.now, frame = self.frames.pop(0)
             self.send(frame["event"], frame.get("payload"), numbered="seq" in frame, lost=silently)
@@ -122,7 +122,7 @@ class Gateway:
                 _send(socket, data)
 
     def drop(self):
-        """As in a crash, with no closing handshake."""
+        """Closes every connection with no closing handshake, as a crash would."""
         with self._lock:
             clients, self._clients = self._clients, {}
         for socket in clients:

@@ -62,7 +62,7 @@ class Recording:
     def __init__(self, release):
         self.is_february, self.is_july = release.startswith("2026.2."), release.startswith("2026.7.")
         self.log = [json.loads(line) for line in files_of(release)["frames.jsonl"].splitlines()]
-        self.row_changes = {}  # a test may overrule what the list says of every session
+        self.row_changes = {}  # fields that a test overrides in every row of the session list
         self.end_ts = self.log[-1]["t_ms"]
         self.keys = {session["id"]: session["key"] for session in truth_of(release)["sessions"]}
         self.entries = {id: [json.loads(row) for row in rows] for id, rows in stored_entries(release).items()}
@@ -105,8 +105,8 @@ class Recording:
         return answer
 
     def _session(self, key, now):
-        born = [(written_ts(rows[0]), id) for id, rows in self.entries.items() if self.keys[id] == key]
-        return max([each for each in born if each[0] <= now], default=(0, None))[1]
+        created = [(written_ts(rows[0]), id) for id, rows in self.entries.items() if self.keys[id] == key]
+        return max([each for each in created if each[0] <= now], default=(0, None))[1]
 
     def _entries(self, session, now):
         return [entry for entry in self.entries.get(session, ()) if written_ts(entry) <= now]
@@ -126,22 +126,26 @@ class Recording:
         return row | self.row_changes
 
     def _shown(self, entry):
-        """The rows that history makes of one entry."""
+        """The messages that `chat.history` returns for one stored entry."""
         message = {name: value for name, value in entry["message"].items() if name != "details"}
         if self.is_february:
             return [{name: value for name, value in message.items() if name != "usage"}]
-        marks = {**message.get("__openclaw", {}), "id": entry["id"], "recordTimestampMs": written_ts(entry)}
-        message["__openclaw"] = marks
+        meta = {
+            **message.get("__openclaw", {}),
+            "id": entry["id"],
+            "recordTimestampMs": written_ts(entry),
+        }
+        message["__openclaw"] = meta
         blocks = message["content"] if message["role"] == "assistant" else []
         texts, calls = ([block for block in blocks if block["type"] == kind] for kind in ("text", "toolCall"))
         if not (texts and calls):
             return [message]
         if self.is_july:
             return [message | {"content": texts}]
-        aside = {
+        text_message = {
             "role": "assistant",
             "content": texts,
             "timestamp": message["timestamp"],
-            "__openclaw": marks,
+            "__openclaw": meta,
         }
-        return [aside, message | {"content": calls}]
+        return [text_message, message | {"content": calls}]

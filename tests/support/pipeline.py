@@ -1,4 +1,4 @@
-"""The pipeline of `runfall.testing`, with one more source that says what the test tells it to."""
+"""The pipeline of `runfall.testing`, with an extra source whose batches the test supplies."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +14,7 @@ AGENT = "test-agent"
 
 
 class Told:
-    """A source that says what the test tells it to."""
+    """A source that returns the batches that a test has queued."""
 
     name = "told"
 
@@ -45,7 +45,7 @@ class Told:
 
 class Pipeline(testing.Pipeline):
     def queue(self, *events, agent=AGENT, **batch):
-        """A batch for the next drain."""
+        """Queues a batch for the next drain."""
         self.told.batches.append(Batch(agent=agent, events=events, **batch))
         return self
 
@@ -53,7 +53,7 @@ class Pipeline(testing.Pipeline):
         return self.queue(*events, **batch).drain(now)
 
     def status(self):
-        """Of the sources that the test opened."""
+        """The statuses of the sources that the test opened, without the extra one."""
         return [status for status in super().status() if status.name != Told.name]
 
     def _sources(self):

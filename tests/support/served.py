@@ -32,7 +32,7 @@ class Served(Client):
 
     @contextmanager
     def down(self):
-        """A restart, during which the pipeline goes on."""
+        """Stops the web server for the block, then restarts it. The pipeline can be used meanwhile."""
         self._stop()
         yield
         self.pipeline.restart()
@@ -53,7 +53,7 @@ class Served(Client):
 
 
 class Actor:
-    """A session that tells a pipeline what it does. Its steps are 1 ms apart from `at`, or else now."""
+    """Sends one session's events to a pipeline. They are 1 ms apart from `at`, or else at the real time."""
 
     def __init__(self, pipeline, name, *, at=None, agent=AGENT, **facts):
         self.name = name
@@ -61,15 +61,15 @@ class Actor:
         self._pipeline, self._agent, self._is_live = pipeline, agent, at is None
         self._count = 0
         self._unsent = [SessionSeen(session=name, **facts)]
-        self._holding = False
+        self._is_batching = False
 
     def __enter__(self):
-        """Until the exit, steps make one batch."""
-        self._holding = True
+        """Collects the steps in the block into one batch."""
+        self._is_batching = True
         return self
 
     def __exit__(self, *_):
-        self._holding = False
+        self._is_batching = False
         self.tell()
 
     @property
@@ -108,7 +108,7 @@ class Actor:
     def forget(self):
         request = ask_to_forget(self._pipeline.store.path.parent, self.id)
         real_now = self._pipeline.now
-        for lead in (POLL_MS * 2, 0):  # requests are only looked for now and then
+        for lead in (POLL_MS * 2, 0):  # advance the clock past the next poll for requests
             self._pipeline.drain((real_now or wall_clock()) + lead)
         self._pipeline.now = real_now
         assert not request.exists()
@@ -122,6 +122,6 @@ class Actor:
 
     def tell(self, *events):
         self._unsent += events
-        if not self._holding:
+        if not self._is_batching:
             unsent, self._unsent = self._unsent, []
             self._pipeline.tell(*unsent, agent=self._agent)

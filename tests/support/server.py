@@ -44,7 +44,7 @@ def runfall_command(*arguments):
 
 
 class Program:
-    """Any other process whose lines a test waits for."""
+    """Runs any command, and collects its output for a test to wait on."""
 
     def __init__(self, folder, command, **variables):
         self._output = Path(folder) / "program.out"
@@ -60,25 +60,25 @@ class Program:
         self.process.wait()
 
     def lines(self, count):
-        """All of them, once there are so many."""
+        """Waits for at least `count` lines of output, and returns all lines."""
         wait_for(lambda: self._output.read_text("utf-8").count("\n") >= count, f"{count} lines")
         return self._output.read_text("utf-8").splitlines()
 
 
 class Client:
-    """Asks the runfall on `port`."""
+    """An HTTP and WebSocket client for the runfall on `port`."""
 
     def __init__(self, token=None):
         self.port = 0
         self.token = token
-        self._http = httpx.Client(trust_env=False, timeout=DEADLINE, verify=False)  # skips loading roots
+        self._http = httpx.Client(trust_env=False, timeout=DEADLINE, verify=False)  # loads no CA bundle
 
     @property
     def url(self):
         return f"http://127.0.0.1:{self.port}"
 
     def request(self, path, *, method="GET", headers=None, **parameters):
-        """The raw answer. The token is sent unless `headers` are given."""
+        """Returns the response, whatever its status. The token is sent unless `headers` are given."""
         headers = self._authorization() if headers is None else headers
         return self._http.request(method, self.url + path, params=parameters or None, headers=headers)
 
@@ -108,14 +108,14 @@ class Client:
 
 
 class Server(Client):
-    """`folder` gets its HOME, its data and its log. It keeps its port across restarts."""
+    """A server process whose HOME, data and log are in `folder`. It keeps its port across restarts."""
 
     def __init__(self, folder, *arguments, command="serve", env=None, token=None):
         super().__init__(token)
         self.home = Path(folder) / "server-home"
         self.data_dir = Path(folder) / "server-data"
         self.process = None
-        self.before_exec = None  # run in the new process, to limit it
+        self.before_exec = None  # called in the child process, to set resource limits
         self._log = Path(folder) / "server.log"
         self._arguments = [command, "--no-open", *arguments, *(["--token", token] if token else [])]
         if command == "serve":
@@ -131,7 +131,7 @@ class Server(Client):
 
     @property
     def output(self):
-        """All that it has printed since it last started."""
+        """The server's output since its last start."""
         return self._log.read_text("utf-8")
 
     def start(self):
@@ -152,7 +152,7 @@ class Server(Client):
 
     def _health(self):
         assert self.process.poll() is None, self.output
-        with suppress(httpx.TransportError):  # one that finds its store damaged hangs up, and begins again
+        with suppress(httpx.TransportError):  # a server restarts if it finds its store corrupt
             return self.request("/healthz")
 
     def _announced_port(self):
@@ -177,7 +177,7 @@ class Server(Client):
 
 
 class Replica:
-    """What a client holds that keeps to the contract: `rows[kind][id]`."""
+    """Applies frames as the API's contract says that a client must. The result is `rows[kind][id]`."""
 
     def __init__(self):
         self.rows = {kind: {} for kind in KINDS}

@@ -1,4 +1,4 @@
-"""Short ways to write events. Times are seconds after `START`."""
+"""Shorthand for building events. Times are seconds after `START`."""
 
 from runfall import events
 from runfall.clock import wall_clock
@@ -11,7 +11,7 @@ def at(seconds):
 
 
 class Story:
-    """Makes the events of one session. A thing's key is its text, or its time."""
+    """Makes the events of one session. A call's key is given; any other event's key comes from its time."""
 
     def __init__(self, session="main"):
         self.session = session

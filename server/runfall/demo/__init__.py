@@ -1,1 +1,1 @@
-"""A made-up working day, written as the agents' own files so that it takes the same way as a real one."""
+"""Generates a made-up working day. It is written in the agents' formats, and read like any real data."""

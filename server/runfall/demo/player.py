@@ -1,4 +1,4 @@
-"""Acts stories out: each step is written by an agent's writer when its time has come."""
+"""Plays stories: each step is passed to an agent's transcript writer when it is due."""
 
 import heapq
 import itertools
@@ -18,28 +18,28 @@ from runfall.demo.script import (
     Subagent,
     Think,
     Together,
+    action_time,
     model_time,
-    own_time,
 )
 from runfall.demo.writers import WRITERS
 from runfall.demo.writers.transcript import PairWriter, TranscriptWriter
 from runfall.source import Agent
 
-# Something that happens over time. It yields how many seconds to wait before it goes on.
+# A generator that performs steps, and between them yields the number of seconds to wait.
 Activity = Iterator[float]
 
-_SECONDS_BEFORE_LEAVING = 20
+_SECONDS_BEFORE_QUIT = 20
 _LONGEST_CATCH_UP_MS = 600_000
 
 
 class Player:
-    """It has no clock of its own: `advance` says what time it is."""
+    """Runs scheduled stories. It reads no clock: the caller passes the time to `advance`."""
 
     def __init__(self, folder: Path, agents: Iterable[Agent], start: int) -> None:
         self.homes = {agent: folder / agent.name for agent in agents if agent.name in WRITERS}
         for home in self.homes.values():
             home.mkdir(parents=True)
-        self._cast = {
+        self._writers_by_role = {
             WRITERS[agent.name].role: (WRITERS[agent.name], home) for agent, home in self.homes.items()
         }
         self._start = self._now = self._clock = start
@@ -47,11 +47,11 @@ class Player:
         self._order = itertools.count()
 
     def schedule(self, seconds: float, stories: Iterable[Story]) -> None:
-        """Play `stories` one after another, from this long after the start (before it, if negative)."""
+        """Play `stories` one after another, starting `seconds` after the start (before, if negative)."""
         self._resume_at(self._start + round(seconds * 1000), self._series(stories))
 
     def advance(self, now: int) -> int | None:
-        """Write all that is due by `now`. Returns when more will be, if ever."""
+        """Write every step that is due by `now`. Returns the time of the next step, if there is one."""
         self._clock = now
         while self._due and self._due[0][0] <= now:
             self._now, _, activity = heapq.heappop(self._due)
@@ -82,13 +82,13 @@ class Player:
 
     def _series(self, stories: Iterable[Story]) -> Activity:
         for story in stories:
-            kind, home = self._cast.get(story.role) or self._cast["pair"]
+            kind, home = self._writers_by_role.get(story.role) or self._writers_by_role["pair"]
             writer = kind(home, cwd=f"/home/dev/{story.project}", title=story.title, branch=story.branch)
             yield from self._steps(writer, story.steps)
-            yield _SECONDS_BEFORE_LEAVING
+            yield _SECONDS_BEFORE_QUIT
             if isinstance(writer, PairWriter):
                 writer.leave(at=self._now)
-            # A laptop that slept through the night should not wake to a night's work.
+            # After the machine has slept, skip ahead instead of writing every story that was missed.
             yield max(0, self._clock - self._now - _LONGEST_CATCH_UP_MS) / 1000
 
     def _steps(self, writer: TranscriptWriter, steps: Sequence[Step]) -> Activity:
@@ -107,7 +107,7 @@ class Player:
                     self._launch(writer, [step])
                 case Together(calls):
                     self._launch(writer, calls)
-            yield own_time(step)
+            yield action_time(step)
 
     def _launch(self, writer: TranscriptWriter, calls: Sequence[Call | Subagent]) -> None:
         for call in calls:
@@ -130,7 +130,7 @@ class Player:
             call = writer.call(step.tool, at=self._now)
 
         if step.ending == "background":
-            yield own_time(step)
+            yield action_time(step)
             _pair(writer).background(call, at=self._now)
         yield step.seconds
         match step.ending:

@@ -1,4 +1,4 @@
-"""The words in which the day is told. They name no agent. Times are seconds."""
+"""The steps that a story is made of. They are the same for every agent. Times are in seconds."""
 
 import zlib
 from collections.abc import Sequence
@@ -31,8 +31,8 @@ class Pause(Struct, frozen=True):
     seconds: float
 
 
-class Cue(Struct, frozen=True):
-    """Pins a story to the clock: it gets here this long after the demo starts, or before if negative."""
+class Anchor(Struct, frozen=True):
+    """The story reaches this step `seconds` after the demo starts (before, if negative)."""
 
     seconds: float
 
@@ -42,8 +42,8 @@ class Call(Struct, frozen=True):
     output: str = "Done."
     seconds: float = 0.06
     exit_code: int = 0
-    # Only the role "pair" has these.
-    approval: float = 0  # how long the person takes to answer before it may run
+    # The fields below need a story with the role "pair".
+    approval: float = 0  # how long the call waits for the person's approval
     ending: Literal["result", "denied", "interrupted", "background"] = "result"
 
 
@@ -57,7 +57,7 @@ class Together(Struct, frozen=True):
     calls: Sequence[Call | Subagent]
 
 
-Step = Prompt | Think | Say | Finish | Pause | Cue | Call | Subagent | Together
+Step = Prompt | Think | Say | Finish | Pause | Anchor | Call | Subagent | Together
 
 
 class Story(Struct, frozen=True, kw_only=True):
@@ -71,7 +71,7 @@ class Story(Struct, frozen=True, kw_only=True):
 
 
 def model_time(step: Step) -> float:
-    """How long the model takes to come up with a step: uneven, but the same each time."""
+    """How long the model takes to generate a step. It varies between steps, but not between plays."""
     match step:
         case Think(words) | Say(words) | Finish(words) | Subagent(_, words):
             pass
@@ -84,8 +84,8 @@ def model_time(step: Step) -> float:
     return 1.3 + zlib.crc32(words.encode()) % 2600 / 1000 + len(words) / _CHARACTERS_PER_SECOND
 
 
-def own_time(step: Step) -> float:
-    """How long a step holds up its story once the model has come up with it."""
+def action_time(step: Step) -> float:
+    """How long a step blocks its story after the model has generated it."""
     match step:
         case Pause(seconds):
             return seconds
@@ -94,17 +94,17 @@ def own_time(step: Step) -> float:
         case Call():
             return step.approval + (0 if step.ending == "denied" else step.seconds)
         case Subagent():
-            return length(step.steps)
+            return total_time(step.steps)
         case Together(calls):
-            return max(map(own_time, calls))
+            return max(map(action_time, calls))
     return 0
 
 
-def length(steps: Sequence[Step]) -> float:
-    return sum(model_time(step) + own_time(step) for step in steps)
+def total_time(steps: Sequence[Step]) -> float:
+    return sum(model_time(step) + action_time(step) for step in steps)
 
 
 def start_of(story: Story) -> float:
-    """When a story with a `Cue` must begin to meet it."""
-    position, cue = next((n, step) for n, step in enumerate(story.steps) if isinstance(step, Cue))
-    return cue.seconds - length(story.steps[:position])
+    """When a story must start in order to reach its `Anchor` on time."""
+    position, anchor = next((n, step) for n, step in enumerate(story.steps) if isinstance(step, Anchor))
+    return anchor.seconds - total_time(story.steps[:position])

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from runfall.demo.writers.transcript import Shell
-from tests.support.browser import leave, listening, settle
+from tests.support.browser import leave, listening, wait_for_draw
 from tests.support.server import wait_for
 from tests.web.site import panel, transcript
 
@@ -79,13 +79,13 @@ def test_a_hit_or_a_key_reaches_deep_into_a_long_session_and_each_view_keeps_its
     assert page.evaluate("[...CSS.highlights.get('sought')].map(String)") == ["Task 1234 of"]
 
     transcript(page).evaluate("(list) => { list.scrollTop -= 200 }")
-    settle(page)
+    wait_for_draw(page)
     place = message.bounding_box()
     page.keyboard.press("t")
     expect(page.get_by_role("tabpanel", name="Monitor")).to_contain_text(f"Run #{RUNS}")
     page.keyboard.press("t")
     expect(message).to_be_visible()
-    settle(page)
+    wait_for_draw(page)
     assert message.bounding_box() == pytest.approx(place, abs=1)
 
     page.keyboard.press("f")

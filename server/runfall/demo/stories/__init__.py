@@ -1,1 +1,1 @@
-"""What happens in the day. All of it is invented."""
+"""The demo's sessions. All of them are invented."""

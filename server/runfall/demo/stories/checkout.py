@@ -1,7 +1,7 @@
 """Work that goes well: parallel calls, nested subagents, a server in the background."""
 
-from runfall.demo.script import Call, Cue, Finish, Pause, Prompt, Say, Story, Subagent, Think, Together
-from runfall.demo.stories.props import edit, failing_tests, green, lint, passing_tests, read, write
+from runfall.demo.script import Anchor, Call, Finish, Pause, Prompt, Say, Story, Subagent, Think, Together
+from runfall.demo.stories.calls import edit, failing_tests, green, lint, passing_tests, read, write
 from runfall.demo.writers.transcript import Fetch, Mcp, Search, Shell
 
 _TOTAL = """\
@@ -120,7 +120,7 @@ CHECKOUT = Story(
         ),
         Call(Shell("uvicorn shop.app:app --reload"), seconds=95, ending="background"),
         Say("Reproduced: we round every line, they round the sum. Let me see how far this reaches."),
-        Cue(-20),
+        Anchor(-20),
         Together([_CALLERS, _DAMAGE]),
         edit("shop/cart/totals.py", _TOTAL, _FIXED_TOTAL),
         Together([passing_tests(215, 21.8), lint()]),

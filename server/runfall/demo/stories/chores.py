@@ -1,4 +1,4 @@
-"""Everyday coding without end: a few kinds of task, each about many things and never told quite alike."""
+"""An endless series of coding sessions, made from a few task templates with random variations."""
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from runfall.demo.script import Call, Finish, Pause, Prompt, Say, Step, Story, Subagent, Think, Together
-from runfall.demo.stories.props import edit, failing_tests, green, lint, passing_tests, read
+from runfall.demo.stories.calls import edit, failing_tests, green, lint, passing_tests, read
 from runfall.demo.writers.transcript import Fetch, Mcp, Role, Search, Shell
 
 _SUITE_SECONDS = {"shop": 22, "ledger": 48, "catalog": 13}
@@ -128,11 +128,11 @@ _UPGRADES = (
 
 
 def endless(random: Random) -> Iterator[Story]:
-    """Sessions of a few chores each. Every chore comes up once before any comes again."""
+    """Yields sessions of a few chores each. No chore repeats until all have been used."""
     while True:
         chores = [
-            *(tell(bug, random) for bug in _BUGS for tell in (_fix, _review, _trace)),
-            *(tell(upgrade, random) for upgrade in _UPGRADES for tell in (_upgrade, _review)),
+            *(make_story(bug, random) for bug in _BUGS for make_story in (_fix, _review, _trace)),
+            *(make_story(upgrade, random) for upgrade in _UPGRADES for make_story in (_upgrade, _review)),
         ]
         random.shuffle(chores)
         while chores:
@@ -249,7 +249,7 @@ def _trace(bug: Change, random: Random) -> Story:
                 Call(Shell(f"git blame {bug.path}"), f"{commit} {bug.old}", random.uniform(0.5, 2)),
             ]
         ),
-        Think("Blame may only show who moved the line. Bisecting will tell."),
+        Think("Blame may only show who moved the line. Bisecting will make_story."),
         Call(Shell(bisect), f"{commit} is the first bad commit", random.uniform(40, 140)),
         Finish(f"Commit `{commit}`, {days} days ago. The logs agree. It added:\n\n```python\n{bug.old}\n```"),
     ]

@@ -1,7 +1,7 @@
 """Work that needs a person: an approval, a loop, a hang, a wrong turn."""
 
-from runfall.demo.script import Call, Cue, Finish, Pause, Prompt, Say, Story, Think, Together
-from runfall.demo.stories.props import bold, edit, green, passing_tests, read, red, write
+from runfall.demo.script import Anchor, Call, Finish, Pause, Prompt, Say, Story, Think, Together
+from runfall.demo.stories.calls import bold, edit, green, passing_tests, read, red, write
 from runfall.demo.writers.transcript import Fetch, Mcp, Search, Shell
 
 _SECRET = """\
@@ -37,7 +37,7 @@ KEYS = Story(
         Call(Shell("./scripts/mint-key staging | kubeseal -o yaml"), _SECRET, 11.4),
         edit("staging/secrets.yaml", "  name: api-keys", "  name: api-keys\n  labels: {generation: '8'}"),
         Call(Shell("kubectl diff -f staging/secrets.yaml"), green("+    generation: '8'"), 6.3),
-        Cue(-52),
+        Anchor(-52),
         Call(
             Shell("kubectl apply -f staging/secrets.yaml"),
             "sealedsecret/api-keys configured",
@@ -96,7 +96,7 @@ IMPORTER = Story(
         _migration_fails(26),
         Call(Shell("docker compose restart db"), "Container ledger-db-1  Started", 12),
         _migration_fails(28),
-        Cue(-14),
+        Anchor(-14),
         Think("Perhaps a connection from before the restart held a lock. Once more."),
         _migration_fails(27),
         Say("It fails the same way each time, so it is the data and not the database."),
@@ -148,7 +148,7 @@ LOGIN = Story(
             "await page.waitForTimeout(500);",
             "await page.waitForLoadState('networkidle', { timeout: 0 });",
         ),
-        Cue(-375),
+        Anchor(-375),
         Call(_BROWSER_TESTS, seconds=610, ending="interrupted"),
         Pause(12),
         Prompt("That hung for ten minutes. The dashboard polls, so the network is never idle."),
@@ -185,7 +185,7 @@ SEARCH = Story(
             ]
         ),
         Say("Every search scans the whole table. I'll load a full dump to compare indexes on."),
-        Cue(-34),
+        Anchor(-34),
         Call(Shell("pg_restore -d catalog_dev dumps/full.dump"), seconds=44, ending="interrupted"),
         Pause(7),
         Prompt("That dump is 90 GB! The dev database has all the products already."),

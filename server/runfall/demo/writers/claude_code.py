@@ -27,12 +27,12 @@ _MODEL = "claude-opus-5-6"
 _DOLLARS_PER_TOKEN = {"fresh": 6.25e-6, "cached": 0.5e-6, "output": 25e-6}
 _REFUSAL = "The user doesn't want to proceed with this tool use."
 
-# No process stands behind a made-up session, so it claims one where no reader can look: in a container.
+# A made-up session has no process. It names another PID namespace, so runfall does not report it as dead.
 _PID_DOMAIN = f"linux:{'0' * 32}:pid:[1]"
 
 
 class ClaudeCodeWriter(PairWriter):
-    _launch: tuple["ClaudeCodeWriter", str] | None = None  # a subagent's parent, and its call there
+    _parent_call: tuple["ClaudeCodeWriter", str] | None = None  # in a subagent: its parent, and the call
     _last_uuid: str | None = None
     _reply: Json | None = None  # what the lines of the current API message share
     _turn_ts: int | None = None
@@ -41,26 +41,26 @@ class ClaudeCodeWriter(PairWriter):
 
     @property
     def path(self) -> Path:
-        if self._launch:
+        if self._parent_call:
             return self._root.path.with_suffix("") / "subagents" / f"agent-{self.native_id}.jsonl"
         return self.home / "projects" / re.sub("[^A-Za-z0-9]", "-", self.cwd) / f"{self.native_id}.jsonl"
 
     def prompt(self, text: str, *, at: int | None = None) -> None:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         self._user(ts, text, origin={"kind": "human"}, promptSource="typed")
         if self.title and self._turn_ts is None:
-            self._note("ai-title", aiTitle=self.title)
+            self._record("ai-title", aiTitle=self.title)
         self._turn_ts = ts
         self._set_status("busy", ts)
 
     def think(self, text: str, *, at: int | None = None) -> None:
-        self._assistant(self._stamp(at), {"type": "thinking", "thinking": text, "signature": ""})
+        self._assistant(self._timestamp(at), {"type": "thinking", "thinking": text, "signature": ""})
 
     def say(self, text: str, *, at: int | None = None) -> None:
-        self._assistant(self._stamp(at), {"type": "text", "text": text})
+        self._assistant(self._timestamp(at), {"type": "text", "text": text})
 
     def call(self, tool: Tool, *, at: int | None = None) -> str:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         call = new_id("toolu_01")
         native = self._native(tool)
         self._open_calls[call] = tool, ts
@@ -71,15 +71,17 @@ class ClaudeCodeWriter(PairWriter):
         tool, _ = self._open_calls[call]
         if exit_code and self._native(tool).name == "Bash":
             text = f"Exit code {exit_code}\n{text}"
-        self._answer(self._stamp(at), call, text, is_error=exit_code != 0)
+        self._tool_result(self._timestamp(at), call, text, is_error=exit_code != 0)
 
     def finish(self, text: str, *, at: int | None = None) -> None:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         self._reply = None
         self._assistant(ts, {"type": "text", "text": text}, "end_turn")
-        if self._launch:
-            parent, call = self._launch
-            parent._answer(ts, call, text, toolUseResult={"status": "completed", "agentId": self.native_id})
+        if self._parent_call:
+            parent, call = self._parent_call
+            parent._tool_result(
+                ts, call, text, toolUseResult={"status": "completed", "agentId": self.native_id}
+            )
         else:
             self._line("system", ts, subtype="turn_duration", durationMs=ts - (self._turn_ts or ts))
             self._set_status("idle", ts)
@@ -90,22 +92,22 @@ class ClaudeCodeWriter(PairWriter):
         return call
 
     def approve(self, call: str, *, at: int | None = None) -> None:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         self._approved |= {call}
-        if not self._launch:
+        if not self._parent_call:
             native = self._native(self._open_calls[call][0])
-            self._note(
+            self._record(
                 "call-started", timestamp=iso_time(ts), toolUseId=call, name=native.name, input=native.input
             )
         self._set_status("busy", ts)
 
     def deny(self, call: str, *, at: int | None = None) -> None:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         self._reject(ts, call, toolDenialBeforeRun=True, toolDenialByPerson=True)
         self.interrupt(at=ts)
 
     def interrupt(self, *, at: int | None = None) -> None:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         for call in list(self._open_calls):
             self._reject(ts, call, toolCallEnded="stopped_during_run")
         self._user(ts, [{"type": "text", "text": "[Request interrupted by user for tool use]"}])
@@ -114,15 +116,15 @@ class ClaudeCodeWriter(PairWriter):
     def background(self, call: str, *, at: int | None = None) -> None:
         task = _task_of(call)
         text = f"Command running in background with ID: {task}."
-        self._answer(self._stamp(at), call, text, toolUseResult={"backgroundTaskId": task})
+        self._tool_result(self._timestamp(at), call, text, toolUseResult={"backgroundTaskId": task})
 
     def background_ended(self, call: str, *, at: int | None = None) -> None:
         content = (
             f"<task-notification>\n<task-id>{_task_of(call)}</task-id>\n<tool-use-id>{call}</tool-use-id>\n"
             "<status>completed</status>\n</task-notification>"
         )
-        timestamp = iso_time(self._stamp(at))
-        self._root._note("queue-operation", operation="enqueue", timestamp=timestamp, content=content)
+        timestamp = iso_time(self._timestamp(at))
+        self._root._record("queue-operation", operation="enqueue", timestamp=timestamp, content=content)
 
     def delegate(self, title: str, prompt: str, *, at: int | None = None) -> Self:
         kind = "general-purpose"
@@ -131,21 +133,21 @@ class ClaudeCodeWriter(PairWriter):
         )
         child = type(self)(self.home, cwd=self.cwd, branch=self.branch)
         child.native_id = new_id("a", 16)
-        child._launch = self, call
-        child._user(child._stamp(self._last_ts), prompt)
+        child._parent_call = self, call
+        child._user(child._timestamp(self._last_ts), prompt)
         meta = {"agentType": kind, "description": title, "toolUseId": call, "requestShape": "foreground"}
-        if self._launch:
+        if self._parent_call:
             meta["parentAgentId"] = self.native_id
         child.path.with_suffix(".meta.json").write_text(json.dumps(meta))
         return child
 
     def leave(self, *, at: int | None = None) -> None:
-        self._note("cost-state", totalCostUSD=round(self._cost, 4))
+        self._record("cost-state", totalCostUSD=round(self._cost, 4))
         self._status_path.unlink(missing_ok=True)
 
     @property
     def _root(self) -> "ClaudeCodeWriter":
-        return self._launch[0]._root if self._launch else self
+        return self._parent_call[0]._root if self._parent_call else self
 
     @property
     def _status_path(self) -> Path:
@@ -171,9 +173,9 @@ class ClaudeCodeWriter(PairWriter):
         return tool
 
     def _reject(self, ts: int, call: str, **fields: object) -> None:
-        self._answer(ts, call, _REFUSAL, is_error=True, toolDenialKind="user-rejected", **fields)
+        self._tool_result(ts, call, _REFUSAL, is_error=True, toolDenialKind="user-rejected", **fields)
 
-    def _answer(self, ts: int, call: str, text: str, is_error: object = False, **fields: object) -> None:
+    def _tool_result(self, ts: int, call: str, text: str, is_error: object = False, **fields: object) -> None:
         del self._open_calls[call]
         if call in self._approved:
             fields["permissionDecision"] = {"decision": "accept", "source": "user_temporary"}
@@ -186,7 +188,7 @@ class ClaudeCodeWriter(PairWriter):
 
     def _assistant(self, ts: int, block: Json, stop_reason: str = "tool_use") -> None:
         if self._reply is None:
-            tokens = self._spend(block)
+            tokens = self._next_usage(block)
             self._root._cost += sum(getattr(tokens, kind) * usd for kind, usd in _DOLLARS_PER_TOKEN.items())
             usage = {
                 "input_tokens": 6,
@@ -198,14 +200,14 @@ class ClaudeCodeWriter(PairWriter):
         self._line("assistant", ts, message={**self._reply, "content": [block], "stop_reason": stop_reason})
 
     def _line(self, kind: str, ts: int, **fields: object) -> None:
-        """A line of the conversation, chained to the one before."""
+        """Write a line of the conversation, linked to the previous one."""
         parent, self._last_uuid = self._last_uuid, str(uuid.uuid4())
-        if self._launch:
+        if self._parent_call:
             fields["agentId"] = self.native_id
-        self._note(
+        self._record(
             kind,
             parentUuid=parent,
-            isSidechain=self._launch is not None,
+            isSidechain=self._parent_call is not None,
             **fields,
             uuid=self._last_uuid,
             timestamp=iso_time(ts),
@@ -214,7 +216,7 @@ class ClaudeCodeWriter(PairWriter):
             gitBranch=self.branch,
         )
 
-    def _note(self, kind: str, **fields: object) -> None:
+    def _record(self, kind: str, **fields: object) -> None:
         self._append({"type": kind, **fields, "sessionId": self._root.native_id})
 
     def _set_status(self, status: str, ts: int, **fields: str) -> None:

@@ -39,7 +39,7 @@ class CodexWriter(TranscriptWriter):
         return day / f"rollout-{self._created[:19].replace(':', '-')}-{self.native_id}.jsonl"
 
     def prompt(self, text: str, *, at: int | None = None) -> None:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         if not self._created:
             self._created = iso_time(ts)
             thread = {"id": self.native_id, "timestamp": self._created, "cwd": self.cwd}
@@ -51,26 +51,26 @@ class CodexWriter(TranscriptWriter):
         self._item(ts, ts, type="UserMessage", id=new_id(), content=[{"type": "text", "text": text}])
 
     def think(self, text: str, *, at: int | None = None) -> None:
-        ts, item = self._stamp(at), new_id("rs_")
+        ts, item = self._timestamp(at), new_id("rs_")
         self._item(ts, ts, type="Reasoning", id=item, summary_text=[text])
         summary = [{"type": "summary_text", "text": text}]
         self._line(ts, "response_item", type="reasoning", id=item, summary=summary)
 
     def say(self, text: str, *, at: int | None = None) -> None:
-        ts, item = self._stamp(at), new_id("msg_")
+        ts, item = self._timestamp(at), new_id("msg_")
         self._item(ts, ts, type="AgentMessage", id=item, content=[{"type": "Text", "text": text}])
         content = [{"type": "output_text", "text": text}]
         self._line(ts, "response_item", type="message", id=item, role="assistant", content=content)
 
     def call(self, tool: Tool, *, at: int | None = None) -> str:
-        ts, call = self._stamp(at), new_id("call_")
+        ts, call = self._timestamp(at), new_id("call_")
         self._open_calls[call] = tool, ts
         self._line(ts, "response_item", call_id=call, **_request(tool))
         self._record_usage(ts, tool)
         return call
 
     def result(self, call: str, text: str, *, exit_code: int = 0, at: int | None = None) -> None:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         tool, began = self._open_calls.pop(call)
         request = _request(tool)
         wall_time = f"Wall time: {(ts - began) / 1000:.4f} seconds"
@@ -96,7 +96,7 @@ class CodexWriter(TranscriptWriter):
         return Counter()
 
     def _record_usage(self, ts: int, reply: object) -> None:
-        tokens = self._spend(reply)
+        tokens = self._next_usage(reply)
         usage = {
             "input_tokens": tokens.fresh + tokens.cached,
             "cached_input_tokens": tokens.cached,

@@ -27,14 +27,14 @@ class OpenClawWriter(TranscriptWriter):
     role = "assistant"
 
     _last_entry: str | None = None
-    _unwritten: tuple[Json, ...] = ()  # a reply is one entry, so its words wait for its call or its end
+    _pending_blocks: tuple[Json, ...] = ()  # a reply is one entry, written at its call or its end
 
     @property
     def path(self) -> Path:
         return self.home / "agents" / "main" / "sessions" / f"{self.native_id}.jsonl"
 
     def prompt(self, text: str, *, at: int | None = None) -> None:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         if self._last_entry is None:
             header = {"id": self.native_id, "timestamp": iso_time(ts), "cwd": self.cwd}
             self._append({"type": "session", "version": 3, **header})
@@ -42,20 +42,20 @@ class OpenClawWriter(TranscriptWriter):
         self._message(ts, role="user", content=text)
 
     def think(self, text: str, *, at: int | None = None) -> None:
-        self._unwritten += ({"type": "thinking", "thinking": text},)
+        self._pending_blocks += ({"type": "thinking", "thinking": text},)
 
     def say(self, text: str, *, at: int | None = None) -> None:
-        self._unwritten += ({"type": "text", "text": text},)
+        self._pending_blocks += ({"type": "text", "text": text},)
 
     def call(self, tool: Tool, *, at: int | None = None) -> str:
-        ts, call, native = self._stamp(at), new_id("toolu_01"), _native(tool)
+        ts, call, native = self._timestamp(at), new_id("toolu_01"), _native(tool)
         self._open_calls[call] = tool, ts
         block = {"type": "toolCall", "id": call, "name": native.name, "arguments": native.input}
         self._reply(ts, block, "toolUse")
         return call
 
     def result(self, call: str, text: str, *, exit_code: int = 0, at: int | None = None) -> None:
-        ts = self._stamp(at)
+        ts = self._timestamp(at)
         tool, began = self._open_calls.pop(call)
         name = _native(tool).name
         details = {"status": "completed", "exitCode": exit_code, "durationMs": ts - began}
@@ -70,11 +70,11 @@ class OpenClawWriter(TranscriptWriter):
         )
 
     def finish(self, text: str, *, at: int | None = None) -> None:
-        self._reply(self._stamp(at), {"type": "text", "text": text}, "stop")
+        self._reply(self._timestamp(at), {"type": "text", "text": text}, "stop")
 
     def _reply(self, ts: int, last_block: Json, stop_reason: str) -> None:
-        content, self._unwritten = [*self._unwritten, last_block], ()
-        tokens = self._spend(content)
+        content, self._pending_blocks = [*self._pending_blocks, last_block], ()
+        tokens = self._next_usage(content)
         dollars = (3 * tokens.fresh + 0.3 * tokens.cached + 15 * tokens.output) / 1e6
         usage = {
             "input": tokens.fresh,

@@ -1,6 +1,6 @@
-"""Writing a made-up session the way an agent would, for the demo, the tests and the benchmarks.
+"""The interface of the transcript writers, and the tools that they can record.
 
-A step is stamped `at` (epoch milliseconds), or else now, and is written when the agent would write it.
+A step's time is `at` (epoch milliseconds), which defaults to now. A writer buffers only what its agent would.
 """
 
 import json
@@ -16,7 +16,7 @@ from runfall.clock import wall_clock
 
 Json = dict[str, Any]
 
-# The work that an agent is given in the demo: beside a person, alone in a repository, or errands.
+# An agent's part in the demo: coding with a person, coding unattended, or answering questions in a chat.
 Role = Literal["pair", "worker", "assistant"]
 
 
@@ -82,7 +82,7 @@ class TranscriptWriter(ABC):
         self.title = title
         self.branch = branch
         self.native_id = str(uuid.uuid4())
-        self._open_calls: dict[str, tuple[Tool, int]] = {}  # with when each was asked for
+        self._open_calls: dict[str, tuple[Tool, int]] = {}  # each call's tool and start time
         self._last_ts = 0
         self._cached_tokens = 14_000
         self._fresh_bytes = 0
@@ -90,7 +90,7 @@ class TranscriptWriter(ABC):
     @property
     @abstractmethod
     def path(self) -> Path:
-        """The transcript, once the first step is written."""
+        """The transcript's path. It is valid only after the first step."""
 
     @abstractmethod
     def prompt(self, text: str, *, at: int | None = None) -> None: ...
@@ -114,7 +114,7 @@ class TranscriptWriter(ABC):
     def finish(self, text: str, *, at: int | None = None) -> None:
         """Reply, and end the turn."""
 
-    def _stamp(self, at: int | None) -> int:
+    def _timestamp(self, at: int | None) -> int:
         self._last_ts = max(wall_clock(), self._last_ts + 1) if at is None else at
         return self._last_ts
 
@@ -126,8 +126,8 @@ class TranscriptWriter(ABC):
         with path.open("ab") as file:
             file.write(line)
 
-    def _spend(self, reply: object) -> Tokens:
-        """Believable usage for one request: what was written since the last is new, the rest is cached."""
+    def _next_usage(self, reply: object) -> Tokens:
+        """Plausible usage for one request. Text added since the last one is fresh; the rest is cached."""
         tokens = Tokens(self._fresh_bytes // 4, self._cached_tokens, 40 + len(str(reply)) // 3)
         self._cached_tokens += tokens.fresh
         self._fresh_bytes = 0
@@ -138,7 +138,7 @@ class TranscriptWriter(ABC):
 
 
 class PairWriter(TranscriptWriter):
-    """For an agent that also records what its person does, background work and subagents."""
+    """A writer for an agent that also records approvals, interruptions, background work and subagents."""
 
     role = "pair"
 
@@ -159,7 +159,7 @@ class PairWriter(TranscriptWriter):
 
     @abstractmethod
     def background(self, call: str, *, at: int | None = None) -> None:
-        """Answer a call at once. Its work goes on until `background_ended`."""
+        """Give a call its result at once. Its work goes on until `background_ended`."""
 
     @abstractmethod
     def background_ended(self, call: str, *, at: int | None = None) -> None: ...

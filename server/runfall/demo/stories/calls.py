@@ -1,4 +1,4 @@
-"""Calls that many stories make, with the colours that a terminal would get."""
+"""Tool calls that several stories share, and ANSI colours for their output."""
 
 from runfall.demo.script import Call
 from runfall.demo.writers.transcript import Edit, Read, Shell, Write

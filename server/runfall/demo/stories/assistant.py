@@ -1,11 +1,11 @@
-"""What an assistant is asked from a phone."""
+"""Sessions in which a person asks an assistant questions through a chat app."""
 
 import itertools
 from collections.abc import Iterator
 from random import Random
 
-from runfall.demo.script import Call, Cue, Finish, Pause, Prompt, Say, Step, Story, Together
-from runfall.demo.stories.props import read, write
+from runfall.demo.script import Anchor, Call, Finish, Pause, Prompt, Say, Step, Story, Together
+from runfall.demo.stories.calls import read, write
 from runfall.demo.writers.transcript import Fetch, Shell
 
 _WORKSPACE = "assistant"
@@ -23,7 +23,7 @@ RELEASE = Story(
         ),
         Finish("Eleven pull requests. The big ones are **gift cards** and the **CSV export**."),
         Pause(105),
-        Cue(-22),
+        Anchor(-22),
         Prompt("Draft the release notes, same tone as last time"),
         Call(Fetch("https://shop.example/changelog/4.1"), "# 4.1\nSmall things that add up.", 6.5),
         read("notes/style.md", "Lead with what the customer can do now. No ticket numbers."),
@@ -38,7 +38,7 @@ RELEASE = Story(
     ],
 )
 
-# A title, a question, where to look, what to run, and the answer.
+# A title, a question, a page to fetch, a command to run, and the answer.
 _QUESTIONS = (
     (
         "Morning digest",
@@ -80,14 +80,14 @@ _QUESTIONS = (
 
 def endless(random: Random) -> Iterator[Story]:
     for title, question, page, command, answer in itertools.cycle(_QUESTIONS):
-        looks = [
+        lookups = [
             Call(Fetch(f"https://{page}"), "200 OK", random.uniform(2, 9)),
             Call(Shell(command), "ok", random.uniform(3, 25)),
         ]
         reply = answer.format(n=random.randint(8, 24))
         steps: list[Step] = [
             Prompt(question),
-            *(looks if random.random() < 0.5 else [Together(looks)]),
+            *(lookups if random.random() < 0.5 else [Together(lookups)]),
             write(f"memory/{title.lower().replace(' ', '-')}.md", reply),
             Finish(reply),
             Pause(random.uniform(120, 300)),
