@@ -4,9 +4,11 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
+from runfall.testing import Pipeline, calls_of
 from tests.support.plugins import RELEASED_EXAMPLE, Site, write_acme_log
 from tests.support.server import Server, scratch_environment, wait_for
 
@@ -203,6 +205,25 @@ def test_a_plug_in_opens_sources_from_an_option_of_its_own(site, tmp_path):
     site.install("sources", "from pathlib import Path" + agent_with(fields))  # named like a parameter of ours
     result = site.runfall("export", RUNFALL_MIRROR=str(write_acme_log(tmp_path / "copy")))
     assert calls_in(result) == [("acme", "make", "ok")]
+
+
+def test_raising_the_version_of_one_agent_reads_only_its_data_again(tmp_path):
+    home = write_acme_log(tmp_path / "home")
+
+    def read_with(code, **versions):
+        agents = []
+        for name, version in versions.items():
+            module = {"__name__": __name__}
+            exec(code.replace('"acme"', repr(name)), module)
+            agents.append(replace(module["AGENT"], version=version))
+        sources = [agent.open_home(home) for agent in agents]
+        with Pipeline(tmp_path / "data", lambda: sources, agents=agents) as pipeline:
+            sessions = pipeline.drain().export()
+        return {session["agent"]: [call["status"] for call in calls_of(session)] for session in sessions}
+
+    ignores_calls = re.sub('case "(call|result)"', 'case "never"', RELEASED_EXAMPLE)
+    assert read_with(ignores_calls, raised=0, kept=0) == {"raised": [], "kept": []}
+    assert read_with(RELEASED_EXAMPLE, raised=1, kept=0) == {"raised": ["ok"], "kept": []}
 
 
 def test_importing_the_package_of_agents_loads_none_until_they_are_asked_for(site):

@@ -79,9 +79,8 @@ class ClaudeCodeWriter(PairWriter):
         self._assistant(ts, {"type": "text", "text": text}, "end_turn")
         if self._parent_call:
             parent, call = self._parent_call
-            parent._tool_result(
-                ts, call, text, toolUseResult={"status": "completed", "agentId": self.native_id}
-            )
+            outcome = {"status": "completed", "agentId": self.native_id}
+            parent._tool_result(ts, call, text, toolUseResult=outcome)
         else:
             self._line("system", ts, subtype="turn_duration", durationMs=ts - (self._turn_ts or ts))
             self._set_status("idle", ts)
