@@ -90,10 +90,14 @@ class Broker(_Daemon):
 
     def ask(self, request):
         """Returns what `await request(jetstream)` gives."""
+        return self.with_client(lambda client: request(client.jetstream(timeout=DEADLINE)))
+
+    def with_client(self, request):
+        """Returns what `await request(client)` gives."""
 
         async def connected():
             async with await nats.connect(self.url) as client:
-                return await request(client.jetstream(timeout=DEADLINE))
+                return await request(client)
 
         with ThreadPoolExecutor(1) as pool:  # a browser's event loop may be running on this thread
             return pool.submit(asyncio.run, connected()).result()
