@@ -76,7 +76,10 @@ def serve(
     outputs: Outputs,
     relay: Relay | None = None,
 ) -> None:
+    """Reads the sources, serves the page and the API, and feeds the outputs. Call it on the main thread."""
     from runfall.api.server import WebServer
+
+    announce_once = cache(site.announce)
 
     def run(store: Store, stop: StopRequest) -> None:
         ingester = _dashboard_ingester(store, sources, settings, relay)
@@ -88,22 +91,22 @@ def serve(
                 ingester.on_status(worker.statuses)
                 worker.start()
                 running.callback(worker.stop)
+            announce_once()
             _start(ingester)
             running.callback(ingester.stop)
-            listen(server, stop)
+            run_server(server, stop)
 
     def run_without_store(failure: str, fix: str, stop: StopRequest) -> None:
         """Serves an empty placeholder, so that every route answers and the page can show the failure."""
         with Store.stand_in(data_dir, failure, fix) as placeholder:
             ingester = Ingester(placeholder, [], settings, agents=installed())
-            listen(WebServer(placeholder.reader, ingester, site.access, site.max_subscribers), stop)
+            announce_once()
+            run_server(WebServer(placeholder.reader, ingester, site.access, site.max_subscribers), stop)
 
-    def listen(server: WebServer, stop: StopRequest) -> None:
-        announce_once()
+    def run_server(server: WebServer, stop: StopRequest) -> None:
         stop.on_set(server.stop)
         server.run([site.listener.dup()])  # uvicorn closes the copy; during a restart, clients queue on ours
 
-    announce_once = cache(site.announce)
     Lifecycle(data_dir).run(run, run_without_store)
 
 
@@ -116,6 +119,7 @@ def forward(
     bodies: bool,
     announce: Callable[[], None],
 ) -> None:
+    """Reads the sources and publishes their rows to NATS. Call it on the main thread."""
     from runfall.relay.publisher import Publisher
 
     def run(store: Store, stop: StopRequest) -> None:
@@ -137,9 +141,8 @@ def _dashboard_ingester(
 ) -> Ingester:
     if relay is None:
         ingester = Ingester(store, sources, settings, agents=installed())
-        ingester.after_indexing(
-            partial(mirror.update_origins, {})
-        )  # without NATS, all other hosts are silent
+        # Without NATS, any host that was mirrored earlier counts as silent.
+        ingester.after_indexing(partial(mirror.update_origins, {}))
         return ingester
 
     from runfall.relay.source import RelaySource

@@ -97,7 +97,11 @@ class Lifecycle:
         worker: Worker = Worker("open-store", lambda: self._retry_open(worker, opened))
         with worker:
             fallback(failure, NO_ROOM_FIX, stop)
-        return opened.result() if opened.done() else None
+        if not opened.done():
+            return None
+        store = opened.result()
+        log.warning("There is room again.")
+        return store
 
     def _retry_open(self, worker: Worker, opened: Future[Store]) -> None:
         """Only trying tells whether there is room: quotas are hidden, and a migration needs much of it."""
@@ -110,7 +114,6 @@ class Lifecycle:
             except Exception as error:
                 opened.set_exception(error)
             else:
-                log.warning("There is room again.")
                 opened.set_result(store)
 
 

@@ -27,7 +27,7 @@ PERMANENT_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARG
 _RUNS = Filter(kinds=frozenset({"runs"}))
 
 
-class Progress(Cursor, frozen=True):
+class Progress(Cursor, frozen=True, omit_defaults=False):
     runs: dict[str, tuple[int, int]] = field(default_factory=dict)  # by id: `end_ts` and `call_count` as sent
 
 

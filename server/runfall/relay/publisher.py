@@ -26,7 +26,7 @@ from runfall.store.changes import read_log
 from runfall.worker import AsyncWorker
 
 
-class Progress(Cursor, frozen=True):
+class Progress(Cursor, frozen=True, omit_defaults=False):
     """Every row up to `rev` is in the JetStream `stream`, where the last of them has the number `seq`."""
 
     origin: str = ""
