@@ -61,7 +61,7 @@ def _runfall(home, *arguments):
 
 
 def record(scratch):
-    """A real recording, a session that waits for approval, and one that is forgotten. Batches come in parts."""
+    """Forwards a real recording, a waiting session and a forgotten one. Large batches come in parts."""
     with Broker(scratch, "max_payload: 4096") as broker:
         laptop = Forwarder(scratch / "laptop", broker.url, "laptop")
         recordings.write(laptop.agent_home, recordings.transcripts_of("2.1.358"))

@@ -26,7 +26,7 @@ def payload(message):
 
 
 def comparable(value):
-    """Drops what depends on when a dashboard reads: its revs, and since when a silent host's work is stale."""
+    """Drops what depends on when a dashboard reads: its revs, and since when a session is stale."""
     if isinstance(value, dict):
         return {key: comparable(item) for key, item in value.items() if key not in ("rev", "state_ts")}
     return list(map(comparable, value)) if isinstance(value, list) else value

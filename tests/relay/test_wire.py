@@ -2,6 +2,7 @@ import random
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from runfall.relay import wire
 from runfall.relay.address import Address, urls_in
@@ -30,7 +31,8 @@ def framed(value):
         lambda batch: setattr(batch.sessions[0], "id", "../x"),
         lambda batch: setattr(batch.sessions[0], "id", "a" * 32),
         lambda batch: setattr(batch.sessions[0], "title", "x" * 100_000),
-        lambda batch: setattr(batch.sessions[0], "state", "asleep"),
+        lambda batch: setattr(batch, "ts", "noon"),
+        lambda batch: setattr(batch, "calls", [None] * 100_000),
         lambda batch: setattr(batch.sessions[0], "last_ts", 2**60),
         lambda batch: setattr(batch.calls[0].row, "index", 2**63),
         lambda batch: setattr(batch.calls[0].row, "session_id", "0" * 16),
@@ -44,6 +46,24 @@ def test_an_impossible_batch_is_malformed(batch, spoil):
     spoil(batch)
     with pytest.raises(wire.MalformedError):
         wire.read_batch(framed(batch))
+
+
+def test_a_row_with_an_unknown_value_costs_only_that_row(batch):
+    skipped = []
+    newer = replace(batch.calls[0], row=replace(batch.calls[0].row, family="skill"))
+    assert wire.read_batch(framed(replace(batch, calls=[newer, *batch.calls])), skipped.append) == batch
+    assert skipped == ["calls"]
+
+
+def test_a_session_with_an_unknown_value_costs_only_its_own_rows(tmp_path):
+    with Machine(tmp_path / "laptop", "laptop", now=at(10)) as laptop:
+        other = Story("other")
+        (batch,) = laptop.tell(main.prompt(0), main.say(1), other.prompt(2), other.say(3)).batches()
+    skipped, (newer, known) = [], batch.sessions
+    newer.state = "asleep"
+    read = wire.read_batch(framed(batch), skipped.append)
+    assert (read.sessions, [run.row.session_id for run in read.runs]) == ([known], [known.id])
+    assert skipped == ["sessions", "runs", "messages", "messages"]
 
 
 def test_a_damaged_batch_is_either_malformed_or_can_be_stored(tmp_path, batch):

@@ -81,7 +81,7 @@ class _Reading:
             try:
                 heartbeat = wire.read_heartbeat(payload)
             except wire.MalformedError as error:
-                self._skip(error)
+                self._skip_message(error)
                 continue
             if self.hosts.note_heartbeat(heartbeat, received_ts):
                 inbox.probe_clock(heartbeat.origin)
@@ -122,12 +122,19 @@ class _Reading:
             frame = self._parts.add(part, raw.data, raw.metadata.timestamp.timestamp())
             if frame is None and part.number == part.of:
                 raise wire.MalformedError("its first parts are not in the stream")
-            return None if frame is None else wire.read_batch(frame)
+            return None if frame is None else wire.read_batch(frame, self._skip_row)
         except wire.MalformedError as error:
-            self._skip(error)
+            self._skip_message(error)
             return None
 
-    def _skip(self, error: wire.MalformedError) -> None:
-        cause = f"A message was skipped: {error}."
+    def _skip_message(self, error: wire.MalformedError) -> None:
+        self._skip(f"A message was skipped: {error}.")
+
+    def _skip_row(self, kind: str) -> None:
+        self._skip(
+            f"Some {kind} were skipped: they or their session hold a value that this version cannot read."
+        )
+
+    def _skip(self, cause: str) -> None:
         fix = "Run the same version of runfall everywhere, and let nothing else publish under runfall.>."
         self._health.skip(cause, Problem(where=self._health.location, cause=cause, fix=fix))

@@ -5,14 +5,14 @@ Nothing that is received is trusted: it is bounded and checked here, or else it 
 
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 
 from runfall.compat import zstd
 from runfall.ids import SESSION_ID_CHARS, session_of
-from runfall.model import Removal, Session
+from runfall.model import KINDS, Removal, Session
 from runfall.relay.rows import RowBatch, Sent
 from runfall.timeline.bodies import BODY_LIMIT
 
@@ -28,6 +28,7 @@ HEADER_BYTES = 256
 BATCH_BYTES = 16 * 1024 * 1024
 FIELD_CHARS = 20_000
 HOST_CHARS = 100
+MAX_SALVAGED_ROWS = 10_000  # far more than a forwarder puts in a batch
 
 _PART = re.compile(r"([0-9a-f]{16}) (\d{1,5})/(\d{1,5})")
 _ID = re.compile(r"[0-9a-f]{16}[0-9a-z]{0,32}")
@@ -74,13 +75,17 @@ def read_part(headers: Mapping[str, str] | None) -> Part:
     return Part(match[1], int(match[2]), int(match[3]))
 
 
-def read_batch(frame: bytes) -> RowBatch:
+def read_batch(frame: bytes, on_skip: Callable[[str], None] = lambda _: None) -> RowBatch:
+    """Decodes and checks a batch. `on_skip` is given the kind of each row that had to be left out."""
     decompressor = zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 24})
     try:
         packed = decompressor.decompress(frame, BATCH_BYTES)
         if not decompressor.eof:
             raise MalformedError("it is cut short, or too large")
-        batch = msgspec.msgpack.decode(packed, type=RowBatch)
+        try:
+            batch = msgspec.msgpack.decode(packed, type=RowBatch)
+        except msgspec.ValidationError:
+            batch = _salvage(packed, on_skip)
     except (zstd.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError):
         raise MalformedError("it is not in a format that this version reads") from None
     _check_sender(batch)
@@ -101,6 +106,31 @@ def read_heartbeat(payload: bytes) -> Heartbeat:
     _check_sender(heartbeat)
     _check_value("asked_ts", heartbeat.asked_ts)
     return heartbeat
+
+
+def _salvage(packed: bytes, on_skip: Callable[[str], None]) -> RowBatch:
+    """Decodes a batch row by row. A newer forwarder may send a value that this version does not know."""
+    fields = msgspec.msgpack.decode(packed, type=dict[str, Any])
+    lists = {kind: msgspec.convert(fields.pop(kind, []), list) for kind in (*KINDS, "removals")}
+    if sum(map(len, lists.values())) > MAX_SALVAGED_ROWS:
+        raise MalformedError("it has too many rows")
+    sender = {name: fields.get(name) for name in ("origin", "host", "ts")}
+    batch, session_ids = msgspec.convert(sender, RowBatch), set()
+    for kind, rows in lists.items():  # sessions come first
+        for raw in rows:
+            try:
+                (each,) = getattr(msgspec.convert({**sender, kind: [raw]}, RowBatch), kind)
+            except msgspec.ValidationError:
+                on_skip(kind)
+                continue
+            row = each.row if isinstance(each, Sent) else each
+            if kind == "sessions":
+                session_ids.add(row.id)
+            if kind == "removals" or session_of(row.id) in session_ids:
+                getattr(batch, kind).append(each)
+            else:
+                on_skip(kind)
+    return batch
 
 
 def _check_sender(sent: RowBatch | Heartbeat) -> None:
