@@ -19,7 +19,7 @@ LIVE = 2**62  # what `Source.pending` says of data that has just been written; i
 
 SourceState = Literal["ok", "indexing", "connecting", "missing", "warning", "error"]
 
-# Is given the store's `Writer` inside a transaction. Returns the calls that it ended, each with its agent.
+# Writes rows with the store's `Writer`, in a transaction. Returns the calls that ended, with their agents.
 WriteRows = Callable[[Any], Sequence[tuple[str, Call]]]
 
 
@@ -59,8 +59,8 @@ class Batch:
     checkpoints: Mapping[str, bytes | None] = field(default_factory=dict)  # None drops one
     stream: str = ""  # the file or session that was read
     caught_up: bool = True  # false while `stream` has more, so what looks open may have ended
-    reread: bool = False  # read before, so it is not news
-    committed: Callable[[], None] | None = None
+    reread: bool = False  # an older reader version has read it, so its rows are not live
+    committed: Callable[[], None] | None = None  # called once the batch is stored
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -84,7 +84,7 @@ class Source(Protocol):
     def start(self, context: Context) -> None: ...
 
     def poll(self, now: int) -> int:
-        """Look for changes, cheaply if none is due. Returns when it wants to look again."""
+        """Checks for changes, cheaply if no check is due. Returns the time of the next poll."""
 
     def pending(self) -> int | None:
         """`LIVE` if a stream has just grown, else when its newest unread data was written, else `None`.
@@ -93,7 +93,7 @@ class Source(Protocol):
         """
 
     def read(self) -> Batch:
-        """The next slice of that data: about 20 ms of work at most."""
+        """Reads the next slice of the pending data: about 20 ms of work at most."""
 
     def indexing(self) -> bool:
         """Whether some of what was there at the start is still unread."""

@@ -17,5 +17,5 @@ def test_a_watch_ends_when_the_kernel_has_dropped_events(tmp_path):
         (tmp_path / str(n % 2)).touch()  # in turns, as the kernel merges equal neighbours
     left = list(itertools.islice(watch, 3))
     stop.set()
-    stop.bell.close()
+    stop.wake_r.close()
     assert len(left) == 1

@@ -1,20 +1,17 @@
 """The ingest loop: one thread polls the sources, reads the most urgent data, then folds and commits it."""
 
 import logging
-import sqlite3
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from runfall.clock import wall_clock
 from runfall.ingest.committer import Commit, Committer, Read
 from runfall.ingest.retention import POLL_MS, Retention
-from runfall.ingest.status_log import log_status_changes
-from runfall.ingest.supervisor import REPORT_IT, SourceSupervisor
+from runfall.ingest.status import Status, StatusCollector
+from runfall.ingest.supervisor import SourceSupervisor
 from runfall.settings import Settings
-from runfall.source import Agent, Batch, Source, SourceState, SourceStatus, WriteRows
+from runfall.source import Agent, Batch, Source, SourceStatus, WriteRows
 from runfall.store import Store, upkeep
-from runfall.store.errors import store_status
 from runfall.timeline import Timeline
 from runfall.worker import Worker
 
@@ -23,15 +20,9 @@ READ_SECONDS = 0.01
 MAX_EVENTS = 500
 LIVE_MS = 5_000  # data younger than this never shares a transaction with history that comes after it
 ABANDONED_MS = 10_000  # a stream that had more and stays silent this long counts as caught up
-STATUS_SECONDS = 0.2
 RETRY_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
-
-
-class Status(NamedTuple):
-    indexing: bool
-    sources: Sequence[SourceStatus]
 
 
 class Ingester:
@@ -54,20 +45,18 @@ class Ingester:
         }
         self._timeline = Timeline(store.past, settings, store.created_ts, agents)
         self._committer = Committer(store, self._timeline)
-        self._uncommitted: list[Read] = []  # if the store fails, these go first the next time
-        self._unfinished: dict[tuple[str, str, str], int] = {}  # source, agent and stream that had more; when
+        self._uncommitted: list[Read] = []  # kept if the store fails, and retried before any new read
+        # When each stream that has more was last read, by source, agent and stream.
+        self._unfinished: dict[tuple[str, str, str], int] = {}
         self._retention = Retention(store, settings.keep_days)
         self._listeners: list[Callable[[Commit], None]] = []
-        self._reporters: list[Callable[[], Iterable[SourceStatus]]] = []
         self._after_indexing: list[WriteRows] = []
         self._announced_rev = store.rev
         self._follow = False
         self._indexing = True
         self._needs_revisit = True
-        self._store_failure: SourceStatus | None = None
-        self._logged_states: dict[str, SourceState] = {}
-        self._status_time = 0.0
-        self._publish_status(force=True)
+        self._status = StatusCollector(store, self._supervisors.values(), self._retention)
+        self._status.refresh(indexing=True)
 
     def on_commit(self, listener: Callable[[Commit], None]) -> None:
         """`listener` is called on the ingester's thread, and must not block it."""
@@ -75,17 +64,17 @@ class Ingester:
 
     def on_status(self, reporter: Callable[[], Iterable[SourceStatus]]) -> None:
         """Add what `reporter` returns to the statuses of the sources."""
-        self._reporters.append(reporter)
+        self._status.reporters.append(reporter)
 
     def after_indexing(self, write: WriteRows) -> None:
         """Run `write` once all history has been read, and again after the store has failed."""
         self._after_indexing.append(write)
 
     def status(self) -> Status:
-        return self._status
+        return self._status.latest
 
     def start(self) -> None:
-        self._follow = True
+        self._follow = self._status.logs_changes = True
         self._worker.start()
 
     def stop(self) -> None:
@@ -100,7 +89,7 @@ class Ingester:
             if not busy:  # a source is waiting for the network
                 self._wait()
                 self._poll()
-        self._publish_status(force=True)
+        self._status.refresh(indexing=False)
 
     def _run(self) -> None:
         is_idle = False  # only a timer began this round, so the status has probably not changed
@@ -109,13 +98,14 @@ class Ingester:
                 self._poll()
                 busy = self._work()
             except Exception as error:
-                self._report(error)
+                self._store.note_failure(error)
+                self._needs_revisit = True
+                self._status.set_failure(error)
+                self._status.refresh(indexing=self._indexing)
                 self._worker.sleep(RETRY_SECONDS)
                 continue
-            recovered, self._store_failure = self._store_failure is not None, None
-            if recovered:
-                log.warning("The store takes writes again.")
-            self._publish_status(force=recovered or not (busy or is_idle))
+            recovered = self._status.clear_failure()
+            self._status.refresh(indexing=self._indexing, force=recovered or not (busy or is_idle))
             was_woken = busy or self._wait()
             is_idle = not (was_woken or self._indexing)
 
@@ -135,7 +125,7 @@ class Ingester:
         if (deadline := self._timeline.next_deadline()) is not None and deadline <= now:
             self._committer.apply(self._timeline.tick, now)
         indexing = self._indexing and any(each.indexing() for each in self._supervisors.values())
-        if self._needs_revisit and not indexing:  # not earlier: what looks stuck may have ended meanwhile
+        if self._needs_revisit and not indexing:  # any earlier, a call could look stuck whose end is unread
             self._finish_indexing(now)
         self._announce()
         removed = self._retention.work(now, indexing=indexing)
@@ -219,30 +209,3 @@ class Ingester:
                     listener(commit)
                 except Exception:
                     log.exception("A listener failed")
-
-    def _publish_status(self, *, force: bool) -> None:
-        if force or time.monotonic() - self._status_time >= STATUS_SECONDS:
-            self._status_time = time.monotonic()
-            sources = [supervisor.status() for supervisor in self._supervisors.values()]
-            others = [status for reporter in self._reporters for status in reporter()]
-            self._status = Status(self._indexing, [*sources, *filter(None, [self._store_status()]), *others])
-            if self._follow and not self._store.corruption:  # it would be the cause of every source's error
-                log_status_changes(sources, self._logged_states)
-
-    def _store_status(self) -> SourceStatus | None:
-        if cause := self._store.corruption:
-            fix = "Check its disk, then restart runfall: it sets this store aside and builds a new one."
-            return store_status(self._store.path, "error", f"The store is damaged ({cause}).", fix)
-        return self._store_failure or self._retention.warning or self._store.notice
-
-    def _report(self, error: Exception) -> None:
-        self._store.note_failure(error)
-        if not isinstance(error, sqlite3.Error | OSError):
-            detail, fix = f"The ingester failed ({type(error).__name__}), and tries again.", REPORT_IT
-        else:
-            detail = f"Cannot write to the store: {error}."
-            fix = "Make room on its disk. Nothing is lost: reading goes on by itself from where it stopped."
-        if self._store_failure is None and not self._store.corruption:
-            log.error("%s %s", detail, fix, exc_info=fix is REPORT_IT)
-        self._store_failure, self._needs_revisit = store_status(self._store.path, "error", detail, fix), True
-        self._publish_status(force=True)

@@ -39,7 +39,7 @@ def problem(path: str, error: Exception) -> Problem:
 
 
 def is_absent(path: Path) -> bool:
-    """Whether it is known to be gone, which a folder that cannot be entered does not show."""
+    """Whether `path` is certainly gone. Inside a folder that cannot be entered, that is unknown."""
     try:
         path.stat()
     except OSError as error:

@@ -12,7 +12,7 @@ from runfall.tail.poller import TICK_MS, StatPoller
 from runfall.tail.prefetch import FILES_AHEAD, PrefetchPool
 from runfall.tail.reader import UNKNOWN_FORMAT, Layout, Reader, Slice
 from runfall.tail.stream import Stream, StreamSource
-from runfall.tail.timers import has_beaten, next_beat
+from runfall.tail.timers import has_ticked, next_tick
 from runfall.tail.tree import Folder, Node, Tree
 from runfall.tail.watcher import FileWatcher
 from runfall.text import counted, path_text
@@ -53,14 +53,14 @@ class FolderSource(StreamSource[File]):
         ticked_ts, self._ticked_ts = self._ticked_ts, now
         if self.follow:
             self._check_file_events()
-            if ticked_ts is None or has_beaten(ticked_ts, TICK_MS, now):
+            if ticked_ts is None or has_ticked(ticked_ts, TICK_MS, now):
                 self._tick()
             self._list(_FIRST_LISTING_SECONDS if ticked_ts is None else _LISTING_SECONDS)
         else:
             self._check_everything()
         if not self.indexing():
             self._prefetch.close()
-        return now if self._tree.listing else next_beat(TICK_MS, now)
+        return now if self._tree.listing else next_tick(TICK_MS, now)
 
     def read(self) -> Batch:
         batch = super().read()
@@ -82,9 +82,9 @@ class FolderSource(StreamSource[File]):
         return len(self.streams) > len(self.failed) + self.totals.formats[UNKNOWN_FORMAT]
 
     def status(self) -> SourceStatus:
-        foreign = self.totals.formats[UNKNOWN_FORMAT]
+        unknown = self.totals.formats[UNKNOWN_FORMAT]
         self.health.unblock(UNKNOWN_FORMAT)
-        if foreign and not self.is_readable():  # beside real sessions, a stray file is no problem
+        if unknown and not self.is_readable():  # beside real sessions, a stray file is no problem
             finding = "None of its records is one that this agent writes"
             self.health.block(UNKNOWN_FORMAT, access.unknown_shape(self._path, finding))
         status = super().status()
@@ -95,7 +95,7 @@ class FolderSource(StreamSource[File]):
         elif not self.streams and status.state == "ok" and isinstance(self._tree.root, Folder):
             status.detail = access.NO_SESSIONS
         elif not status.problems:
-            strays = f", {foreign:,} of them of an unknown shape" if foreign else ""
+            strays = f", {unknown:,} of them of an unknown shape" if unknown else ""
             status.detail = f"{counted(len(self.streams), 'file')}{strays}."
         if self._watcher.failure:
             status.detail += f" No file events ({self._watcher.failure}), so changes show a little later."

@@ -17,8 +17,8 @@ from runfall.tail.records import MAX_RECORD_BYTES, LimitError, parse_all
 
 SLICE_BYTES = 512 * 1024
 _BUFFER_BYTES = 64 * 1024
-_SKIP_BYTES = 4 * 2**20  # of a refused line, in one slice
-_EDGE_BYTES = 4096  # of each end of a refused line, and of what was read
+_SKIP_BYTES = 4 * 2**20  # how much of an oversize line one slice passes over
+_EDGE_BYTES = 4096  # kept from each end of an oversize line, and hashed at each end of what was read
 _ABANDONED_MS = 60_000  # a half-written line this old is reported
 
 
@@ -26,14 +26,14 @@ class _Position(msgspec.Struct, omit_defaults=True):
     offset: int = 0
     line: int = 0  # how many lines end before `offset`
     fingerprint: tuple[int, ...] = ()
-    refused: tuple[bytes, bytes] | None = None  # both ends so far, while `offset` is inside such a line
+    refused: tuple[bytes, bytes] | None = None  # head and tail so far, while inside an oversize line
     skipped: skips.Skips = {}
     order: FileOrder = msgspec.field(default_factory=FileOrder)
     known: bool | None = None  # whether any record so far was one of this agent's
 
 
 class LineReader(Reader):
-    """Goes on from the last whole record, or from the start if what came before it has changed."""
+    """Resumes after the last whole record, or starts over if the bytes before it have changed."""
 
     is_portable = True
 
@@ -71,10 +71,10 @@ class LineReader(Reader):
         self._at = _Position()
         self._decoder = self._new_decoder()
 
-    def _slice(self, events: list[Event], more: bool, unread: int, flaw: skips.Reason | None) -> Slice:
+    def _slice(self, events: list[Event], more: bool, unread: int, reason: skips.Reason | None) -> Slice:
         problems = skips.problems(self._path, self._at.skipped)
-        if flaw:
-            problems.append(skips.problem(self._path, flaw, self._at.line + 1))
+        if reason:
+            problems.append(skips.problem(self._path, reason, self._at.line + 1))
         saved = msgspec.json.encode((self._at, self._decoder))
         return Slice(
             events=events,
@@ -89,7 +89,7 @@ class LineReader(Reader):
         """The next events, whether more can be read now, and whether the file ends inside a record."""
         events: list[Event] = []
         if self._at.refused:
-            self._pass_refused(file.readline(_SKIP_BYTES), events)
+            self._skip_oversize(file.readline(_SKIP_BYTES), events)
             more = bool(file.peek(1))
             return events, more, not more and self._at.refused is not None
         stop = self._at.offset + SLICE_BYTES
@@ -98,7 +98,7 @@ class LineReader(Reader):
             if len(line) > MAX_RECORD_BYTES:
                 skips.count(self._at.skipped, "limit", self._at.line + 1)
                 self._at.refused = (line[:_EDGE_BYTES], b"")
-                self._pass_refused(line, events)
+                self._skip_oversize(line, events)
                 break
             if line.endswith(b"\n"):
                 self._take_line(line, events)
@@ -141,7 +141,7 @@ class LineReader(Reader):
         self._decode(records, self._at.line + 1, events)
         return True
 
-    def _pass_refused(self, piece: bytes, events: list[Event]) -> None:
+    def _skip_oversize(self, piece: bytes, events: list[Event]) -> None:
         head, tail = self._at.refused or (b"", b"")
         tail = (tail + piece[-_EDGE_BYTES:])[-_EDGE_BYTES:]
         self._at.offset += len(piece)
@@ -153,7 +153,7 @@ class LineReader(Reader):
 
 
 class CompressedLineReader(LineReader):
-    """The same for a Zstandard file, which is read again from its start whenever it changes."""
+    """Reads a Zstandard file of lines, from its start again whenever it changes."""
 
     is_portable = False
     _file: BufferedReader | None = None

@@ -1,6 +1,6 @@
 """Decodes history a few slices ahead in a second process, while the ingester stores what came before.
 
-It only saves time. Whatever it has not read, for any reason, the ingester reads itself, and reports on.
+It only saves time. If it fails for any reason, the ingester reads that slice itself and reports any problem.
 
 `ProcessPoolExecutor` would not do. Its spawned worker imports the whole program again, it needs a third
 process to track its semaphores, and before Python 3.14 it cannot kill a worker that hangs.
@@ -76,7 +76,7 @@ class PrefetchPool:
         except msgspec.DecodeError:  # the process has ended, or an event holds an impossible value
             return None
         if piece:
-            file.close()  # a reader that it kept is behind now
+            file.close()  # any reader that the file still holds is now behind its checkpoint
         return piece
 
     def close(self) -> None:

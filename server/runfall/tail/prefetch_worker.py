@@ -10,7 +10,7 @@ import msgspec
 
 from runfall.tail.reader import Layout, Slice
 
-MAX_RESULT_BYTES = 2 * 2**20  # several wait in the ingester's memory
+MAX_RESULT_BYTES = 2 * 2**20  # several results can wait in the ingester's memory
 
 _SERVER_GONE = (EOFError, pickle.UnpicklingError, BrokenPipeError)
 _encode = msgspec.msgpack.Encoder().encode
@@ -27,7 +27,7 @@ def read_slice(layout: Layout, path: str, depth: int, saved: bytes, now: int) ->
 
 
 def _answer(layout: Layout, request: tuple[str, int, bytes, int]) -> bytes:
-    with suppress(Exception):  # the ingester meets the same trouble, and reports it
+    with suppress(Exception):  # the ingester will meet the same error, and report it
         answer = _encode(read_slice(layout, *request))
         if len(answer) <= MAX_RESULT_BYTES:
             return answer
@@ -35,7 +35,7 @@ def _answer(layout: Layout, request: tuple[str, int, bytes, int]) -> bytes:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, whose end closes our input
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # this process ends when the server closes its input
     with suppress(*_SERVER_GONE), sys.stdout.buffer as answers:
         layout = pickle.load(sys.stdin.buffer)
         answers.write(b"ready\n")

@@ -44,22 +44,22 @@ class Reader(ABC):
 
     @abstractmethod
     def restore(self, saved: bytes) -> None:
-        """Go on from an earlier slice. If this raises, a new reader starts from nothing."""
+        """Resumes from an earlier `Slice.saved`. If this raises, a new reader starts from nothing."""
 
     @abstractmethod
     def read(self, now: int) -> Slice:
-        """What is new, if anything. An exception is reported, and a new reader tries again later."""
+        """Reads what is new, if anything. An exception is reported, and a new reader tries again later."""
 
     def poll(self, now: int) -> bool:
         """Whether to `read` though the file looks the same. Also asked when a file beside it changes."""
         return False
 
     def gone(self, now: int) -> Sequence[Event]:
-        """What it means that the file was removed, perhaps while runfall was not running."""
+        """The events that follow from the file's removal, even if runfall was not running at the time."""
         return ()
 
     def close(self) -> None:  # noqa: B027 - most readers hold nothing
-        """Let go of what is open."""
+        """Closes whatever the reader holds open."""
 
 
 class Layout(Protocol):
@@ -87,7 +87,7 @@ class Decoder(Struct, kw_only=True, omit_defaults=True):
         return True
 
     def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
-        """What can be told from the two ends of a line that is past the limits. Its text is `TOO_LARGE`."""
+        """The events that the two ends of an oversize line give. Use `TOO_LARGE` as their text."""
         return ()
 
     def format(self) -> str:

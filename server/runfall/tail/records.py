@@ -64,19 +64,19 @@ def _decoder(record_type: Any) -> msgspec.json.Decoder[Any]:
 def _check_size(line: bytes) -> None:
     if len(line) > MAX_RECORD_BYTES:
         raise LimitError
-    if _marks(line, 0, len(line)) <= MAX_VALUES:
+    if _count_separators(line, 0, len(line)) <= MAX_VALUES:
         return
     values = position = 0
     for string in _STRING.finditer(line):
-        values += 1 + _marks(line, position, string.start())
+        values += 1 + _count_separators(line, position, string.start())
         position = string.end()
         if values > MAX_VALUES:
             raise LimitError
-    if values + _marks(line, position, len(line)) > MAX_VALUES:
+    if values + _count_separators(line, position, len(line)) > MAX_VALUES:
         raise LimitError
 
 
-def _marks(line: bytes, start: int, end: int) -> int:
+def _count_separators(line: bytes, start: int, end: int) -> int:
     return sum(line.count(mark, start, end) for mark in (b",", b"[", b"{"))
 
 
@@ -104,7 +104,7 @@ def _objects(text: str) -> Iterator[dict[str, Any] | None]:
             value, end = None, position + 1
             budget -= 1000 + (len(text) if error.pos <= position + 1 else error.pos)
         end = _past_padding(text, end)
-        # After a tear, an object that more of its parent follows is a part of the torn record.
+        # After a tear, an object is a record only if the line ends or another object begins right after it.
         if isinstance(value, dict) and (not torn or text[end : end + 1] in ("", "{")):
             yield value
             position, torn = end, False
@@ -119,7 +119,7 @@ def _past_padding(text: str, position: int) -> int:
 
 
 def _scrub(value: Any) -> Any:
-    """Replaces what JSON as written by JavaScript may hold, but UTF-8 and strict JSON may not."""
+    """Replaces lone surrogates and non-finite numbers, which UTF-8 and strict JSON cannot hold."""
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value)
     if isinstance(value, dict):

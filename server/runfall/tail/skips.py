@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 Reason = Literal["damaged", "limit", "unexpected", "unfinished", "compression"]
 
-_WORDS: dict[Reason, tuple[str, str]] = {
+_MESSAGES: dict[Reason, tuple[str, str]] = {
     "damaged": (
         "A record is damaged or is not what this agent writes, as after a crash or a full disk.",
         "Each line that is a JSON object was read. If you have the file as the agent wrote it, use that.",
@@ -55,7 +55,7 @@ def count(skips: Skips, reason: Reason, line: int = 0) -> None:
 
 
 def problem(path: Path, reason: Reason, line: int = 0, times: int = 1) -> Problem:
-    cause, fix = _WORDS[reason]
+    cause, fix = _MESSAGES[reason]
     return Problem(where=path_text(path) + (f":{line}" if line else ""), cause=cause, fix=fix, count=times)
 
 
@@ -64,7 +64,7 @@ def problems(path: Path, skips: Skips) -> list[Problem]:
 
 
 def decode(decoder: Decoder, record: Any, skips: Skips, line: int = 0) -> Iterable[Event]:
-    """A record's events: all of them, or none and a count."""
+    """Returns all of a record's events. If decoding fails, it counts a skip and returns none."""
     try:
         events = list(decoder.decode(record))
         for event in events:

@@ -30,7 +30,7 @@ from runfall.source import Batch, Context, SourceStatus
 from runfall.tail import access
 from runfall.tail.reader import Reader, Slice
 from runfall.tail.scheduler import Scheduler
-from runfall.tail.timers import has_beaten, next_beat
+from runfall.tail.timers import has_ticked, next_tick
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Stream(ABC):
 
     @property
     def name(self) -> str:
-        """What the fold knows it by, as `Batch.stream`."""
+        """The stream's name in `Batch.stream`."""
         return self.key
 
     @abstractmethod
@@ -115,8 +115,8 @@ class StreamSource(ABC, Generic[S]):
         self.streams: dict[str, S] = {}
         self.unclaimed = dict(context.checkpoints)  # the checkpoints of streams that were not found yet
         self.unindexed: set[S] = set()
-        self.failed: dict[S, None] = {}  # the next to be retried comes first
-        self.polled: dict[S, int] = {}  # readers that have an `interval_ms`, and when each was asked
+        self.failed: dict[S, None] = {}  # an ordered set: the next to be retried comes first
+        self.polled: dict[S, int] = {}  # readers that have an `interval_ms`, and when each was last polled
         self.scheduler: Scheduler[S] = Scheduler()
         self.totals = Totals()
         self._reread, self._outdated = context.reread, set(context.outdated)
@@ -223,9 +223,9 @@ class StreamSource(ABC, Generic[S]):
             return self._drop(stream) if stream.is_gone else self._advance(stream, self.read_slice(stream))
         except Exception as error:
             self._fail(stream, error)
-            # A re-read that is still owed must outlast a restart.
-            owed = self._save(stream, replace(stream.checkpoint, reread=stream.reread))
-            return Batch(agent=self.agent, checkpoints=owed)
+            # Save that the re-read is unfinished, so that it goes on after a restart.
+            checkpoints = self._save(stream, replace(stream.checkpoint, reread=stream.reread))
+            return Batch(agent=self.agent, checkpoints=checkpoints)
 
     def indexing(self) -> bool:
         return self.discovering or bool(self.unindexed)
@@ -262,7 +262,7 @@ class StreamSource(ABC, Generic[S]):
             if reader is None or reader.interval_ms is None:
                 del self.polled[stream]
                 continue
-            if not self.follow or has_beaten(polled_ts, reader.interval_ms, self.now):
+            if not self.follow or has_ticked(polled_ts, reader.interval_ms, self.now):
                 self.polled[stream] = self.now
                 try:
                     if reader.poll(self.now):
@@ -271,7 +271,7 @@ class StreamSource(ABC, Generic[S]):
                     self._fail(stream, error)
                     continue
             if reader.interval_ms:
-                due.append(next_beat(reader.interval_ms, self.now))
+                due.append(next_tick(reader.interval_ms, self.now))
         return due
 
     def _advance(self, stream: S, piece: Slice) -> Batch:
@@ -294,7 +294,7 @@ class StreamSource(ABC, Generic[S]):
             self.unindexed.discard(stream)
         if stream.reader and stream.reader.interval_ms is not None:
             self.polled.setdefault(stream, self.now)
-        if stream in self.failed:  # what cured one has probably cured the others
+        if stream in self.failed:  # the other failures probably had the same cause, so retry them now
             self._unblock(stream)
             self.retry()
             for other in list(self.failed):

@@ -35,14 +35,14 @@ class Signature(NamedTuple):
 @dataclass(slots=True, eq=False)
 class Node:
     path: str
-    real: str  # without links: what is reached twice is read once
+    real: str  # with links resolved, so that a file with two paths is read once
     depth: int
     parent: "Folder | None"
     signature: Signature
-    settled: bool = True
+    settled: bool = True  # its last write is older than `SETTLE_MS`
     removed: bool = False
 
-    def note(self, found: os.stat_result, now: int) -> None:
+    def set_stat(self, found: os.stat_result, now: int) -> None:
         self.signature = Signature(found.st_ino, found.st_size, found.st_mtime_ns)
         self.settled = abs(now - self.signature.ts) > SETTLE_MS
 
@@ -86,7 +86,7 @@ class Tree:
                 self.root_error = error
 
     def check(self, node: Node, now: int) -> None:
-        """One `stat`, and whatever follows from it. This is the cost of being idle."""
+        """Calls `stat` on a node and handles any change. Most of the idle CPU time is spent here."""
         if node.removed:
             return
         try:
@@ -100,12 +100,12 @@ class Tree:
         same = (found.st_ino, found.st_size, found.st_mtime_ns) == node.signature
         if same and (node.settled or abs(now - node.signature.ts) <= SETTLE_MS):
             return
-        if found.st_ino != node.signature.inode and self._is_another(node, found):
+        if found.st_ino != node.signature.inode and self._is_replaced(node, found):
             self._remove(node)
             if node.parent:
                 self.relist(node.parent)
             return
-        node.note(found, now)
+        node.set_stat(found, now)
         if isinstance(node, Folder):
             self.relist(node)
         self._on_change(node)
@@ -117,7 +117,7 @@ class Tree:
             heapq.heappush(self._newest_first, (-folder.signature.mtime_ns, next(self._order), folder))
 
     def list_for(self, seconds: float, now: int) -> None:
-        """Goes on with the folders that need listing, and stops in the middle of one if time is up."""
+        """Lists the queued folders, newest first. After `seconds` it pauses, even within a folder."""
         self._now = now
         deadline = time.monotonic() + seconds
         while self._newest_first and time.monotonic() < deadline:
@@ -126,7 +126,10 @@ class Tree:
                 del self._listings[heapq.heappop(self._newest_first)[2]]
 
     def _list(self, folder: Folder) -> Iterator[None]:
-        """Yields after each step that may queue another folder, so that it ends at the head of the queue."""
+        """Lists a folder in steps.
+
+        It yields after each step that may queue another folder, so it ends only at the head of the queue.
+        """
         while folder.stale and not folder.removed:
             folder.stale = False
             problems: list[Problem] = []
@@ -148,7 +151,7 @@ class Tree:
             yield
 
     def _visit(self, folder: Folder, entry: os.DirEntry[str], problems: list[Problem]) -> bool:
-        """Whether there was anything to do."""
+        """Adds or checks one entry. Returns False if it was known and needed no check."""
         try:
             if entry.name not in folder.children:
                 if entry.is_symlink():
@@ -178,7 +181,7 @@ class Tree:
         return self._layout.reader(Path(path), depth) is not None
 
     def _add_if_wanted(self, path: str, parent: Folder | None) -> Node | None:
-        """For the root or a link, where only a `stat` tells a file from a folder."""
+        """Adds the root or a link, for which only a `stat` tells a file from a folder."""
         found = Path(path).stat()
         is_wanted = self._wanted(path, parent.depth + 1 if parent else 0, stat.S_ISDIR(found.st_mode))
         return self._add(path, os.path.realpath(path), parent, found) if is_wanted else None
@@ -188,7 +191,7 @@ class Tree:
         if real in self.nodes or not (is_folder or stat.S_ISREG(found.st_mode)):
             return None
         node = (Folder if is_folder else Node)(path, path if real == path else real, depth, parent, _UNSEEN)
-        node.note(found, self._now)
+        node.set_stat(found, self._now)
         self.nodes[node.real] = node
         if parent:
             parent.children[_name(node)] = node
@@ -197,7 +200,7 @@ class Tree:
         self._on_change(node)
         return node
 
-    def _is_another(self, node: Node, found: os.stat_result) -> bool:
+    def _is_replaced(self, node: Node, found: os.stat_result) -> bool:
         """Whether a link now leads elsewhere, or a file and a folder have swapped."""
         same_kind = stat.S_ISDIR if isinstance(node, Folder) else stat.S_ISREG
         return not same_kind(found.st_mode) or os.path.realpath(node.path) != node.real

@@ -1,7 +1,7 @@
-"""The two ways to hear of file events.
+"""The two backends for file events.
 
-watchfiles works everywhere, but it looks for events on a timer, so it is either late or never at rest. On
-Linux we wait for the kernel instead, which is neither.
+watchfiles works everywhere, but it polls for events on a timer, which costs either latency or idle CPU. On
+Linux, blocking on inotify costs neither.
 """
 
 import os
@@ -12,8 +12,8 @@ from selectors import EVENT_READ, DefaultSelector
 from threading import Event
 from typing import NamedTuple
 
-LOOK_UP_MS = 500  # a watch yields this often even if nothing happens
-_GATHER_MS = 2  # writes this close together are told as one
+TIMEOUT_MS = 500  # a watch yields this often even if nothing happens
+_DEBOUNCE_MS = 2  # writes this close together are reported as one
 
 
 class Change(NamedTuple):
@@ -22,15 +22,15 @@ class Change(NamedTuple):
 
 
 class Stop(Event):
-    """An event that can also end a wait for the kernel."""
+    """An event that also interrupts a `select`: setting it makes `wake_r` readable."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.bell, self._rope = socket.socketpair()
+        self.wake_r, self._wake_w = socket.socketpair()
 
     def set(self) -> None:
         super().set()
-        self._rope.close()
+        self._wake_w.close()
 
 
 Watch = Callable[[Collection[str], Stop], Generator[list[Change]]]
@@ -44,17 +44,17 @@ def watch_with_inotify(paths: Collection[str], stop: Stop) -> Generator[list[Cha
     with INotify() as inotify, DefaultSelector() as selector:
         watched = {inotify.add_watch(path, wanted): path for path in paths}
         selector.register(inotify, EVENT_READ)
-        selector.register(stop.bell, EVENT_READ)
+        selector.register(stop.wake_r, EVENT_READ)
         while not stop.is_set():
-            heard = selector.select(LOOK_UP_MS / 1000) and not stop.wait(_GATHER_MS / 1000)
-            events = inotify.read(timeout=0) if heard else []
+            is_ready = selector.select(TIMEOUT_MS / 1000) and not stop.wait(_DEBOUNCE_MS / 1000)
+            events = inotify.read(timeout=0) if is_ready else []
             yield [
                 Change(watched[event.wd] + (event.name and os.sep + event.name), bool(event.mask & gone))
                 for event in events
                 if event.wd in watched
             ]
             if any(event.mask & flags.Q_OVERFLOW for event in events):
-                return  # some were dropped, which is made up for when the next watch begins
+                return  # events were dropped; the next watch begins with a full recheck
 
 
 def watch_with_watchfiles(paths: Collection[str], stop: Stop) -> Generator[list[Change]]:
@@ -66,7 +66,7 @@ def watch_with_watchfiles(paths: Collection[str], stop: Stop) -> Generator[list[
         debounce=20,
         step=20,
         stop_event=stop,
-        rust_timeout=LOOK_UP_MS,
+        rust_timeout=TIMEOUT_MS,
         yield_on_timeout=True,
         force_polling=False,
         recursive=False,

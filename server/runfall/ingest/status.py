@@ -1,0 +1,89 @@
+"""Collects the statuses of the sources, the store and the outputs, and logs when one gets worse."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from runfall.ingest.retention import Retention
+from runfall.ingest.supervisor import REPORT_IT, SourceSupervisor
+from runfall.source import SourceState, SourceStatus
+from runfall.store import Store
+from runfall.store.errors import store_status
+from runfall.text import printable_line
+
+REFRESH_SECONDS = 0.2
+
+log = logging.getLogger(__name__)
+
+
+class Status(NamedTuple):
+    indexing: bool
+    sources: Sequence[SourceStatus]
+
+
+class StatusCollector:
+    """Runs on the ingester's thread, since sources are not thread-safe. Any thread may read `latest`."""
+
+    def __init__(self, store: Store, supervisors: Collection[SourceSupervisor], retention: Retention) -> None:
+        self.latest = Status(indexing=True, sources=())
+        self.reporters: list[Callable[[], Iterable[SourceStatus]]] = []  # these give further statuses
+        self.logs_changes = False
+        self._store = store
+        self._supervisors = supervisors
+        self._retention = retention
+        self._failure: SourceStatus | None = None
+        self._logged_states: dict[str, SourceState] = {}
+        self._refreshed_time = 0.0
+
+    def refresh(self, *, indexing: bool, force: bool = True) -> None:
+        """Updates `latest`. Without `force`, it does so at most every `REFRESH_SECONDS`."""
+        if not force and time.monotonic() - self._refreshed_time < REFRESH_SECONDS:
+            return
+        self._refreshed_time = time.monotonic()
+        sources = [supervisor.status() for supervisor in self._supervisors]
+        others = [status for reporter in self.reporters for status in reporter()]
+        self.latest = Status(indexing, [*sources, *filter(None, [self._store_status()]), *others])
+        if self.logs_changes and not self._store.corruption:  # corruption would fail every source at once
+            log_status_changes(sources, self._logged_states)
+
+    def set_failure(self, error: Exception) -> None:
+        """Reports that the ingest loop failed, which is usually a failed write to the store."""
+        if isinstance(error, sqlite3.Error | OSError):
+            detail = f"Cannot write to the store: {error}."
+            fix = "Make room on its disk. Nothing is lost: reading goes on by itself from where it stopped."
+        else:
+            detail, fix = f"The ingester failed ({type(error).__name__}), and tries again.", REPORT_IT
+        if self._failure is None and not self._store.corruption:
+            log.error("%s %s", detail, fix, exc_info=error if fix is REPORT_IT else None)
+        self._failure = store_status(self._store.path, "error", detail, fix)
+
+    def clear_failure(self) -> bool:
+        """Returns whether there was a failure to clear."""
+        had_failure, self._failure = self._failure is not None, None
+        if had_failure:
+            log.warning("The store takes writes again.")
+        return had_failure
+
+    def _store_status(self) -> SourceStatus | None:
+        if cause := self._store.corruption:
+            fix = "Check its disk, then restart runfall: it sets this store aside and builds a new one."
+            return store_status(self._store.path, "error", f"The store is damaged ({cause}).", fix)
+        return self._failure or self._retention.warning or self._store.notice
+
+
+def log_status_changes(statuses: Iterable[SourceStatus], logged: dict[str, SourceState]) -> None:
+    """Logs a line for each source that got worse. `logged` has its worst state since it was last ok."""
+    for status in statuses:
+        if status.state == "ok":
+            logged.pop(status.name, None)
+        elif status.state in ("warning", "error") and logged.get(status.name) not in (status.state, "error"):
+            logged[status.name] = status.state
+            log.warning(printable_line(_line(status)))
+
+
+def _line(status: SourceStatus) -> str:
+    if status.fix is None and status.problems:  # the detail then says only what goes well
+        return f"{status.location}: {status.problems[0].cause} {status.problems[0].fix}"
+    return f"{status.location}: {status.detail} {status.fix or ''}".rstrip()
