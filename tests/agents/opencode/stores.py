@@ -103,8 +103,10 @@ class DatabaseWriter(Writer):
         self.db.close()
 
     def put(self, table, row):
-        marks = ", ".join("?" * len(row))
-        self.db.execute(f"REPLACE INTO {table} ({', '.join(row)}) VALUES ({marks})", list(row.values()))
+        """An upsert, like OpenCode's, so a row keeps its rowid."""
+        columns, values = ", ".join(row), ", ".join(f":{name}" for name in row)
+        update = f"UPDATE SET ({columns}) = ({values})"
+        self.db.execute(f"INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT DO {update}", row)
 
     def apply(self, commit):
         self.db.execute("BEGIN")

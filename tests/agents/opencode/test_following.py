@@ -9,7 +9,8 @@ from runfall.agents.opencode import AGENT
 from runfall.checkpoint import Checkpoint
 from runfall.clock import wall_clock
 from runfall.source import Context
-from tests.agents.opencode.stores import T0, TreeWriter, calls_in, runs_of, texts_of, tool
+from tests.agents.opencode.stores import T0, DatabaseWriter, TreeWriter, calls_in, runs_of, texts_of, tool
+from tests.support.pipeline import export_of
 from tests.support.server import Server, wait_for
 
 
@@ -125,6 +126,32 @@ def test_a_turn_written_after_the_clock_was_set_back_is_not_missed(agent, look):
     agent.turn("ses_a", 500, "third")
     sessions = look()
     assert (len(calls_in(sessions)), undone(sessions)) == (3, [])
+
+
+def prompts_in(sessions):
+    return [run["user_prompt"] for run in runs_of(sessions)]
+
+
+@pytest.mark.parametrize("release", ["1.2.27", "1.19.5", "2.2.5"])
+def test_a_later_prompt_in_a_database_comes_later_though_the_clock_stepped_back(release, tmp_path, look):
+    with closing(DatabaseWriter(tmp_path / "home", release)) as agent:
+        for seq, (at, text) in enumerate([(100, "first"), (3_600_000, "second"), (500, "third")], 1):
+            if release == "2.2.5":
+                agent.session("ses_a", at=at)
+                agent.message_v2("ses_a", at, "user", seq=seq, text=text)
+            else:
+                agent.turn("ses_a", at, text)
+            followed = look()
+        assert prompts_in(followed) == ["first", "second", "third"]
+        assert prompts_in(export_of("opencode", agent.home)) == ["first", "second", "third"]
+
+
+@pytest.mark.parametrize("release", ["1.1.34", "0.15.2", "local"])
+def test_a_session_that_was_imported_from_files_goes_by_time(release, v1, look):
+    for at, text in [(300, "third"), (100, "first"), (200, "second")]:
+        v1.turn("ses_a", at, text)
+    v1.db.execute("UPDATE session SET version = ?", [release])
+    assert prompts_in(look()) == ["first", "second", "third"]
 
 
 def test_a_restart_reads_only_what_changed_meanwhile(agent):

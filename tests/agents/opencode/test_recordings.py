@@ -185,6 +185,7 @@ def import_tree(home):
             at = info["time"]["created"] - T0
             agent.session(file.stem, at=at, parent=info.get("parentID"), title="Imported")
             agent.session(file.stem, at=info["time"]["updated"] - T0)
+            agent.db.execute("UPDATE session SET version = ? WHERE id = ?", (info["version"], file.stem))
         for table in ("message", "part"):
             for file in home.glob(f"storage/{table}/*/*.json"):
                 data = json.loads(file.read_text())

@@ -3,6 +3,8 @@
 import re
 import sqlite3
 
+import msgspec
+
 from runfall.agents.fields import Json, as_text, epoch_ms
 from runfall.agents.opencode import v1, v2
 from runfall.agents.opencode.records import Info, Message
@@ -11,26 +13,34 @@ from runfall.tail.records import MAX_RECORD_BYTES
 
 _USER_ROLE = re.compile(rb'"role":\s*"user"')
 _HEAD_BYTES = 4096
+_RELEASE = re.compile(r"(\d{1,9})\.(\d{1,9})\.")
+_FIRST_WITH_DATABASE = (1, 2)
 
 
 class _Rows(Transcript):
     def __init__(
-        self, db: sqlite3.Connection, info: Info, version: str, tables: tuple[str, str | None], order: str
+        self,
+        db: sqlite3.Connection,
+        info: Info,
+        version: str,
+        tables: tuple[str, str | None],
+        rowids: list[int],
     ) -> None:
         messages, parts = tables
-        self._db = db
-        self._ids = f"SELECT id FROM {messages} WHERE session_id = ? ORDER BY {order} LIMIT ? OFFSET ?"
+        self._db, self._messages, self._rowids = db, messages, rowids
         part_times = f"(SELECT total(time_updated) FROM {parts} WHERE message_id = m.id)" if parts else "0"
-        backwards = order.replace(",", " DESC,") + " DESC"
+        tail = rowids[-TAIL_MESSAGES:]
         tail_hash = db.execute(
-            f"SELECT count(*), total(ts) FROM (SELECT time_updated + {part_times} AS ts FROM {messages} AS m"
-            f" WHERE session_id = ? ORDER BY {backwards} LIMIT {TAIL_MESSAGES})",
-            (info.id,),
+            f"SELECT count(*), total(time_updated + {part_times}) FROM {messages} AS m"
+            f" WHERE rowid IN ({', '.join('?' * len(tail))})",
+            tail,
         ).fetchone()
         super().__init__(info, messages, version, str(tail_hash))
 
     def ids(self, start: int, limit: int) -> list[str]:
-        return [as_text(row[0]) for row in self._db.execute(self._ids, (self.info.id, limit, start))]
+        query = f"SELECT id FROM {self._messages} WHERE rowid = ?"
+        rows = (self._db.execute(query, (rowid,)).fetchone() for rowid in self._rowids[start : start + limit])
+        return [as_text(message_id) for (message_id,) in rows]
 
     def _record(self, table: str, rowid: int) -> Json | None:
         # A query would load the whole value. A blob handle tells its size first.
@@ -43,7 +53,11 @@ class _Rows(Transcript):
 
 class RowsV1(_Rows):
     def __init__(self, db: sqlite3.Connection, info: Info, version: str) -> None:
-        super().__init__(db, info, version, ("message", "part"), "time_created, id")
+        rowids = _list_rowids(db, "message", info.id, "time_created, id")
+        # Times and ids follow the clock, and rowids do not. But files were imported in no particular order.
+        if _began_in_database(info):
+            rowids.sort()
+        super().__init__(db, info, version, ("message", "part"), rowids)
 
     def message(self, message_id: str) -> Message | None:
         row = self._db.execute(
@@ -70,7 +84,8 @@ class RowsV1(_Rows):
 
 class RowsV2(_Rows):
     def __init__(self, db: sqlite3.Connection, info: Info, version: str, *, has_parts: bool) -> None:
-        super().__init__(db, info, version, ("session_message", "session_part" if has_parts else None), "seq")
+        tables = ("session_message", "session_part" if has_parts else None)
+        super().__init__(db, info, version, tables, _list_rowids(db, "session_message", info.id, "seq"))
         self._has_parts = has_parts
 
     def message(self, message_id: str) -> Message | None:
@@ -90,3 +105,15 @@ class RowsV2(_Rows):
             for rowid, kind, call_id in self._db.execute(query, (message_id,)).fetchall()
             if (part := self._record("session_part", rowid))
         ]
+
+
+def _list_rowids(db: sqlite3.Connection, table: str, session: str, order: str) -> list[int]:
+    """Reads only the index. One JSON array is faster to fetch than a row for each message."""
+    rowids = f"SELECT rowid AS number FROM {table} WHERE session_id = ? ORDER BY {order}"
+    (array,) = db.execute(f"SELECT json_group_array(number) FROM ({rowids})", (session,)).fetchone()
+    return msgspec.json.decode(array, type=list[int])
+
+
+def _began_in_database(info: Info) -> bool:
+    release = _RELEASE.match(info.version)
+    return release is not None and (int(release[1]), int(release[2])) >= _FIRST_WITH_DATABASE
