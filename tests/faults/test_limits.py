@@ -8,7 +8,8 @@ import pytest
 
 from runfall.store.bodies import zstd
 from runfall.tail.records import MAX_RECORD_BYTES
-from tests.agents.openclaw.test_database import CLOSING, OPENING, Store
+from tests.agents.openclaw.stores import DatabaseWriter
+from tests.agents.openclaw.test_database import CLOSING, OPENING
 from tests.agents.opencode.stores import T0, TreeWriter
 from tests.faults.homes import contents, statuses
 from tests.support.gateway import TOKEN, Gateway, call_event
@@ -71,7 +72,7 @@ def test_packed_files_packed_rows_and_json_files_have_the_same_limits(homes, tmp
     header, rest = rollout.read_bytes().split(b"\n", 1)
     packed = zstd.compress(header + b"\n") + bomb() + zstd.compress(f"{TOO_DEEP}\n".encode() + rest)
     (tmp_path / "rollout.jsonl.zst").write_bytes(packed)
-    with closing(Store(tmp_path / "rows")) as rows:
+    with closing(DatabaseWriter(tmp_path / "rows")) as rows:
         frame = zstd.ZstdCompressor(level=1)
         one_frame = b"".join(frame.compress(b"x" * 2**24) for _ in range(4)) + frame.flush()
         rows.append(*OPENING, one_frame, zstd.compress(TOO_DEEP.encode()), *CLOSING)

@@ -1,5 +1,3 @@
-import json
-import sqlite3
 from contextlib import closing
 
 import pytest
@@ -16,61 +14,22 @@ from tests.agents.openclaw.entries import (
     asks,
     call,
     header,
-    iso,
     outline,
     prompt,
     result,
     span,
 )
+from tests.agents.openclaw.stores import DatabaseWriter
 from tests.support.gateway_recording import truth_of, unpack
 from tests.support.pipeline import Pipeline, calls_of, export_of
 
-SCHEMA = """
-PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
-CREATE TABLE transcript_events (
-    session_id, seq, event_json, event_zstd, created_at, PRIMARY KEY (session_id, seq)
-);
-CREATE TABLE trajectory_runtime_events (session_id, seq, event_json, PRIMARY KEY (session_id, seq));
-CREATE TABLE transcript_rewrite_watermarks (session_id PRIMARY KEY, generation);
-CREATE TABLE session_windows (session_id PRIMARY KEY, session_key, spawned_by, created_at);
-CREATE TABLE session_transcript_archives (session_id, session_key);
-CREATE TABLE auth_profile_store (store_json);
-"""
 OPENING = [header(), prompt(0), asks(1000, call("a"))]
 CLOSING = [result(2000, "a"), answer(3000)]
 
 
-class Store:
-    """An agent's database, which stays open as it does while a gateway runs."""
-
-    def __init__(self, home):
-        self.home, self.path = home, home / "agents/main/agent/openclaw-agent.sqlite"
-        self.path.parent.mkdir(parents=True)
-        self.db = sqlite3.connect(self.path, isolation_level=None)
-        self.db.executescript(SCHEMA)
-
-    def append(self, *entries, session=SESSION):
-        for entry in entries:
-            packed = isinstance(entry, bytes)
-            row = [None if packed else json.dumps(entry), entry if packed else None, T0]
-            self._insert("transcript_events", session, row)
-
-    def step(self, at, kind, **data):
-        self._insert(
-            "trajectory_runtime_events", SESSION, [json.dumps({"type": kind, "ts": iso(at), "data": data})]
-        )
-
-    def close(self):
-        self.db.close()
-
-    def _insert(self, table, session, row):
-        (seq,) = self.db.execute(f"SELECT count(*) FROM {table} WHERE session_id = ?", [session]).fetchone()
-        self.db.execute(f"INSERT INTO {table} VALUES (?, ?{', ?' * len(row)})", [session, seq, *row])
-
-
 @pytest.fixture
 def store(tmp_path):
-    with closing(Store(tmp_path / "home")) as store:
+    with closing(DatabaseWriter(tmp_path / "home")) as store:
         yield store
 
 
@@ -116,6 +75,15 @@ def test_true_times_reach_every_call_of_a_long_session_that_reuses_its_ids(store
         store.step(at + 90, "tool.result", toolCallId="call_0", name="exec", success=True)
     spans = [span(each) for each in calls_of(pipeline.drain().export()[0])]
     assert spans == [(at + 10, at + 90) for at in range(1000, 151_000, 1000)]
+
+
+def test_a_later_prompt_comes_later_though_the_clock_stepped_back(store, pipeline):
+    store.append(header())
+    for at, text in [(100, "first"), (3_600_000, "second"), (5000, "third")]:
+        store.append(prompt(at, text), answer(at + 1000))
+        followed = pipeline.drain().export()
+    for (session,) in (followed, export_of("openclaw", store.home)):
+        assert [run["user_prompt"] for run in session["runs"]] == ["first", "second", "third"]
 
 
 def test_more_sessions_than_one_page_lists_are_all_found(store, pipeline, monkeypatch):
