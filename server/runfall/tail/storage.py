@@ -19,7 +19,7 @@ from runfall.tail.timers import is_due
 
 _MAX_WATCHED = 64
 _LINGER_MS = 60_000  # a prompt can move its session's version before its own records are written
-_QUIET_PER_WAIT = 100  # a change is late by at most a hundredth of the quiet time before it
+_QUIET_PER_WAIT = 100  # the poll interval is the quiet time divided by this
 _DORMANT_MS = 2 * 3_600_000
 _DORMANT_INTERVAL_MS = 10_000  # under the last of `sqlite.RECHECKS_S`, so a check follows every commit
 

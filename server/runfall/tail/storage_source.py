@@ -27,7 +27,7 @@ def is_session_key(key: str) -> bool:
 
 @dataclass(slots=True, eq=False)
 class Session(Stream):
-    """Its signature is an encoded `Progress`, which holds no text and so survives erasing."""
+    """One session of a storage. Its signature is an encoded `Progress`, which holds no transcript text."""
 
     storage: Storage
     id: str
@@ -76,11 +76,11 @@ class StorageSource(StreamSource[Session]):
     def reset(self, context: Context) -> None:
         super().reset(context)
         self.storages: dict[str, Storage] = {}
-        self._unlisted: set[Storage] = set()  # what these hold counts as indexing
+        self._unlisted: set[Storage] = set()  # not yet listed, so their sessions count as indexing
         self._problem_counts: dict[Storage, int] = {}
 
     def add_storage(self, key: str, storage: Storage) -> None:
-        """`key` is unique in this source, the same after a restart, and has no space."""
+        """Follows a storage. `key` is unique in this source, the same after a restart, and has no space."""
         self.storages[key] = storage
         self._unlisted.add(storage)
         self.discovering = True
@@ -113,7 +113,7 @@ class StorageSource(StreamSource[Session]):
         problem = _problem(stream.storage, error)
         problem.where += f" ({stream.id})"
         self.health.block(stream, problem)
-        stream.storage.remember(stream.id, Progress(), self.now)  # so that every listing names it
+        stream.storage.remember(stream.id, Progress(), self.now)  # so that every listing queues it again
 
     def close(self) -> None:
         for storage in self.storages.values():

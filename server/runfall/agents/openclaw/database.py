@@ -24,13 +24,13 @@ from runfall.tail.sqlite_sessions import Page, Queries, Schema, SqliteSessions
 from runfall.tail.storage import Progress, SessionSlice, restored
 from runfall.text import path_text
 
-_POLL_MS = 500  # file events make it sooner
+_POLL_MS = 500  # a file event causes a poll at once
 _LISTING_MS = 1000  # the least time between two listings
 _LISTING_MS_PER_SESSION = 5
 _SESSIONS_PER_PAGE = 200
 _STEPS_PER_SLICE = 200
 _ROW_BYTES = 100  # what an entry costs a slice besides its length
-_STEP_BYTES = 16 * SLICE_BYTES  # most trajectory rows are passed over unparsed
+_STEP_BYTES = 16 * SLICE_BYTES  # larger, as most trajectory rows are skipped without parsing
 
 _Steps = deque[tuple[int, TrajectoryRow | None]]  # trajectory rows, each with its number
 
@@ -44,9 +44,9 @@ class _Position(msgspec.Struct, array_like=True):
 
     decoder: TranscriptDecoder
     generation: str
-    entry: int = -1
-    step: int = -1
-    facts_hash: int = 0
+    entry: int = -1  # the `seq` of the last transcript row read
+    step: int = -1  # the `seq` of the last trajectory row read
+    facts_hash: int = 0  # of the key, title and parent that were last reported
     order: FileOrder = msgspec.field(default_factory=FileOrder)
     skipped: skips.Skips = {}
 

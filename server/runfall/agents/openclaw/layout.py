@@ -23,7 +23,7 @@ _FIRST_LINE_BYTES = 64 * 1024
 
 
 class OpenClawLayout:
-    """`agents/<agent>/sessions/` and `agents/<agent>/agent/`. The workspace beside them is never entered."""
+    """Reads `sessions/` and `agent/` below `agents/<agent>/`, and never the workspace beside them."""
 
     def enters(self, folder: Path, depth: int) -> bool:
         if folder.name == "agents":
@@ -94,7 +94,7 @@ def _parent_of(row: Json, index: Json) -> str | None:
 
 
 class _TrajectoryHead(Reader):
-    """A trajectory file is large, but its first line names the key, which the index forgets at a reset."""
+    """A trajectory file is large, but its first line names the key, which the index drops at a reset."""
 
     format = "trajectory files"
 

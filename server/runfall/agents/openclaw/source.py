@@ -65,6 +65,6 @@ class OpenClawSource(FolderSource):
 
 
 def _split(checkpoints: Mapping[str, T]) -> tuple[dict[str, T], dict[str, T]]:
-    """The checkpoints of files, and those of sessions in databases."""
+    """Splits checkpoints into those of files and those of sessions in databases."""
     of_sessions = {key: value for key, value in checkpoints.items() if is_session_key(key)}
     return {key: value for key, value in checkpoints.items() if key not in of_sessions}, of_sessions

@@ -1,4 +1,4 @@
-"""The session tables of `openclaw-agent.sqlite`. Credentials lie in the same file, and are out of reach."""
+"""The session tables of `openclaw-agent.sqlite`. Its tables of credentials cannot be read."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping

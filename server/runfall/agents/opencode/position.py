@@ -57,11 +57,11 @@ class _Reading(NamedTuple):
 
 
 class _Position(Struct, kw_only=True, omit_defaults=True):
-    """Records are rewritten in place, so each read begins at the first one that was not final."""
+    """Where to resume. OpenCode rewrites records in place, so that is the first one that was not final."""
 
     layout: str = ""
     resume: _Resume | None = None
-    prompts: list[_Prompt] = []  # the last few: places to rewind to, and to check for removal
+    prompts: list[_Prompt] = []  # the last few, to rewind to and to check for deletion
     reverted_from: str = ""
     reverted_index: int | None = None
     ever_reverted: bool = False
@@ -128,13 +128,16 @@ class _Position(Struct, kw_only=True, omit_defaults=True):
         self.resume = _Resume(index, found[0], decoder, skipped) if found else None
 
     def _undone(self, transcript: Transcript, prompt: _Prompt) -> list[Event]:
-        """A revert is only a note on the session until the next prompt, which deletes what it covers."""
+        """Reports which prompts are undone, as of `prompt`.
+
+        A revert is only a note on the session until the next prompt, which deletes the reverted messages.
+        """
         session, events = transcript.info.id, list[Event]()
         if self.ever_reverted:
             undone = self.reverted_index is not None and prompt.index >= self.reverted_index
             events.append(Undone(session=session, key=prompt.key, undone=undone))
         if any(each.id == prompt.id or each.place > prompt.place for each in self.prompts):
-            return events  # it is being read again
+            return events  # this prompt was read before
         displaced = [each for each in self.prompts if each.index >= prompt.index]
         remaining = set(transcript.ids(0, _ALL)) if displaced else set()
         events += [Undone(session=session, key=each.key) for each in displaced if each.id not in remaining]

@@ -1,4 +1,4 @@
-"""An OpenCode home as a source: finds its storages, and says how they are doing."""
+"""An OpenCode home as a source: finds its storages, and reports their status."""
 
 import os
 from functools import partial
@@ -82,7 +82,7 @@ class OpenCodeSource(StorageSource):
                 self.add_storage(key, Tree(path, self._path, read) if is_tree else open_database(path, read))
 
     def _read_unless_copied(self, key: str, transcript: Transcript, saved: bytes) -> SessionSlice:
-        """An upgrade copies each session into a new storage and leaves the old one as it was."""
+        """Skips the old copy of a session that an upgrade has copied into a newer storage."""
         info = transcript.info
         for newer in self._newest_first[: self._newest_first.index(key)]:
             if self.storages[newer].updated.get(info.id, -1) >= (info.updated_ts or 0):
@@ -90,7 +90,7 @@ class OpenCodeSource(StorageSource):
         return read_session(transcript, saved)
 
     def _count_sessions(self) -> int:
-        """Copies count once. The count is cached, since a status is made after every poll."""
+        """Counts copies of a session once. The count is cached, since a status is made after every poll."""
         sizes = [len(storage.updated) for storage in self.storages.values()]
         if sizes != self._sizes:
             self._sizes = sizes

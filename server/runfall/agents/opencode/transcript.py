@@ -13,7 +13,7 @@ TAIL_MESSAGES = 4  # a tail hash covers an open step, and the prompts that were 
 
 
 class Transcript(ABC):
-    """Its version and tail hash are taken before any message is read, so a write meanwhile is noticed."""
+    """A session's messages. The version and tail hash are taken first, so a later write is noticed."""
 
     def __init__(self, info: Info, layout: str, version: str, tail_hash: str) -> None:
         self.info = info

@@ -96,11 +96,11 @@ class Tree(Storage):
         return "/".join((str(checksum), *last_messages))
 
     def _present_tail_hash(self, session: str, last_hash: str) -> str:
-        """A tail hash names the messages that it covers, so they need not be listed again."""
+        """Hashes the messages that `last_hash` names, which saves listing them again."""
         try:
             return self.tail_hash(session, last_hash.split("/")[1:])
         except OSError:
-            return ""  # reading the session will say why
+            return ""  # reading the session will report the error
 
     def _list(self) -> list[str]:
         root = self.path / "session"
@@ -158,7 +158,7 @@ class _Files(Transcript):
             if name not in self._times and (ts := created_ts(self._record(f"{folder}/{name}.json") or {})):
                 self._times[name] = ts
             previous_ts = times[name] = self._times.get(name, previous_ts)
-        self.skipped, self.size = skipped, size  # each is read again in its turn
+        self.skipped, self.size = skipped, size  # `message` reads and counts each file again
         names.sort(key=times.__getitem__)
         self.tail_hash = self._tree.tail_hash(self.info.id, names[-TAIL_MESSAGES:])
         if _signature(folder) != listed:

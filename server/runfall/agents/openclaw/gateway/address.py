@@ -1,4 +1,4 @@
-"""Where a gateway is, kept apart from the secrets that a pasted URL may hold."""
+"""A gateway's address, kept apart from the secrets that a pasted URL may hold."""
 
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, unquote, urlsplit, urlunsplit

@@ -105,7 +105,7 @@ class Client:
         if native_id not in (None, conversation.session):
             return False
         if stored and not self._subscription:
-            return False  # what is stored is served, and the status says that the gateway is away
+            return False  # what is stored is served, and the status says that the gateway is down
         return conversation.has_gap or (conversation.history is None and not stored)
 
     async def _connect(self, *, follow: bool) -> GatewayError | None:

@@ -39,7 +39,7 @@ _unlogged = logging.Logger("unlogged", logging.CRITICAL + 1)  # websockets would
 
 class _Connect(connect):
     def process_redirect(self, exc: Exception) -> Exception:
-        return exc  # the token goes to the address that was named, and to no other
+        return exc  # following a redirect would send the token to another address
 
 
 @dataclass(frozen=True, slots=True)
