@@ -1,4 +1,4 @@
-"""Row ids. A row's id is its session's id and a suffix, so the copy of a row in a fork is easy to name."""
+"""Ids of rows and items. Each is its session's id and a suffix, so a fork's copy has the same suffix."""
 
 from hashlib import blake2b
 
@@ -28,6 +28,11 @@ def suffix_of(row_id: str) -> str:
     return row_id[SESSION_ID_CHARS:]
 
 
+def owner_of(part_id: str) -> str:
+    """The call or turn that an id from one of the functions below belongs to."""
+    return part_id[:-1]
+
+
 def input_id(call_id: str) -> str:
     """The id of the message that holds a call's input."""
     return call_id + "i"
@@ -36,3 +41,15 @@ def input_id(call_id: str) -> str:
 def result_id(call_id: str) -> str:
     """The id of the message that holds a call's result."""
     return call_id + "r"
+
+
+def spawn_id(call_id: str) -> str:
+    return call_id + "s"
+
+
+def abandonment_id(call_id: str) -> str:
+    return call_id + "x"
+
+
+def undo_id(turn_id: str) -> str:
+    return turn_id + "u"

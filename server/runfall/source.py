@@ -13,7 +13,7 @@ from runfall.model import Call
 from runfall.toolspec import ToolSpec
 
 # Raise this to have every agent's data read again. For one agent, raise its `Agent.version`.
-READER_VERSION = 1
+READER_VERSION = 2
 
 LIVE = 2**62  # what `Source.pending` says of data that has just been written; it outranks all history
 

@@ -5,7 +5,7 @@ import pytest
 from runfall.clock import wall_clock
 from runfall.feed import Cursor, Subscription
 from runfall.feed.frames import next_frame, parse_cursor
-from runfall.store import upkeep
+from runfall.store import removal
 from runfall.store.changes import read_log
 from tests.support.pipeline import Pipeline
 from tests.support.served import Actor
@@ -138,7 +138,7 @@ def test_a_session_that_comes_back_never_shares_a_frame_with_its_removal(pipelin
     session = Actor(pipeline, "session").run("before")
     follower = Follower(pipeline).catch_up()
     with pipeline.store.writing(wall_clock()) as writer:
-        upkeep.forget(writer, session.id, for_good=False)
+        removal.forget(writer, [session.id], for_good=False)
     pipeline.restart()
     session.ts += 10
     session.run("after")

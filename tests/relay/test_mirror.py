@@ -9,7 +9,7 @@ import pytest
 from runfall.ingest.retention import ask_to_forget
 from runfall.relay import mirror
 from runfall.settings import Settings
-from runfall.store import search, upkeep
+from runfall.store import removal, search
 from runfall.store.changes import Filter, changes_since
 from tests.relay.machines import Dashboard, Machine
 from tests.support.pipeline import Pipeline
@@ -163,8 +163,8 @@ def test_a_session_forgotten_at_home_goes_and_no_repeat_brings_it_back(laptop, d
     batches = laptop.tell(*DONE, child.prompt(0), child.end(1)).batches()
     desk.take(batches)
     forget(laptop, named(laptop)["id"])
-    with laptop.store.writing(laptop.now + days_offline * upkeep.DAY_MS) as writer:
-        upkeep.drop_old_tombstones(writer)
+    with laptop.store.writing(laptop.now + days_offline * removal.DAY_MS) as writer:
+        removal.drop_old_tombstones(writer)
     assert desk.take([*laptop.batches(), *batches]).rows() == laptop.rows()
     assert [session["native_id"] for session in desk.export()] == ["child"]
 
@@ -177,7 +177,7 @@ def test_a_session_forgotten_on_the_dashboard_stays_away(laptop, desk):
 def test_a_session_pruned_on_the_dashboard_comes_back_only_with_new_work(tmp_path, laptop):
     batches = laptop.tell(*DONE).batches()
     with Dashboard(tmp_path / "desk", now=at(10), keep_days=1) as desk:
-        desk.take(batches).drain(START + 2 * upkeep.DAY_MS)
+        desk.take(batches).drain(START + 2 * removal.DAY_MS)
         assert desk.take(batches).rows() == {}
         desk.take(laptop.tell(main.prompt(2 * 86_400, "Again"), now=desk.now).batches())
         assert [run["user_prompt"] for run in named(desk)["runs"]] == ["Again"]

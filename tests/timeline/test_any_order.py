@@ -1,14 +1,11 @@
 """The fold's promise: the rows depend on what was said, not on its order, repetition or batching."""
 
 from tempfile import TemporaryDirectory
-from typing import get_args
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from runfall.events import Event
-from runfall.timeline.intake import MERGES
 from tests.support.pipeline import Pipeline
 from tests.support.story import Story, at
 
@@ -72,7 +69,3 @@ def test_saying_it_all_again_changes_no_row(pipeline):
     before = pipeline.export(revs=True)
     assert pipeline.restart().tell(*EVENTS).export(revs=True) == before
     assert pipeline.store.rev == rev
-
-
-def test_every_kind_of_event_is_merged():
-    assert set(MERGES) == set(get_args(Event))

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import click
 
+from runfall.agents import installed
 from runfall.cli.options import data_dir_option
 from runfall.clock import wall_clock
 from runfall.ingest.retention import Retention, ask_to_forget
+from runfall.settings import Settings
 from runfall.store import Reader, Store, StoreInUseError, erasure, open_reader, queries
+from runfall.timeline import Timeline
 
 TIMEOUT_SECONDS = 30
 POLL_SECONDS = 0.05
@@ -52,7 +55,9 @@ def _carry_out(request: Path, data_dir: Path) -> str | None:
     """Waits until the session is erased. Returns what holds that up, if the time runs out first."""
     with ExitStack() as stack:
         try:
-            retention = Retention(stack.enter_context(Store.open(data_dir)), keep_days=None)
+            store = stack.enter_context(Store.open(data_dir))
+            timeline = Timeline(store.loader, Settings(), store.created_ts, installed())
+            retention = Retention(store, timeline, installed(), keep_days=None)
         except StoreInUseError:
             retention = None  # the running runfall does the work
         reader = stack.enter_context(closing(open_reader(data_dir)))

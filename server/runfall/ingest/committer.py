@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from runfall.model import Call
 from runfall.source import Batch
-from runfall.store import CorruptionError, Store
+from runfall.store import Store, set_aside
 from runfall.store.writer import Writer
 from runfall.timeline import Changes, Timeline
 
@@ -44,9 +44,8 @@ class Committer:
             return self._transact(reads, now)
         except sqlite3.Error:
             raise
-        except Exception as error:
-            if not isinstance(error, CorruptionError):  # the store has noted that
-                log.exception("A batch could not be folded; taking its events one by one")
+        except Exception:
+            log.exception("A batch could not be folded; taking its events one by one")
             return [self._salvage(read, now) for read in reads]
 
     def apply(self, steps: Callable[[int], Iterable[Changes]], now: int) -> None:
@@ -55,6 +54,18 @@ class Committer:
             for changes in steps(now):
                 writer.changes(changes)
                 ended += changes.finished
+
+    def set_aside_unreadable(self, now: int) -> None:
+        """Moves the values that readers could not decode out of their rows, and derives those rows again."""
+        found = self._store.unreadable.copy()
+        with self._transaction(now) as (writer, _):
+            for each in found:
+                set_aside.move(writer.db, each, now)
+            self._timeline.reset()
+            row_ids = [each.id if isinstance(each.id, str) else each.session_id for each in found]
+            writer.changes(self._timeline.repair(row_ids, now))
+        self._store.unreadable.difference_update(found)
+        self._store.count_set_aside()
 
     def take_commit(self) -> Commit:
         """The store's `rev`, and the calls that have ended since the last call of this."""

@@ -11,7 +11,7 @@ from runfall.ingest.status import Status, StatusCollector
 from runfall.ingest.supervisor import SourceSupervisor
 from runfall.settings import Settings
 from runfall.source import Agent, Batch, Source, SourceStatus, WriteRows
-from runfall.store import Store, upkeep
+from runfall.store import Store
 from runfall.timeline import Timeline
 from runfall.worker import Worker
 
@@ -43,12 +43,12 @@ class Ingester:
         self._supervisors = {
             source.name: SourceSupervisor(source, store, agents, self._worker.wake) for source in sources
         }
-        self._timeline = Timeline(store.past, settings, store.created_ts, agents)
+        self._timeline = Timeline(store.loader, settings, store.created_ts, agents)
         self._committer = Committer(store, self._timeline)
         self._uncommitted: list[Read] = []  # kept if the store fails, and retried before any new read
         # When each stream that has more was last read, by source, agent and stream.
         self._unfinished: dict[tuple[str, str, str], int] = {}
-        self._retention = Retention(store, settings.keep_days)
+        self._retention = Retention(store, self._timeline, agents, settings.keep_days)
         self._listeners: list[Callable[[Commit], None]] = []
         self._after_indexing: list[WriteRows] = []
         self._announced_rev = store.rev
@@ -122,6 +122,8 @@ class Ingester:
         if has_read:
             self._commit(self._clock())
         now = self._clock()
+        if self._store.unreadable:
+            self._committer.set_aside_unreadable(now)
         if (deadline := self._timeline.next_deadline()) is not None and deadline <= now:
             self._committer.apply(self._timeline.tick, now)
         indexing = self._indexing and any(each.indexing() for each in self._supervisors.values())
@@ -130,7 +132,6 @@ class Ingester:
         self._announce()
         removed = self._retention.work(now, indexing=indexing)
         if removed:
-            self._timeline.reset()
             self._announce()
         else:
             self._indexing = indexing
@@ -188,7 +189,7 @@ class Ingester:
             supervisor.finish_reread(now)
         self._committer.apply(self._timeline.revisit, now)
         with self._store.writing(now) as writer:
-            upkeep.name_own_sessions(writer, self._host)  # `--name` may have changed
+            writer.name_own_sessions(self._host)  # `--name` may have changed
             for write in self._after_indexing:
                 write(writer)
         self._needs_revisit = False

@@ -2,13 +2,15 @@
 
 import logging
 import sqlite3
+from collections.abc import Mapping
 from pathlib import Path
 
 from runfall.backoff import Backoff
-from runfall.source import SourceStatus
-from runfall.store import Store, upkeep
+from runfall.source import Agent, SourceStatus
+from runfall.store import Store, queries, removal
 from runfall.store.errors import store_status
 from runfall.store.writer import Writer
+from runfall.timeline import Timeline
 
 REQUESTS = "forget"  # a folder of empty files, named by session id: only the writer may change the store
 POLL_MS = 1_000
@@ -26,11 +28,15 @@ def ask_to_forget(data_dir: Path, session_id: str) -> Path:
 
 
 class Retention:
-    def __init__(self, store: Store, keep_days: float | None) -> None:
+    def __init__(
+        self, store: Store, timeline: Timeline, agents: Mapping[str, Agent], keep_days: float | None
+    ) -> None:
         self.warning: SourceStatus | None = None  # while erasing fails
         self._store = store
+        self._timeline = timeline
+        self._agents = agents
         self._requests = store.path.parent / REQUESTS
-        self._keep_ms = None if keep_days is None else round(keep_days * upkeep.DAY_MS)
+        self._keep_ms = None if keep_days is None else round(keep_days * removal.DAY_MS)
         self._polled_ts = self._pruned_ts = self._erased_ts = self._erase_delay_ms = 0
         self._backoff = Backoff(5, 600)
 
@@ -58,16 +64,24 @@ class Retention:
 
     def _prune_one(self, now: int) -> bool:
         with self._store.writing(now) as writer:
-            expired = None if self._keep_ms is None else upkeep.expired_session(writer, now - self._keep_ms)
+            expired = None if self._keep_ms is None else removal.expired_session(writer, now - self._keep_ms)
             if expired:
                 self._remove(writer, expired, for_good=False)
             else:
-                upkeep.drop_old_tombstones(writer)
+                removal.drop_old_tombstones(writer)
         return expired is not None
 
     def _remove(self, writer: Writer, session_id: str, *, for_good: bool) -> None:
+        """A session whose id its agent reuses is never gone for good, or all later work would be hidden."""
+        row, members = queries.session(writer.db, session_id), writer.subtree(session_id)
+        agent = self._agents.get(row.agent) if row else None
         self._store.eraser.schedule()
-        self._store.checkpoints.erase(upkeep.forget(writer, session_id, for_good=for_good))
+        try:
+            writer.changes(self._timeline.release(members, writer.now))
+        finally:
+            self._timeline.reset()
+        removal.forget(writer, members, for_good=for_good and not (agent and agent.reuses_sessions))
+        self._store.checkpoints.erase(members)
         self._erase_delay_ms = 0
 
     def _erase(self, now: int) -> None:

@@ -70,7 +70,7 @@ class StatusCollector:
         if cause := self._store.corruption:
             fix = "Check its disk, then restart runfall: it sets this store aside and builds a new one."
             return store_status(self._store.path, "error", f"The store is damaged ({cause}).", fix)
-        return self._failure or self._retention.warning or self._store.notice
+        return self._failure or self._retention.warning or self._store.notice or self._store.set_aside_warning
 
 
 def log_status_changes(statuses: Iterable[SourceStatus], logged: dict[str, SourceState]) -> None:

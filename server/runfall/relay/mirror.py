@@ -14,7 +14,7 @@ from runfall.ids import session_of
 from runfall.model import Alert, Call, Kind, Removal, Session
 from runfall.relay.mirror_rows import RowCopier, is_ongoing, shifted, silenced
 from runfall.relay.rows import Origin, RowBatch, Sent
-from runfall.store import upkeep
+from runfall.store import removal
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
 
@@ -55,10 +55,10 @@ class _Mirror:
             SELECT mirrored_sessions.* FROM sessions JOIN mirrored_sessions USING (id)
             WHERE facts IS NULL AND id IN (
                 SELECT id FROM sessions WHERE last_ts > ?
-                UNION SELECT substr(id, 1, 16) FROM mirrored_rows WHERE live IS NOT NULL
+                UNION SELECT substr(id, 1, 16) FROM mirrored_rows WHERE sent IS NOT NULL
             )
         """
-        for columns in self._db.execute(sql, (self._writer.now - upkeep.DAY_MS,)).fetchall():
+        for columns in self._db.execute(sql, (self._writer.now - removal.DAY_MS,)).fetchall():
             self._follow_origin(Claim(*columns))
 
     def take(self, batch: RowBatch) -> list[tuple[str, Call]]:
@@ -78,8 +78,8 @@ class _Mirror:
 
     def _take_share(self, claim: Claim, share: RowBatch) -> list[tuple[str, Call]]:
         copier, shift_ms = self._copier, claim.shift_ms
-        for removal in share.removals:
-            self._remove(claim, removal)
+        for gone in share.removals:
+            self._remove(claim, gone)
         for session in share.sessions:
             self._show_if_newer(claim, "sessions", session)
         for alert in share.alerts:
@@ -111,8 +111,8 @@ class _Mirror:
         claim = Claim(session_id, share.origin, share.host, shift_ms=self._origins[share.origin].shift_ms)
         last_ts = max((session.last_ts for session in share.sessions), default=0)
         if held is None:
-            until_ts = self._value("SELECT until_ts FROM forgotten WHERE session_id = ?", session_id)
-            if until_ts is not None and last_ts + claim.shift_ms <= until_ts:
+            sql = "SELECT 1 FROM forgotten WHERE session_id = ? AND (for_good OR until_ts >= ?)"
+            if self._db.execute(sql, (session_id, last_ts + claim.shift_ms)).fetchone():
                 return None
         elif held.origin == share.origin:
             claim = replace(held, host=share.host)
@@ -152,7 +152,7 @@ class _Mirror:
         self._show_ongoing(claim)
 
     def _show_ongoing(self, claim: Claim) -> None:
-        sql = "SELECT kind, live FROM mirrored_rows WHERE id BETWEEN ? AND ? AND live IS NOT NULL"
+        sql = "SELECT kind, sent FROM mirrored_rows WHERE id BETWEEN ? AND ? AND sent IS NOT NULL"
         for kind, sent in self._db.execute(sql, id_range(claim.id)).fetchall():
             self._show(claim, msgspec.json.decode(sent, type=Session if kind == "sessions" else Alert))
 
@@ -165,15 +165,15 @@ class _Mirror:
         else:
             self._copier.alert(row)
 
-    def _remove(self, claim: Claim, removal: Removal) -> None:
-        if not self._is_newer(claim, removal.kind, removal):
+    def _remove(self, claim: Claim, gone: Removal) -> None:
+        if not self._is_newer(claim, gone.kind, gone):
             return
-        if removal.kind == "sessions":
-            upkeep.remove_session(self._writer, claim.id)
-            claim.removed_rev = removal.rev
+        if gone.kind == "sessions":
+            removal.remove_session(self._writer, claim.id)
+            claim.removed_rev = gone.rev
             self._save(claim)
         else:
-            upkeep.remove_row(self._writer, removal.kind, removal.id)
+            removal.remove_row(self._writer, gone.kind, gone.id)
 
     def _is_newer(self, claim: Claim, kind: Kind, row: Any, *, ongoing: bool = False) -> bool:
         """Record the row's rev if it is the highest received so far, and return whether it was.
@@ -182,7 +182,7 @@ class _Mirror:
         """
         sql = """
             INSERT INTO mirrored_rows VALUES (?, ?, ?, ?)
-            ON CONFLICT (id, kind) DO UPDATE SET rev = excluded.rev, live = excluded.live
+            ON CONFLICT (id, kind) DO UPDATE SET rev = excluded.rev, sent = excluded.sent
             WHERE excluded.rev > rev
         """
         values = (row.id, kind, row.rev, msgspec.json.encode(row) if ongoing else None)

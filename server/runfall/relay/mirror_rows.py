@@ -9,10 +9,9 @@ from msgspec.structs import asdict, replace
 from runfall.model import Alert, Call, Message, Run, Session
 from runfall.relay.rows import Sent
 from runfall.store import queries, rows
-from runfall.store.past import StoredPast
 from runfall.store.rows import Row, id_range
 from runfall.store.writer import Writer
-from runfall.timeline.records import Body, MessageChange
+from runfall.timeline.changes import Body, MessageChange
 
 Timed = TypeVar("Timed", bound=Struct)
 
@@ -73,15 +72,15 @@ class RowCopier:
             self._writer.alert(replace(row, rev=0))
 
     def messages(self, sent: Iterable[Sent[Message]]) -> None:
-        past, changes = StoredPast(self._db), []
+        changes = []
         for each in sent:
             row, old = each.row, rows.full_message(self._db, each.row.id)
             body = None if each.content is None else Body(each.content.encode(), each.words)
-            if old and body == past.body(row.id):
+            if old and each.content == (old.tool_input if old.role == "tool_call" else old.text):
                 body = None
             if body or not old or row != replace(old, text=None, tool_input=None, rev=row.rev):
                 changes.append(MessageChange(row, each.live, body))
-        self._writer.messages(changes)
+        self._writer.messages(changes, {})
 
     def shift_session(self, session_id: str, ms: int) -> None:
         db, span = self._db, id_range(session_id)
@@ -90,10 +89,14 @@ class RowCopier:
             self.session(shifted(session, ms))
         for alert in queries.select(db, Alert, where, values):
             self.alert(shifted(alert, ms))
-        for text, live in db.execute(f"SELECT row, news FROM runs WHERE {where}", values).fetchall():
-            self.run(shifted(rows.decode(Run, 0, text), ms), live)
-        for text, live in db.execute(f"SELECT row, news FROM calls WHERE {where}", values).fetchall():
-            self.call(shifted(rows.decode(Call, 0, text), ms), live)
+        sql = " UNION ALL ".join(
+            f"SELECT id FROM {each} WHERE {where} AND live" for each in ("runs", "calls")
+        )
+        live = {row_id for (row_id,) in db.execute(sql, values)}
+        for run in queries.select(db, Run, where, values):
+            self.run(shifted(run, ms), run.id in live)
+        for call in queries.select(db, Call, where, values):
+            self.call(shifted(call, ms), call.id in live)
         for (rev,) in db.execute(f"SELECT rev FROM messages WHERE {where} ORDER BY +rev", values).fetchall():
             sql = "UPDATE messages SET rev = ?, ts = ts + ? WHERE rev = ?"
             db.execute(sql, (self._writer.next_rev(), ms, rev))

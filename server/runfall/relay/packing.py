@@ -62,18 +62,19 @@ def _add(db: sqlite3.Connection, batch: RowBatch, row: Change, unpacker: Unpacke
 
 
 def _sent_message(db: sqlite3.Connection, row: Message, unpacker: Unpacker | None) -> Sent[Message]:
-    sql = "SELECT news, body_id, body_start, body_end, words FROM messages WHERE rev = ?"
+    sql = "SELECT live, body_id, body_start, body_end, words FROM messages WHERE rev = ?"
     live, frame, start, end, words = db.execute(sql, (row.rev,)).fetchone()
     bare = replace(row, text=None, tool_input=None, truncated=False)
     if unpacker is None:
         return Sent(bare, bool(live))
     if frame is None:
         return Sent(bare, bool(live), words)
-    return Sent(bare, bool(live), unpacker.read(frame, start, end).decode(errors="ignore"), words)
+    content = unpacker.read(frame, start, end)
+    return Sent(bare, bool(live), None if content is None else content.decode(errors="ignore"), words)
 
 
 def _is_live(db: sqlite3.Connection, table: str, rev: int) -> bool:
-    return bool(db.execute(f"SELECT news FROM {table} WHERE rev = ?", (rev,)).fetchone()[0])
+    return bool(db.execute(f"SELECT live FROM {table} WHERE rev = ?", (rev,)).fetchone()[0])
 
 
 def _is_mirrored(db: sqlite3.Connection, session_id: str) -> bool:

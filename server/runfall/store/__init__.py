@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Self
 
 from runfall.source import SourceStatus
-from runfall.store import corruption, opening, schema
+from runfall.store import corruption, opening, schema, set_aside
 from runfall.store.checkpoints import Checkpoints
 from runfall.store.erasure import Eraser
 from runfall.store.errors import CorruptionError, NoRoomError, StoreError, StoreInUseError, store_status
+from runfall.store.loader import Loader
 from runfall.store.lock import take_lock
-from runfall.store.past import StoredPast
 from runfall.store.reader import FILE_NAME, Reader, read_only
 from runfall.store.wal import Checkpointer
 from runfall.store.writer import Writer
@@ -42,9 +42,12 @@ class Store:
         self.path = path
         self.notice = notice  # a warning or error from opening the store
         self.corruption: str | None = None  # its cause; the next opening sets the store aside
-        self.reader = Reader(path, self.note_failure, uri)
+        self.unreadable: set[set_aside.Unreadable] = set()  # any thread adds; the writer sets them aside
+        set_aside.listen(db, self.unreadable.add)
+        self.set_aside_warning = set_aside.warning(db, path)
+        self.reader = Reader(path, self.note_failure, self.unreadable.add, uri)
         self.checkpoints = Checkpoints(db, self.note_failure)
-        self.past = StoredPast(db)
+        self.loader = Loader(db)
         meta = dict(db.execute("SELECT name, value FROM meta"))
         self.id: str = meta["store_id"]
         self.created_ts: int = meta["created_ts"]
@@ -74,13 +77,17 @@ class Store:
     def stand_in(cls, data_dir: Path, detail: str, fix: str) -> Self:
         """An empty one in memory, only to be read, whose notice says why the real one is not open."""
         path, db = data_dir / FILE_NAME, sqlite3.connect(_IN_MEMORY, uri=True, isolation_level=None)
-        schema.migrate(db, 0, 0)
+        schema.create(db, 0)
         return cls(path, _IN_MEMORY, db, db, store_status(path, "error", detail, fix))
 
     def watch_for_corruption(self, on_corruption: Callable[[], None]) -> None:
         """Starts the daily page check. The first thread to find any corruption calls `on_corruption`."""
         self._on_corruption = on_corruption
         self._page_checker.start()
+
+    def count_set_aside(self) -> None:
+        """Updates `set_aside_warning`, after rows were set aside or removed."""
+        self.set_aside_warning = set_aside.warning(self._db, self.path)
 
     def note_failure(self, error: BaseException) -> None:
         if self.corruption is None and (cause := corruption.cause_of(error)):
@@ -125,7 +132,8 @@ class Store:
 
 def open_reader(data_dir: Path) -> Reader:
     """Read a store without becoming its writer."""
-    reader = Reader(data_dir / FILE_NAME, lambda _: corruption.mark(data_dir / FILE_NAME))
+    path = data_dir / FILE_NAME
+    reader = Reader(path, lambda _: corruption.mark(path), set_aside.log_skipped)
     if not reader.path.exists():
         raise StoreError(f"There is no store in {data_dir}. Run runfall first, or give `export` a source.")
     try:

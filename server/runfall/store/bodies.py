@@ -1,9 +1,10 @@
 """Inputs, results and other long texts, packed together into zstd frames."""
 
+import json
 import sqlite3
 
 from runfall.compat import zstd
-from runfall.store.errors import CorruptionError
+from runfall.store import set_aside
 
 FRAMES_KEPT = 4
 
@@ -20,9 +21,8 @@ Slice = tuple[int, int, int]  # the frame's id, and the start and end in what it
 
 def pack(db: sqlite3.Connection, session_id: str, contents: dict[str, bytes]) -> dict[str, Slice]:
     frame = _packer.compress(b"".join(contents.values()), _packer.FLUSH_FRAME)
-    frame_id = db.execute(
-        "INSERT INTO bodies (session_id, frame) VALUES (?, ?)", (session_id, frame)
-    ).lastrowid
+    sql = "INSERT INTO bodies (session_id, users, frame) VALUES (?, ?, ?)"
+    frame_id = db.execute(sql, (session_id, len(contents), frame)).lastrowid
     assert frame_id is not None
     slices, start = {}, 0
     for message_id, content in contents.items():
@@ -31,20 +31,38 @@ def pack(db: sqlite3.Connection, session_id: str, contents: dict[str, bytes]) ->
     return slices
 
 
+def release(db: sqlite3.Connection, message_ids: list[str]) -> None:
+    """Call this before these messages are deleted or get another body. It deletes the frames left unused."""
+    sql = """
+        SELECT count(*), body_id FROM messages
+        WHERE id IN (SELECT value FROM json_each(?)) AND body_id IS NOT NULL GROUP BY body_id
+    """
+    for users, frame_id in db.execute(sql, (json.dumps(message_ids),)).fetchall():
+        db.execute("DELETE FROM bodies WHERE id = ? AND users <= ?", (frame_id, users))
+        db.execute("UPDATE bodies SET users = users - ? WHERE id = ?", (users, frame_id))
+
+
 class Unpacker:
     """Reads bodies during one transaction. Neighbours share a frame, so the last few are kept."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._frames: dict[int, bytes] = {}
+        self._frames: dict[int, bytes | None] = {}
 
-    def read(self, frame_id: int, start: int, end: int) -> bytes:
+    def read(self, frame_id: int, start: int, end: int) -> bytes | None:
+        """`None` if its frame is unreadable."""
         if frame_id not in self._frames:
             if len(self._frames) >= FRAMES_KEPT:
                 del self._frames[next(iter(self._frames))]
-            found = self._db.execute("SELECT frame FROM bodies WHERE id = ?", (frame_id,)).fetchone()
+            self._frames[frame_id] = self._unpack(frame_id)
+        contents = self._frames[frame_id]
+        return None if contents is None else contents[start:end]
+
+    def _unpack(self, frame_id: int) -> bytes | None:
+        sql = "SELECT CAST(frame AS BLOB) FROM bodies WHERE id = ? AND frame IS NOT NULL"
+        for (frame,) in self._db.execute(sql, (frame_id,)).fetchall():
             try:
-                self._frames[frame_id] = zstd.decompress(found[0])
-            except (zstd.ZstdError, TypeError) as error:
-                raise CorruptionError("a body cannot be unpacked") from error
-        return self._frames[frame_id][start:end]
+                return zstd.decompress(frame)
+            except zstd.ZstdError:
+                set_aside.report(self._db, "bodies", "frame", frame_id)
+        return None

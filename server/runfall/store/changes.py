@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from runfall.model import KINDS, Alert, Call, Kind, Message, Removal, Run, Session
-from runfall.store.queries import FAMILY, select, select_messages
+from runfall.store.queries import SUBTREE, select, select_messages
 
 Change = Session | Run | Call | Message | Alert | Removal
 
@@ -19,7 +19,7 @@ class Filter:
     session: str | None = None
     agent: str | None = None
     kinds: frozenset[Kind] = frozenset(KINDS)
-    history: bool = False  # also what is not news
+    history: bool = False  # also rows that are not live
 
 
 class Log(NamedTuple):
@@ -47,7 +47,7 @@ def changes_since(db: sqlite3.Connection, rev: int, wanted: Filter, limit: int =
     revs = revs_since(db, rev, wanted, limit)
     found = rows_at(db, revs)
     more = len(revs) == limit
-    return Changes([found[rev] for rev in revs], revs[-1] if more else read_log(db).rev, more)
+    return Changes([found[rev] for rev in revs if rev in found], revs[-1] if more else read_log(db).rev, more)
 
 
 def revs_since(db: sqlite3.Connection, rev: int, wanted: Filter, limit: int) -> list[int]:
@@ -59,7 +59,7 @@ def revs_since(db: sqlite3.Connection, rev: int, wanted: Filter, limit: int) -> 
     scans.append(f"SELECT rev FROM removals WHERE rev > :rev AND {_removal_condition(wanted)}")
     merged = f"{' UNION ALL '.join(scans)} ORDER BY rev LIMIT :limit"
     values = {"rev": rev, "limit": limit, "session": wanted.session, "agent": wanted.agent}
-    (revs,) = db.execute(f"{FAMILY} SELECT json_group_array(rev) FROM ({merged})", values).fetchone()
+    (revs,) = db.execute(f"{SUBTREE} SELECT json_group_array(rev) FROM ({merged})", values).fetchone()
     return sorted(json.loads(revs))
 
 
@@ -85,9 +85,9 @@ def _condition(kind: Kind, wanted: Filter) -> str:
     session_id = "t.id" if kind == "sessions" else "t.session_id"
     terms = ["1" if kind == "messages" else "row IS NOT NULL"]
     if wanted.session is not None:
-        terms.append(f"+{session_id} IN family")
+        terms.append(f"+{session_id} IN subtree")
     elif kind in ("runs", "calls", "messages") and not wanted.history:
-        terms.append("news")
+        terms.append("live")
     if wanted.agent is not None:
         terms.append(f"(SELECT agent FROM sessions WHERE id = {session_id}) = :agent")
     return " AND ".join(terms)

@@ -17,12 +17,11 @@ from runfall import ids
 from runfall.checkpoint import Checkpoint
 from runfall.events import SessionSeen
 from runfall.source import Batch
-from runfall.timeline.records import FOR_GOOD
 
 # Whether any session of a stream was removed, and whether the stream is to be ignored from now on. It is
 # ignored only if it is named after a session: a shared log or a status file may yet speak of a new one.
-_FATE = f"""
-    SELECT count(until_ts) > 0, sum(until_ts = {FOR_GOOD}) = count(*) AND max(is_namesake)
+_FATE = """
+    SELECT count(until_ts) > 0, sum(for_good) = count(*) AND max(is_namesake)
     FROM checkpoint_sessions LEFT JOIN forgotten USING (session_id)
     WHERE source = ? AND key = ?
 """

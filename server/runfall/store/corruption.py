@@ -4,18 +4,12 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from runfall.store.errors import CorruptionError
 from runfall.worker import Worker
 
 MARKER = "damaged"  # a file that asks the next opening to set the store aside
 CHECK_SECONDS = 86_400
-
-# These errors have no code of their own. Only their start is shown, as the rest may quote a transcript.
-_SIGNS = ("Could not decode to UTF-8", "malformed JSON", "unsupported file format")
-
-T = TypeVar("T")
 
 
 def cause_of(error: BaseException) -> str | None:
@@ -26,19 +20,8 @@ def cause_of(error: BaseException) -> str | None:
         return None
     if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return "SQLite finds it malformed"
-    return next((sign for sign in _SIGNS if str(error).startswith(sign)), None)
-
-
-def stored(decode: Callable[[bytes], T]) -> Callable[[bytes], T]:
-    """Wraps a decoder of data that runfall encoded itself, for which any failure means corruption."""
-
-    def decode_stored(data: bytes) -> T:
-        try:
-            return decode(data)
-        except (ValueError, TypeError) as error:
-            raise CorruptionError("a row cannot be decoded") from error
-
-    return decode_stored
+    # This error has no code of its own.
+    return "its format is unsupported" if str(error).startswith("unsupported file format") else None
 
 
 def mark(path: Path) -> None:

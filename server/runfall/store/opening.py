@@ -67,7 +67,8 @@ def _connect(path: Path) -> sqlite3.Connection:
         version = schema.version_of(db, path)
         _check_schema(db, version)
         db.executescript(_PRAGMAS)
-        schema.migrate(db, version, wall_clock())
+        if version == 0:
+            schema.create(db, wall_clock())
         if not {"store_id", "created_ts", "rev"} <= dict(db.execute("SELECT name, value FROM meta")).keys():
             raise CorruptionError("its identity is lost")
         undo.pop_all()
@@ -91,7 +92,7 @@ def _replace(path: Path) -> SourceStatus:
     with closing(_connect(draft)) as db:
         db.execute("PRAGMA journal_mode = DELETE")  # so that all of it is in the one file
         db.execute("BEGIN")
-        db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", forgotten or ())
+        db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?, ?, ?)", forgotten or ())
         db.execute("COMMIT")
     for part in _PARTS:
         if (file := Path(f"{path}{part}")).exists():
@@ -109,11 +110,11 @@ def _unused_name(path: Path) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def _forgotten_in(path: Path) -> list[tuple[str, int]] | None:
+def _forgotten_in(path: Path) -> list[tuple[str, int, int]] | None:
     try:
         with closing(sqlite3.connect(read_only(path), uri=True)) as db:
             db.execute("PRAGMA writable_schema = ON")  # SQLite then reads a file that was cut short
-            sql = "SELECT session_id, until_ts FROM forgotten WHERE typeof(until_ts) = 'integer'"
+            sql = "SELECT * FROM forgotten WHERE typeof(until_ts) = 'integer'"
             return db.execute(sql).fetchall()
     except sqlite3.Error as error:
         if _lacks_room(error):

@@ -2,19 +2,22 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from msgspec.json import Decoder
 
 from runfall.model import Alert, Call, FullCall, Message, Run, Session
 from runfall.store import rows
 from runfall.store.bodies import Unpacker
 from runfall.store.rows import Row
+from runfall.store.set_aside import decode_each
 
 ALL = -1  # as a limit
 
 # The session `:session` and its subagents at any depth.
-FAMILY = """WITH RECURSIVE family(id) AS (
-    SELECT :session UNION SELECT sessions.id FROM family CROSS JOIN sessions ON parent_id = family.id
+SUBTREE = """WITH RECURSIVE subtree(id) AS (
+    SELECT :session UNION SELECT sessions.id FROM subtree CROSS JOIN sessions ON parent_id = subtree.id
 )"""
 
 SESSION_FILTERS = {
@@ -22,12 +25,13 @@ SESSION_FILTERS = {
     "key": "key = :key",
     "agent": "agent = :agent",
     "state": "state = :state",
-    "host": "json_extract(row, '$.host') = :host",
+    "host": "host = :host",
     "parent": "parent_id = :parent",
-    "under": f"parent_id IN ({FAMILY.replace(':session', ':under')} SELECT id FROM family)",
+    "under": f"parent_id IN ({SUBTREE.replace(':session', ':under')} SELECT id FROM subtree)",
 }
 
 _TABLES = {Session: "sessions", Run: "runs", Call: "calls", Alert: "alerts"}
+_DECODERS: dict[type, Callable[[str], Any]] = {kind: Decoder(kind).decode for kind in _TABLES}
 _AMONG = "IN (SELECT value FROM json_each(:ids))"
 
 
@@ -39,8 +43,13 @@ class Key(NamedTuple):
 
 
 def select(db: sqlite3.Connection, kind: type[Row], where: str, values: Mapping[str, object]) -> list[Row]:
-    query = f"SELECT rev, row FROM {_TABLES[kind]} WHERE row IS NOT NULL AND {where}"
-    return rows.decode_all(kind, db.execute(query, values))
+    table = _TABLES[kind]
+    query = f"SELECT id, row, rev FROM {table} WHERE row IS NOT NULL AND {where}"
+    found = []
+    for row, columns in decode_each(db, table, "row", _DECODERS[kind], db.execute(query, values)):
+        row.rev = columns[2]
+        found.append(row)
+    return found
 
 
 def select_messages(
@@ -86,11 +95,11 @@ def runs(
 
 
 def calls(db: sqlite3.Connection, ids: Iterable[str]) -> list[Call]:
-    return select(db, Call, f"id {_AMONG} ORDER BY position, id", {"ids": json.dumps(list(ids))})
+    return select(db, Call, f"id {_AMONG} ORDER BY place, id", {"ids": json.dumps(list(ids))})
 
 
 def calls_of_runs(db: sqlite3.Connection, run_ids: Iterable[str]) -> list[Call]:
-    return select(db, Call, f"run_id {_AMONG} ORDER BY position, id", {"ids": json.dumps(list(run_ids))})
+    return select(db, Call, f"run_id {_AMONG} ORDER BY place, id", {"ids": json.dumps(list(run_ids))})
 
 
 def full_call(db: sqlite3.Connection, id: str) -> FullCall | None:
@@ -107,27 +116,26 @@ def messages(
     dialogue: bool = False,
 ) -> list[Message]:
     after = after and (message_key(db, session_id, after.id) or after)
-    where = f"session_id = :session AND {_page('position', after, backwards=backwards)}"
+    where = f"session_id = :session AND {_page('place', after, backwards=backwards)}"
     return select_messages(db, where, {"session": session_id, **_values(after, limit)}, dialogue=dialogue)
 
 
 def message_key(db: sqlite3.Connection, session_id: str, id: str) -> Key | None:
-    return _key(db, "messages", "position", session_id, id)
+    return _key(db, "messages", "place", session_id, id)
 
 
 def alerts(db: sqlite3.Connection, after: Key | None, limit: int) -> list[Alert]:
     """Those in force, oldest first."""
-    page = _page("json_extract(row, '$.start_ts')", after, backwards=False)
+    page = _page("start_ts", after, backwards=False)
     return select(db, Alert, f"end_ts IS NULL AND {page}", _values(after, limit))
 
 
 def count_open_calls(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
     """Agent, family and count. A stale session's calls are left out, as nothing says that they run."""
     query = """
-        SELECT agent, json_extract(calls.row, '$.family') AS family, count(*)
-        FROM sessions CROSS JOIN runs ON runs.session_id = sessions.id CROSS JOIN calls ON run_id = runs.id
-        WHERE state IN ('working', 'waiting') AND status = 'open'
-            AND json_extract(calls.row, '$.status') = 'open'
+        SELECT agent, family, count(*)
+        FROM sessions CROSS JOIN calls ON calls.session_id = sessions.id
+        WHERE state IN ('working', 'waiting') AND (end_ts IS NULL OR task IS NOT NULL) AND status = 'open'
         GROUP BY agent, family
     """
     return db.execute(query).fetchall()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from runfall.store import corruption
+from runfall.store import corruption, set_aside
 from runfall.store.errors import CorruptionError
 
 FILE_NAME = "runfall.db"
@@ -18,11 +18,16 @@ def read_only(path: Path) -> str:
 
 class Reader:
     def __init__(
-        self, path: Path, on_corruption: Callable[[Exception], None], uri: str | None = None
+        self,
+        path: Path,
+        on_corruption: Callable[[Exception], None],
+        on_unreadable: Callable[[set_aside.Unreadable], None],
+        uri: str | None = None,
     ) -> None:
         self.path = path
         self._uri = uri or read_only(path)
         self._on_corruption = on_corruption
+        self._on_unreadable = on_unreadable
         self._idle: list[sqlite3.Connection] = []
 
     @contextmanager
@@ -32,6 +37,7 @@ class Reader:
             db = self._idle.pop()
         except IndexError:
             db = sqlite3.connect(self._uri, uri=True, isolation_level=None, check_same_thread=False)
+            set_aside.listen(db, self._on_unreadable)
         try:
             db.execute("BEGIN")
             yield db

@@ -1,7 +1,6 @@
 """From the tables' columns to the public rows."""
 
 import sqlite3
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,29 +8,14 @@ import msgspec
 from runfall import ids
 from runfall.model import PREVIEW_CHARS, Alert, Call, FullCall, Message, Run, Session
 from runfall.store.bodies import Unpacker
-from runfall.store.errors import CorruptionError
 
 Row = TypeVar("Row", Session, Run, Call, Alert)
 
 MESSAGE_COLUMNS = (
-    "rev, id, session_id, run_id, position, role, ts, call_id, tool_name, parent_position, "
+    "rev, id, session_id, run_id, place, role, ts, call_id, tool_name, parent_place, "
     "body_id, body_start, body_end, words"
 )
 _LONGEST_CHAR = 4
-
-
-def decode(kind: type[Row], rev: int, text: str) -> Row:
-    try:
-        row = msgspec.json.decode(text, type=kind)
-    except msgspec.DecodeError as error:
-        raise CorruptionError("a row cannot be decoded") from error
-    row.rev = rev
-    return row
-
-
-def decode_all(kind: type[Row], found: Iterable[tuple[int, str]]) -> list[Row]:
-    """For the result of `SELECT rev, row`."""
-    return [decode(kind, rev, text) for rev, text in found]
 
 
 def id_range(session_id: str) -> tuple[str, str]:
@@ -44,7 +28,8 @@ def message(columns: tuple[Any, ...], bodies: Unpacker, *, full: bool = False) -
     rev, row_id, session_id, run_id, index, role, ts, call_id, tool, parent, frame, start, end, text = columns
     if frame is not None:
         limit = end if full else min(end, start + (PREVIEW_CHARS + 1) * _LONGEST_CHAR)
-        text = bodies.read(frame, start, limit).decode(errors="ignore")
+        content = bodies.read(frame, start, limit)
+        text = None if content is None else content.decode(errors="ignore")
     elif role == "tool_call":
         text = None  # the words are only its subject
     truncated = not full and text is not None and len(text) > PREVIEW_CHARS
@@ -68,7 +53,8 @@ def message(columns: tuple[Any, ...], bodies: Unpacker, *, full: bool = False) -
 
 
 def full_message(db: sqlite3.Connection, message_id: str, bodies: Unpacker | None = None) -> Message | None:
-    found = db.execute(f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE id = ?", (message_id,)).fetchone()
+    query = f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE id = ? AND +rev > 0"
+    found = db.execute(query, (message_id,)).fetchone()
     return message(found, bodies or Unpacker(db), full=True) if found else None
 
 

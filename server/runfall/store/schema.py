@@ -1,4 +1,4 @@
-"""Creates a store and brings an older one up to date, by the numbered files in `migrations/`."""
+"""The store's format number, and the creation of an empty store."""
 
 import secrets
 import sqlite3
@@ -6,11 +6,11 @@ from pathlib import Path
 
 from runfall.store.errors import StoreError
 
-MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
-VERSION = len(MIGRATIONS)
+VERSION = 2
 
 
 def version_of(db: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty file."""
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > VERSION:
         raise StoreError(
@@ -20,10 +20,9 @@ def version_of(db: sqlite3.Connection, path: Path) -> int:
     return version
 
 
-def migrate(db: sqlite3.Connection, version: int, now: int) -> None:
-    for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
-        db.executescript(f"BEGIN; {migration.read_text(encoding='utf-8')}; PRAGMA user_version = {number};")
-        if number == 1:
-            meta = {"store_id": secrets.token_hex(6), "created_ts": now, "rev": 0, "horizon": 0}
-            db.executemany("INSERT INTO meta VALUES (?, ?)", meta.items())
-        db.execute("COMMIT")
+def create(db: sqlite3.Connection, now: int) -> None:
+    tables = Path(__file__).with_suffix(".sql").read_text(encoding="utf-8")
+    db.executescript(f"BEGIN; {tables}; PRAGMA user_version = {VERSION};")
+    meta = {"store_id": secrets.token_hex(6), "created_ts": now, "rev": 0, "horizon": 0}
+    db.executemany("INSERT INTO meta VALUES (?, ?)", meta.items())
+    db.execute("COMMIT")

@@ -22,11 +22,11 @@ _NEWEST = Key(2**63 - 1, "")
 
 _HITS = """
 SELECT m.ts AS ts, m.id AS id, m.session_id, m.call_id, m.role, m.tool_name, m.words
-FROM {messages} AND (m.ts, m.id) < (:ts, :id)
+FROM {messages} AND +m.rev > 0 AND (m.ts, m.id) < (:ts, :id)
 AND EXISTS (SELECT 1 FROM sessions WHERE id = m.session_id AND row IS NOT NULL)
 UNION ALL
 SELECT last_ts, id, id, NULL, 'title', NULL, title
-FROM (SELECT last_ts, id, json_extract(row, '$.title') AS title FROM {sessions})
+FROM {sessions}
 WHERE ({title_matches}) AND (last_ts, id) < (:ts, :id)
 ORDER BY ts DESC, id DESC LIMIT :limit
 """
@@ -100,7 +100,7 @@ def _cases(char: str) -> str:
 
 def _hit(db: sqlite3.Connection, row: Any, wanted: re.Pattern[str]) -> Hit:
     ts, id_, session_id, call_id, role, tool_name, words = row
-    query = "SELECT json_extract(row, '$.title'), agent FROM sessions WHERE id = ?"
+    query = "SELECT title, agent FROM sessions WHERE id = ?"
     title, agent = db.execute(query, (session_id,)).fetchone()
     start, end = match.span() if (match := wanted.search(words)) else (0, 0)
     before = _one_line(words[max(0, start - _CHARS_BEFORE) : start]).lstrip()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from runfall.model import KINDS, Kind
 from runfall.store.changes import Filter
-from runfall.store.queries import FAMILY
+from runfall.store.queries import SUBTREE
 
 RECENT_SESSIONS = 200
 RECENT_MS = 5 * 60 * 1000
@@ -38,21 +38,16 @@ candidates AS MATERIALIZED (
 ),
 current_calls AS MATERIALIZED (
     SELECT rev, run_id FROM candidates CROSS JOIN calls ON calls.run_id = candidates.id
-    WHERE max(
-        json_extract(row, '$.start_ts'),
-        coalesce(json_extract(row, '$.end_ts'), 0),
-        coalesce(json_extract(row, '$.background.end_ts'), 0)
-    ) >= :recent
-    OR state != 'stale' AND json_extract(row, '$.status') = 'open'
-    OR state != 'stale' AND json_extract(row, '$.background.status') = 'open'
+    WHERE max(start_ts, coalesce(end_ts, 0), coalesce(background_end_ts, 0)) >= :recent
+    OR state != 'stale' AND 'open' IN (status, background_status)
 ),
 chosen AS (SELECT id FROM candidates WHERE is_current UNION SELECT run_id FROM current_calls)
 """
 
 # A subagent's runs are there if it worked during the runs of the session that are.
 _ONE_SESSION = f"""
-{FAMILY},
-shown AS MATERIALIZED (SELECT id, last_ts FROM sessions WHERE id IN family AND {_AGENT}),
+{SUBTREE},
+shown AS MATERIALIZED (SELECT id, last_ts FROM sessions WHERE id IN subtree AND {_AGENT}),
 busy AS MATERIALIZED (
     SELECT id FROM shown WHERE id = :session OR last_ts >= coalesce((
         SELECT start_ts FROM runs WHERE session_id = :session AND call_count > 0 AND row IS NOT NULL
@@ -82,8 +77,9 @@ _OF_EVERYTHING: Mapping[Kind, str] = {
 _OF_ONE_SESSION: Mapping[Kind, str] = {
     "sessions": _SESSIONS,
     "runs": _RUNS,
-    "calls": "SELECT rev FROM calls WHERE run_id IN chosen",
-    "messages": "SELECT rev FROM messages WHERE session_id IN busy AND (run_id IN chosen OR run_id IS NULL)",
+    "calls": "SELECT rev FROM calls WHERE run_id IN chosen AND +rev > 0",
+    "messages": "SELECT rev FROM messages WHERE session_id IN busy AND +rev > 0"
+    " AND (run_id IN chosen OR run_id IS NULL)",
     "alerts": "SELECT rev FROM alerts WHERE end_ts IS NULL AND session_id IN (SELECT id FROM shown)",
 }
 

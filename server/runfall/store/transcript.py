@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 from runfall.model import Call, Message
 from runfall.store import queries
-from runfall.store.queries import FAMILY, Key, select
+from runfall.store.queries import SUBTREE, Key, select
 
 Direction = Literal["next", "previous", "failure"]
 
-_FAILED = "'error' IN (json_extract(row, '$.status'), json_extract(row, '$.background.status'))"
+_FAILED = "'error' IN (status, background_status)"
 
 
 class Page(NamedTuple):
@@ -57,8 +57,8 @@ def key_of(message: Message) -> Key:
 def run_start(db: sqlite3.Connection, session_id: str, run_id: str) -> Key | None:
     """Returns the key of a run's first message."""
     query = """
-        SELECT position, id FROM messages WHERE session_id = ? AND run_id = ? AND +rev > 0
-        ORDER BY position, id LIMIT 1
+        SELECT place, id FROM messages WHERE session_id = ? AND run_id = ? AND +rev > 0
+        ORDER BY place, id LIMIT 1
     """
     found = db.execute(query, (session_id, run_id)).fetchone()
     return Key(*found) if found else None
@@ -83,9 +83,8 @@ def removed_messages(db: sqlite3.Connection, session_id: str, since: int) -> lis
 def subagent_calls(db: sqlite3.Connection, session_id: str) -> list[Call]:
     """Returns the calls that deal with subagents, in the session and in its subagents at any depth."""
     where = f"""
-        run_id IN ({FAMILY} SELECT runs.id FROM family CROSS JOIN runs ON runs.session_id = family.id)
-        AND +rev > 0
-        AND (json_extract(row, '$.family') = 'subagent' OR json_extract(row, '$.child_session_id') NOTNULL)
+        run_id IN ({SUBTREE} SELECT runs.id FROM subtree CROSS JOIN runs ON runs.session_id = subtree.id)
+        AND family = 'subagent'
     """
     return select(db, Call, where, {"session": session_id})
 
@@ -95,8 +94,8 @@ def neighbour(db: sqlite3.Connection, session_id: str, call: Call | None, to: Di
     beyond, order = ("<", "DESC") if to == "previous" else (">", "ASC")
     where = f"""
         run_id IN (SELECT id FROM runs WHERE session_id = :session) AND +rev > 0
-        AND {_FAILED if to == "failure" else 1} AND {f"(position, id) {beyond} (:order, :id)" if call else 1}
-        ORDER BY position {order}, id {order} LIMIT 1
+        AND {_FAILED if to == "failure" else 1} AND {f"(place, id) {beyond} (:order, :id)" if call else 1}
+        ORDER BY place {order}, id {order} LIMIT 1
     """
     start = Key(call.index, call.id)._asdict() if call else {}
     found = select(db, Call, where, {"session": session_id, **start})

@@ -1,15 +1,19 @@
 """Writes changes inside one transaction, giving each changed row the next `rev`."""
 
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import count
 
 import msgspec
 
 from runfall.ids import session_of
-from runfall.model import KINDS, Alert, Call, Run, Session
-from runfall.store import bodies
+from runfall.model import KINDS, Alert, Call, Kind, Run, Session
+from runfall.store import bodies, queries
+from runfall.store.loader import ITEM_TABLES
 from runfall.store.rows import id_range
-from runfall.timeline.records import Changes, Gone, MessageChange
+from runfall.timeline.changes import CallChange, Changes, MessageChange, Tombstone
+from runfall.timeline.items import CallItem, Copyable, Item, Request, Text, TurnEnd
+from runfall.timeline.session import SessionState
 
 _PROSE = ("user", "assistant")  # kept as plain text, for search
 _json = msgspec.json.Encoder().encode
@@ -21,13 +25,12 @@ Columns = tuple[object, ...]
 sqlite3.register_adapter(type(None), lambda _: None)
 sqlite3.register_adapter(bytes, bytes)
 
-_PUT_CALL = "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-_PUT_MESSAGE = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _PUT_MESSAGE_KEEPING_BODY = """
-    INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, NULL)
-    ON CONFLICT (id) DO UPDATE SET rev = excluded.rev, run_id = excluded.run_id, position = excluded.position,
-        ts = excluded.ts, tool_name = excluded.tool_name, parent_position = excluded.parent_position,
-        news = excluded.news
+    INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, NULL)
+    ON CONFLICT (id) DO UPDATE SET rev = excluded.rev, run_id = excluded.run_id, place = excluded.place,
+        role = excluded.role, ts = excluded.ts, tool_name = excluded.tool_name,
+        parent_place = excluded.parent_place, live = excluded.live,
+        version = coalesce(excluded.version, version), item = coalesce(excluded.item, item)
 """
 
 
@@ -41,72 +44,46 @@ class Writer:
         self.rev += 1
         return self.rev
 
-    def _unshown_rev(self, table: str) -> int:
-        """Below every cursor: there is no row to send."""
-        (lowest,) = self.db.execute(f"SELECT min(rev) FROM {table}").fetchone()
-        return int(min(lowest or 0, 0)) - 1
-
     def changes(self, changes: Changes) -> None:
-        db = self.db
-        for gone in changes.gone:
-            self.remove(gone)
+        for tombstone in changes.tombstones:
+            self.tombstone(tombstone)
         for session_id in changes.relinked:
             self.send_again(session_id)
-        for session, changed in changes.sessions.items():
-            facts = _pack(session.facts)
-            if session.row and changed:
-                self.session(session.row, facts)
-            elif session.row:
-                db.execute("UPDATE sessions SET facts = ? WHERE id = ?", (facts, session.id))
+        for message_id in changes.deleted_messages:
+            self.delete("messages", message_id)
+        for item in changes.deleted.values():
+            table = ITEM_TABLES[type(item)].name if isinstance(item, Copyable) else "session_items"
+            self.db.execute(f"DELETE FROM {table} WHERE id = ?", (item.id,))
+        self._put("forgotten", [(session_id, *each) for session_id, each in changes.forgotten.items()])
+
+        for session, has_new_row in changes.sessions.items():
+            self._session_state(session, has_new_row)
+        for run in changes.runs.values():
+            if run.row:
+                self.run(run.row, run.live)
             else:
-                known = (session.id, session.facts.agent, session.facts.native_id, session.parent_id, facts)
-                sql = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, NULL, ?, 'idle', 0, NULL, ?)"
-                db.execute(sql, (self._unshown_rev("sessions"), *known))
-        self._runs(changes)
-        self._calls(changes)
-        self.messages(changes.messages.values())
+                self.delete("runs", run.id)
+        self._calls(changes.calls.values())
+        self.messages(changes.messages.values(), changes.items)
+        self._items(changes)
         for alert in changes.alerts.values():
             self.alert(alert)
-        self._execute_each("INSERT OR IGNORE INTO tokens VALUES (?, ?)", changes.tokens)
 
-    def _runs(self, changes: Changes) -> None:
-        for run, changed in changes.runs.items():
-            facts = _pack(run.facts)
-            if run.row and changed:
-                self.run(run.row, run.news, facts)
-            elif run.row:
-                self.db.execute("UPDATE runs SET facts = ? WHERE id = ?", (facts, run.id))
-            else:  # a fork finds the run that it shares by the time of its prompt
-                ts = run.facts.prompt_ts
-                sql = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, 0, 'ok', ?, ?, 0, 0, NULL, ?)"
-                self.db.execute(sql, (self._unshown_rev("runs"), run.id, session_of(run.id), ts, ts, facts))
-        turns = [(session_of(turn.id), turn.id, _pack(turn)) for turn in changes.turns.values()]
-        self._execute_each("INSERT OR REPLACE INTO turns VALUES (?, ?, ?)", turns)
+    def session(self, row: Session, facts: bytes | None = None, needs_sweep: bool = False) -> None:
+        names = (
+            row.id,
+            row.agent,
+            row.native_id,
+            row.parent_session_id,
+            row.key,
+            row.host,
+            row.cwd,
+            row.title,
+        )
+        state = (row.state, row.last_ts, _json(row).decode(), facts, needs_sweep)
+        self._put("sessions", [(self.next_rev(), *names, *state)])
 
-    def _calls(self, changes: Changes) -> None:
-        rows, facts = [], []
-        for call, changed in changes.calls.items():
-            if call.row and changed:
-                rows.append(self._call_columns(call.row, call.news, call.likeness, _pack(call.facts)))
-            else:
-                facts.append((_pack(call.facts), call.id))
-        self._execute_each(_PUT_CALL, rows)
-        self._execute_each("UPDATE calls SET facts = ? WHERE id = ?", facts)
-
-    def _call_columns(self, row: Call, news: bool, likeness: str | None, facts: bytes | None) -> Columns:
-        columns = (row.id, row.session_id, row.run_id, row.index, likeness, int(news))
-        return self.next_rev(), *columns, _json(row).decode(), facts
-
-    def _execute_each(self, sql: str, rows: Collection[Columns]) -> None:
-        if rows:  # even with none, a statement lets another thread take the interpreter
-            self.db.executemany(sql, rows)
-
-    def session(self, row: Session, facts: bytes | None = None) -> None:
-        columns = (row.id, row.agent, row.native_id, row.key, row.parent_session_id, row.state, row.last_ts)
-        sql = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self.db.execute(sql, (self.next_rev(), *columns, _json(row).decode(), facts))
-
-    def run(self, row: Run, news: bool, facts: bytes | None = None) -> None:
+    def run(self, row: Run, live: bool) -> None:
         columns = (
             row.id,
             row.session_id,
@@ -115,62 +92,175 @@ class Writer:
             row.start_ts,
             row.end_ts,
             row.call_count,
-            news,
+            live,
         )
-        sql = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self.db.execute(sql, (self.next_rev(), *columns, _json(row).decode(), facts))
+        self._put("runs", [(self.next_rev(), *columns, _json(row).decode())])
 
-    def call(self, row: Call, news: bool, likeness: str | None = None, facts: bytes | None = None) -> None:
-        self.db.execute(_PUT_CALL, self._call_columns(row, news, likeness, facts))
+    def call(self, row: Call, live: bool) -> None:
+        """Writes a call that has no item here."""
+        where = (row.id, row.session_id, row.run_id, row.index, None, None)
+        self._put("calls", [(self.next_rev(), *where, *_shown_columns(row, None, live), None)])
 
     def alert(self, row: Alert) -> None:
-        sql = "INSERT OR REPLACE INTO alerts VALUES (?, ?, ?, ?, ?)"
-        self.db.execute(sql, (self.next_rev(), row.id, row.session_id, row.end_ts, _json(row).decode()))
+        columns = (row.id, row.session_id, row.start_ts, row.end_ts, _json(row).decode())
+        self._put("alerts", [(self.next_rev(), *columns)])
 
-    def messages(self, changes: Iterable[MessageChange]) -> None:
+    def messages(self, changes: Iterable[MessageChange], items: Mapping[str, Item]) -> None:
         ordered = sorted(changes, key=lambda change: change.row.index)
-        contents: dict[str, dict[str, bytes]] = {}
-        for change in ordered:
-            row, body = change.row, change.body
-            if body and row.role not in _PROSE:
-                contents.setdefault(row.session_id, {})[row.id] = body.content
-        slices = {session_id: bodies.pack(self.db, session_id, each) for session_id, each in contents.items()}
+        slices = self._replace_bodies(ordered)
+        hidden_revs = self._hidden_revs("messages")
         with_body: list[Columns] = []
-        without = []
+        without: list[Columns] = []
         for change in ordered:
-            row, body = change.row, change.body
-            columns = (self.next_rev(), row.id, row.session_id, row.run_id, row.index, row.role, row.ts)
-            links = (row.call_id, row.tool_name, row.parent_message_index, int(change.news))
+            row, body, item = change.row, change.body, items.get(change.row.id)
+            columns = (
+                next(hidden_revs) if change.hidden else self.next_rev(),
+                *(row.id, row.session_id, row.run_id, row.index, row.role, row.ts),
+                *(row.call_id, row.tool_name, row.parent_message_index, int(change.live)),
+                *((item.version, _pack(item)) if item else (None, None)),
+            )
             if body is None:
-                without.append((*columns, *links))
+                without.append(columns)
             elif row.role in _PROSE:
-                with_body.append((*columns, *links, None, None, None, body.content.decode()))
+                with_body.append((*columns, None, None, None, body.content.decode()))
             else:
-                with_body.append((*columns, *links, *slices[row.session_id][row.id], body.words))
-        self._execute_each(_PUT_MESSAGE, with_body)
+                with_body.append((*columns, *slices[row.id], body.words))
+        self._put("messages", with_body)
         self._execute_each(_PUT_MESSAGE_KEEPING_BODY, without)
 
-    def remove(self, gone: Gone) -> None:
-        """Leaves a tombstone, unless the row never got here. A row that comes back outranks it."""
-        if self.db.execute(f"DELETE FROM {gone.kind} WHERE id = ?", (gone.id,)).rowcount:
-            tombstone = (self.next_rev(), gone.kind, gone.id, gone.agent, " ".join(gone.lineage), self.now)
-            self.db.execute("INSERT OR REPLACE INTO removals VALUES (?, ?, ?, ?, ?, ?)", tombstone)
+    def tombstone(self, gone: Tombstone) -> None:
+        """Call this before the row is deleted or hidden. A row that comes back outranks its tombstone."""
+        if self.db.execute(f"SELECT 1 FROM {gone.kind} WHERE id = ? AND +rev > 0", (gone.id,)).fetchone():
+            columns = (gone.kind, gone.id, gone.agent, " ".join(gone.lineage), self.now)
+            self._put("removals", [(self.next_rev(), *columns)])
+
+    def delete(self, kind: Kind, row_id: str) -> None:
+        if kind == "messages":
+            bodies.release(self.db, [row_id])
+        self.db.execute(f"DELETE FROM {kind} WHERE id = ?", (row_id,))
 
     def send_again(self, session_id: str) -> None:
         """Put a subagent's rows past every cursor: those who watch its new parent have not had them."""
-        for member in self.family(session_id):
+        for member in self.subtree(session_id):
             for table in KINDS:
                 sql = f"SELECT rev FROM {table} WHERE id BETWEEN ? AND ? AND +rev > 0 ORDER BY rev"
-                moves = [
-                    (self.next_rev(), rev) for (rev,) in self.db.execute(sql, id_range(member)).fetchall()
-                ]
-                self.db.executemany(f"UPDATE {table} SET rev = ? WHERE rev = ?", moves)
+                revs = self.db.execute(sql, id_range(member)).fetchall()
+                moves = [(self.next_rev(), rev) for (rev,) in revs]
+                self._execute_each(f"UPDATE {table} SET rev = ? WHERE rev = ?", moves)
 
-    def family(self, session_id: str) -> list[str]:
+    def name_own_sessions(self, host: str | None) -> None:
+        """Sets `host` on the sessions that were read here and stored under another name, or none."""
+        for row in queries.select(
+            self.db, Session, "facts IS NOT NULL AND host IS NOT :host", {"host": host}
+        ):
+            text = _json(msgspec.structs.replace(row, host=host, rev=0)).decode()
+            sql = "UPDATE sessions SET rev = ?, host = ?, row = ? WHERE id = ?"
+            self.db.execute(sql, (self.next_rev(), host, text, row.id))
+
+    def subtree(self, session_id: str) -> list[str]:
         """A session and all below it."""
-        sql = """
-            WITH RECURSIVE family (id) AS (
-                VALUES (?) UNION SELECT sessions.id FROM family CROSS JOIN sessions ON parent_id = family.id
-            ) SELECT id FROM family
-        """
-        return [member for (member,) in self.db.execute(sql, (session_id,))]
+        found = self.db.execute(f"{queries.SUBTREE} SELECT id FROM subtree", {"session": session_id})
+        return [member for (member,) in found]
+
+    def _session_state(self, session: SessionState, has_new_row: bool) -> None:
+        facts = session.facts
+        stored = (_pack(facts), bool(facts.reread and facts.reread.ranges))
+        if session.row is None:
+            names = (session.id, facts.agent, facts.native_id, session.parent_id, None, None, None, None)
+            self._put("sessions", [(next(self._hidden_revs("sessions")), *names, "idle", 0, None, *stored)])
+        elif has_new_row:
+            self.session(session.row, *stored)
+        else:
+            self.db.execute(
+                "UPDATE sessions SET facts = ?, needs_sweep = ? WHERE id = ?", (*stored, session.id)
+            )
+
+    def _calls(self, changes: Iterable[CallChange]) -> None:
+        hidden_revs, rows = self._hidden_revs("calls"), []
+        for change in changes:
+            item, row = change.item, change.row
+            rev = self.next_rev() if row else next(hidden_revs)
+            where = (item.id, session_of(item.id), change.run_id, item.place, item.version, item.task)
+            shown = _shown_columns(row, change.signature_key, change.live) if row else (None,) * 11
+            rows.append((rev, *where, *shown, _pack(item)))
+        self._put("calls", rows)
+
+    def _items(self, changes: Changes) -> None:
+        """Writes the items that did not go with a changed row."""
+        calls: list[Columns] = []
+        texts: list[Columns] = []
+        ends: list[Columns] = []
+        requests: list[Columns] = []
+        others: list[Columns] = []
+        for item in changes.items.values():
+            match item:
+                case CallItem() if item.id not in changes.calls:
+                    calls.append((item.version, item.task, _pack(item), item.id))
+                case Text() if item.id not in changes.messages:
+                    texts.append((item.version, _pack(item), item.id))
+                case CallItem() | Text():
+                    pass
+                case TurnEnd():
+                    is_copy = item.id in changes.copies
+                    ends.append(
+                        (item.id, session_of(item.id), item.place, is_copy, item.version, _pack(item))
+                    )
+                case Request():
+                    requests.append(_request_columns(item, item.id in changes.copies))
+                case _:
+                    others.append((item.id, item.link_key, _pack(item)))
+        self._execute_each("UPDATE calls SET version = ?, task = ?, item = ? WHERE id = ?", calls)
+        self._execute_each("UPDATE messages SET version = ?, item = ? WHERE id = ?", texts)
+        self._put("turn_ends", ends)
+        self._put("requests", requests)
+        self._put("session_items", others)
+
+    def _replace_bodies(self, changes: list[MessageChange]) -> dict[str, bodies.Slice]:
+        """Frees the bodies that are replaced, and packs the new ones. Returns where each is, by message."""
+        if replaced := [change.row.id for change in changes if change.body]:
+            bodies.release(self.db, replaced)
+        contents: dict[str, dict[str, bytes]] = {}
+        for change in changes:
+            if change.body and change.row.role not in _PROSE:
+                contents.setdefault(change.row.session_id, {})[change.row.id] = change.body.content
+        slices: dict[str, bodies.Slice] = {}
+        for session_id, each in contents.items():
+            slices |= bodies.pack(self.db, session_id, each)
+        return slices
+
+    def _hidden_revs(self, table: str) -> Iterator[int]:
+        """Unused revs below every cursor."""
+        (lowest,) = self.db.execute(f"SELECT min(rev) FROM {table}").fetchone()
+        yield from count(min(lowest or 0, 0) - 1, -1)
+
+    def _put(self, table: str, rows: list[Columns]) -> None:
+        if rows:
+            self.db.executemany(
+                f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows
+            )
+
+    def _execute_each(self, sql: str, rows: Collection[Columns]) -> None:
+        if rows:  # even with none, a statement lets another thread take the interpreter
+            self.db.executemany(sql, rows)
+
+
+def _shown_columns(row: Call, signature_key: str | None, live: bool) -> Columns:
+    background = (row.background.status, row.background.end_ts) if row.background else (None, None)
+    times = (row.start_ts, row.exec_ts, row.end_ts)
+    return (
+        row.name,
+        row.family,
+        row.status,
+        *times,
+        *background,
+        signature_key,
+        int(live),
+        _json(row).decode(),
+    )
+
+
+def _request_columns(item: Request, is_copy: bool) -> Columns:
+    tokens = item.tokens
+    counts = (tokens.input, tokens.output, tokens.cache_read, tokens.cache_write)
+    cost = tokens.nanodollars if tokens.priced else None
+    return item.id, item.place, int(is_copy), item.version, item.ts, item.model, *counts, cost

@@ -5,7 +5,7 @@ from zlib import crc32
 
 import msgspec
 
-from runfall.timeline.facts import Fingerprint
+from runfall.timeline.items import Fingerprint
 
 BODY_LIMIT = 1_000_000
 NAME_CHARS = 1000
@@ -44,10 +44,6 @@ def _with_strings_cut(value: Any, limit: int) -> Any:
 
 def fingerprint(content: bytes) -> Fingerprint:
     return Fingerprint(len(content), crc32(content))
-
-
-def is_fuller(new: Fingerprint | None, old: Fingerprint | None) -> bool:
-    return new is not None and (old is None or new.size > old.size)
 
 
 def name(text: str) -> str:

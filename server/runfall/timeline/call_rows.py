@@ -1,4 +1,4 @@
-"""A call's facts become its row and its two messages."""
+"""Derives a call's row and its two messages."""
 
 from statistics import median
 
@@ -6,10 +6,11 @@ from runfall import ids
 from runfall.events import Timing
 from runfall.model import Background, Call, CallStatus, Message, Run
 from runfall.timeline import links, tools
+from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence, task_end
-from runfall.timeline.facts import Ask, CallFacts, Ending
-from runfall.timeline.records import CallRecord, Moment, RunRecord, Sample, SessionRecord
-from runfall.timeline.workspace import Workspace
+from runfall.timeline.items import CallItem, CallResult, CallStart, TaskEnd
+from runfall.timeline.run import RunState
+from runfall.timeline.session import SessionState
 
 UNKNOWN_TOOL = "unknown"
 SAMPLES_NEEDED = 3
@@ -19,105 +20,108 @@ _ALWAYS_QUICK = ("read", "write", "search")
 
 
 def derive(
-    space: Workspace,
-    session: SessionRecord,
-    run: RunRecord,
-    call: CallRecord,
-    evidence: Evidence,
-    over_at: Moment,
+    cache: SessionCache, session: SessionState, run: RunState, call: CallItem, evidence: Evidence
 ) -> Call:
-    """`over_at` is the last time that a turn of this run certainly ended."""
-    facts, first, ask, answer = call.facts, call.facts.first, call.facts.ask, call.facts.answer
-    name = ask.name if ask else (answer and answer.name) or UNKNOWN_TOOL
-    tool = ask or tools.describe(space.agents.get(session.facts.agent), name, None, None, None)
-    end_ts = max(answer.ts, first.ts) if answer else None
-    exec_ts = max(ask.ts, min(ask.exec_ts, end_ts or ask.exec_ts)) if ask and ask.exec_ts else None
-    child = links.child_of(space, session, call.id) if session.facts.spawns else None
-    child = child if child and child.row and call.id in child.facts.launchers else None
+    first, start, result = call.first, call.start, call.result
+    name = start.name if start else (result and result.name) or UNKNOWN_TOOL
+    tool = start or tools.describe(cache.agents.get(session.facts.agent), name, None, None, None)
+    end_ts = max(result.ts, first.ts) if result else None
+    exec_ts = max(start.ts, min(start.exec_ts, end_ts or start.exec_ts)) if start and start.exec_ts else None
+    spawn = session.spawn(call.id)
+    child = links.child_of(cache, session, call.id) if spawn else None
     return Call(
         id=call.id,
-        native_id=facts.native_id,
+        native_id=first.native_id or (result and result.native_id) or call.key,
         session_id=session.id,
         run_id=run.id,
         index=first.place,
         name=name,
-        family="subagent" if call.id in session.facts.spawns else tool.family,
+        family="subagent" if spawn else tool.family,
         mcp_server=tool.mcp_server,
-        summary=ask.summary if ask else "",
-        status=_status(facts, evidence, over_at),
-        exit_code=answer.exit_code if answer else None,
+        summary=start.summary if start else "",
+        status=result.status if result else _unanswered_status(cache, session, run, call, evidence),
+        exit_code=result.exit_code if result else None,
         start_ts=first.ts,
         exec_ts=exec_ts,
         end_ts=end_ts,
-        approximate=not ask or Timing.INFERRED in (ask.timing, answer and answer.timing),
-        background=_background(space, facts, child, evidence),
-        parent_call_id=session.id + ask.parent_id if ask and ask.parent_id else None,
+        approximate=not start or Timing.INFERRED in (start.timing, result and result.timing),
+        background=_background(cache, call, child, evidence) if call.task else None,
+        parent_call_id=session.id + start.parent_suffix if start and start.parent_suffix else None,
         child_session_id=child.id if child else None,
     )
 
 
-def _status(facts: CallFacts, evidence: Evidence, over_at: Moment) -> CallStatus:
-    if facts.answer:
-        return facts.answer.status
-    ask = facts.first
-    is_left_behind = ask.place < evidence.superseded_before or (ask.ts, ask.place) <= over_at
-    is_over = is_left_behind or evidence.ending_after(ask.ts)
-    return "interrupted" if facts.abandoned or is_over else "open"
+def _unanswered_status(
+    cache: SessionCache, session: SessionState, run: RunState, call: CallItem, evidence: Evidence
+) -> CallStatus:
+    is_over = (
+        ids.abandonment_id(call.id) in session.items
+        or call.place < evidence.superseded_before
+        or call.place <= cache.contents(session, run).index.last_certain_end[0]
+        or evidence.ending_between(min(call.first.ts, session.facts.heard_ts))
+    )
+    return "interrupted" if is_over else "open"
 
 
 def _background(
-    space: Workspace, facts: CallFacts, child: SessionRecord | None, evidence: Evidence
-) -> Background | None:
-    answer = facts.answer
-    if answer is None or answer.task is None:
-        return None
-    told = task_end(evidence.lineage, answer.task)
-    run = _child_run(space, child, facts.first.ts) if child else None
-    if run and (work := run.row) and (told is None or _knows_better(run, work, told)):
-        end_ts = None if work.status == "open" else max(work.end_ts, answer.ts)
+    cache: SessionCache, call: CallItem, child: SessionState | None, evidence: Evidence
+) -> Background:
+    assert call.result is not None
+    assert call.task is not None
+    launched_ts, told = call.result.ts, task_end(evidence.lineage, call.task)
+    run = _child_run(cache, child, call.first.ts) if child else None
+    if child and run and (work := run.row) and (told is None or _knows_better(cache, child, run, work, told)):
+        end_ts = None if work.status == "open" else max(work.end_ts, launched_ts)
         return Background(status=work.status, end_ts=end_ts)
     if told:
-        return Background(status=told.status, end_ts=max(told.ts, answer.ts))
-    return Background(status="interrupted" if evidence.gone_ts >= answer.ts else "open", end_ts=None)
+        return Background(status=told.status, end_ts=max(told.ts, launched_ts))
+    return Background(status="interrupted" if evidence.died_since(launched_ts) else "open", end_ts=None)
 
 
-def _knows_better(run: RunRecord, work: Run, told: Ending) -> bool:
+def _knows_better(cache: SessionCache, child: SessionState, run: RunState, work: Run, told: TaskEnd) -> bool:
     """A subagent may work on after its end was told, and a parent may hear of its end long after."""
-    return work.end_ts > told.ts or work.end_ts <= run.over_at[0] < told.ts - TELLING_MS
+    if work.end_ts > told.ts:
+        return True
+    if work.end_ts >= told.ts - TELLING_MS:
+        return False
+    return work.end_ts <= cache.contents(child, run).index.last_certain_end[1] < told.ts - TELLING_MS
 
 
-def _child_run(space: Workspace, child: SessionRecord, asked_ts: int) -> RunRecord | None:
+def _child_run(cache: SessionCache, child: SessionState, asked_ts: int) -> RunState | None:
     """The run that this call started: a subagent can be given more work later."""
     runs = child.run_order
-    later = (run_id for run_id in runs if child.turns_by_id[run_id].ts >= asked_ts - CHILD_LEAD_MS)
-    return space.run(child, next(later, runs[-1])) if runs else None
+    later = (run_id for run_id in runs if child.turn(run_id).ts >= asked_ts - CHILD_LEAD_MS)
+    return cache.run(child, next(later, runs[-1])) if runs else None
 
 
 def is_unfinished(row: Call) -> bool:
     return row.status == "open" or (row.background is not None and row.background.status == "open")
 
 
-def likeness(session: SessionRecord, ask: Ask | None) -> str | None:
+def signature_key(session: SessionState, start: CallStart | None) -> str | None:
     """Equal for the same call in the same project, where it can take long enough to matter."""
-    if ask is None or ask.family in _ALWAYS_QUICK or ask.asks_person:
+    if start is None or start.family in _ALWAYS_QUICK or start.asks_person:
         return None
-    return ids.suffix(session.facts.cwd or session.id, ask.signature)
+    return ids.suffix(session.details.get("cwd") or session.id, start.signature)
 
 
-def sample(row: Call) -> Sample | None:
+def duration_ms(row: Call) -> int | None:
+    """How long a call ran, if that says how long the same call usually takes."""
     if row.end_ts is None or row.status not in ("ok", "error") or row.background:
         return None
-    return Sample(row.id, row.start_ts, row.end_ts - (row.exec_ts or row.start_ts))
+    return row.end_ts - (row.exec_ts or row.start_ts)
 
 
-def usual_ms(space: Workspace, row: Call, alike: str) -> int | None:
-    unstored = (sample(each.row) for each in space.step.changes.calls if each.likeness == alike and each.row)
-    samples = {each.call_id: each for each in (*space.past.samples(alike), *unstored) if each}
-    durations = [each.duration_ms for each in samples.values() if each.start_ts < row.start_ts]
+def usual_ms(cache: SessionCache, row: Call, key: str) -> int | None:
+    samples = {call_id: (start_ts, ms) for call_id, start_ts, ms in cache.loader.durations(key)}
+    for each in cache.step.changes.calls.values():
+        if each.signature_key == key and each.row and (ms := duration_ms(each.row)) is not None:
+            samples[each.row.id] = each.row.start_ts, ms
+    durations = [ms for start_ts, ms in samples.values() if start_ts < row.start_ts]
     return round(median(durations)) if len(durations) >= SAMPLES_NEEDED else None
 
 
-def input_message(row: Call, ask: Ask) -> Message:
+def input_message(row: Call, start: CallStart) -> Message:
     return Message(
         id=ids.input_id(row.id),
         session_id=row.session_id,
@@ -127,16 +131,16 @@ def input_message(row: Call, ask: Ask) -> Message:
         ts=row.start_ts,
         call_id=row.id,
         tool_name=row.name,
-        parent_message_index=ask.reply_place,
+        parent_message_index=start.reply_place,
     )
 
 
-def result_message(row: Call, place: int, has_input: bool) -> Message:
+def result_message(row: Call, result: CallResult, has_input: bool) -> Message:
     return Message(
         id=ids.result_id(row.id),
         session_id=row.session_id,
         run_id=row.run_id,
-        index=max(place, row.index + has_input),
+        index=max(result.place, row.index + has_input),
         role="tool_result",
         ts=row.end_ts or row.start_ts,
         call_id=row.id,

@@ -3,52 +3,59 @@
 from dataclasses import dataclass
 
 from runfall import ids
-from runfall.timeline.facts import Ending
-from runfall.timeline.records import SessionRecord
-from runfall.timeline.workspace import Workspace
+from runfall.timeline.cache import SessionCache
+from runfall.timeline.items import TaskEnd
+from runfall.timeline.session import Ending, SessionState
+from runfall.timeline.sorted_list import FOREVER
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    lineage: list[SessionRecord]
-    gone_ts: int  # its process, or one above it, was found dead
-    releases: list[Ending]  # the parent had its answer
+    lineage: list[SessionState]
+    releases: list[Ending]  # a parent had its answer
+    deaths: list[Ending]  # its process, or one above it, was found dead
     superseded_before: int  # the place of the last turn in which the model has spoken
     alive: bool
 
     @classmethod
-    def gather(cls, space: Workspace, session: SessionRecord) -> "Evidence":
-        lineage = space.lineage(session)
+    def gather(cls, cache: SessionCache, session: SessionState) -> "Evidence":
+        lineage = cache.lineage(session)
         # A process at rest says nothing of a subagent that an earlier process left behind.
-        vouchers = (each for each in lineage[1:] if each.facts.process.state in ("busy", "waiting"))
-        releases = (_release(space, call_id) for call_id in session.facts.launchers)
+        vouchers = (each for each in lineage[1:] if each.process.state in ("busy", "waiting"))
+        releases = (_release(cache, call_id) for call_id in session.facts.launchers)
         return cls(
             lineage=lineage,
-            gone_ts=max(each.facts.gone_ts for each in lineage),
-            releases=[release for release in releases if release],
-            superseded_before=session.turn_at(session.facts.spoke_place).place,
-            alive=any(each.id in space.alive for each in (session, *vouchers)),
+            releases=sorted(filter(None, releases)),
+            deaths=sorted(Ending(ts, "interrupted") for each in lineage for ts in each.process.deaths),
+            superseded_before=session.turns[session.index_at(session.facts.activity.spoke_place)].place,
+            alive=any(each.id in cache.alive for each in (session, *vouchers)),
         )
 
-    def ending_after(self, ts: int) -> Ending | None:
-        """The first word from outside that work begun at `ts` is over."""
-        later = [release for release in self.releases if release.ts >= ts]
-        if later:
-            return min(later, key=lambda release: release.ts)
-        return Ending(self.gone_ts, "interrupted") if self.gone_ts >= ts else None
+    @property
+    def endings(self) -> list[Ending]:
+        return self.releases + self.deaths
+
+    def ending_between(self, first_ts: int, before_ts: int = FOREVER) -> Ending | None:
+        """Word from outside that work begun by `first_ts` is over. A release outranks a death."""
+        return next((each for each in self.endings if first_ts <= each.ts < before_ts), None)
+
+    def died_since(self, ts: int) -> bool:
+        return bool(self.deaths) and self.deaths[-1].ts >= ts
 
 
-def task_end(lineage: list[SessionRecord], task: str) -> Ending | None:
-    """The end of background work may be told to any session above the one that began it."""
-    return next(filter(None, (each.facts.task_ends.get(task) for each in lineage)), None)
+def task_end(lineage: list[SessionState], task: str) -> TaskEnd | None:
+    """The end of background work may be told to a session above, unless that has a task of the same name."""
+    told = (each for each in lineage if each is lineage[0] or task not in each.launches)
+    return next(filter(None, (each.task_end(task) for each in told)), None)
 
 
-def _release(space: Workspace, call_id: str) -> Ending | None:
-    parent = space.session(ids.session_of(call_id))
-    found = parent and space.find_call(parent, call_id)
-    answer = found[1].facts.answer if found else None
-    if parent is None or answer is None:
+def _release(cache: SessionCache, call_id: str) -> Ending | None:
+    parent = cache.session(ids.session_of(call_id))
+    call = cache.find_call(parent, call_id) if parent else None
+    if parent is None or call is None or call.result is None:
         return None
-    if answer.task:
-        return task_end(space.lineage(parent), answer.task)
-    return Ending(answer.ts, answer.status if answer.status in ("ok", "error") else "interrupted")
+    result = call.result
+    if result.task:
+        end = task_end(cache.lineage(parent), result.task)
+        return Ending(end.ts, end.status) if end else None
+    return Ending(result.ts, "interrupted" if result.status == "denied" else result.status)

@@ -1,149 +1,133 @@
-"""History that a fork copied counts once.
+"""Makes history that a fork copied count once.
 
-Every session folds all that it reads. Then, of the sessions that know a thing, the one with the best claim
-keeps it, and the others only note that they have seen it. So the order of reading does not matter.
+Every session keeps all the items that it has read. Sessions that share history form a group, ranked by their
+claim to it, and an item is hidden as a copy while a better-ranked member has it too. So the order of reading
+does not matter, and a fork shows the shared history again when its origin is removed.
 """
 
-from functools import cmp_to_key
+from collections.abc import Iterable, Iterator, Mapping
+from typing import get_args
 
 from runfall import ids
-from runfall.timeline import links
-from runfall.timeline.facts import Spend, Text
-from runfall.timeline.records import CallRecord, RunRecord, SessionRecord
-from runfall.timeline.turns import turns_of
-from runfall.timeline.workspace import PRELUDE, Workspace
+from runfall.timeline import placement
+from runfall.timeline.cache import SessionCache
+from runfall.timeline.items import Copyable, Request
+from runfall.timeline.session import PRELUDE, SessionState
+from runfall.timeline.sorted_list import FOREVER
 
-Member = tuple[SessionRecord, RunRecord]
-
-
-def share_out(space: Workspace) -> None:
-    _find_kin(space)
-    for session in [each for each in space.step.sessions.values() if each.facts.kin]:
-        kin = [other for other in map(space.session, session.facts.kin) if other]
-        for other in kin:
-            _update_claim(space, session, other)
-        for run in list(space.step.runs.get(session.id, {}).values()):
-            twins = [(other, twin) for other in kin for twin in _twins(space, session, run, other)]
-            if twins:
-                _share(space, [(session, run), *twins])
+Suffixes = Mapping[str, type[Copyable]]
 
 
-def _find_kin(space: Workspace) -> None:
-    """Two sessions are kin if they have the same prompt: its key, its time and its text."""
-    prompts: dict[tuple[int, str], list[str]] = {}
-    for turn in space.step.prompts:
-        prompts.setdefault((turn.ts, ids.suffix_of(turn.id)), []).append(turn.id)
-    for (ts, suffix), unstored in prompts.items():
-        stored = (run_id for run_id in space.past.runs_started_at(ts) if run_id.endswith(suffix))
-        session_ids = sorted({ids.session_of(run_id) for run_id in (*stored, *unstored)})
-        if len(session_ids) < 2:
-            continue
-        sessions = [each for each in map(space.session, session_ids) if each and not each.parent_id]
-        alike: dict[tuple[str, str], set[str]] = {}
-        for session in sessions:
-            prompt = space.run(session, session.id + suffix).facts.prompt
-            alike.setdefault((session.facts.agent, prompt), set()).update((session.id, *session.facts.kin))
-        for family in alike.values():
-            _make_kin(space, family)
+def dedupe(cache: SessionCache) -> None:
+    step = cache.step
+    for session in dict.fromkeys((*step.prompts, *step.regroup)):
+        if session in step.regroup or _has_new_relative(cache, session):
+            _regroup(cache, session)
+        elif session.facts.fork_group:
+            _set_group(cache, _members(cache, session))
+    for session in [each for each in step.sessions.values() if each.facts.fork_group]:
+        suffixes = {
+            ids.suffix_of(id_): kind for id_, kind in step.placed.items() if id_.startswith(session.id)
+        }
+        if session in step.moved_from:
+            suffixes |= _suffixes(cache, session, [Request], step.moved_from[session])
+        if suffixes:
+            _mark_copies(cache, _members(cache, session), suffixes)
 
 
-def _make_kin(space: Workspace, family: set[str]) -> None:
-    for session in filter(None, map(space.session, sorted(family))):
-        for other_id in sorted(family - {session.id} - session.facts.kin.keys()):
-            session.facts.kin[other_id] = False
-            space.touch(session)
+def _members(cache: SessionCache, session: SessionState) -> list[SessionState]:
+    return [member for member in map(cache.session, session.facts.fork_group) if member]
 
 
-def _update_claim(space: Workspace, session: SessionRecord, other: SessionRecord) -> None:
-    yields = _claim(session, other) > _claim(other, session)
-    if (session.facts.kin[other.id], other.facts.kin.get(session.id)) != (yields, not yields):
-        session.facts.kin[other.id], other.facts.kin[session.id] = yields, not yields
-        space.touch(other)
-        for turn in session.turns:
-            if other.id + ids.suffix_of(turn.id) in other.turns_by_id:
-                space.touch(session, space.run(session, turn.run_id))
+def _has_new_relative(cache: SessionCache, session: SessionState) -> bool:
+    relatives = _sharing_prompts(cache, session, cache.step.prompts[session])
+    return any(each.id not in session.facts.fork_group for each in relatives)
 
 
-def _claim(session: SessionRecord, other: SessionRecord) -> tuple[bool, int, int, str]:
-    """The lower one is the better: not named as a copy, created first, the first to go its own way."""
-    own_turns = (turn for turn in session.turns if other.id + ids.suffix_of(turn.id) not in other.turns_by_id)
-    return (
-        other.id in session.facts.copied_from,
-        session.facts.created_ts or 0,
-        next((turn.ts for turn in own_turns), 0),
-        session.id,
-    )
+def _sharing_prompts(
+    cache: SessionCache, session: SessionState, keys: Iterable[str]
+) -> Iterator[SessionState]:
+    """Subagents that were given the same prompt at once are no forks, so only top-level sessions count."""
+    for link_key in () if session.parent_id else keys:
+        for other, _ in cache.linked(link_key):
+            if other is not session and not other.parent_id and other.facts.agent == session.facts.agent:
+                yield other
 
 
-def _twins(space: Workspace, session: SessionRecord, run: RunRecord, other: SessionRecord) -> list[RunRecord]:
-    """The runs of `other` that may hold the same things. A copy can begin in the middle of a run."""
-    twin_ids = {other.id + PRELUDE}
-    for turn in turns_of(session, run):
-        if twin := other.turns_by_id.get(other.id + ids.suffix_of(turn.id)):
-            twin_ids.add(twin.run_id)
-    if run.id == session.id + PRELUDE:
-        places = [mark.place for mark in run.facts.marks.values()]
-        places += [call.facts.first.place for call in run.calls.values()]
-        twin_ids.update(other.turn_at(place).run_id for place in places)
-    return [space.run(other, run_id) for run_id in sorted(twin_ids)]
+def _regroup(cache: SessionCache, session: SessionState) -> None:
+    """Works out the session's group anew, and the groups of those that have left it."""
+    left = [session, *_members(cache, session)]
+    while left:
+        group = _connected(cache, left[0])
+        left = [each for each in left[1:] if each not in group]
+        left += [each for member in group for each in _members(cache, member) if each not in (*group, *left)]
+        _set_group(cache, group)
 
 
-def _by_claim(one: Member, other: Member) -> int:
-    return 1 if one[0].facts.kin.get(other[0].id) else -1
+def _connected(cache: SessionCache, session: SessionState) -> list[SessionState]:
+    group = [] if session.is_forgotten else [session]
+    searched: set[tuple[str, str]] = set()
+    for member in group:  # it grows meanwhile
+        keys = {turn.link_key for turn in member.turns if turn.link_key} if not member.parent_id else set()
+        relatives = [
+            *filter(None, map(cache.session, sorted(member.origins))),
+            *(fork for fork, _ in cache.linked(member.id)),
+            *_sharing_prompts(
+                cache, member, (key for key in keys if (member.facts.agent, key) not in searched)
+            ),
+        ]
+        searched.update((member.facts.agent, key) for key in keys)
+        group += [each for each in dict.fromkeys(relatives) if each not in group and not each.is_forgotten]
+    return group
 
 
-def _share(space: Workspace, members: list[Member]) -> None:
-    members.sort(key=cmp_to_key(_by_claim))
-    owners: dict[str, Member] = {}
+def _set_group(cache: SessionCache, members: list[SessionState]) -> None:
+    members = _ranked(members)
+    group = [each.id for each in members] if len(members) > 1 else []
+    if all(each.facts.fork_group == group for each in members):
+        return
+    suffixes: dict[str, type[Copyable]] = {}
     for member in members:
-        session, run = member
-        held = [*run.facts.marks, *map(ids.suffix_of, run.calls)]
-        for suffix in held:
-            owner = owners.setdefault(suffix, member)
-            if owner[0] is not session:
-                _hand_over(space, suffix, member, owner)
-        for suffix in run.facts.copied:
-            owners.setdefault(suffix, member)
+        member.facts.fork_group = group
+        cache.touch(member)
+        suffixes |= _suffixes(cache, member, get_args(Copyable), 0)
+    _mark_copies(cache, members, suffixes)
 
 
-def _hand_over(space: Workspace, suffix: str, giver: Member, owner: Member) -> None:
-    (session, run), (owner_session, owner_run) = giver, owner
-    owner_lacks_it = suffix not in owner_run.facts.marks and owner_session.id + suffix not in owner_run.calls
-    if owner_lacks_it:
-        owner_run.facts.copied.remove(suffix)
-        space.touch(owner_session, owner_run)
-    if suffix not in run.facts.copied:
-        run.facts.copied.append(suffix)
-    space.touch(session, run)
-    move = _move_mark if suffix in run.facts.marks else _move_call
-    for message_suffix in move(space, suffix, giver, owner if owner_lacks_it else None):
-        message_id, moved_id = session.id + message_suffix, owner_session.id + message_suffix
-        if owner_lacks_it and (body := space.body(message_id)):
-            space.set_body(moved_id, body)
-        space.remove(session, "messages", message_id)
+def _ranked(members: list[SessionState]) -> list[SessionState]:
+    """A named origin comes before its fork. Otherwise the older comes first, then the first to diverge."""
+    left = sorted(
+        members, key=lambda each: (each.facts.activity.created_ts or 0, [t.ts for t in each.turns], each.id)
+    )
+    ranked = []
+    while left:
+        left_ids = {each.id for each in left}
+        best = next((each for each in left if not each.origins & left_ids), left[0])
+        ranked.append(best)
+        left.remove(best)
+    return ranked
 
 
-def _move_mark(space: Workspace, suffix: str, giver: Member, taker: Member | None) -> list[str]:
-    """Returns the suffixes of the messages that go with it."""
-    mark = giver[1].facts.marks.pop(suffix)
-    if taker:
-        taker[1].facts.marks[suffix] = mark
-    if isinstance(mark, Spend):
-        giver[0].facts.tokens = giver[0].facts.tokens.plus(mark.tokens, -1)
-        if taker:
-            taker[0].facts.tokens = taker[0].facts.tokens.plus(mark.tokens)
-    return [suffix] if isinstance(mark, Text) else []
+def _suffixes(
+    cache: SessionCache, session: SessionState, kinds: Iterable[type[Copyable]], first: int
+) -> dict[str, type[Copyable]]:
+    """Of the session's stored items from the place `first` on. Those of this step are in `step.placed`."""
+    return {
+        ids.suffix_of(each.item.id): kind
+        for kind in kinds
+        for each in cache.loader.items_between(kind, session.id, first, FOREVER)
+    }
 
 
-def _move_call(space: Workspace, suffix: str, giver: Member, taker: Member | None) -> list[str]:
-    session, run = giver
-    call = run.calls.pop(session.id + suffix)
-    space.step.calls.pop(call.id, None)
-    links.unlink(space, session, call.id)
-    space.remove(session, "calls", call.id)
-    if taker:
-        moved = CallRecord(taker[0].id + suffix, call.facts)
-        taker[1].calls[moved.id] = space.step.calls[moved.id] = moved
-    if (spawn := session.facts.spawns.get(call.id)) and spawn.token:
-        space.step.tokens.add(spawn.token)
-    return [ids.input_id(suffix), ids.result_id(suffix)]
+def _mark_copies(cache: SessionCache, members: list[SessionState], suffixes: Suffixes) -> None:
+    seen_in: dict[str, set[str]] = {}  # for each suffix, the runs of better-ranked members that have it
+    for member in members:
+        cache.prefetch(member, ((member.id + suffix, kind) for suffix, kind in suffixes.items()))
+        for suffix, kind in suffixes.items():
+            if found := cache.find(member, member.id + suffix, kind):
+                run, runs = ids.suffix_of(member.run_id_of(found.item)), seen_in.setdefault(suffix, set())
+                # Keys can repeat once two sessions have diverged. A copy can begin in the middle of a run.
+                is_copy = bool(runs) and (run in runs or run == PRELUDE or PRELUDE in runs)
+                runs.add(run)
+                if is_copy != found.is_copy:
+                    placement.replace_copyable(cache, member, found, found.item, is_copy)

@@ -1,202 +1,184 @@
-"""Merges one event into the facts. Every merge gives the same result in any order and when repeated."""
+"""Merges one session's share of a batch into its items, and notes its activity."""
 
-import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from runfall import events, ids
-from runfall.events import place_at
-from runfall.model import PROMPT_CHARS, Role
-from runfall.source import READER_VERSION
-from runfall.timeline import bodies, call_intake, links
-from runfall.timeline.facts import NANODOLLARS, End, Ending, Pause, Process, Spend, Text, Tokens, Turn
-from runfall.timeline.records import Body, RunRecord, SessionRecord
-from runfall.timeline.turns import begin_turn
-from runfall.timeline.workspace import Workspace
+from runfall.events import Event, place_at
+from runfall.timeline import placement, rereads
+from runfall.timeline.cache import SessionCache
+from runfall.timeline.changes import Body, Forgotten
+from runfall.timeline.itemize import UNPLACED, Itemizer
+from runfall.timeline.items import (
+    CallItem,
+    Copyable,
+    Detail,
+    Item,
+    ProcessReport,
+    SessionItem,
+    Text,
+    Undo,
+)
+from runfall.timeline.session import Activity, SessionState
+from runfall.timeline.sorted_list import FOREVER
 
-# What decoders put in a text to stand for an attachment.
-_ATTACHMENT = re.compile(r"^\[(?:image|document|file): .*\]$\n?", re.MULTILINE)
-_DESCRIPTIVE = ("native_id", "key", "title", "cwd", "git_branch", "model", "cost_usd")
 
-
-def take(space: Workspace, session: SessionRecord, event: events.Event) -> None:
-    if getattr(event, "ts", session.forgotten_until + 1) > session.forgotten_until:
-        space.touch(session)
-        MERGES[type(event)](space, session, event)
-
-
-def _seen(space: Workspace, session: SessionRecord, event: events.SessionSeen) -> None:
+def take(cache: SessionCache, session: SessionState, batch: Sequence[Event], stream: str) -> None:
     facts = session.facts
-    for name in _DESCRIPTIVE:
-        if (value := getattr(event, name)) is not None:
-            setattr(facts, name, bodies.name(value) if isinstance(value, str) else value)
-    if event.created_ts is not None:
-        facts.created_ts = min(event.created_ts, facts.created_ts or event.created_ts)
-    facts.last_ts = max(facts.last_ts, event.updated_ts or 0)
-    if event.copied_from is not None:
-        origin = space.open_session(facts.agent, event.copied_from)
-        if origin is not session and origin.id not in facts.copied_from:
-            facts.copied_from.append(origin.id)
-            facts.kin.setdefault(origin.id, False)
-            origin.facts.kin.setdefault(session.id, False)
-            space.touch(origin)
-    links.seen(space, session, event)
-    facts.shown |= event.listed and facts.last_ts > session.forgotten_until
+    _open_relatives(cache, session, batch)
+    batch = [event for event in batch if getattr(event, "ts", FOREVER) > session.forgotten_until]
+    if not batch:
+        return
+    cache.touch(session)
+    version = cache.reader_version(facts.agent)
+    itemizer = Itemizer(session.id, facts.agent, cache.agents.get(facts.agent), version)
+    statements = [each for event in batch for each in itemizer.statements(event)]
+    cache.prefetch(session, ((item.id, type(item)) for item, _ in statements if isinstance(item, Copyable)))
+    for item, body in statements:
+        if isinstance(item, Copyable):
+            _merge_copyable(cache, session, item, body)
+        else:
+            _merge_session_item(cache, session, item)
+    _note_presence(cache, session, [event for event in batch if type(event) is events.Presence])
+
+    activity = _activity(cache, session, batch)
+    if activity.created_ts is not None:
+        cache.step.prompts[session] |= set()  # its age decides its rank among forks
+    facts.activity.include(activity)
+    if facts.version != version:
+        rereads.note(cache, session, batch, stream, activity)
 
 
-def _prompted(space: Workspace, session: SessionRecord, event: events.Prompted) -> None:
-    turn_id = session.id + ids.suffix("turn", event.key)
-    turn = begin_turn(
-        space, session, Turn(turn_id, turn_id, event.position, event.ts, True, None, event.ordinal)
-    )
-    run = space.run(session, turn_id)
-    run.facts.prompt_ts, run.facts.prompt_mark = turn.ts, ids.suffix("text", event.key)
-    if _merge_text(space, session, run, event, "user"):
-        run.facts.prompt = (_ATTACHMENT.sub("", event.text).strip() or event.text.strip())[:PROMPT_CHARS]
-    session.facts.shown = True
-    space.step.prompts.append(turn)
+def _open_relatives(cache: SessionCache, session: SessionState, batch: Sequence[Event]) -> None:
+    """Opens the sessions that the events name, as these may not have been read yet."""
+    agent = session.facts.agent
+    for event in batch:
+        if type(event) is events.Spawned and event.child is not None:
+            cache.touch(cache.open_session(agent, event.child))
+        elif type(event) is events.SessionSeen:
+            if event.copied_from is not None:
+                cache.touch(cache.open_session(agent, event.copied_from))
+            if event.parent is not None:
+                parent = cache.open_session(agent, event.parent)
+                cache.touch(parent)
+                if parent.forgotten_until == FOREVER and not session.is_stored:
+                    session.forgotten_until = FOREVER
+                    cache.step.changes.forgotten[session.id] = Forgotten(cache.step.now, for_good=True)
 
 
-def _woke(space: Workspace, session: SessionRecord, event: events.Woke) -> None:
-    turn_id = session.id + ids.suffix("turn", event.key)
-    begin_turn(space, session, Turn(turn_id, turn_id, event.position, event.ts, False, event.task))
+def _merge_copyable(cache: SessionCache, session: SessionState, new: Copyable, body: Body | None) -> None:
+    found = cache.find(session, new.id, type(new))
+    old = found.item if found else None
+    merged = _merged(old, new)
+    if merged == old:
+        return
+    assert isinstance(merged, Copyable)
+    placement.replace_copyable(cache, session, found, merged)
+    if body and (message_id := _message_with_new_body(old, new, merged)):
+        cache.step.bodies[message_id] = body
+        cache.touch(session).messages[message_id] = None
 
 
-def _said(space: Workspace, session: SessionRecord, event: events.Said) -> None:
-    _merge_text(space, session, space.run_at(session, event.position), event, event.role)
+def _merged(old: Item | None, new: Item) -> Item:
+    return new if old is None else old.merge(new)  # type: ignore[arg-type]  # one id has one type
 
 
-def _merge_text(
-    space: Workspace, session: SessionRecord, run: RunRecord, event: events.Said | events.Prompted, role: Role
-) -> bool:
-    """Returns whether its text is now the one kept."""
-    suffix = ids.suffix("text", event.key)
-    content = bodies.text_body(event.text)
-    body = bodies.fingerprint(content)
-    new = Text(event.position, event.ts, READER_VERSION, role, body)
-    old = run.facts.marks.get(suffix)
-    if not isinstance(old, Text):
-        old = None
-    elif old.version == READER_VERSION:
-        fuller = body if bodies.is_fuller(body, old.body) else old.body
-        new = Text(min(old.place, new.place), min(old.ts, new.ts), READER_VERSION, old.role, fuller)
-    run.facts.marks[suffix] = new
-    space.touch(session, run)
-    if old is None or (old.body, old.role) != (new.body, new.role):
-        space.set_body(session.id + suffix, Body(content))
-    elif (old.place, old.ts) != (new.place, new.ts):
-        space.step.messages.add(session.id + suffix)
-    session.saw(event.ts, spoke_at=new.place if role in ("assistant", "thinking") else None)
-    return new.body == body
+def _message_with_new_body(old: Copyable | None, new: Copyable, merged: Copyable) -> str | None:
+    """The id of the message whose stored body `new` replaces, if it does."""
+    if isinstance(new, Text):
+        message_id, part = new.id, "text"
+    elif isinstance(new, CallItem) and new.start:
+        message_id, part = ids.input_id(new.id), "start"
+    else:
+        message_id, part = ids.result_id(new.id), "result"
+    before, offered, after = (_body_of(each, part) for each in (old, new, merged))
+    return message_id if after != before and after[0] == offered[0] else None
 
 
-def _turn_ended(space: Workspace, session: SessionRecord, event: events.TurnEnded) -> None:
-    run = space.run_at(session, event.position)
-    suffix = ids.suffix("end", f"{event.key} {event.status} {event.certain}")
-    old = run.facts.marks.get(suffix)
-    if old is None or old.place < event.position:
-        run.facts.marks[suffix] = End(event.position, event.ts, READER_VERSION, event.status, event.certain)
-        space.touch(session, run)
-    session.saw(event.ts)
+def _body_of(item: Copyable | None, part: str) -> tuple[object, str]:
+    """A body's fingerprint, and what else decides how it is stored and searched."""
+    if isinstance(item, Text):
+        return item.body, item.role
+    if isinstance(item, CallItem) and part == "start" and item.start:
+        return item.start.body, item.start.summary
+    if isinstance(item, CallItem) and part == "result" and item.result:
+        return item.result.body, ""
+    return None, ""
 
 
-def _spent(space: Workspace, session: SessionRecord, event: events.Spent) -> None:
-    tokens = Tokens(
-        event.output_tokens,
-        event.input_tokens,
-        event.cache_read_tokens,
-        event.cache_write_tokens,
-        round((event.cost_usd or 0) * NANODOLLARS),
-        int(event.cost_usd is not None),
-    )
-    run = space.run_at(session, event.position)
-    suffix = ids.suffix("spend", event.key)
-    old = run.facts.marks.get(suffix)
-    if isinstance(old, Spend):
-        if old.version == READER_VERSION and old.tokens >= tokens:
+def _merge_session_item(cache: SessionCache, session: SessionState, new: SessionItem) -> None:
+    old = session.items.get(new.id)
+    if isinstance(new, Detail) and _is_refused(cache, session, new):
+        return
+    if isinstance(new, Detail | Undo) and new.place == UNPLACED:
+        old_place = old.place if isinstance(old, Detail | Undo) else UNPLACED
+        if replace(new, place=old_place) == old:
             return
-        session.facts.tokens = session.facts.tokens.plus(old.tokens, -1)
-    run.facts.marks[suffix] = Spend(event.position, event.ts, READER_VERSION, tokens)
-    session.facts.tokens = session.facts.tokens.plus(tokens)
-    space.touch(session, run)
+        new = replace(new, place=max(place_at(cache.step.now), old_place + 1))
+    merged = _merged(old, new)
+    if merged != old:
+        assert isinstance(merged, SessionItem)
+        placement.replace_session_item(cache, session, old, merged)
 
 
-def _task_ended(space: Workspace, session: SessionRecord, event: events.TaskEnded) -> None:
-    old = session.facts.task_ends.get(event.task)
-    if old and old.ts <= event.ts:
-        return
-    session.facts.task_ends[event.task] = Ending(event.ts, event.status)
-    owners = [session] if event.task in session.facts.launches else space.descendants(session)
-    for owner in owners:
-        if launch := owner.facts.launches.get(event.task):
-            space.touch_call(owner, launch.call_id)
+def _is_refused(cache: SessionCache, session: SessionState, detail: Detail) -> bool:
+    """A title from before the session was forgotten stays erased, and no session is its own ancestor."""
+    if detail.name == "title":
+        return UNPLACED < detail.place < place_at(session.forgotten_until + 1)
+    parent = cache.session(str(detail.value)) if detail.name == "parent" else None
+    return parent is not None and session in cache.lineage(parent)
 
 
-def _undone(space: Workspace, session: SessionRecord, event: events.Undone) -> None:
-    run_id = session.id + ids.suffix("turn", event.key)
-    run = space.run(session, run_id)
-    run.facts.undone = event.undone
-    if run_id in session.turns_by_id:
-        space.touch(session, run)
-    else:
-        space.step.changes.runs[run] = False  # kept for when its prompt turns up
+def _note_presence(cache: SessionCache, session: SessionState, reports: Sequence[events.Presence]) -> None:
+    step, facts = cache.step, session.facts
+    for event in reports:
+        if not step.is_future(event.ts):
+            _drop_future_reports(cache, session)
+        if event.state not in ("gone", "unknown"):
+            facts.life_ts = max(facts.life_ts, step.now if step.is_future(event.ts) else event.ts)
+        latest = session.process.reports[-1]
+        is_latest = (latest.ts, latest.state) == (event.ts, event.state)
+        if is_latest and event.alive != (session.id in cache.alive):
+            cache.alive ^= {session.id}
+            for child in cache.descendants(session, unfinished=True):
+                cache.touch(child)
 
 
-def _rewound(space: Workspace, session: SessionRecord, event: events.Rewound) -> None:
-    if (event.ordinal, event.ts) not in session.facts.rewinds:
-        session.facts.rewinds.append((event.ordinal, event.ts))
-        for turn in filter(session.was_rewound, session.turns):
-            space.touch(session, space.run(session, turn.run_id))
+def _drop_future_reports(cache: SessionCache, session: SessionState) -> None:
+    """After the clock has stepped back, they would outrank all that the process says from now on."""
+    reports: list[ProcessReport]
+    while (reports := session.process.reports) and cache.step.is_future(reports[-1].ts):
+        placement.replace_session_item(cache, session, reports[-1], None)
 
 
-def _presence(space: Workspace, session: SessionRecord, event: events.Presence) -> None:
-    facts, old = session.facts, session.facts.process
-    new = Process(event.ts, event.state, event.waiting_for and bodies.name(event.waiting_for))
-    if new == old and event.alive == (session.id in space.alive):
-        return
-    if event.alive:
-        space.alive.add(session.id)
-    else:
-        space.alive.discard(session.id)
-    if (old.state, old.waiting_for) != (new.state, new.waiting_for) or new.state == "gone":
-        _change_pause(space, session, old, new)
-        facts.process = new
-    if new.state == "gone":
-        facts.gone_ts = max(facts.gone_ts, new.ts)
-    elif new.state != "unknown":
-        facts.life_ts = max(facts.life_ts, new.ts)
-    for child in space.descendants(session, unfinished=True):
-        space.touch(child)
+def _activity(cache: SessionCache, session: SessionState, batch: Sequence[Event]) -> Activity:
+    activity = Activity()
+    times = [0]
+    for event in batch:
+        if type(event) is events.SessionSeen:
+            activity.include(Activity(created_ts=event.created_ts, shown=event.listed))
+            times.append(event.updated_ts or 0)
+        elif isinstance(event, events.Placed) and type(event) not in (events.Spent, events.Woke):
+            kind, place = type(event), event.position
+            times.append(max(event.ts, event.exec_ts or 0) if type(event) is events.CallBegan else event.ts)
+            activity.latest = max(activity.latest, (place, event.ts))
+            is_reply = type(event) is events.Said and event.role in ("assistant", "thinking")
+            if is_reply or kind is events.CallBegan:
+                activity.spoke_place = max(activity.spoke_place, place)
+            activity.shown |= is_reply or kind in (events.Prompted, events.CallBegan, events.CallEnded)
+    activity.last_ts = max(times)
+    _note_heard(cache, session, times)
+    return activity
 
 
-def _change_pause(space: Workspace, session: SessionRecord, old: Process, new: Process) -> None:
-    if old.state == "waiting":
-        session.facts.waited_until = max(session.facts.waited_until, new.ts)
-        _set_pause(space, session, old.ts, max(old.ts, new.ts))
-    if new.state == "waiting":
-        _set_pause(space, session, new.ts, None)
-
-
-def _set_pause(space: Workspace, session: SessionRecord, ts: int, end_ts: int | None) -> None:
-    place = place_at(ts, events.PLACES_PER_MS)
-    run = space.run_at(session, place)
-    run.facts.marks[ids.suffix("pause", str(ts))] = Pause(place, ts, READER_VERSION, end_ts)
-    space.touch(session, run)
-
-
-MERGES: dict[type[events.Event], Callable[[Workspace, SessionRecord, Any], None]] = {
-    events.SessionSeen: _seen,
-    events.Prompted: _prompted,
-    events.Woke: _woke,
-    events.Said: _said,
-    events.TurnEnded: _turn_ended,
-    events.Spent: _spent,
-    events.CallBegan: call_intake.began,
-    events.CallEnded: call_intake.ended,
-    events.CallAbandoned: call_intake.abandoned,
-    events.TaskEnded: _task_ended,
-    events.Spawned: links.spawned,
-    events.Undone: _undone,
-    events.Rewound: _rewound,
-    events.Presence: _presence,
-}
+def _note_heard(cache: SessionCache, session: SessionState, times: list[int]) -> None:
+    """A time in the future says nothing, except that a record which was just written is as old as now."""
+    step, facts = cache.step, session.facts
+    heard_ts = max(times)
+    if step.is_future(heard_ts):
+        heard_ts = max(ts for ts in times if not step.is_future(ts))
+        is_just_written = session.is_stored and not (cache.indexing or session.id in cache.behind)
+        if is_just_written or not (heard_ts or facts.heard_ts):
+            heard_ts = step.now
+    facts.heard_ts = max(facts.heard_ts, heard_ts)

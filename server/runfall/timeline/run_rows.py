@@ -1,129 +1,135 @@
-"""A run's turns, marks and calls become its row."""
+"""Derives a run's row from its index."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
-from itertools import chain
-from operator import attrgetter
+from collections.abc import Iterator
 
 from runfall.events import Outcome
-from runfall.model import Call, Run
+from runfall.model import Run
 from runfall.timeline import time_spent
+from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
-from runfall.timeline.facts import End, Text, Turn
-from runfall.timeline.records import NEVER, RunRecord, SessionRecord
+from runfall.timeline.items import GRAVITY
+from runfall.timeline.process import Pause
+from runfall.timeline.run import RunContents, RunState
+from runfall.timeline.run_index import End, RunIndex
+from runfall.timeline.session import SessionState
+from runfall.timeline.sorted_list import FOREVER, tail
 from runfall.timeline.time_spent import Span
-from runfall.timeline.turns import turns_of
-from runfall.timeline.waits import waits_of
-from runfall.timeline.workspace import Workspace
+from runfall.timeline.waits import CLOCK_SLACK_MS
 
 SILENCE_MS = 10_000  # after text that may or may not end the turn
 IDLE_LEAD_MS = 2_000  # a process says "idle" before its last lines are on disk
 ECHO_MS = 30_000  # an end that comes later than this after the first is not this turn's
-_FAR_FUTURE = 2**62
-_GRAVITY = ("ok", "error", "interrupted")
-
-_began, _exec_ts, _end_ts = attrgetter("start_ts", "index"), attrgetter("exec_ts"), attrgetter("end_ts")
 
 
-@dataclass(slots=True)
-class Activity:
-    """The times at which something happened in a run."""
-
-    turns: list[Turn]
-    calls: list[Call]
-    prompted: bool
-    spoke: bool
-    starts: list[int]  # of work that the end of a turn must follow
-    moments: list[int]
-    ends: list[End]
-    ends_after_calls: list[End]
-
-    @classmethod
-    def of(cls, session: SessionRecord, run: RunRecord) -> "Activity":
-        turns, marks = turns_of(session, run), run.facts.marks
-        calls = [call.row for call in run.calls.values() if call.row]
-        texts = [mark for mark in marks.values() if type(mark) is Text]
-        speech = [text.ts for text in texts if text.role in ("assistant", "thinking")]
-        prompted = run.facts.prompt_mark in marks
-        own_turns = [turn.ts for turn in turns if turn.place >= 0 and (prompted or not turn.prompted)]
-        starts = own_turns + speech + [call.start_ts for call in calls]
-        moments = starts + [text.ts for text in texts if text.role == "user"]
-        moments += filter(None, chain(map(_exec_ts, calls), map(_end_ts, calls)))
-        ends = [mark for mark in marks.values() if type(mark) is End]
-        last_call = max(map(_began, calls), default=NEVER)
-        late_ends = [end for end in ends if (end.ts, end.place) >= last_call]
-        return cls(turns, calls, prompted, bool(speech or calls), starts, moments, ends, late_ends)
-
-    def final_ends(self) -> list[End]:
-        last_start = max(self.starts)
-        ends = [end for end in self.ends_after_calls if end.certain and end.ts >= last_start]
-        first_ts = min((end.ts for end in ends), default=0)
-        return [end for end in ends if end.ts <= first_ts + ECHO_MS]
-
-
-def derive(space: Workspace, session: SessionRecord, run: RunRecord, evidence: Evidence) -> Run | None:
-    activity = Activity.of(session, run)
-    if not activity.turns or not (activity.prompted or activity.spoke):
+def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: Evidence) -> Run | None:
+    contents = cache.contents(session, run)
+    index = contents.index
+    if not index.turns or not (index.has_prompt or index.replies or index.calls):
         return None
-    calls, final_ends = activity.calls, activity.final_ends()
-    outcome = _outcome(space, session, activity, final_ends, evidence)
-    helpers = [call.background for call in calls if call.background and call.family == "subagent"]
-    is_open = any(call.status == "open" for call in calls) or any(each.status == "open" for each in helpers)
-    status = "open" if is_open or outcome is None else outcome
+    final_ends = _final_ends(index)
+    outcome = _outcome(cache, session, index, final_ends, evidence)
+    is_open = outcome is None or bool(index.open_calls()) or index.has_open_subagent()
+    span = index.starts[0], max(index.moments[-1], index.last_subagent_end(), *(end.ts for end in final_ends))
 
-    own_moments = activity.moments + [end.ts for end in final_ends]
-    span = min(activity.starts), max(own_moments + [each.end_ts for each in helpers if each.end_ts])
-    waits = waits_of(run, calls, None if status == "open" else span[1])
-    rests = _rests(activity, own_moments, is_over=outcome is not None) if helpers else []
+    since = _changed_since(contents, span)
+    pauses = _pauses(session, index, since)
+    since = min(since, contents.waits.update(index, pauses, since, None if is_open else span[1]))
+    if index.has_subagents():
+        since = index.last_before(since)  # a rest begins at the last activity before it
+    delegated = _delegated(index, since, is_over=outcome is not None)
+    calls = (each.row for each in index.calls_since(since))
+    time = contents.time.update(span, since, time_spent.claims(contents.waits.since(since), calls, delegated))
+    index.changed_since = FOREVER
+
+    turn = session.turn(run.id)
     return Run(
         id=run.id,
         session_id=session.id,
         idx=run.row.idx if run.row else 0,
-        trigger="prompt" if activity.turns[0].prompted else "wake",
-        user_prompt=run.facts.prompt,
+        trigger="prompt" if turn.prompted else "wake",
+        user_prompt=turn.prompt,
         start_ts=span[0],
         end_ts=span[1],
-        status=status,
-        undone=run.facts.undone or session.was_rewound(activity.turns[0]),
-        call_count=len(calls),
-        waits=waits,
-        time=time_spent.split(span, waits, calls, rests),
+        status=outcome if outcome and not is_open else "open",
+        undone=session.is_undone(turn),
+        call_count=len(index.calls),
+        waits=contents.waits.all,
+        time=time,
     )
 
 
+def _final_ends(index: RunIndex) -> list[End]:
+    """The certain ends that no work follows. Several feeds may each report the same end."""
+    ends = [end for end in tail(index.ends, index.work[-1][0]) if end.certain]
+    first_ts = min((end.ts for end in ends), default=0)
+    return [end for end in ends if end.ts <= first_ts + ECHO_MS]
+
+
 def _outcome(
-    space: Workspace, session: SessionRecord, activity: Activity, final_ends: list[End], evidence: Evidence
+    cache: SessionCache, session: SessionState, index: RunIndex, final_ends: list[End], evidence: Evidence
 ) -> Outcome | None:
     """How the run's last turn ended, or `None` while it goes on."""
     if final_ends:
-        return max((end.status for end in final_ends), key=_GRAVITY.index)
-    last_ts = max(activity.moments)
-    likely = next((end.status for end in activity.ends_after_calls if end.ts >= last_ts), None)
-    if outside := evidence.ending_after(max(activity.starts)):
+        return max((end.status for end in final_ends), key=GRAVITY.index)
+    work_place, work_ts = index.work[-1]
+    late_ends = tail(index.ends, max([work_place, *index.input_places[-1:]]))
+    likely = late_ends[0].status if late_ends else None
+    heard_ts, turn = session.facts.heard_ts, session.turn(index.turns[-1][2])
+    work_ts = min(work_ts, heard_ts) if cache.step.is_future(work_ts) else work_ts
+    if outside := evidence.ending_between(max(work_ts, min(turn.ts, heard_ts)), session.next_turn_ts(turn)):
         return likely or outside.status
-    if _is_followed(session, activity.turns[-1]):
-        cut_short = any(call.end_ts is None for call in activity.calls) or not activity.spoke
-        return likely or ("interrupted" if cut_short else "ok")
+    if session.turn_after(turn):
+        is_cut_short = bool(index.unanswered) or not (index.replies or index.calls)
+        return likely or ("interrupted" if is_cut_short else "ok")
 
-    process = session.facts.process
-    if process.state == "idle" and process.ts >= max(activity.starts):
+    process = session.process
+    if process.state == "idle" and process.ts >= work_ts:
         due_ts, likely = process.ts + IDLE_LEAD_MS, likely or "interrupted"
-    elif likely and not (process.state == "busy" and session.id in space.alive):
-        due_ts = last_ts + SILENCE_MS
+    elif likely and not (process.state == "busy" and session.id in cache.alive):
+        due_ts = min(late_ends[0].ts, index.moments[-1], heard_ts) + SILENCE_MS
     else:
         return None
-    if space.step.now >= due_ts:
+    if cache.step.now >= due_ts:
         return likely
-    space.wake_at(session, due_ts)
+    cache.wake_at(session, due_ts)
     return None
 
 
-def _is_followed(session: SessionRecord, turn: Turn) -> bool:
-    return session.turns[-1] is not turn
+def _changed_since(contents: RunContents, span: Span) -> int:
+    """The time before which the run's waits and its split of time still hold."""
+    old_start, old_end = contents.time.span
+    if span[0] != old_start:
+        return 0
+    return min(contents.index.changed_since - CLOCK_SLACK_MS, old_end, span[1])
 
 
-def _rests(activity: Activity, moments: list[int], *, is_over: bool) -> list[Span]:
-    """From the last activity of each turn to the start of the next."""
-    moments = sorted(moments + [end.ts for end in activity.ends])
-    wakes = [turn.ts for turn in activity.turns[1:]] + ([_FAR_FUTURE] if is_over else [])
-    return [(moments[max(0, bisect_right(moments, ts - 1) - 1)], ts) for ts in wakes]
+def _pauses(session: SessionState, index: RunIndex, since: int) -> Iterator[Pause]:
+    """The pauses that began in one of the run's turns, and lasted until `since`."""
+    for pause in tail(session.process.pauses, since):
+        turns = (session.turn(turn_id) for _, _, turn_id in reversed(index.turns))
+        if any(turn.ts <= pause.start_ts < session.next_turn_ts(turn) for turn in turns):
+            yield pause
+
+
+def _delegated(index: RunIndex, since: int, *, is_over: bool) -> list[Span]:
+    """The stretches after `since` in which the session's own turn was over and a subagent worked."""
+    if not index.has_subagents():
+        return []
+    wakes = index.turn_times[max(1, bisect_right(index.turn_times, since)) :] + ([FOREVER] if is_over else [])
+    rests = [(index.last_before(ts), ts) for ts in wakes]
+    calls = index.subagents_since(since) if rests else []
+    working = _union(
+        [(call.start_ts, (call.background and call.background.end_ts) or FOREVER) for call in calls]
+    )
+    return [(max(start, rest), min(end, wake)) for start, end in working for rest, wake in rests]
+
+
+def _union(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged

@@ -1,121 +1,142 @@
-"""A session's facts and runs become its row, and above all its state."""
+"""Derives a session's row, and above all its state."""
 
+from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from runfall import ids
-from runfall.model import Call, Run, Session, SessionState, Usage
+from runfall.model import Call, Run, Session, Usage
+from runfall.model import SessionState as StateName
 from runfall.timeline import bodies, links
+from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
-from runfall.timeline.facts import NANODOLLARS, SessionFacts
-from runfall.timeline.records import RunRecord, SessionRecord
-from runfall.timeline.workspace import Workspace
+from runfall.timeline.items import NANODOLLARS
+from runfall.timeline.run_index import RunIndex
+from runfall.timeline.session import SessionState
 
 TITLE_CHARS = 120
 QUESTION = "input needed"
 
 
 class State(NamedTuple):
-    name: SessionState
+    name: StateName
     ts: int
     waiting_for: str | None = None
 
 
-def derive(space: Workspace, session: SessionRecord, evidence: Evidence) -> Session | None:
-    facts = session.facts
-    if not facts.shown:
+def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Session | None:
+    facts, details, order = session.facts, session.details, session.run_order
+    if not facts.activity.shown:
         return None
-    first, last = (
-        space.run(session, session.run_order[end]).row if session.run_order else None for end in (0, -1)
-    )
-    last_ts = facts.last_ts or facts.created_ts or 0
-    state = _unless_stale(space, session, _state(space, session, last), evidence)
+    first, last = (cache.run(session, order[end]).row if order else None for end in (0, -1))
+    last_ts = _last_ts(cache, session)
+    state = _unless_stale(cache, session, _state(cache, session, last, last_ts), evidence)
     return Session(
         id=session.id,
-        native_id=facts.native_id,
+        native_id=details.get("native_id", facts.native_id),
         agent=facts.agent,
-        key=facts.key,
-        host=space.settings.host,
+        key=details.get("key"),
+        host=cache.settings.host,
         parent_session_id=session.parent_id,
         parent_call_id=session.launcher_id,
-        title=bodies.one_line(facts.title or _fallback_title(space, session), TITLE_CHARS) or None,
-        cwd=facts.cwd,
-        git_branch=facts.git_branch,
-        model=facts.model,
+        title=bodies.one_line(details.get("title") or _fallback_title(cache, session), TITLE_CHARS) or None,
+        cwd=details.get("cwd"),
+        git_branch=details.get("git_branch"),
+        model=details.get("model"),
         state=state.name,
         state_ts=state.ts,
         waiting_for=state.waiting_for,
-        start_ts=first.start_ts if first else min(facts.created_ts or last_ts, last_ts),
+        start_ts=first.start_ts if first else min(facts.activity.created_ts or last_ts, last_ts),
         last_ts=last_ts,
-        run_count=len(session.run_order),
+        run_count=len(order),
         last_run_status=last.status if last else None,
-        usage=_usage(facts),
+        usage=_usage(session),
     )
 
 
-def open_runs(space: Workspace, session: SessionRecord) -> list[RunRecord]:
-    return [space.run(session, run_id) for run_id in session.facts.open_runs]
+def open_indexes(cache: SessionCache, session: SessionState) -> list[RunIndex]:
+    """The indexes of the session's open runs."""
+    return [
+        cache.contents(session, cache.run(session, each)).index for each in sorted(session.facts.open_runs)
+    ]
 
 
-def open_calls(space: Workspace, session: SessionRecord) -> list[Call]:
-    runs = open_runs(space, session)
-    return [call.row for run in runs for call in run.calls.values() if call.row and call.row.status == "open"]
+def open_calls(cache: SessionCache, session: SessionState) -> list[Call]:
+    return [call for index in open_indexes(cache, session) for call in index.open_calls()]
 
 
-def active_helpers(space: Workspace, session: SessionRecord) -> list[SessionRecord]:
+def active_subagents(cache: SessionCache, session: SessionState) -> Iterator[SessionState]:
     """The subagents that this session's open runs started and that are at work."""
-    spawns = session.facts.spawns
-    runs = open_runs(space, session) if spawns else []
-    call_ids = (call_id for run in runs for call_id in run.calls if call_id in spawns)
-    children = (links.child_of(space, session, call_id) for call_id in call_ids)
-    return [child for child in children if child and child.row and child.row.state in ("working", "waiting")]
+    indexes = open_indexes(cache, session) if session.facts.delegations else []
+    for call_id in session.facts.delegations:
+        if any(call_id in index.calls for index in indexes) and (
+            child := links.child_of(cache, session, call_id)
+        ):
+            yield child
 
 
-def _state(space: Workspace, session: SessionRecord, last: Run | None) -> State:
-    facts, process = session.facts, session.facts.process
-    if process.state == "waiting" and (session.id in space.alive or process.ts >= session.turns[-1].ts):
+def _last_ts(cache: SessionCache, session: SessionState) -> int:
+    activity = session.facts.activity
+    if cache.step.is_future(activity.last_ts) and activity.latest[1]:
+        return activity.latest[1]
+    return activity.last_ts or activity.created_ts or 0
+
+
+def _state(cache: SessionCache, session: SessionState, last: Run | None, last_ts: int) -> State:
+    process = session.process
+    if process.state == "waiting" and (session.id in cache.alive or process.ts >= session.turns[-1].ts):
         return State("waiting", process.ts, process.waiting_for)
-    runs = open_runs(space, session)
-    for call in (call for run in runs for call in run.calls.values()):
-        is_question = call.facts.ask is not None and call.facts.ask.asks_person
-        # The process tells of an answer before the transcript does.
-        if is_question and call.row and call.row.status == "open" and call.row.start_ts >= facts.waited_until:
-            return State("waiting", call.row.start_ts, QUESTION)
+    if question := _open_question(cache, session):
+        return State("waiting", question.start_ts, QUESTION)
 
-    last_ts = last.end_ts if last else facts.last_ts or facts.created_ts or 0
+    if last and not cache.step.is_future(last.end_ts):
+        last_ts = last.end_ts
     is_at_rest = process.state == "idle" and process.ts >= last_ts
-    has_work = bool(last and last.status == "open") or bool(open_calls(space, session))
-    if last and ((has_work and not is_at_rest) or active_helpers(space, session)):
-        return State("working", max(last.start_ts, *(wait.end_ts or 0 for wait in last.waits), 0))
+    has_work = bool(last and last.status == "open") or bool(open_calls(cache, session))
+    if last and ((has_work and not is_at_rest) or any(active_subagents(cache, session))):
+        waited_until = max(filter(None, map(attrgetter("end_ts"), last.waits)), default=0)
+        return State("working", max(last.start_ts, waited_until))
     if process.state == "busy" and process.ts > last_ts:
         return State("working", process.ts)
     return State("idle", last_ts)
 
 
-def _unless_stale(space: Workspace, session: SessionRecord, state: State, evidence: Evidence) -> State:
+def _open_question(cache: SessionCache, session: SessionState) -> Call | None:
+    """The process tells of an answer before the transcript does."""
+    questions = (
+        call
+        for index in open_indexes(cache, session)
+        for call in index.open_calls()
+        if (start := index.calls[call.id].item.start) and start.asks_person
+        if call.start_ts >= session.process.waited_until
+    )
+    return min(questions, key=attrgetter("index", "start_ts"), default=None)
+
+
+def _unless_stale(cache: SessionCache, session: SessionState, state: State, evidence: Evidence) -> State:
     if state.name == "idle" or evidence.alive:
         return state
-    due_ts = session.facts.life_ts + space.settings.stale_after_ms
-    if space.step.now >= due_ts:
+    due_ts = session.facts.life_ts + cache.settings.stale_after_ms
+    if cache.step.now >= due_ts:
         return State("stale", due_ts)
-    space.wake_at(session, due_ts)
+    cache.wake_at(session, due_ts)
     return state
 
 
-def _fallback_title(space: Workspace, session: SessionRecord) -> str:
-    if (call_id := session.launcher_id) and (parent := space.session(ids.session_of(call_id))):
-        found = space.find_call(parent, call_id)
-        if found and (ask := found[1].facts.ask) and ask.summary:
-            return ask.summary
-    prompted = (run_id for run_id in session.run_order if session.turns_by_id[run_id].prompted)
-    return next((space.run(session, run_id).facts.prompt for run_id in prompted), "")
+def _fallback_title(cache: SessionCache, session: SessionState) -> str:
+    if (call_id := session.launcher_id) and (parent := cache.session(ids.session_of(call_id))):
+        call = cache.find_call(parent, call_id)
+        if call and call.start and call.start.summary:
+            return call.start.summary
+    return next((turn.prompt for turn in map(session.turn, session.run_order) if turn.prompted), "")
 
 
-def _usage(facts: SessionFacts) -> Usage:
-    tokens = facts.tokens
+def _usage(session: SessionState) -> Usage:
+    tokens = session.facts.tokens
     return Usage(
         input_tokens=tokens.input,
         output_tokens=tokens.output,
         cache_read_tokens=tokens.cache_read,
         cache_write_tokens=tokens.cache_write,
-        cost_usd=tokens.nanodollars / NANODOLLARS if tokens.priced else facts.cost_usd,
+        cost_usd=tokens.nanodollars / NANODOLLARS if tokens.priced else session.details.get("cost_usd"),
     )

@@ -1,52 +1,68 @@
 """Where a run's time went. Every moment goes to the strongest claim on it, so the parts sum to the span."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
 from operator import itemgetter
 from typing import Literal
 
 from runfall.model import Call, Family, TimeSpent, Wait
+from runfall.timeline.sorted_list import FOREVER
 
 Span = tuple[int, int]
 Label = Family | Literal["waiting"]
+Segment = tuple[int, int, Label]
+Claim = tuple[int, int, int, int, int, Label]  # three ranks, of which the lowest wins, then a segment
 
-# Three ranks, of which the lowest wins, then start, end and label. A long run makes thousands at each append.
-Claim = tuple[int, int, int, int, int, Label]
-_WAITING, _OPEN, _FINISHED, _RESTING = range(4)
+_WAITING, _UNANSWERED, _ANSWERED, _DELEGATED = range(4)
 _start_of = itemgetter(3)
 
 
-def split(span: Span, waits: Iterable[Wait], calls: Sequence[Call], rests: Sequence[Span]) -> TimeSpent:
-    """`rests` are the stretches in which the session's own turn was over."""
-    start_ts, end_ts = span
-    claims: list[Claim] = [
-        (_WAITING, 0, 0, each.start_ts, each.end_ts or end_ts, "waiting") for each in waits
-    ]
+def claims(waits: Iterable[Wait], calls: Iterable[Call], delegated: Iterable[Span]) -> list[Claim]:
+    """`delegated` are the stretches in which only a background subagent worked."""
+    found: list[Claim] = [(_WAITING, 0, 0, w.start_ts, w.end_ts or FOREVER, "waiting") for w in waits]
     for call in calls:
         if call.end_ts is None:
-            claims.append((_OPEN, call.start_ts, call.index, call.start_ts, end_ts, call.family))
+            found.append((_UNANSWERED, call.start_ts, call.index, call.start_ts, FOREVER, call.family))
         else:
-            claims.append((_FINISHED, -call.end_ts, call.index, call.start_ts, call.end_ts, call.family))
-        if call.background and call.family == "subagent":
-            until = call.background.end_ts or end_ts
-            claims += [(_RESTING, 0, 0, max(a, call.start_ts), min(b, until), "subagent") for a, b in rests]
-
-    totals = _award(claims, span)
-    return TimeSpent(
-        model_ms=end_ts - start_ts - sum(totals.values()),
-        waiting_ms=totals.get("waiting", 0),
-        tools_ms={label: ms for label, ms in sorted(totals.items()) if label != "waiting"},
-    )
+            found.append((_ANSWERED, -call.end_ts, call.index, call.start_ts, call.end_ts, call.family))
+    found += [(_DELEGATED, 0, 0, start, end, "subagent") for start, end in delegated]
+    return found
 
 
-def _award(claims: list[Claim], span: Span) -> dict[Label, int]:
-    """Goes from one claim's start to the next, and gives the time between to those that have begun."""
-    now, end_ts = span
-    claims.sort(key=_start_of)
+class TimeSplit:
+    """A run's span as segments that do not overlap. What no segment covers is the model's."""
+
+    def __init__(self) -> None:
+        self.span: Span = (0, 0)
+        self._segments: list[Segment] = []
+        self._totals: Counter[Label] = Counter()
+
+    def update(self, span: Span, since: int, claims_since: list[Claim]) -> TimeSpent:
+        """Split the time from `since` anew, given all claims that reach past it."""
+        self.span = start_ts, end_ts = span
+        self._cut(since)
+        for segment in _award(claims_since, max(since, start_ts), end_ts):
+            self._segments.append(segment)
+            self._totals[segment[2]] += segment[1] - segment[0]
+        return TimeSpent(
+            model_ms=end_ts - start_ts - self._totals.total(),
+            waiting_ms=self._totals["waiting"],
+            tools_ms={label: ms for label, ms in sorted(self._totals.items()) if ms and label != "waiting"},
+        )
+
+    def _cut(self, ts: int) -> None:
+        while self._segments and self._segments[-1][1] > ts:
+            start, end, label = self._segments.pop()
+            self._totals[label] -= end - max(start, ts)
+            if start < ts:
+                self._segments.append((start, ts, label))
+
+
+def _award(claims: list[Claim], now: int, end_ts: int) -> Iterator[Segment]:
+    """Goes from one claim's start to the next, and gives the time between to the best that has begun."""
     begun: list[Claim] = []
-    totals: dict[Label, int] = defaultdict(int)
-    for claim in [*claims, None]:
+    for claim in [*sorted(claims, key=_start_of), None]:
         stop = claim[3] if claim and claim[3] < end_ts else end_ts
         while begun and now < stop:
             _, _, _, _, until, label = begun[0]
@@ -55,10 +71,9 @@ def _award(claims: list[Claim], span: Span) -> dict[Label, int]:
             else:
                 until = stop
             if until > now:
-                totals[label] += until - now
+                yield now, until, label
                 now = until
         if stop > now:
             now = stop
         if claim:
             heappush(begun, claim)
-    return totals

@@ -1,89 +1,128 @@
-"""Which run a thing belongs to: the one whose turn began last before its place, whenever that turns up."""
+"""Keeps each item in the run whose turn began last before its place, whenever that turn is read.
 
-from bisect import insort_right
+A run that loses or gains items is loaded before its range changes, as the store finds them by that range.
+"""
 
-from runfall.timeline.facts import Text, Turn
-from runfall.timeline.records import CallRecord, RunRecord, SessionRecord, turn_order
-from runfall.timeline.workspace import Workspace
+from bisect import bisect_left, insort
+
+from runfall import ids
+from runfall.timeline.cache import SessionCache
+from runfall.timeline.items import CallItem, RunItem, Text, Turn
+from runfall.timeline.run import CallState
+from runfall.timeline.session import SessionState, turn_order
+from runfall.timeline.sorted_list import FOREVER
 
 
-def begin_turn(space: Workspace, session: SessionRecord, new: Turn) -> Turn:
-    """Add a turn, or merge it with the one of its id."""
-    old = session.turns_by_id.get(new.id)
+def move_item(
+    cache: SessionCache, session: SessionState, old: RunItem | None, new: RunItem | None, is_copy: bool
+) -> None:
+    """Takes `old` out of the run that holds it, and puts `new` into the run where it belongs."""
+    call, was_copy, source = None, is_copy, None
     if old:
-        merged = (min(old.place, new.place), min(old.ts, new.ts), old.prompted or new.prompted)
-        ordinal = new.ordinal if old.ordinal is None else old.ordinal
-        new = Turn(new.id, old.run_id, *merged, old.task or new.task, ordinal)
-        if new == old:
-            return old
-        session.turns.remove(old)
-    displaced = {session.turn_at(new.place).run_id, new.run_id}
-    insort_right(session.turns, new, key=turn_order)
-    session.turns_by_id[new.id] = space.step.changes.turns[new.id] = new
-    regroup(space, session, new.place, displaced)
-    return new
+        source = cache.home(session, old)
+        contents = cache.contents(session, source)
+        call, was_copy = contents.calls.pop(old.id, None), old.id in contents.copies
+        contents.remove(old.id)
+        del session.homes[old.id]
+        cache.touch(session, source)
+    if new is None:
+        return
+    run = cache.run(session, session.run_id_of(new))
+    contents = cache.contents(session, run)
+    contents.add(new, is_copy)
+    session.homes[new.id] = run
+    dirty = cache.touch(session, run)
+    is_same_home = run is source and is_copy == was_copy
+    if type(new) is CallItem:
+        contents.calls[new.id] = call if call and is_copy == was_copy else CallState()
+        dirty.calls[new.id] = None
+        before = old if is_same_home and type(old) is CallItem else None
+        if new.start and not (before and before.start and before.start.reply_place == new.start.reply_place):
+            dirty.messages[ids.input_id(new.id)] = None
+        if new.result and not (before and before.result and before.result.place == new.result.place):
+            dirty.messages[ids.result_id(new.id)] = None
+    elif type(new) is Text:
+        is_same = type(old) is Text and (old.place, old.ts, old.role) == (new.place, new.ts, new.role)
+        if not (is_same_home and is_same):
+            dirty.messages[new.id] = None
 
 
-def regroup(space: Workspace, session: SessionRecord, place: int, displaced: set[str]) -> None:
-    """Decide again which turns continue a run, from `place` to the next prompt, and move what they hold."""
-    first = session.turn_index(place)
+def replace_turn(cache: SessionCache, session: SessionState, old: Turn | None, new: Turn | None) -> None:
+    if new and new.link_key:
+        cache.step.prompts[session].add(new.link_key)
+    cache.step.prompts[session] |= set()
+    if old and (new is None or old.link_key != new.link_key):
+        cache.step.regroup[session] = None
+    if old and new and turn_order(old) == turn_order(new):
+        _swap(cache, session, old, new)
+        return
+    if old:
+        _remove(cache, session, old)
+    if new:
+        _insert(cache, session, new)
+
+
+def regroup(cache: SessionCache, session: SessionState, first: int) -> None:
+    """Decides again which run each turn is in, from the index `first` up to the next prompt."""
     for index in range(first, len(session.turns)):
-        turn = session.turns[index]
-        if turn.prompted and index > first:
+        if index > first and session.turns[index].prompted:
             break
-        run_id = _continued_run(session, index) or turn.id
-        if run_id != turn.run_id:
-            displaced |= {turn.run_id, run_id}
-            turn.run_id = run_id
-            space.step.changes.turns[turn.id] = turn
-    for run_id in sorted(displaced):
-        _rehome(space, session, space.run(session, run_id))
+        _assign(cache, session, session.turns[index], session.run_id_for(index))
 
 
-def _continued_run(session: SessionRecord, index: int) -> str | None:
-    turn = session.turns[index]
-    launch = session.facts.launches.get(turn.task) if turn.task and not turn.prompted else None
-    if launch is None or not launch.subagent or launch.place >= turn.place:
-        return None
-    launched_in = session.turn_index(launch.place)
-    if any(between.prompted for between in session.turns[launched_in + 1 : index]):
-        return None
-    return session.turns[launched_in].run_id
+def _swap(cache: SessionCache, session: SessionState, old: Turn, new: Turn) -> None:
+    index = session.index_of(old)
+    _touch_previous(cache, session, index, min(old.ts, new.ts))
+    run_index = cache.touch_run(session, session.run_ids[old.id]).index
+    run_index.toggle_turn(old, False)
+    run_index.toggle_turn(new, True)
+    session.turns[index] = new
+    session.replace_item(old, new)
+    regroup(cache, session, index)
 
 
-def _rehome(space: Workspace, session: SessionRecord, run: RunRecord) -> None:
-    space.touch(session, run)
-    for suffix, mark in list(run.facts.marks.items()):
-        if session.turn_at(mark.place).run_id != run.id and suffix != run.facts.prompt_mark:
-            home = space.run_at(session, mark.place)
-            home.facts.marks[suffix] = run.facts.marks.pop(suffix)
-            space.touch(session, home)
-            if isinstance(mark, Text):
-                space.step.messages.add(session.id + suffix)
-    for call in list(run.calls.values()):
-        if session.turn_at(call.facts.first.place).run_id != run.id:
-            place_call(space, session, call, run)
+def _insert(cache: SessionCache, session: SessionState, turn: Turn) -> None:
+    """The turn first joins the run that it interrupts, so that no item changes runs until it is regrouped."""
+    index = session.index_of(turn)
+    run_id = _touch_previous(cache, session, index, turn.ts)
+    cache.touch_run(session, run_id).index.toggle_turn(turn, True)
+    insort(session.turns, turn, key=turn_order)
+    session.replace_item(None, turn)
+    session.run_ids[turn.id] = run_id
+    regroup(cache, session, index)
 
 
-def place_call(space: Workspace, session: SessionRecord, call: CallRecord, was_in: RunRecord | None) -> None:
-    home = space.run_at(session, call.facts.first.place)
-    if was_in and was_in is not home:
-        del was_in.calls[call.id]
-        space.touch(session, was_in)
-    home.calls[call.id] = space.step.calls[call.id] = call
-    space.touch(session, home)
+def _remove(cache: SessionCache, session: SessionState, turn: Turn) -> None:
+    index = session.index_of(turn)
+    run_id = _touch_previous(cache, session, index, turn.ts)
+    _assign(cache, session, turn, run_id)
+    cache.touch_run(session, run_id).index.toggle_turn(turn, False)
+    del session.turns[index], session.run_ids[turn.id]
+    session.replace_item(turn, None)
+    cache.touch(session).reordered = True
+    regroup(cache, session, index - 1)
 
 
-def turns_of(session: SessionRecord, run: RunRecord) -> list[Turn]:
-    """The turn that began the run and those that continue it; none if its own turn continues another."""
-    own = session.turns_by_id[run.id]
-    if own.run_id != run.id:
-        return []
-    turns = [own]
-    for index in range(session.turn_index(own.place) + 1, len(session.turns)):
-        turn = session.turns[index]
-        if turn.prompted:
-            break
-        if turn.run_id == run.id:
-            turns.append(turn)
-    return turns
+def _touch_previous(cache: SessionCache, session: SessionState, index: int, ts: int) -> str:
+    """The turn before `index` lasts until the next begins, so its run's outcome and waits may change."""
+    previous = session.turns[index - 1]
+    run_id = session.run_ids[previous.id]
+    cache.touch_run(session, run_id).index.invalidate(min(ts, session.next_turn_ts(previous)))
+    return run_id
+
+
+def _assign(cache: SessionCache, session: SessionState, turn: Turn, run_id: str) -> None:
+    """Moves a turn, with the items that follow it, into another run."""
+    if session.run_ids[turn.id] == run_id:
+        return
+    step = cache.step
+    source, target = cache.touch_run(session, session.run_ids[turn.id]), cache.touch_run(session, run_id)
+    source.index.toggle_turn(turn, False)
+    target.index.toggle_turn(turn, True)
+    session.run_ids[turn.id] = run_id
+    step.moved_from[session] = min(turn.place, step.moved_from.get(session, FOREVER))
+    for _, item_id in source.order[bisect_left(source.order, (turn.place,)) :]:
+        item = source.items[item_id]
+        if session.run_id_of(item) == run_id:
+            move_item(cache, session, item, item, item_id in source.copies)
+            step.placed[item_id] = type(item)

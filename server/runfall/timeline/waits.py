@@ -1,32 +1,44 @@
 """When a run waited for the person: by what its calls record, else by what its process said at the time."""
 
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from runfall.model import Call, Wait
-from runfall.timeline.facts import CallFacts, Pause
-from runfall.timeline.records import RunRecord
+from runfall.timeline.process import Pause
+from runfall.timeline.run_index import IndexedCall, RunIndex
+from runfall.timeline.sorted_list import FOREVER, tail
 
 CLOCK_SLACK_MS = 500  # between the agent's status and its transcript
 
+# First the end of the call or pause that the wait comes from: nothing later can change it.
+_Entry = tuple[int, int, int, str]  # then the wait's start, its end and its call
 
-def waits_of(run: RunRecord, calls: Sequence[Call], closed_at: int | None) -> list[Wait]:
-    asking = (
-        call
-        for call in run.calls.values()
-        if (call.facts.ask and call.facts.ask.asks_person) or (call.facts.answer and call.facts.answer.waited)
-    )
-    waits = [wait for call in asking if call.row and (wait := _recorded_wait(call.facts, call.row, calls))]
-    recorded = {wait.call_id for wait in waits}
-    for mark in run.facts.marks.values():
-        if type(mark) is Pause:
-            call = awaited_call(calls, mark.ts)
-            if call is None or call.id not in recorded:
-                waits.append(_paused_wait(mark, call))
-    if closed_at is not None:
-        for wait in waits:
-            wait.end_ts = min(wait.end_ts or closed_at, closed_at)
-    lasting = (wait for wait in waits if wait.end_ts is None or wait.end_ts > wait.start_ts)
-    return sorted(lasting, key=lambda wait: wait.start_ts)
+
+class Waits:
+    def __init__(self) -> None:
+        self.all: list[Wait] = []  # by start; replaced and never changed, as rows share it
+        self._entries: list[_Entry] = []
+        self._waits: list[Wait] = []  # in the order of the entries
+
+    def update(self, index: RunIndex, pauses: Iterable[Pause], since: int, closed_at: int | None) -> int:
+        """Work out again those that reach to `since`. Returns the start of the first that has changed."""
+        limit = FOREVER if closed_at is None else closed_at
+        found = (
+            (reach, start, min(end, limit), call) for reach, start, end, call in _find(index, pauses, since)
+        )
+        new = sorted(entry for entry in found if entry[2] > entry[1])
+        kept = bisect_left(self._entries, (since,))
+        old = self._entries[kept:]
+        if new == old:
+            return FOREVER
+        self._entries[kept:] = new
+        self._waits[kept:] = map(_wait, new)
+        self.all = sorted(self._waits, key=attrgetter("start_ts"))
+        return min((entry[1] for entry in set(old) ^ set(new)), default=FOREVER)
+
+    def since(self, ts: int) -> Iterator[Wait]:
+        return map(_wait, tail(self._entries, ts))
 
 
 def awaited_call(calls: Iterable[Call], ts: int) -> Call | None:
@@ -39,23 +51,38 @@ def awaited_call(calls: Iterable[Call], ts: int) -> Call | None:
         and (call.exec_ts or ts) >= ts
     )
     rarely_asked = ("read", "search", "subagent")
-    return min(unstarted, key=lambda call: (call.family in rarely_asked, call.index), default=None)
+    return min(unstarted, key=lambda call: (call.family in rarely_asked, call.index, call.id), default=None)
 
 
-def _paused_wait(pause: Pause, call: Call | None) -> Wait:
-    ends = (pause.end_ts, call.exec_ts, call.end_ts) if call else (pause.end_ts,)
-    end_ts = min(filter(None, ends), default=None)
-    return Wait(start_ts=pause.ts, end_ts=end_ts, call_id=call.id if call else None)
+def _wait(entry: _Entry) -> Wait:
+    _, start_ts, end_ts, call_id = entry
+    return Wait(start_ts=start_ts, end_ts=None if end_ts == FOREVER else end_ts, call_id=call_id or None)
 
 
-def _recorded_wait(facts: CallFacts, call: Call, calls: Sequence[Call]) -> Wait | None:
-    if facts.ask and facts.ask.asks_person:
-        return Wait(start_ts=call.start_ts, end_ts=call.end_ts, call_id=call.id)
-    end_ts = call.end_ts if call.status == "denied" else call.exec_ts
-    if end_ts is None:
+def _find(index: RunIndex, pauses: Iterable[Pause], since: int) -> Iterator[_Entry]:
+    for call in index.calls_since(since):
+        if span := _recorded(index, call):
+            yield call.row.end_ts or FOREVER, *span, call.row.id
+    for end_ts, start_ts in pauses:
+        candidates = index.calls_since(start_ts, begun_by=start_ts + CLOCK_SLACK_MS)
+        row = awaited_call((each.row for each in candidates), start_ts)
+        if row is None:
+            yield end_ts, start_ts, end_ts, ""
+        elif not _recorded(index, index.calls[row.id]):
+            yield end_ts, start_ts, min(filter(None, (end_ts, row.exec_ts, row.end_ts))), row.id
+
+
+def _recorded(index: RunIndex, call: IndexedCall) -> tuple[int, int] | None:
+    row, item = call
+    if item.start and item.start.asks_person:
+        return row.start_ts, row.end_ts or FOREVER
+    end_ts = row.end_ts if row.status == "denied" else row.exec_ts
+    if not (item.result and item.result.waited) or end_ts is None:
         return None
     # Calls that change things run in turn, so the question came only when those before it were done.
-    before = (
-        each.end_ts for each in calls if each.index < call.index and each.end_ts and each.end_ts < end_ts
-    )
-    return Wait(start_ts=max(call.start_ts, *before, 0), end_ts=end_ts, call_id=call.id)
+    for other in index.calls_ended_before(end_ts):
+        if other.end_ts is None or other.end_ts <= row.start_ts:
+            break
+        if other.index < row.index:
+            return other.end_ts, end_ts
+    return row.start_ts, end_ts

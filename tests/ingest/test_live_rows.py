@@ -18,7 +18,7 @@ def ended(pipeline):
 
 def news(pipeline):
     with pipeline.store.reader.transaction() as db:
-        count = "SELECT count(*) FROM {} WHERE news"
+        count = "SELECT count(*) FROM {} WHERE live"
         return [db.execute(count.format(table)).fetchone()[0] for table in ("runs", "calls", "messages")]
 
 

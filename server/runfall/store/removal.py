@@ -1,45 +1,45 @@
 """Taking things out of the store: sessions that are too old or unwanted, and old tombstones."""
 
-from msgspec.structs import replace
+from collections.abc import Sequence
 
 from runfall.ids import session_of
-from runfall.model import Kind, Session
-from runfall.store import queries
+from runfall.model import Kind
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
-from runfall.timeline.records import FOR_GOOD, Gone
+from runfall.timeline.changes import Tombstone
 
 DAY_MS = 86_400_000
 TOMBSTONE_MS = 7 * DAY_MS
 
+_TABLES_BY_ID = (
+    *("runs", "calls", "messages", "alerts", "session_items", "turn_ends", "requests"),
+    *("mirrored_rows", "mirrored_sessions"),
+)
 
-def forget(writer: Writer, session_id: str, *, for_good: bool) -> list[str]:
-    """Remove a session and its subagents. Unless `for_good`, later activity starts it afresh."""
-    db, members = writer.db, writer.family(session_id)
-    for member in reversed(members):
-        found = db.execute("SELECT last_ts FROM sessions WHERE id = ?", (member,)).fetchone()
-        if found is None:
-            continue
-        remove_session(writer, member)
-        db.execute(
-            "INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (member, FOR_GOOD if for_good else found[0])
-        )
-    return members
+
+def forget(writer: Writer, session_ids: Sequence[str], *, for_good: bool) -> None:
+    """Removes sessions, listed parents first. Unless `for_good`, later activity starts one afresh."""
+    db = writer.db
+    for session_id in reversed(session_ids):
+        for (last_ts,) in db.execute("SELECT last_ts FROM sessions WHERE id = ?", (session_id,)).fetchall():
+            remove_session(writer, session_id)
+            db.execute("INSERT OR REPLACE INTO forgotten VALUES (?, ?, ?)", (session_id, last_ts, for_good))
 
 
 def remove_session(writer: Writer, session_id: str) -> None:
-    """With all its own rows, but not its subagents."""
+    """Removes a session with all its own rows, but not its subagents."""
     remove_row(writer, "sessions", session_id)
-    for table in ("runs", "calls", "messages", "alerts", "mirrored_rows", "mirrored_sessions"):
+    for table in _TABLES_BY_ID:
         writer.db.execute(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", id_range(session_id))
-    for table in ("turns", "tokens", "bodies"):
+    for table in ("bodies", "set_aside"):
         writer.db.execute(f"DELETE FROM {table} WHERE session_id = ?", (session_id,))
 
 
 def remove_row(writer: Writer, kind: Kind, row_id: str) -> None:
     session_id = session_of(row_id)
     found = writer.db.execute("SELECT agent FROM sessions WHERE id = ?", (session_id,)).fetchone()
-    writer.remove(Gone(kind, row_id, found[0] if found else "", _lineage(writer, session_id)))
+    writer.tombstone(Tombstone(kind, row_id, found[0] if found else "", _lineage(writer, session_id)))
+    writer.delete(kind, row_id)
 
 
 def expired_session(writer: Writer, before_ts: int) -> str | None:
@@ -52,7 +52,9 @@ def expired_session(writer: Writer, before_ts: int) -> str | None:
     """
     is_recent = "SELECT 1 FROM sessions WHERE id = ? AND last_ts > ?"
     for (session_id,) in db.execute(sql, (before_ts,)):
-        if not any(db.execute(is_recent, (each, before_ts)).fetchone() for each in writer.family(session_id)):
+        if not any(
+            db.execute(is_recent, (each, before_ts)).fetchone() for each in writer.subtree(session_id)
+        ):
             return str(session_id)
     return None
 
@@ -65,14 +67,6 @@ def drop_old_tombstones(writer: Writer) -> None:
     if horizon is not None:
         db.execute("DELETE FROM removals WHERE rev <= ?", (horizon,))
         db.execute("UPDATE meta SET value = ? WHERE name = 'horizon'", (horizon,))
-
-
-def name_own_sessions(writer: Writer, host: str | None) -> None:
-    """Set `host` on the sessions that were read on this machine and stored under another name, or none."""
-    where = "facts IS NOT NULL AND json_extract(row, '$.host') IS NOT :host"
-    for row in queries.select(writer.db, Session, where, {"host": host}):
-        (facts,) = writer.db.execute("SELECT facts FROM sessions WHERE id = ?", (row.id,)).fetchone()
-        writer.session(replace(row, host=host, rev=0), facts)
 
 
 def _lineage(writer: Writer, session_id: str) -> list[str]:

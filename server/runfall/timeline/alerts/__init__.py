@@ -1,0 +1,29 @@
+"""What wants the person's attention now. An alert lasts as long as its rule finds it.
+
+For a new kind, add it to `AlertKind`, write its `Rule` in a module here, and list that in `RULES`.
+"""
+
+from msgspec.structs import replace
+
+from runfall.timeline.alerts.loop import Loop
+from runfall.timeline.alerts.rule import Rule
+from runfall.timeline.alerts.stuck import Stuck
+from runfall.timeline.alerts.waiting import Waiting
+from runfall.timeline.cache import SessionCache
+from runfall.timeline.evidence import Evidence
+from runfall.timeline.session import SessionState
+
+RULES: tuple[type[Rule], ...] = (Waiting, Stuck, Loop)
+
+
+def update(cache: SessionCache, session: SessionState, evidence: Evidence) -> None:
+    rules = (rule(cache, session, evidence) for rule in RULES if session.is_active)
+    due = {alert.id: alert for rule in rules for alert in rule.find()}
+    changed = cache.step.changes.alerts
+    for alert in session.alerts.values():
+        if alert.id not in due:
+            changed[alert.id] = replace(alert, end_ts=max(alert.start_ts, cache.step.now))
+    for alert in due.values():
+        if alert != session.alerts.get(alert.id):
+            changed[alert.id] = alert
+    session.alerts = due

@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+
+from runfall.model import Alert, Call
+from runfall.timeline.alerts.rule import Rule, label
+from runfall.timeline.bodies import one_line
+from runfall.timeline.session import SessionState
+from runfall.timeline.session_rows import active_subagents, open_calls
+from runfall.timeline.waits import awaited_call
+
+MAX_DEPTH = 8
+
+
+class Waiting(Rule):
+    """The agent waits for an approval or an answer."""
+
+    kind = "waiting"
+
+    def find(self) -> Iterator[Alert]:
+        session, row = self.session, self.session.row
+        if row is None or row.state != "waiting":
+            return
+        call, start_ts = self._awaited(session, row.state_ts, MAX_DEPTH), row.state_ts
+        # The process and the transcript tell of one wait at slightly different times: it stays one alert.
+        for old in session.alerts.values():
+            is_same_call = call is None or old.call_id in (None, call.id)
+            if old.kind == self.kind and is_same_call and session.process.waited_until <= old.start_ts:
+                start_ts = old.start_ts
+        reason = (
+            f"Waiting for you ({one_line(row.waiting_for, 60)})" if row.waiting_for else "Waiting for you"
+        )
+        yield self.alert(str(start_ts), call, f"{reason}: {label(call)}" if call else reason, start_ts)
+
+    def _awaited(self, session: SessionState, ts: int, depth: int) -> Call | None:
+        call = awaited_call(open_calls(self.cache, session), ts)
+        if depth and (call is None or call.family == "subagent"):
+            inner = (self._awaited(child, ts, depth - 1) for child in active_subagents(self.cache, session))
+            return min(filter(None, inner), key=lambda each: (each.index, each.id), default=call)
+        return call

@@ -1,0 +1,222 @@
+"""Derives the rows that a step has marked dirty, and records those that have changed."""
+
+from msgspec.structs import replace
+
+from runfall import ids
+from runfall.model import Call, Message
+from runfall.timeline import alerts, call_rows, links, run_rows, session_rows
+from runfall.timeline.cache import SessionCache
+from runfall.timeline.changes import CallChange, MessageChange
+from runfall.timeline.evidence import Evidence
+from runfall.timeline.items import CallItem, Text
+from runfall.timeline.run import RunState
+from runfall.timeline.session import SessionState, turn_order
+from runfall.timeline.step import Dirty
+
+
+def derive_dirty(cache: SessionCache) -> None:
+    """Subagents go first: their rows decide whether the calls above them are still at work."""
+    step = cache.step
+    while step.dirty:
+        depths = {session: len(cache.lineage(session)) for session in step.dirty}
+        deepest = max(depths.values())
+        for session in (each for each, depth in depths.items() if depth == deepest):
+            if session.is_forgotten:
+                del step.dirty[session]
+            else:
+                _derive_session(cache, session)
+
+
+def _derive_session(cache: SessionCache, session: SessionState) -> None:
+    step, facts, old, old_life_ts = cache.step, session.facts, session.row, session.facts.life_ts
+    cache.deadlines.pop(session.id, None)
+    facts.life_ts = max(facts.life_ts, facts.heard_ts)
+    evidence = Evidence.gather(cache, session)
+    _touch_affected(cache, session, evidence)
+    dirty = step.dirty[session]
+    has_changed_runs = _derive_runs(cache, session, dirty, evidence)
+    del step.dirty[session]
+
+    session.row = session_rows.derive(cache, session, evidence)
+    step.changes.sessions[session] = session.row != old or step.changes.sessions.get(session, False)
+    if old and session.row is None:
+        cache.withdraw(session, "sessions", session.id)
+    elif old and old.parent_session_id != session.parent_id:
+        step.changes.relinked.append(session.id)
+    if session.id not in cache.behind:
+        alerts.update(cache, session, evidence)
+    for parent in evidence.lineage[1:2]:
+        if parent.facts.life_ts < facts.life_ts or session.row != old or facts.life_ts != old_life_ts:
+            parent.facts.life_ts = max(parent.facts.life_ts, facts.life_ts)
+            cache.touch(parent)
+    if has_changed_runs or session.row != old:
+        touch_launchers(cache, session)
+
+
+def touch_launchers(cache: SessionCache, session: SessionState) -> None:
+    for call_id in session.facts.launchers:
+        if parent := cache.session(ids.session_of(call_id)):
+            cache.touch_call(parent, call_id)
+
+
+def _touch_affected(cache: SessionCache, session: SessionState, evidence: Evidence) -> None:
+    """Marks the open runs, and the rows that changed evidence can reopen or end."""
+    facts = session.facts
+    for run_id in sorted(facts.open_runs):
+        cache.touch_run(session, run_id)
+    ancestors, endings = [each.id for each in evidence.lineage[1:]], evidence.endings
+    is_relinked = ancestors != facts.ancestors
+    if is_relinked or endings != facts.endings or cache.touch(session).reordered:
+        for call_id in cache.loader.unsettled_calls(session.id) if session.is_stored else ():
+            cache.touch_call(session, call_id)
+        for ending in set(endings) ^ set(facts.endings):
+            for turn in session.turns_during(ending.ts):
+                cache.touch_run(session, session.run_ids[turn.id])
+    if is_relinked:
+        for child in list(cache.descendants(session)):
+            cache.touch(child)
+    facts.ancestors, facts.endings = ancestors, endings
+
+
+def _derive_runs(cache: SessionCache, session: SessionState, dirty: Dirty, evidence: Evidence) -> bool:
+    """Returns whether the row of any run has changed."""
+    runs = sorted(dirty.runs.values(), key=lambda run: turn_order(session.turn(run.id)))
+    for run in runs:
+        contents = cache.contents(session, run)
+        judged_by = evidence.superseded_before, evidence.endings, contents.index.last_certain_end
+        if judged_by != contents.judged_by:
+            contents.judged_by = judged_by
+            dirty.calls.update(contents.index.unanswered)
+    calls = [(session.homes[call_id], call_id) for call_id in dirty.calls if call_id in session.homes]
+    items = [(run, cache.contents(session, run).items[call_id]) for run, call_id in calls]
+    # Finished calls go first: they say how long an open one usually takes.
+    for is_answered in (True, False):
+        for run, item in items:
+            if type(item) is CallItem and (item.result is not None) == is_answered:
+                _derive_call(cache, session, run, item, dirty, evidence)
+
+    before = {run: (run.row, run.live) for run in runs}
+    for run in runs:
+        _derive_run(cache, session, run, dirty, evidence)
+    shown = {run.id for run in runs if run.row and not before[run][0]}
+    hidden = {run.id for run in runs if before[run][0] and not run.row}
+    if shown or hidden or dirty.reordered:
+        _number_runs(cache, session, shown, hidden)
+    for message_id in dirty.messages:
+        if home := session.homes.get(message_id):
+            _publish_text(
+                cache, session, home, message_id, in_live_run=before.get(home, (None, home.live))[1]
+            )
+    return any(run.row != before[run][0] for run in runs)
+
+
+def _derive_run(
+    cache: SessionCache, session: SessionState, run: RunState, dirty: Dirty, evidence: Evidence
+) -> None:
+    old, was_live = run.row, run.live
+    row = run.row = run_rows.derive(cache, session, run, evidence)
+    is_open = row is not None and row.status == "open"
+    (session.facts.open_runs.add if is_open else session.facts.open_runs.discard)(run.id)
+    if row:
+        run.live = _is_live(cache, session, was_live, row.end_ts, is_open=is_open)
+    elif old:
+        cache.withdraw(session, "runs", run.id)
+    if row != old or run.live > was_live:
+        cache.step.changes.runs[run.id] = run
+    if (old is None) != (row is None):  # a message names its run only while that is shown
+        items = cache.contents(session, run).items.values()
+        dirty.messages.update((item.id, None) for item in items if type(item) is Text)
+
+
+def _number_runs(cache: SessionCache, session: SessionState, shown: set[str], hidden: set[str]) -> None:
+    before = session.run_order
+    run_ids = [each for each in before if each not in hidden and each not in shown] + list(shown)
+    session.run_order = sorted(run_ids, key=lambda run_id: turn_order(session.turn(run_id)))
+    for position, run_id in enumerate(session.run_order):
+        if run_id in shown or position >= len(before) or before[position] != run_id:
+            run = cache.run(session, run_id)
+            if run.row and run.row.idx != position + 1:
+                run.row = replace(run.row, idx=position + 1)
+                cache.step.changes.runs[run_id] = run
+
+
+def _is_live(cache: SessionCache, session: SessionState, was_live: bool, ts: int, *, is_open: bool) -> bool:
+    """Finished history is not live, and neither is a re-read. What was once live stays so until it ends."""
+    if is_open:
+        return was_live or ts >= cache.live_since or session.id not in cache.behind
+    return was_live or (ts >= cache.live_since and not cache.step.reread)
+
+
+def _derive_call(
+    cache: SessionCache,
+    session: SessionState,
+    run: RunState,
+    item: CallItem,
+    dirty: Dirty,
+    evidence: Evidence,
+) -> None:
+    step, contents = cache.step, cache.contents(session, run)
+    call, row = contents.calls[item.id], call_rows.derive(cache, session, run, item, evidence)
+    if item.id in contents.copies:
+        step.changes.calls[item.id] = CallChange(item, run.id, None, False, None)
+        _publish_call_messages(cache, item, row, dirty, every_one=True, live=False, hidden=True)
+        return
+    old, key = call.row, call_rows.signature_key(session, item.start)
+    if key and row.status == "open" and session.id not in cache.behind:
+        row.usual_ms = call_rows.usual_ms(cache, row, key)
+    contents.index.put_call(row, item)
+    child = links.child_of(cache, session, item.id) if row.child_session_id else None
+    delegations = session.facts.delegations
+    (delegations.add if child and child.is_active else delegations.discard)(item.id)
+
+    was_unfinished = old is not None and call_rows.is_unfinished(old)
+    was_live = (call.live and was_unfinished) or (run.live and not step.reread)
+    last_ts = row.end_ts or row.start_ts
+    live = _is_live(cache, session, was_live, last_ts, is_open=call_rows.is_unfinished(row))
+    if row != old or (was_unfinished and live > call.live):
+        call.row, call.live = row, live
+        sampled_key = None if call_rows.duration_ms(row) is None else key
+        step.changes.calls[item.id] = CallChange(item, run.id, row, live, sampled_key)
+    # History can leave a call open in one file and end it in another.
+    is_history = cache.indexing and last_ts < cache.live_since
+    if live and not is_history and row.status != "open" and (old is None or old.status == "open"):
+        step.changes.finished.append((session.facts.agent, row))
+    if old and old.end_ts != row.end_ts:
+        dirty.messages[ids.result_id(item.id)] = None
+    is_moved = old is None or _whereabouts(old) != _whereabouts(row)
+    _publish_call_messages(cache, item, row, dirty, every_one=is_moved, live=live, hidden=False)
+
+
+def _whereabouts(row: Call) -> tuple[str, int, int, str, bool]:
+    return row.run_id, row.index, row.start_ts, row.name, row.approximate
+
+
+def _publish_call_messages(
+    cache: SessionCache, item: CallItem, row: Call, dirty: Dirty, *, every_one: bool, live: bool, hidden: bool
+) -> None:
+    if item.start and (every_one or ids.input_id(item.id) in dirty.messages):
+        _publish(cache, call_rows.input_message(row, item.start), live, hidden)
+    if item.result and (every_one or ids.result_id(item.id) in dirty.messages):
+        _publish(cache, call_rows.result_message(row, item.result, item.start is not None), live, hidden)
+
+
+def _publish_text(
+    cache: SessionCache, session: SessionState, run: RunState, text_id: str, *, in_live_run: bool
+) -> None:
+    contents = cache.contents(session, run)
+    text = contents.items[text_id]
+    assert type(text) is Text
+    row = Message(
+        id=text.id,
+        session_id=session.id,
+        run_id=run.id if run.row else None,
+        index=text.place,
+        role=text.role,
+        ts=text.ts,
+    )
+    live = not cache.step.reread and (in_live_run or text.ts >= cache.live_since)
+    _publish(cache, row, live, text_id in contents.copies)
+
+
+def _publish(cache: SessionCache, row: Message, live: bool, hidden: bool) -> None:
+    cache.step.changes.messages[row.id] = MessageChange(row, live, cache.step.bodies.get(row.id), hidden)

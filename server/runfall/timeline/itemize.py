@@ -1,0 +1,183 @@
+"""Turns one event into the items that it speaks of. Nothing here knows what was folded before."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, assert_never, get_args
+
+from runfall import events, ids
+from runfall.events import Event, Speaker, place_at
+from runfall.model import PROMPT_CHARS
+from runfall.source import Agent
+from runfall.timeline import bodies, items, tools
+from runfall.timeline.changes import Body
+from runfall.timeline.items import NANODOLLARS, Item
+
+UNPLACED = -1  # the place of a detail or an undo whose event gave none
+
+# What decoders put in a text to stand for an attachment.
+_ATTACHMENT = re.compile(r"^\[(?:image|document|file): .*\]$\n?", re.MULTILINE)
+
+Statement = tuple[Item, Body | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Itemizer:
+    session_id: str
+    agent_name: str
+    agent: Agent | None
+    version: int
+
+    def statements(self, event: Event) -> Iterator[Statement]:
+        match event:
+            case events.CallBegan():
+                yield self._call_start(event)
+            case events.CallEnded():
+                yield self._call_result(event)
+            case events.Said():
+                yield self._text(event, event.role, None)
+            case events.Prompted():
+                yield from self._prompt(event)
+            case events.SessionSeen():
+                yield from ((item, None) for item in self._details(event))
+            case _:
+                yield self._bodiless(event), None
+
+    def _bodiless(
+        self,
+        event: events.Spent
+        | events.TurnEnded
+        | events.Woke
+        | events.CallAbandoned
+        | events.Spawned
+        | events.TaskEnded
+        | events.Undone
+        | events.Rewound
+        | events.Presence,
+    ) -> Item:
+        version = self.version
+        match event:
+            case events.Spent():
+                model = event.model and bodies.name(event.model)
+                request_id = self._id("spend", event.key)
+                return items.Request(request_id, version, event.position, event.ts, _tokens(event), model)
+            case events.TurnEnded():
+                end_id = self._id("end", f"{event.key} {event.status} {event.certain}")
+                return items.TurnEnd(end_id, version, event.position, event.ts, event.status, event.certain)
+            case events.Woke():
+                turn_id = self._id("turn", event.key)
+                return items.Turn(turn_id, version, event.position, event.ts, False, event.task)
+            case events.CallAbandoned():
+                return items.Abandonment(ids.abandonment_id(self._id("call", event.key)), version)
+            case events.Spawned():
+                child = None if event.child is None else ids.session_id(self.agent_name, event.child)
+                token = None if event.token is None else ids.suffix(self.agent_name, event.token)
+                return items.Spawn(ids.spawn_id(self._id("call", event.key)), version, child, token)
+            case events.TaskEnded():
+                task_id = self._id("task", event.task)
+                return items.TaskEnd(task_id, version, event.task, event.ts, event.status)
+            case events.Undone():
+                place = UNPLACED if event.place is None else event.place
+                return items.Undo(ids.undo_id(self._id("turn", event.key)), version, place, event.undone)
+            case events.Rewound():
+                rewind_id = self._id("rewind", f"{event.ordinal} {event.ts}")
+                return items.Rewind(rewind_id, version, event.ordinal, event.ts)
+            case events.Presence():
+                reason = event.waiting_for and bodies.name(event.waiting_for)
+                report_id = self._id("process", f"{event.ts} {event.state} {reason}")
+                place = place_at(event.ts) if event.place is None else event.place
+                return items.ProcessReport(report_id, version, place, event.ts, event.state, reason)
+            case _:
+                assert_never(event)
+
+    def _id(self, kind: str, key: str) -> str:
+        return self.session_id + ids.suffix(kind, key)
+
+    def _details(self, event: events.SessionSeen) -> Iterator[Item]:
+        place = UNPLACED if event.place is None else event.place
+        for name in get_args(items.DetailName):
+            if (value := getattr(event, name)) is not None:
+                yield items.Detail(
+                    self._id("detail", name), self.version, place, name, self._kept(name, value)
+                )
+        if event.copied_from is not None and event.copied_from != event.session:
+            origin_id = ids.session_id(self.agent_name, event.copied_from)
+            yield items.Origin(self._id("origin", origin_id), self.version, origin_id)
+
+    def _kept(self, name: items.DetailName, value: Any) -> str | float:
+        match name:
+            case "parent":
+                return ids.session_id(self.agent_name, value)
+            case "token":
+                return ids.suffix(self.agent_name, value)
+            case "cost_usd":
+                return float(value)
+        return bodies.name(value)
+
+    def _prompt(self, event: events.Prompted) -> Iterator[Statement]:
+        turn_id = self._id("turn", event.key)
+        text, body = self._text(event, "user", turn_id)
+        prompt = (_ATTACHMENT.sub("", event.text).strip() or event.text.strip())[:PROMPT_CHARS]
+        place, ordinal = event.position, event.ordinal
+        yield items.Turn(turn_id, self.version, place, event.ts, True, None, ordinal, prompt, text.body), None
+        yield text, body
+
+    def _text(
+        self, event: events.Said | events.Prompted, role: Speaker, turn_id: str | None
+    ) -> tuple[items.Text, Body]:
+        content = bodies.text_body(event.text)
+        text_id, fingerprint = self._id("text", event.key), bodies.fingerprint(content)
+        text = items.Text(text_id, self.version, event.position, event.ts, role, fingerprint, turn_id)
+        return text, Body(content)
+
+    def _call_start(self, event: events.CallBegan) -> Statement:
+        content = bodies.input_body(event.input)
+        name = bodies.name(event.name)
+        mcp_server = event.mcp_server and bodies.name(event.mcp_server)
+        tool = tools.describe(self.agent, name, event.input, mcp_server, event.summary)
+        start = items.CallStart(
+            *self._call_part(event),
+            body=bodies.fingerprint(b"" if event.input is None else content),
+            name=name,
+            family=tool.family,
+            mcp_server=tool.mcp_server,
+            summary=tool.summary,
+            signature=tool.signature,
+            exec_ts=event.exec_ts,
+            reply_place=event.reply_place,
+            parent_suffix=None if event.parent_key is None else ids.suffix("call", event.parent_key),
+            asks_person=event.asks_person,
+        )
+        call = items.CallItem(self._id("call", event.key), self.version, bodies.name(event.key), start, None)
+        return call, Body(content, tool.subject)
+
+    def _call_result(self, event: events.CallEnded) -> Statement:
+        body = None if event.result is None else Body(bodies.text_body(event.result))
+        result = items.CallResult(
+            *self._call_part(event),
+            body=bodies.fingerprint(body.content) if body else None,
+            status=event.status,
+            exit_code=event.exit_code,
+            name=event.name and bodies.name(event.name),
+            waited=event.waited,
+            task=event.task,
+        )
+        call = items.CallItem(self._id("call", event.key), self.version, bodies.name(event.key), None, result)
+        return call, body
+
+    def _call_part(
+        self, event: events.CallBegan | events.CallEnded
+    ) -> tuple[int, int, int, int, bool, str | None]:
+        native_id = bodies.name(event.native_id) if event.native_id else None
+        return self.version, event.ts, int(event.timing), event.position, event.place is not None, native_id
+
+
+def _tokens(event: events.Spent) -> items.Tokens:
+    return items.Tokens(
+        output=event.output_tokens,
+        input=event.input_tokens,
+        cache_read=event.cache_read_tokens,
+        cache_write=event.cache_write_tokens,
+        nanodollars=round((event.cost_usd or 0) * NANODOLLARS),
+        priced=int(event.cost_usd is not None),
+    )

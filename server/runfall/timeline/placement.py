@@ -1,0 +1,188 @@
+"""Puts a changed item where it belongs, and marks all that depends on it. `None` stands for no item."""
+
+from runfall import ids
+from runfall.timeline import turns
+from runfall.timeline.cache import SessionCache
+from runfall.timeline.changes import Stored
+from runfall.timeline.items import (
+    Abandonment,
+    CallItem,
+    Copyable,
+    Detail,
+    Item,
+    Origin,
+    ProcessReport,
+    Request,
+    Rewind,
+    SessionItem,
+    Spawn,
+    TaskEnd,
+    Text,
+    Turn,
+    Undo,
+)
+from runfall.timeline.session import SessionState
+
+
+def replace_copyable(
+    cache: SessionCache,
+    session: SessionState,
+    old: Stored | None,
+    new: Copyable | None,
+    is_copy: bool | None = None,
+) -> None:
+    """`is_copy` says whether the item is hidden from now on. By default that stays as it was."""
+    step, before = cache.step, old.item if old else None
+    was_copy = bool(old and old.is_copy)
+    is_copy = was_copy if is_copy is None else is_copy
+    item = new or before
+    assert item is not None
+    if not isinstance(item, Request):
+        assert not isinstance(before, Request)
+        assert not isinstance(new, Request)
+        turns.move_item(cache, session, before, new, is_copy)
+    if isinstance(before, Request) and not was_copy:
+        session.facts.tokens = session.facts.tokens.plus(before.tokens, -1)
+    if isinstance(new, Request) and not is_copy:
+        session.facts.tokens = session.facts.tokens.plus(new.tokens)
+    if isinstance(item, Request) or new is None:
+        step.fetched[item.id] = Stored(new, is_copy) if new else None
+    step.placed[item.id] = type(item)
+    _record(cache, session, before, new)
+    (step.changes.copies.add if is_copy else step.changes.copies.discard)(item.id)
+    if before and (new is None or is_copy != was_copy or type(item) is CallItem):
+        _withdraw_rows(cache, session, before, new, is_hidden=is_copy and not was_copy)
+    if type(item) is CallItem:
+        assert before is None or type(before) is CallItem
+        assert new is None or type(new) is CallItem
+        _replace_call(cache, session, item.id, before, new)
+
+
+def replace_session_item(
+    cache: SessionCache, session: SessionState, old: SessionItem | None, new: SessionItem | None
+) -> None:
+    item = new or old
+    assert item is not None
+    if isinstance(item, Turn):
+        assert isinstance(old, Turn | None)
+        assert isinstance(new, Turn | None)
+        turns.replace_turn(cache, session, old, new)
+    else:
+        session.replace_item(old, new)
+    _record(cache, session, old, new)
+    match item:
+        case Abandonment():
+            cache.touch_call(session, ids.owner_of(item.id))
+        case Spawn():
+            _replace_spawn(cache, session, ids.owner_of(item.id), old, new)
+        case TaskEnd():
+            owners = [session] if item.task in session.launches else cache.descendants(session)
+            for owner in list(owners):
+                _touch_launches(cache, owner, item.task)
+        case Undo() if ids.owner_of(item.id) in session.run_ids:
+            cache.touch_run(session, session.run_ids[ids.owner_of(item.id)])
+        case Rewind():
+            for turn in filter(item.undoes, session.turns):
+                cache.touch_run(session, session.run_ids[turn.id])
+        case ProcessReport():
+            assert isinstance(old, ProcessReport | None)
+            assert isinstance(new, ProcessReport | None)
+            _replace_report(cache, session, old, new, is_death=item.state == "gone")
+        case Detail(name="token"):
+            cache.step.tokens.update(each.link_key for each in (old, new) if each and each.link_key)
+        case Detail(name="parent") | Origin():
+            cache.step.regroup[session] = None
+
+
+def _record(cache: SessionCache, session: SessionState, old: Item | None, new: Item | None) -> None:
+    step = cache.step
+    cache.touch(session)
+    if new:
+        step.changes.items[new.id] = new
+        step.changes.deleted.pop(new.id, None)
+        if link_key := new.link_key:
+            step.links[link_key].add(new.id)
+    elif old:
+        step.changes.items.pop(old.id, None)
+        step.changes.deleted[old.id] = old
+
+
+def _withdraw_rows(
+    cache: SessionCache, session: SessionState, old: Copyable, new: Copyable | None, *, is_hidden: bool
+) -> None:
+    """Withdraws the rows that `old` had and `new` does not show."""
+    kept = _message_ids(new)
+    for message_id in _message_ids(old):
+        if is_hidden or message_id not in kept:
+            cache.withdraw(session, "messages", message_id)
+        if message_id not in kept:
+            cache.step.changes.deleted_messages.append(message_id)
+    if type(old) is CallItem and (is_hidden or new is None):
+        cache.withdraw(session, "calls", old.id)
+        session.facts.delegations.discard(old.id)
+
+
+def _message_ids(item: Copyable | None) -> list[str]:
+    if type(item) is CallItem:
+        parts = ((ids.input_id(item.id), item.start), (ids.result_id(item.id), item.result))
+        return [message_id for message_id, part in parts if part]
+    return [item.id] if type(item) is Text else []
+
+
+def _replace_call(
+    cache: SessionCache, session: SessionState, call_id: str, old: CallItem | None, new: CallItem | None
+) -> None:
+    if spawn := session.spawn(call_id):
+        cache.step.spawns[call_id] = None
+        if spawn.link_key and not (old and new and old is not new and old.first.ts == new.first.ts):
+            cache.step.tokens.add(spawn.link_key)
+    launches = [each for each in (old, new) if each and each.task]
+    if launches:
+        session.replace_launch(old, new)
+    for call in launches:
+        turns.regroup(cache, session, session.index_at(call.place))
+        if call.task and session.task_end(call.task):  # it may have been taken for a subagent's
+            for child in list(cache.descendants(session)):
+                _touch_launches(cache, child, call.task)
+
+
+def _replace_spawn(
+    cache: SessionCache, session: SessionState, call_id: str, old: Item | None, new: Item | None
+) -> None:
+    step = cache.step
+    step.spawns[call_id] = None
+    cache.touch_call(session, call_id)
+    for spawn in (old, new):
+        if not isinstance(spawn, Spawn):
+            continue
+        child = cache.session(spawn.child) if spawn.child else None
+        if child and spawn is old and child.facts.launchers.pop(call_id, None) is not None:
+            cache.touch(child)
+            step.regroup[child] = None
+        step.tokens.update(filter(None, (spawn.token, child.details.get("token") if child else None)))
+    found = cache.find(session, call_id, CallItem)
+    if found and isinstance(found.item, CallItem) and found.item.task:
+        turns.regroup(cache, session, session.index_at(found.item.place))
+
+
+def _touch_launches(cache: SessionCache, session: SessionState, task: str) -> None:
+    for call_id in session.launches.get(task, ()):
+        cache.touch_call(session, call_id)
+        if session.spawn(call_id):
+            cache.step.spawns[call_id] = None
+
+
+def _replace_report(
+    cache: SessionCache,
+    session: SessionState,
+    old: ProcessReport | None,
+    new: ProcessReport | None,
+    *,
+    is_death: bool,
+) -> None:
+    for pause in session.process.replace_report(old, new):
+        for turn in session.turns_during(pause.start_ts):
+            cache.touch_run(session, session.run_ids[turn.id]).index.invalidate(pause.start_ts)
+    cache.touch_run(session, session.run_ids[session.turns[-1].id])  # an idle process ends it
+    for child in list(cache.descendants(session, unfinished=not is_death)):
+        cache.touch(child)

@@ -1,0 +1,116 @@
+"""Removes what an older reader made of a session, once a newer one has read the same records.
+
+An item that the newer reader makes again replaces the older one at once. This sweeps up the rest. Part of a
+session may exist only in the store, so the sweep goes by the ranges of places that were read again.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+from msgspec.structs import replace
+
+from runfall import ids
+from runfall.events import Event, Placed
+from runfall.timeline import placement
+from runfall.timeline.cache import SessionCache
+from runfall.timeline.items import CallItem, Copyable, ProcessReport, Text, Turn
+from runfall.timeline.session import Activity, Reread, SessionState
+
+Outdated = Copyable | Turn
+Range = tuple[int, int]
+
+
+def note(
+    cache: SessionCache, session: SessionState, batch: Sequence[Event], stream: str, activity: Activity
+) -> None:
+    """Notes how far the current reader has read a session that holds items of another."""
+    facts, version = session.facts, cache.reader_version(session.facts.agent)
+    if facts.reread is None or facts.reread.version != version:
+        facts.reread = Reread(version)
+    facts.reread.activity.include(activity)
+    ranges, key = facts.reread.ranges, ids.digest(stream)
+    places = [event.position for event in batch if isinstance(event, Placed)]
+    if places and (cache.step.reread or key in ranges):
+        places += ranges.get(key, ())
+        ranges[key] = min(places), max(places)
+
+
+def sweep(cache: SessionCache, session: SessionState) -> None:
+    """Call this when all of the session that still exists has been read."""
+    facts, reread = session.facts, session.facts.reread
+    if reread is None or not reread.ranges:
+        return
+    outdated = _outdated(cache, session, reread.version)
+    kept = _kept(cache, session, outdated, sorted(reread.ranges.values()))
+    for item in outdated:
+        if item.id not in kept:
+            _drop(cache, session, item, reread.version)
+    reread.ranges = {}
+    if kept:
+        return
+    for other in list(session.items.values()):
+        if other.version != reread.version and not isinstance(other, ProcessReport):  # no file holds those
+            placement.replace_session_item(cache, session, other, None)
+    facts.version, facts.activity, facts.reread = reread.version, reread.activity, None
+    facts.heard_ts = min(facts.heard_ts, facts.activity.last_ts)
+    cache.touch(session).reordered = True
+
+
+def _outdated(cache: SessionCache, session: SessionState, version: int) -> list[Outdated]:
+    """Turns come last, so that the items in a run that goes are not moved first."""
+    stored = [
+        (each.item.id, kind)
+        for kind in get_args(Copyable)
+        for each in cache.loader.outdated(kind, session.id, version)
+    ]
+    cache.prefetch(session, stored)
+    current = (cache.find(session, item_id, kind) for item_id, kind in stored)
+    items: list[Outdated] = [*(each.item for each in current if each), *session.turns[1:]]
+    return [item for item in items if item.version != version]
+
+
+def _kept(
+    cache: SessionCache, session: SessionState, outdated: list[Outdated], ranges: list[Range]
+) -> set[str]:
+    """The ids of the outdated items whose records are gone."""
+    gaps: dict[int, list[Outdated]] = defaultdict(list)
+    for item in outdated:
+        if not any(first <= item.place <= last for first, last in ranges):
+            gaps[bisect_right(ranges, (item.place,))].append(item)
+    kept = {item.id for items in gaps.values() if _holds_a_run(items) for item in items}
+
+    # An agent may delete the records of a run that the person has undone.
+    outdated_ids = {item.id for item in outdated}
+    for turn in session.turns:
+        if turn.id in outdated_ids and session.is_undone(turn):
+            contents = cache.contents(session, cache.run(session, turn.id))
+            if contents.items.keys() <= outdated_ids:
+                kept.add(turn.id)
+                others = (item for item in outdated if not isinstance(item, Turn))
+                kept.update(item.id for item in others if session.run_id_of(item) == turn.id)
+    return kept
+
+
+def _holds_a_run(items: Iterable[Outdated]) -> bool:
+    """Less than a turn with work after it, at the edge of a stream, is a record that is now left out."""
+    turns = [item.place for item in items if isinstance(item, Turn)]
+    work = (
+        item.place
+        for item in items
+        if isinstance(item, CallItem) or (isinstance(item, Text) and item.role in ("assistant", "thinking"))
+    )
+    return bool(turns) and any(place >= min(turns) for place in work)
+
+
+def _drop(cache: SessionCache, session: SessionState, item: Outdated, version: int) -> None:
+    if isinstance(item, Turn):
+        placement.replace_session_item(cache, session, item, None)
+        return
+    rest = None
+    if isinstance(item, CallItem):
+        start = item.start if item.start and item.start.version == version else None
+        result = item.result if item.result and item.result.version == version else None
+        rest = replace(item, version=version, start=start, result=result) if start or result else None
+    placement.replace_copyable(cache, session, cache.find(session, item.id, type(item)), rest)

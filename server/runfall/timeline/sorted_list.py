@@ -1,0 +1,19 @@
+from bisect import bisect_left, insort
+from typing import Any, TypeVar
+
+T = TypeVar("T", bound=Any)
+
+FOREVER = 2**62  # as a time or a place, later than any
+
+
+def toggle(values: list[T], value: T, present: bool) -> None:
+    """Add `value` to a sorted list, or take it out."""
+    if present:
+        insort(values, value)
+    else:
+        del values[bisect_left(values, value)]
+
+
+def tail(values: list[T], start: int) -> list[T]:
+    """Those of a sorted list of tuples whose first member is `start` or more."""
+    return values[bisect_left(values, (start,)) :]

@@ -1,0 +1,49 @@
+"""One step of the fold: what it has changed so far, and what each later phase must look at."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from runfall.timeline.changes import Body, Changes, Stored
+from runfall.timeline.items import Copyable
+from runfall.timeline.run import RunState
+from runfall.timeline.session import SessionState
+
+FUTURE_MS = 60_000  # a time further ahead than this comes from a wrong clock
+
+
+@dataclass(slots=True)
+class Dirty:
+    """The rows of one session that must be derived again. Dicts with no values are ordered sets."""
+
+    runs: dict[str, RunState] = field(default_factory=dict)
+    calls: dict[str, None] = field(default_factory=dict)
+    messages: dict[str, None] = field(default_factory=dict)
+    reordered: bool = False  # a turn has moved or gone
+
+
+@dataclass(slots=True)
+class Step:
+    now: int = 0
+    reread: bool = False
+    changes: Changes = field(default_factory=Changes)
+    sessions: dict[str, SessionState] = field(default_factory=dict)  # all that it has touched
+    used_runs: dict[SessionState, set[str]] = field(default_factory=lambda: defaultdict(set))
+    fetched: dict[str, Stored | None] = field(default_factory=dict)  # items outside the runs in memory
+    bodies: dict[str, Body] = field(default_factory=dict)  # by message
+    links: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # unstored item ids, by key
+
+    # For links.py: calls that started a subagent, and tokens.
+    spawns: dict[str, None] = field(default_factory=dict)
+    tokens: set[str] = field(default_factory=set)
+
+    # For forks.py.
+    prompts: dict[SessionState, set[str]] = field(default_factory=lambda: defaultdict(set))  # new link keys
+    regroup: dict[SessionState, None] = field(default_factory=dict)  # may have other relatives now
+    placed: dict[str, type[Copyable]] = field(default_factory=dict)  # items that came, went or moved
+    moved_from: dict[SessionState, int] = field(default_factory=dict)  # the first place whose run changed
+
+    # For derive.py.
+    dirty: dict[SessionState, Dirty] = field(default_factory=lambda: defaultdict(Dirty))
+
+    def is_future(self, ts: int) -> bool:
+        return ts > self.now + FUTURE_MS
