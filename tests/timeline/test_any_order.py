@@ -1,13 +1,17 @@
 """The fold's promise: the rows depend on what was said, not on its order, repetition or batching."""
 
+import random
 from tempfile import TemporaryDirectory
+from typing import get_args
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import msgspec
+import pytest
 from msgspec.structs import replace
 
+from runfall.events import CallAbandoned, Event
 from tests.support.pipeline import Pipeline
-from tests.support.story import Story, at
+from tests.support.story import Story, at, calls, named
+from tests.timeline.generated import Generator
 
 main, child = Story(), Story("child")
 EVENTS = [
@@ -40,28 +44,65 @@ EVENTS = [
 ]
 
 
+def shuffled(events, seed):
+    """Pairs of an event and what happens after it, in a random order and with some events repeated."""
+    chance = random.Random(seed)
+    order = [*events, *chance.choices(events, k=3)]
+    chance.shuffle(order)
+    return [(event, chance.choice(["go on", "commit", "commit", "commit", "restart"])) for event in order]
+
+
 def rows_after(steps):
-    with TemporaryDirectory() as scratch, Pipeline(scratch, now=at(40)) as pipeline:
+    with TemporaryDirectory() as scratch, Pipeline(scratch, now=at(45)) as pipeline:
         batch = []
-        for event, then in [*steps, (EVENTS[0], "commit")]:
+        for event, then in steps:
             batch.append(event)
             if then != "go on":
                 pipeline.tell(*batch)
                 batch = []
             if then == "restart":
                 pipeline.restart()
-        sessions = pipeline.export()
-        return sessions, [replace(row, rev=0) for each in sessions for row in pipeline.messages(each["id"])]
+        sessions = pipeline.tell(*batch).export()
+        for session in sessions:
+            messages = pipeline.messages(session["id"])
+            session["messages"] = [msgspec.to_builtins(replace(row, rev=0)) for row in messages]
+            for run in session["runs"]:
+                for call in run["tool_calls"]:
+                    del call["usual_ms"]  # it rests on what had been read while the call was open
+        return sessions
 
 
-@settings(max_examples=60)
-@given(st.data())
-def test_any_order_batching_and_repetition_gives_the_same_rows(data):
-    repeats = data.draw(st.lists(st.sampled_from(EVENTS), max_size=5))
-    order = data.draw(st.permutations(EVENTS + repeats))
-    pauses = st.sampled_from(["go on", "commit", "commit", "restart"])
-    steps = [(event, data.draw(pauses)) for event in order]
-    assert rows_after(steps) == rows_after([(event, "go on") for event in EVENTS])
+@pytest.mark.parametrize("seed", range(20))
+def test_any_order_batching_and_repetition_of_a_story_gives_the_same_rows(seed):
+    assert rows_after(shuffled(EVENTS, seed)) == rows_after([(event, "go on") for event in EVENTS])
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_any_order_of_generated_and_conflicting_events_gives_the_same_rows(seed, caplog):
+    events = Generator(seed).generate()
+    assert rows_after(shuffled(events, seed)) == rows_after([(event, "go on") for event in events])
+    assert caplog.records == []  # no event broke the fold
+
+
+def test_every_type_of_event_is_generated():
+    assert set(Generator.MAKERS) == set(get_args(Event))
+
+
+def test_a_request_that_is_reported_on_both_sides_of_a_prompt_counts_once(pipeline):
+    early, late = main.spend(1, 5, input_tokens=100), main.spend(3, 40, input_tokens=100)
+    pipeline.tell(main.prompt(0), early, main.prompt(2), replace(late, key=early.key))
+    usage = named(pipeline)["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"]) == (100, 40)
+
+
+def test_the_later_detail_wins_though_it_is_read_first(pipeline):
+    pipeline.tell(main.prompt(0), main.seen(model="new", place=2)).tell(main.seen(model="old", place=1))
+    assert named(pipeline)["model"] == "new"
+
+
+def test_a_call_that_is_abandoned_before_it_is_read_is_interrupted(pipeline):
+    pipeline.tell(main.prompt(0), CallAbandoned(session="main", key="a")).tell(main.call(1, "a"))
+    assert calls(named(pipeline))["a"]["status"] == "interrupted"
 
 
 def test_saying_it_all_again_changes_no_row(pipeline):

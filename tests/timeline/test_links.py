@@ -58,7 +58,8 @@ def test_the_end_of_a_nested_task_may_be_told_to_the_root(pipeline):
 
 
 def test_records_cannot_make_a_session_its_own_ancestor(pipeline):
-    pipeline.tell(main.prompt(0), child.prompt(1), child.seen(parent="main"), main.seen(parent="child"))
+    pipeline.tell(main.prompt(0), child.prompt(1), child.seen(parent="main"))
+    pipeline.tell(main.seen(parent="child"))
     pipeline.tell(child.call(2, "up", "Task"), child.spawn("up", child="main"))
     assert named(pipeline)["parent_session_id"] is None
 

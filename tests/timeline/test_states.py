@@ -1,6 +1,6 @@
 import pytest
 
-from runfall.timeline import SESSIONS_PER_STEP
+from runfall.timeline.fold import SESSIONS_PER_STEP
 from tests.support.story import Story, at, calls, named
 
 main, child = Story(), Story("child")

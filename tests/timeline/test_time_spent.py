@@ -3,8 +3,8 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runfall.model import Background, Call, Wait
-from runfall.timeline.time_spent import split
+from runfall.model import Call, Wait
+from runfall.timeline.time_spent import TimeSplit, claims
 from tests.support.story import Story, at, named
 
 main = Story()
@@ -13,15 +13,12 @@ spans = st.tuples(moments, moments).map(sorted)
 maybe_open = st.tuples(spans, st.booleans()).map(lambda each: (each[0][0], None if each[1] else each[0][1]))
 
 
-def call(index, span, family, background):
+def call(index, span, family):
     ids = dict.fromkeys(("id", "native_id", "session_id", "run_id", "name", "summary"), "")
-    later = background and Background(status="ok", end_ts=background)
-    return Call(
-        **ids, index=index, family=family, status="ok", start_ts=span[0], end_ts=span[1], background=later
-    )
+    return Call(**ids, index=index, family=family, status="ok", start_ts=span[0], end_ts=span[1])
 
 
-def owner_of(moment, waits, calls, rests):
+def owner_of(moment, waits, calls, delegated):
     """The rule as the manual gives it, one moment at a time."""
 
     def covers(start, end):
@@ -34,26 +31,25 @@ def owner_of(moment, waits, calls, rests):
         return min(still_open, key=lambda each: each.start_ts).family
     if running:
         return max(running, key=lambda each: each.end_ts).family
-    helpers = [each for each in calls if each.background and each.family == "subagent"]
-    is_helped = any(covers(each.start_ts, each.background.end_ts) for each in helpers)
-    return "subagent" if is_helped and any(covers(*rest) for rest in rests) else "model"
+    return "subagent" if any(covers(*each) for each in delegated) else "model"
 
 
 @given(
     span=spans,
     waits=st.lists(maybe_open, max_size=3),
-    calls=st.lists(
-        st.tuples(maybe_open, st.sampled_from(["shell", "read", "subagent"]), st.none() | moments)
-    ),
-    rests=st.lists(spans, max_size=2),
+    calls=st.lists(st.tuples(maybe_open, st.sampled_from(["shell", "read", "subagent"]))),
+    delegated=st.lists(spans, max_size=2),
+    since=moments,
 )
-def test_the_parts_sum_to_the_span_and_each_moment_has_its_owner(span, waits, calls, rests):
+def test_the_parts_sum_to_the_span_and_each_moment_has_its_owner(span, waits, calls, delegated, since):
     waits = [Wait(start_ts=start, end_ts=end, call_id=None) for start, end in waits]
     calls = [call(index, *each) for index, each in enumerate(calls)]
-    time = split(span, waits, calls, rests)
+    split = TimeSplit()
+    time = split.update(span, 0, claims(waits, calls, delegated))
     parts = Counter(model=time.model_ms, waiting=time.waiting_ms, **time.tools_ms)
     assert parts.total() == span[1] - span[0]
-    assert parts == Counter(owner_of(moment, waits, calls, rests) for moment in range(*span))
+    assert parts == Counter(owner_of(moment, waits, calls, delegated) for moment in range(*span))
+    assert split.update(span, since, claims(waits, calls, delegated)) == time
 
 
 def test_an_approval_is_the_persons_time_from_when_the_call_before_it_ended(pipeline):

@@ -87,13 +87,7 @@ def _derive_runs(cache: SessionCache, session: SessionState, dirty: Dirty, evide
         if judged_by != contents.judged_by:
             contents.judged_by = judged_by
             dirty.calls.update(contents.index.unanswered)
-    calls = [(session.homes[call_id], call_id) for call_id in dirty.calls if call_id in session.homes]
-    items = [(run, cache.contents(session, run).items[call_id]) for run, call_id in calls]
-    # Finished calls go first: they say how long an open one usually takes.
-    for is_answered in (True, False):
-        for run, item in items:
-            if type(item) is CallItem and (item.result is not None) == is_answered:
-                _derive_call(cache, session, run, item, dirty, evidence)
+    _derive_calls(cache, session, dirty, evidence)
 
     before = {run: (run.row, run.live) for run in runs}
     for run in runs:
@@ -108,6 +102,24 @@ def _derive_runs(cache: SessionCache, session: SessionState, dirty: Dirty, evide
                 cache, session, home, message_id, in_live_run=before.get(home, (None, home.live))[1]
             )
     return any(run.row != before[run][0] for run in runs)
+
+
+def _derive_calls(cache: SessionCache, session: SessionState, dirty: Dirty, evidence: Evidence) -> None:
+    """Finished calls go first: they say how long an open one with the same signature usually takes."""
+    found = (cache.find(session, call_id, CallItem) for call_id in dirty.calls)
+    calls = [each.item for each in found if each and type(each.item) is CallItem]
+    for call in calls:
+        if call.result:
+            _derive_call(cache, session, call, dirty, evidence)
+    unanswered = {call.id: call for call in calls if not call.result}
+    if signatures := {call.start.signature for call in calls if call.start and call.result}:
+        for index in session_rows.open_indexes(cache, session):
+            waiting = (index.calls[call_id].item for call_id in index.unanswered)
+            unanswered |= {
+                each.id: each for each in waiting if each.start and each.start.signature in signatures
+            }
+    for call in unanswered.values():
+        _derive_call(cache, session, call, dirty, evidence)
 
 
 def _derive_run(
@@ -148,13 +160,9 @@ def _is_live(cache: SessionCache, session: SessionState, was_live: bool, ts: int
 
 
 def _derive_call(
-    cache: SessionCache,
-    session: SessionState,
-    run: RunState,
-    item: CallItem,
-    dirty: Dirty,
-    evidence: Evidence,
+    cache: SessionCache, session: SessionState, item: CallItem, dirty: Dirty, evidence: Evidence
 ) -> None:
+    run = session.homes[item.id]
     step, contents = cache.step, cache.contents(session, run)
     call, row = contents.calls[item.id], call_rows.derive(cache, session, run, item, evidence)
     if item.id in contents.copies:

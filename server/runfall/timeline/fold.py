@@ -13,7 +13,7 @@ from runfall import ids
 from runfall.events import Event
 from runfall.settings import Settings
 from runfall.source import Agent, Batch
-from runfall.timeline import derive, forks, intake, links, rereads
+from runfall.timeline import derive, forks, intake, links, rereads, session_rows
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.changes import Changes, StateLoader
 from runfall.timeline.sorted_list import FOREVER
@@ -109,7 +109,9 @@ class Timeline:
         for session_id in session_ids:
             self._cache.deadlines.pop(session_id, None)
             if session := self._cache.session(session_id):
-                self._cache.touch(session)
+                dirty = self._cache.touch(session)
+                # Other sessions may have shown by now how long such calls usually take.
+                dirty.calls.update((call.id, None) for call in session_rows.open_calls(self._cache, session))
 
     def _finish_step(self) -> Changes:
         cache, step = self._cache, self._cache.step

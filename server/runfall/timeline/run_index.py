@@ -36,7 +36,7 @@ class RunIndex:
         self.calls: dict[str, IndexedCall] = {}
         self.unanswered: dict[str, None] = {}  # calls with no result, as an ordered set
         self.streaks = Streaks()
-        self.has_prompt = False
+        self.prompts = 0
         self.replies = 0
 
         # "Work" is what the end of a turn must follow: the turn's start, a reply or a call.
@@ -71,7 +71,7 @@ class RunIndex:
 
     def toggle_text(self, text: Text, present: bool) -> None:
         if text.turn_id:
-            self.has_prompt = present
+            self.prompts += 1 if present else -1
             self._toggle_work(text.place, text.ts, present)
         elif text.role in ("assistant", "thinking"):
             self.replies += 1 if present else -1

@@ -25,7 +25,7 @@ ECHO_MS = 30_000  # an end that comes later than this after the first is not thi
 def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: Evidence) -> Run | None:
     contents = cache.contents(session, run)
     index = contents.index
-    if not index.turns or not (index.has_prompt or index.replies or index.calls):
+    if not index.turns or not (index.prompts or index.replies or index.calls):
         return None
     final_ends = _final_ends(index)
     outcome = _outcome(cache, session, index, final_ends, evidence)
