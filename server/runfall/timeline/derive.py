@@ -195,8 +195,8 @@ def _derive_call(
     _publish_call_messages(cache, item, row, dirty, every_one=is_moved, live=live, hidden=False)
 
 
-def _whereabouts(row: Call) -> tuple[str, int, int, str, bool]:
-    return row.run_id, row.index, row.start_ts, row.name, row.approximate
+def _whereabouts(row: Call) -> tuple[str, int, int, str]:
+    return row.run_id, row.index, row.start_ts, row.name
 
 
 def _publish_call_messages(

@@ -31,7 +31,8 @@ def child_of(cache: SessionCache, session: SessionState, call_id: str) -> Sessio
 def _attach_marked(cache: SessionCache) -> None:
     step = cache.step
     for call_id in step.spawns:
-        _attach(cache, step.sessions[ids.session_of(call_id)], call_id)
+        if session := cache.session(ids.session_of(call_id)):
+            _attach(cache, session, call_id)
     step.spawns.clear()
 
 

@@ -36,7 +36,9 @@ def move_item(
     if type(new) is CallItem:
         contents.calls[new.id] = call if call and is_copy == was_copy else CallState()
         dirty.calls[new.id] = None
-        before = old if is_same_home and type(old) is CallItem else None
+        before = (
+            old if is_same_home and type(old) is CallItem and bool(old.start) == bool(new.start) else None
+        )
         if new.start and not (before and before.start and before.start.reply_place == new.start.reply_place):
             dirty.messages[ids.input_id(new.id)] = None
         if new.result and not (before and before.result and before.result.place == new.result.place):

@@ -43,7 +43,8 @@ class Stuck(Rule):
                 continue
             quiet_since = self._subagent_quiet_since(call) if call.family == "subagent" else 0
             if quiet_since is not None:
-                yield call, max(call.exec_ts or max(call.start_ts, waited_until), quiet_since)
+                began_ts = min(call.exec_ts or call.start_ts, session.facts.heard_ts)  # never in the future
+                yield call, max(began_ts, 0 if call.exec_ts else waited_until, quiet_since)
 
     def _subagent_quiet_since(self, call: Call) -> int | None:
         """`None` while the subagent has a call of its own open, as the alert is then about that call."""
