@@ -5,9 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from runfall.store import Store, StoreError, StoreInUseError, open_reader, schema
+from runfall.store import Store, StoreError, StoreInUseError, open_reader
 from tests.support.pipeline import Pipeline
-from tests.support.story import START, Story, named, outline
 
 
 def test_a_store_keeps_its_identity_and_is_private(tmp_path):
@@ -47,19 +46,3 @@ def test_a_data_folder_that_cannot_be_made_names_the_option(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match="--data-dir"):
         Store.open(tmp_path / "file" / "data")
-
-
-def test_a_migration_is_applied_whole_or_not_at_all(tmp_path, monkeypatch):
-    with Pipeline(tmp_path / "data", now=START) as pipeline:
-        pipeline.tell(Story().prompt(0, "Kept"))
-    migration = tmp_path / "next.sql"
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, migration])
-    monkeypatch.setattr(schema, "VERSION", schema.VERSION + 1)
-
-    migration.write_text("CREATE TABLE added (x); DELETE FROM runs; NONSENSE")
-    with pytest.raises(StoreError):
-        Store.open(tmp_path / "data")
-    migration.write_text("CREATE TABLE added (x)")
-    with Pipeline(tmp_path / "data") as pipeline, pipeline.store.reader.transaction() as db:
-        assert outline(named(pipeline)) == [("Kept", [])]
-        assert db.execute("PRAGMA user_version").fetchone() == (schema.VERSION,)

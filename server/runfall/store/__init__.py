@@ -142,5 +142,6 @@ def open_reader(data_dir: Path) -> Reader:
     except sqlite3.Error as error:
         raise StoreError(f"Cannot read {reader.path}: {error}. Start runfall to have it checked.") from error
     if version < schema.VERSION:
+        reader.close()  # the upgrade replaces the file that it has open
         Store.open(data_dir).close()
     return reader

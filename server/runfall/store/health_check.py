@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from runfall.source import SourceStatus
-from runfall.store import corruption, queries, schema
+from runfall.store import corruption, format1, queries, schema
 from runfall.store.errors import CorruptionError, StoreError, store_status
 from runfall.store.reader import FILE_NAME
 
@@ -24,15 +24,16 @@ def check_store(data_dir: Path) -> tuple[SourceStatus, int | None]:
     """Returns the store's status, and its number of sessions if they can be counted."""
     path = data_dir / FILE_NAME
     status = partial(store_status, path)
+    damaged = status("error", "It is damaged.", _SET_ASIDE)
 
     try:
         if obstacle := _obstacle_to_writing(path):
             return status("error", *obstacle), None
         if not path.exists():
             return status("ok", "There is none yet. runfall makes it at its first start."), None
-        sessions = _count_if_sound(path)
+        version, sessions = _inspect(path)
     except CorruptionError:
-        sessions = None
+        return damaged, None
     except StoreError as error:
         return status("error", str(error)), None
     except (OSError, sqlite3.Error) as error:
@@ -40,10 +41,19 @@ def check_store(data_dir: Path) -> tuple[SourceStatus, int | None]:
             return status(
                 "error", f"It cannot be read: {error}.", f"Check its permissions, {_ELSEWHERE}"
             ), None
-        sessions = None
-    if sessions is None or (data_dir / corruption.MARKER).exists():
-        return status("error", "It is damaged.", _SET_ASIDE), None
-    return status("ok", f"It is sound, and takes {path.stat().st_size / 1e6:,.1f} MB."), sessions
+        return damaged, None
+
+    sound = f"It is sound, and takes {path.stat().st_size / 1e6:,.1f} MB."
+    if version == format1.VERSION:
+        old = f"{sound} An older runfall wrote it, and this one upgrades it when it next opens it."
+        if missing := format1.missing_bytes(path):
+            return status(
+                "error", old, f"Make {missing / 1e6:,.1f} MB more room on its disk for that."
+            ), sessions
+        return status("ok", old), sessions
+    if (data_dir / corruption.MARKER).exists():
+        return damaged, None
+    return status("ok", sound), sessions
 
 
 def _obstacle_to_writing(path: Path) -> tuple[str, str] | None:
@@ -58,10 +68,11 @@ def _obstacle_to_writing(path: Path) -> tuple[str, str] | None:
     return None
 
 
-def _count_if_sound(path: Path) -> int:
+def _inspect(path: Path) -> tuple[int, int]:
+    """Returns the format and the number of sessions, or raises if the store is corrupt."""
     # With no server running there is no WAL, and a read-only connection would leave one behind.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as db:
         version = schema.version_of(db, path)
         corruption.check_pages(db)
-        return sum(count for _, _, count in queries.count_sessions(db)) if version else 0
+        return version, sum(count for _, _, count in queries.count_sessions(db)) if version else 0

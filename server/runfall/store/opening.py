@@ -1,4 +1,4 @@
-"""Connecting to the store's file as its writer, and replacing a file that is damaged."""
+"""Connecting to the store's file as its writer, after upgrading an old file or replacing a damaged one."""
 
 import errno
 import logging
@@ -10,8 +10,9 @@ from pathlib import Path
 
 from runfall.clock import wall_clock
 from runfall.source import SourceStatus
-from runfall.store import corruption, schema
+from runfall.store import corruption, format1, schema
 from runfall.store.errors import CorruptionError, NoRoomError, StoreError, store_status
+from runfall.store.format1.tables import forgotten_row
 from runfall.store.reader import read_only
 
 _PRAGMAS = """
@@ -21,6 +22,7 @@ _PRAGMAS = """
     PRAGMA cache_size = -6000;  -- a long session's ids fall all over its part of the index
     PRAGMA wal_autocheckpoint = 16384;  -- only if the checkpointer never catches up
 """
+_IDENTITY = {"store_id", "created_ts", "rev"}
 _PARTS = ("-wal", "-shm", "-journal", "")
 # A quota or a limit on file sizes is only an I/O error to SQLite, and so is a full disk under its index.
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_SHMOPEN")
@@ -31,7 +33,8 @@ log = logging.getLogger(__name__)
 def connect(path: Path) -> tuple[sqlite3.Connection, SourceStatus | None]:
     """The connection, and what the person should know if the store is a new one in a damaged one's place."""
     mark = path.parent / corruption.MARKER
-    if not (mark.exists() and path.exists()):
+    # Format 1 was marked for a single unreadable row, and the upgrade sets just that row aside.
+    if not (mark.exists() and path.exists()) or _is_format1(path):
         mark.unlink(missing_ok=True)
         try:
             return _connect(path), None
@@ -66,13 +69,24 @@ def _connect(path: Path) -> sqlite3.Connection:
         db = undo.enter_context(closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)))
         version = schema.version_of(db, path)
         _check_schema(db, version)
-        db.executescript(_PRAGMAS)
-        if version == 0:
-            schema.create(db, wall_clock())
-        if not {"store_id", "created_ts", "rev"} <= dict(db.execute("SELECT name, value FROM meta")).keys():
-            raise CorruptionError("its identity is lost")
-        undo.pop_all()
-    return db
+        if version != format1.VERSION:
+            db.executescript(_PRAGMAS)
+            if version == 0:
+                schema.create(db, wall_clock())
+            undo.pop_all()
+            return db
+    format1.upgrade(path)
+    return _connect(path)
+
+
+def _is_format1(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(read_only(path), uri=True)) as db:
+            return bool(db.execute("PRAGMA user_version").fetchone()[0] == format1.VERSION)
+    except sqlite3.Error as error:
+        if corruption.cause_of(error):
+            return False
+        raise
 
 
 def _check_schema(db: sqlite3.Connection, version: int) -> None:
@@ -82,6 +96,8 @@ def _check_schema(db: sqlite3.Connection, version: int) -> None:
         raise CorruptionError("its schema is malformed") from None
     if entries and version < 1:
         raise CorruptionError("its format number is lost")
+    if version > 0 and _IDENTITY - {name for (name,) in db.execute("SELECT name FROM meta")}:
+        raise CorruptionError("its identity is lost")
 
 
 def _replace(path: Path) -> SourceStatus:
@@ -115,7 +131,8 @@ def _forgotten_in(path: Path) -> list[tuple[str, int, int]] | None:
         with closing(sqlite3.connect(read_only(path), uri=True)) as db:
             db.execute("PRAGMA writable_schema = ON")  # SQLite then reads a file that was cut short
             sql = "SELECT * FROM forgotten WHERE typeof(until_ts) = 'integer'"
-            return db.execute(sql).fetchall()
+            rows = db.execute(sql).fetchall()
+            return [row if len(row) == 3 else forgotten_row(row[0], row[1], wall_clock()) for row in rows]
     except sqlite3.Error as error:
         if _lacks_room(error):
             raise

@@ -1,0 +1,142 @@
+"""Reads one session's facts from the attached old store.
+
+Facts that cannot be decoded are set aside, and the public rows stand in for them as far as they can.
+"""
+
+import sqlite3
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from runfall import ids
+from runfall.model import Call, Run, Session
+from runfall.store import set_aside
+from runfall.store.format1 import facts
+from runfall.store.rows import id_range
+from runfall.timeline.items import NANODOLLARS, Fingerprint, Tokens
+from runfall.timeline.session import PRELUDE
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class OldSession:
+    id: str
+    turns: list[facts.Turn]  # without the prelude
+    runs: dict[str, facts.RunFacts]
+    calls: dict[str, facts.CallFacts]
+    facts: facts.SessionFacts
+
+
+def decode_row(kind: type[T], value: Any) -> T | None:
+    try:
+        return msgspec.json.decode(value, type=kind)
+    except (ValueError, TypeError):
+        return None
+
+
+def decode_facts(kind: type[T], value: Any) -> T | None:
+    try:
+        return msgspec.msgpack.decode(value, type=kind)
+    except (ValueError, TypeError):
+        return None
+
+
+class OldStore:
+    def __init__(self, db: sqlite3.Connection, now: int) -> None:
+        self._db = db
+        self._now = now
+        self._set_aside: set[tuple[str, str]] = set()  # a fork is read twice
+
+    def session(self, session_id: str) -> OldSession | None:
+        """`None` if it has no facts, because another machine sent it."""
+        found = self._facts("sessions", facts.SessionFacts, session_id)
+        if session_id not in found:
+            return None
+        runs = {
+            run_id: run or self._rebuilt_run(run_id)
+            for run_id, run in self._facts("runs", facts.RunFacts, session_id).items()
+        }
+        turns = (
+            turn or _rebuilt_turn(turn_id, runs.get(turn_id))
+            for turn_id, turn in self._facts("turns", facts.Turn, session_id).items()
+            if turn_id != session_id + PRELUDE
+        )
+        calls = self._facts("calls", facts.CallFacts, session_id)
+        return OldSession(
+            session_id,
+            list(filter(None, turns)),
+            runs,
+            {call_id: call for call_id, call in calls.items() if call},
+            found[session_id] or self._rebuilt_session(session_id),
+        )
+
+    def _facts(self, table: str, kind: type[T], session_id: str) -> dict[str, T | None]:
+        """The session's facts in one table, by id. `None` stands for those that were set aside."""
+        key = "session_id" if table == "turns" else "id"  # the first column of an index
+        sql = (
+            f"SELECT id, CAST(facts AS BLOB) FROM old.{table} WHERE {key} BETWEEN ? AND ? AND facts NOT NULL"
+        )
+        found = {}
+        for row_id, value in self._db.execute(sql, id_range(session_id)):
+            found[row_id] = decode_facts(kind, value)
+            if found[row_id] is None and (table, row_id) not in self._set_aside:
+                self._set_aside.add((table, row_id))
+                unreadable = set_aside.Unreadable(session_id, table, "facts", row_id, value)
+                set_aside.move(self._db, unreadable, self._now)
+        return found
+
+    def _rebuilt_session(self, session_id: str) -> facts.SessionFacts:
+        sql = "SELECT agent, native_id, parent_id, last_ts, row FROM old.sessions WHERE id = ?"
+        agent, native_id, parent_id, last_ts, text = self._db.execute(sql, (session_id,)).fetchone()
+        rebuilt = facts.SessionFacts(agent, native_id, named_parent=parent_id, last_ts=last_ts)
+        rebuilt.shown = text is not None
+        if row := decode_row(Session, text):
+            for name in ("key", "title", "cwd", "git_branch", "model"):
+                setattr(rebuilt, name, getattr(row, name))
+            rebuilt.created_ts, rebuilt.tokens = row.start_ts, _tokens_of(row)
+            rebuilt.launchers = {row.parent_call_id: 0} if row.parent_call_id else {}
+        sql = "SELECT row FROM old.calls WHERE id BETWEEN ? AND ?"
+        for (text,) in self._db.execute(sql, id_range(session_id)):
+            if (call := decode_row(Call, text)) and call.child_session_id:
+                rebuilt.spawns[call.id] = facts.Spawn(call.child_session_id)
+        return rebuilt
+
+    def _rebuilt_run(self, run_id: str) -> facts.RunFacts:
+        (text,) = self._db.execute("SELECT row FROM old.runs WHERE id = ?", (run_id,)).fetchone()
+        if (row := decode_row(Run, text)) is None:
+            return facts.RunFacts()
+        rebuilt, last_place = facts.RunFacts(row.user_prompt, undone=row.undone), 0
+        sql = """
+            SELECT id, position, ts, role, call_id FROM old.messages WHERE session_id = ? AND run_id = ?
+            ORDER BY position
+        """
+        for message_id, last_place, ts, role, call_id in self._db.execute(sql, (row.session_id, run_id)):
+            if call_id is None:
+                suffix = ids.suffix_of(message_id)
+                rebuilt.marks[suffix] = facts.Text(last_place, ts, 1, role, Fingerprint(0, 0))
+                if role == "user" and row.trigger == "prompt":
+                    rebuilt.prompt_mark = rebuilt.prompt_mark or suffix
+        if row.status != "open":
+            rebuilt.marks[ids.suffix("end", run_id)] = facts.End(last_place, row.end_ts, 1, row.status, True)
+        return rebuilt
+
+
+def _rebuilt_turn(turn_id: str, run: facts.RunFacts | None) -> facts.Turn | None:
+    if run is None or not run.marks:
+        return None
+    first = run.marks.get(run.prompt_mark or "") or min(run.marks.values(), key=lambda mark: mark.place)
+    return facts.Turn(turn_id, turn_id, first.place, first.ts, run.prompt_mark is not None)
+
+
+def _tokens_of(row: Session) -> Tokens:
+    usage = row.usage
+    return Tokens(
+        output=usage.output_tokens,
+        input=usage.input_tokens,
+        cache_read=usage.cache_read_tokens,
+        cache_write=usage.cache_write_tokens,
+        nanodollars=round((usage.cost_usd or 0) * NANODOLLARS),
+        priced=int(usage.cost_usd is not None),
+    )
