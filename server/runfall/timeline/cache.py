@@ -41,12 +41,15 @@ class SessionCache:
         for session, used in last_step.used_runs.items():
             for run_id in session.runs.keys() - used - session.facts.open_runs:
                 self._unload(session, run_id)
-        for session_id, used_ts in list(self._used_ts.items()):
-            is_crowded = len(self._sessions) > SESSIONS_KEPT
+        unused: list[str] = []
+        for session_id, used_ts in self._used_ts.items():
+            is_crowded = len(self._sessions) - len(unused) > SESSIONS_KEPT
             if not is_crowded and abs(now - used_ts) < UNUSED_MS:
                 break
             if session_id not in self.behind and (is_crowded or not self._sessions[session_id].is_active):
-                del self._sessions[session_id], self._used_ts[session_id]
+                unused.append(session_id)
+        for session_id in unused:
+            del self._sessions[session_id], self._used_ts[session_id]
 
     def clear(self) -> None:
         """Drop all that can be loaded again. A forgotten session that is being read again cannot be."""

@@ -4,21 +4,19 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from runfall import events, ids
+from runfall import events
 from runfall.events import Event, place_at
 from runfall.timeline import placement, rereads
 from runfall.timeline.cache import SessionCache
-from runfall.timeline.changes import Body, Forgotten
-from runfall.timeline.itemize import UNPLACED, Itemizer
+from runfall.timeline.changes import Forgotten
+from runfall.timeline.itemize import UNPLACED, Bodies, Itemizer
 from runfall.timeline.items import (
-    CallItem,
     Copyable,
     Detail,
-    Item,
     ProcessReport,
     SessionItem,
-    Text,
     Undo,
+    merge,
 )
 from runfall.timeline.session import Activity, SessionState
 from runfall.timeline.sorted_list import FOREVER
@@ -27,19 +25,20 @@ from runfall.timeline.sorted_list import FOREVER
 def take(cache: SessionCache, session: SessionState, batch: Sequence[Event], stream: str) -> None:
     facts = session.facts
     _open_relatives(cache, session, batch)
-    batch = [event for event in batch if getattr(event, "ts", FOREVER) > session.forgotten_until]
+    if session.forgotten_until >= 0:
+        batch = [event for event in batch if getattr(event, "ts", FOREVER) > session.forgotten_until]
     if not batch:
         return
     cache.touch(session)
     version = cache.reader_version(facts.agent)
     itemizer = Itemizer(session.id, facts.agent, cache.agents.get(facts.agent), version)
-    statements = [each for event in batch for each in itemizer.statements(event)]
-    cache.prefetch(session, ((item.id, type(item)) for item, _ in statements if isinstance(item, Copyable)))
-    for item, body in statements:
-        if isinstance(item, Copyable):
-            _merge_copyable(cache, session, item, body)
-        else:
-            _merge_session_item(cache, session, item)
+    for event in batch:
+        itemizer.add(event)
+    for item in itemizer.session_items:  # first, so that the other items go straight into their runs
+        _merge_session_item(cache, session, item)
+    cache.prefetch(session, ((item.id, type(item)) for item in itemizer.copyables.values()))
+    for copyable in itemizer.copyables.values():
+        _merge_copyable(cache, session, copyable, itemizer.bodies)
     _note_presence(cache, session, [event for event in batch if type(event) is events.Presence])
 
     activity = _activity(cache, session, batch)
@@ -67,44 +66,17 @@ def _open_relatives(cache: SessionCache, session: SessionState, batch: Sequence[
                     cache.step.changes.forgotten[session.id] = Forgotten(cache.step.now, for_good=True)
 
 
-def _merge_copyable(cache: SessionCache, session: SessionState, new: Copyable, body: Body | None) -> None:
+def _merge_copyable(cache: SessionCache, session: SessionState, new: Copyable, bodies: Bodies) -> None:
     found = cache.find(session, new.id, type(new))
-    old = found.item if found else None
-    merged = _merged(old, new)
-    if merged == old:
+    merged = merge(found.item, new) if found else new
+    if found and merged == found.item:
         return
-    assert isinstance(merged, Copyable)
     placement.replace_copyable(cache, session, found, merged)
-    if body and (message_id := _message_with_new_body(old, new, merged)):
-        cache.step.bodies[message_id] = body
-        cache.touch(session).messages[message_id] = None
-
-
-def _merged(old: Item | None, new: Item) -> Item:
-    return new if old is None else old.merge(new)  # type: ignore[arg-type]  # one id has one type
-
-
-def _message_with_new_body(old: Copyable | None, new: Copyable, merged: Copyable) -> str | None:
-    """The id of the message whose stored body `new` replaces, if it does."""
-    if isinstance(new, Text):
-        message_id, part = new.id, "text"
-    elif isinstance(new, CallItem) and new.start:
-        message_id, part = ids.input_id(new.id), "start"
-    else:
-        message_id, part = ids.result_id(new.id), "result"
-    before, offered, after = (_body_of(each, part) for each in (old, new, merged))
-    return message_id if after != before and after[0] == offered[0] else None
-
-
-def _body_of(item: Copyable | None, part: str) -> tuple[object, str]:
-    """A body's fingerprint, and what else decides how it is stored and searched."""
-    if isinstance(item, Text):
-        return item.body, item.role
-    if isinstance(item, CallItem) and part == "start" and item.start:
-        return item.start.body, item.start.summary
-    if isinstance(item, CallItem) and part == "result" and item.result:
-        return item.result.body, ""
-    return None, ""
+    stored = found.item.messages() if found else []
+    for message in merged.messages():
+        if message not in stored and (body := bodies.get(message[:2])):
+            cache.step.bodies[message[0]] = body
+            cache.step.dirty[session].messages[message[0]] = None
 
 
 def _merge_session_item(cache: SessionCache, session: SessionState, new: SessionItem) -> None:
@@ -116,9 +88,8 @@ def _merge_session_item(cache: SessionCache, session: SessionState, new: Session
         if replace(new, place=old_place) == old:
             return
         new = replace(new, place=max(place_at(cache.step.now), old_place + 1))
-    merged = _merged(old, new)
+    merged = merge(old, new) if old else new
     if merged != old:
-        assert isinstance(merged, SessionItem)
         placement.replace_session_item(cache, session, old, merged)
 
 

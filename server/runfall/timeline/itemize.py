@@ -1,8 +1,8 @@
-"""Turns one event into the items that it speaks of. Nothing here knows what was folded before."""
+"""Turns one session's events into items and bodies. Nothing here knows what was folded before."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, assert_never, get_args
 
 from runfall import events, ids
@@ -11,14 +11,14 @@ from runfall.model import PROMPT_CHARS
 from runfall.source import Agent
 from runfall.timeline import bodies, items, tools
 from runfall.timeline.changes import Body
-from runfall.timeline.items import NANODOLLARS, Item
+from runfall.timeline.items import NANODOLLARS, Copyable, SessionItem
 
 UNPLACED = -1  # the place of a detail or an undo whose event gave none
 
 # What decoders put in a text to stand for an attachment.
 _ATTACHMENT = re.compile(r"^\[(?:image|document|file): .*\]$\n?", re.MULTILINE)
 
-Statement = tuple[Item, Body | None]
+Bodies = dict[tuple[str, items.Fingerprint | None], Body]  # by message id and fingerprint
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,43 +27,52 @@ class Itemizer:
     agent_name: str
     agent: Agent | None
     version: int
+    session_items: list[SessionItem] = field(default_factory=list)
+    copyables: dict[str, Copyable] = field(default_factory=dict)  # merged, by id
+    bodies: Bodies = field(default_factory=dict)
 
-    def statements(self, event: Event) -> Iterator[Statement]:
+    def add(self, event: Event) -> None:
         match event:
+            case events.Spent():
+                model = event.model and bodies.name(event.model)
+                request_id = self._id("spend", event.key)
+                self._keep(
+                    items.Request(request_id, self.version, event.position, event.ts, _tokens(event), model)
+                )
             case events.CallBegan():
-                yield self._call_start(event)
+                self._add_call_start(event)
             case events.CallEnded():
-                yield self._call_result(event)
+                self._add_call_result(event)
             case events.Said():
-                yield self._text(event, event.role, None)
+                self._add_text(event, event.role, None)
+            case events.TurnEnded():
+                end_id = self._id("end", f"{event.key} {event.status} {event.certain}")
+                self._keep(
+                    items.TurnEnd(end_id, self.version, event.position, event.ts, event.status, event.certain)
+                )
             case events.Prompted():
-                yield from self._prompt(event)
+                self._add_prompt(event)
             case events.SessionSeen():
-                yield from ((item, None) for item in self._details(event))
+                self.session_items.extend(self._details(event))
             case _:
-                yield self._bodiless(event), None
+                self.session_items.append(self._session_item(event))
 
-    def _bodiless(
+    def _keep(self, item: Copyable) -> None:
+        known = self.copyables.get(item.id)
+        self.copyables[item.id] = items.merge(known, item) if known else item
+
+    def _session_item(
         self,
-        event: events.Spent
-        | events.TurnEnded
-        | events.Woke
+        event: events.Woke
         | events.CallAbandoned
         | events.Spawned
         | events.TaskEnded
         | events.Undone
         | events.Rewound
         | events.Presence,
-    ) -> Item:
+    ) -> SessionItem:
         version = self.version
         match event:
-            case events.Spent():
-                model = event.model and bodies.name(event.model)
-                request_id = self._id("spend", event.key)
-                return items.Request(request_id, version, event.position, event.ts, _tokens(event), model)
-            case events.TurnEnded():
-                end_id = self._id("end", f"{event.key} {event.status} {event.certain}")
-                return items.TurnEnd(end_id, version, event.position, event.ts, event.status, event.certain)
             case events.Woke():
                 turn_id = self._id("turn", event.key)
                 return items.Turn(turn_id, version, event.position, event.ts, False, event.task)
@@ -93,18 +102,18 @@ class Itemizer:
     def _id(self, kind: str, key: str) -> str:
         return self.session_id + ids.suffix(kind, key)
 
-    def _details(self, event: events.SessionSeen) -> Iterator[Item]:
+    def _details(self, event: events.SessionSeen) -> Iterator[SessionItem]:
         place = UNPLACED if event.place is None else event.place
         for name in get_args(items.DetailName):
             if (value := getattr(event, name)) is not None:
                 yield items.Detail(
-                    self._id("detail", name), self.version, place, name, self._kept(name, value)
+                    self._id("detail", name), self.version, place, name, self._detail_value(name, value)
                 )
         if event.copied_from is not None and event.copied_from != event.session:
             origin_id = ids.session_id(self.agent_name, event.copied_from)
             yield items.Origin(self._id("origin", origin_id), self.version, origin_id)
 
-    def _kept(self, name: items.DetailName, value: Any) -> str | float:
+    def _detail_value(self, name: items.DetailName, value: Any) -> str | float:
         match name:
             case "parent":
                 return ids.session_id(self.agent_name, value)
@@ -114,23 +123,25 @@ class Itemizer:
                 return float(value)
         return bodies.name(value)
 
-    def _prompt(self, event: events.Prompted) -> Iterator[Statement]:
+    def _add_prompt(self, event: events.Prompted) -> None:
         turn_id = self._id("turn", event.key)
-        text, body = self._text(event, "user", turn_id)
+        body = self._add_text(event, "user", turn_id)
         prompt = (_ATTACHMENT.sub("", event.text).strip() or event.text.strip())[:PROMPT_CHARS]
-        place, ordinal = event.position, event.ordinal
-        yield items.Turn(turn_id, self.version, place, event.ts, True, None, ordinal, prompt, text.body), None
-        yield text, body
+        turn = items.Turn(
+            turn_id, self.version, event.position, event.ts, True, None, event.ordinal, prompt, body
+        )
+        self.session_items.append(turn)
 
-    def _text(
+    def _add_text(
         self, event: events.Said | events.Prompted, role: Speaker, turn_id: str | None
-    ) -> tuple[items.Text, Body]:
+    ) -> items.Fingerprint:
         content = bodies.text_body(event.text)
         text_id, fingerprint = self._id("text", event.key), bodies.fingerprint(content)
-        text = items.Text(text_id, self.version, event.position, event.ts, role, fingerprint, turn_id)
-        return text, Body(content)
+        self._keep(items.Text(text_id, self.version, event.position, event.ts, role, fingerprint, turn_id))
+        self.bodies[text_id, fingerprint] = Body(content)
+        return fingerprint
 
-    def _call_start(self, event: events.CallBegan) -> Statement:
+    def _add_call_start(self, event: events.CallBegan) -> None:
         content = bodies.input_body(event.input)
         name = bodies.name(event.name)
         mcp_server = event.mcp_server and bodies.name(event.mcp_server)
@@ -148,10 +159,11 @@ class Itemizer:
             parent_suffix=None if event.parent_key is None else ids.suffix("call", event.parent_key),
             asks_person=event.asks_person,
         )
-        call = items.CallItem(self._id("call", event.key), self.version, bodies.name(event.key), start, None)
-        return call, Body(content, tool.subject)
+        call_id = self._id("call", event.key)
+        self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), start, None))
+        self.bodies[ids.input_id(call_id), start.body] = Body(content, tool.subject)
 
-    def _call_result(self, event: events.CallEnded) -> Statement:
+    def _add_call_result(self, event: events.CallEnded) -> None:
         body = None if event.result is None else Body(bodies.text_body(event.result))
         result = items.CallResult(
             *self._call_part(event),
@@ -162,8 +174,10 @@ class Itemizer:
             waited=event.waited,
             task=event.task,
         )
-        call = items.CallItem(self._id("call", event.key), self.version, bodies.name(event.key), None, result)
-        return call, body
+        call_id = self._id("call", event.key)
+        self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), None, result))
+        if body:
+            self.bodies[ids.result_id(call_id), result.body] = body
 
     def _call_part(
         self, event: events.CallBegan | events.CallEnded

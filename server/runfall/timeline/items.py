@@ -1,7 +1,7 @@
 """Items: the merged state of one key in one session. Rows are derived from them.
 
 `merge` is idempotent, commutative and associative, so neither order nor repetition of events shows.
-Items are stored as arrays: add a field last, with a default, and never remove or change one.
+Items are stored as arrays tagged with their class name. Add a field last, with a default, and rename nothing.
 """
 
 from typing import Literal, Self, TypeVar
@@ -30,6 +30,10 @@ class Fingerprint(Value, frozen=True):
 
     size: int
     checksum: int
+
+
+# A message's id, its body, and what else decides how that body is stored and searched.
+MessageRef = tuple[str, Fingerprint | None, str]
 
 
 class Tokens(Value, frozen=True):
@@ -66,6 +70,9 @@ class BaseItem(Struct, array_like=True, frozen=True, gc=False, tag=True):
     def link_key(self) -> str | None:
         """Equal for items that tie their sessions together."""
         return None
+
+    def messages(self) -> list[MessageRef]:
+        return []
 
 
 class Turn(BaseItem, frozen=True):
@@ -108,6 +115,9 @@ class Text(BaseItem, frozen=True):
     def _combine(self, new: Self) -> Self:
         first = min(self, new, key=lambda each: (not each.turn_id, each.place, each.ts, each.role))
         return replace(first, body=max(self.body, new.body))
+
+    def messages(self) -> list[MessageRef]:
+        return [(self.id, self.body, self.role)]
 
 
 class TurnEnd(BaseItem, frozen=True):
@@ -222,6 +232,14 @@ class CallItem(BaseItem, frozen=True):
         version = min(start.version, result.version) if start and result else new.version
         return type(self)(self.id, version, new.key, start, result)
 
+    def messages(self) -> list[MessageRef]:
+        found: list[MessageRef] = []
+        if self.start:
+            found.append((ids.input_id(self.id), self.start.body, self.start.summary))
+        if self.result:
+            found.append((ids.result_id(self.id), self.result.body, ""))
+        return found
+
     @property
     def first(self) -> CallStart | CallResult:
         """The start, or the result of a call whose start is unknown."""
@@ -335,6 +353,13 @@ Copyable = RunItem | Request
 # These are few, and are loaded with their session.
 SessionItem = Turn | Abandonment | Spawn | TaskEnd | Undo | Rewind | ProcessReport | Detail | Origin
 Item = Copyable | SessionItem
+
+
+AnyItem = TypeVar("AnyItem", bound=Item)
+
+
+def merge(old: AnyItem, new: AnyItem) -> AnyItem:
+    return old.merge(new)  # type: ignore[arg-type, return-value]  # items with one id have one type
 
 
 def _least(one: T | None, other: T | None) -> T | None:

@@ -1,5 +1,7 @@
 """Puts a changed item where it belongs, and marks all that depends on it. `None` stands for no item."""
 
+from typing import Any
+
 from runfall import ids
 from runfall.timeline import turns
 from runfall.timeline.cache import SessionCache
@@ -17,7 +19,6 @@ from runfall.timeline.items import (
     SessionItem,
     Spawn,
     TaskEnd,
-    Text,
     Turn,
     Undo,
 )
@@ -32,30 +33,29 @@ def replace_copyable(
     is_copy: bool | None = None,
 ) -> None:
     """`is_copy` says whether the item is hidden from now on. By default that stays as it was."""
-    step, before = cache.step, old.item if old else None
-    was_copy = bool(old and old.is_copy)
+    step = cache.step
+    before: Any = old.item if old else None  # of the same type as `new`
+    was_copy = old is not None and old.is_copy
     is_copy = was_copy if is_copy is None else is_copy
-    item = new or before
-    assert item is not None
-    if not isinstance(item, Request):
-        assert not isinstance(before, Request)
-        assert not isinstance(new, Request)
-        turns.move_item(cache, session, before, new, is_copy)
-    if isinstance(before, Request) and not was_copy:
-        session.facts.tokens = session.facts.tokens.plus(before.tokens, -1)
-    if isinstance(new, Request) and not is_copy:
-        session.facts.tokens = session.facts.tokens.plus(new.tokens)
-    if isinstance(item, Request) or new is None:
+    after: Any = new
+    item = after or before
+    kind = type(item)
+    if kind is Request:
+        _replace_request(session, None if was_copy else before, None if is_copy else after)
+    else:
+        turns.move_item(cache, session, before, after, is_copy)
+    if kind is Request or new is None:
         step.fetched[item.id] = Stored(new, is_copy) if new else None
-    step.placed[item.id] = type(item)
+    step.placed[item.id] = kind
     _record(cache, session, before, new)
-    (step.changes.copies.add if is_copy else step.changes.copies.discard)(item.id)
-    if before and (new is None or is_copy != was_copy or type(item) is CallItem):
+    if is_copy:
+        step.changes.copies.add(item.id)
+    elif was_copy:
+        step.changes.copies.discard(item.id)
+    if before:
         _withdraw_rows(cache, session, before, new, is_hidden=is_copy and not was_copy)
-    if type(item) is CallItem:
-        assert before is None or type(before) is CallItem
-        assert new is None or type(new) is CallItem
-        _replace_call(cache, session, item.id, before, new)
+    if kind is CallItem:
+        _replace_call(cache, session, item.id, before, after)
 
 
 def replace_session_item(
@@ -111,8 +111,8 @@ def _withdraw_rows(
     cache: SessionCache, session: SessionState, old: Copyable, new: Copyable | None, *, is_hidden: bool
 ) -> None:
     """Withdraws the rows that `old` had and `new` does not show."""
-    kept = _message_ids(new)
-    for message_id in _message_ids(old):
+    kept = [message_id for message_id, _, _ in new.messages()] if new else []
+    for message_id, _, _ in old.messages():
         if is_hidden or message_id not in kept:
             cache.withdraw(session, "messages", message_id)
         if message_id not in kept:
@@ -122,11 +122,11 @@ def _withdraw_rows(
         session.facts.delegations.discard(old.id)
 
 
-def _message_ids(item: Copyable | None) -> list[str]:
-    if type(item) is CallItem:
-        parts = ((ids.input_id(item.id), item.start), (ids.result_id(item.id), item.result))
-        return [message_id for message_id, part in parts if part]
-    return [item.id] if type(item) is Text else []
+def _replace_request(session: SessionState, old: Request | None, new: Request | None) -> None:
+    if old:
+        session.facts.tokens = session.facts.tokens.plus(old.tokens, -1)
+    if new:
+        session.facts.tokens = session.facts.tokens.plus(new.tokens)
 
 
 def _replace_call(
