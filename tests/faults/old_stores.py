@@ -79,14 +79,20 @@ def make(scratch):
     (homes.paths["opencode"] / "truth.json").unlink(missing_ok=True)
 
     target = FOLDER / f"{__version__}.tar.xz"
+    files = list(filter(Path.is_file, kept.rglob("*")))
+    for file in files:
+        assert str(scratch).encode() not in file.read_bytes(), f"{file.name} names this machine's folder"
+    pack(files, kept, target)
+    return target
+
+
+def pack(files, root, target):
     with tarfile.open(target, "w:xz") as archive:
-        for file in sorted(filter(Path.is_file, kept.rglob("*"))):
-            assert str(scratch).encode() not in file.read_bytes(), f"{file.name} names this machine's folder"
-            entry = tarfile.TarInfo(file.relative_to(kept).as_posix())
+        for file in sorted(files):
+            entry = tarfile.TarInfo(file.relative_to(root).as_posix())
             entry.size = file.stat().st_size
             with file.open("rb") as data:
                 archive.addfile(entry, data)
-    return target
 
 
 if __name__ == "__main__":

@@ -143,5 +143,15 @@ def open_reader(data_dir: Path) -> Reader:
         raise StoreError(f"Cannot read {reader.path}: {error}. Start runfall to have it checked.") from error
     if version < schema.VERSION:
         reader.close()  # the upgrade replaces the file that it has open
-        Store.open(data_dir).close()
+        _upgrade(data_dir)
     return reader
+
+
+def _upgrade(data_dir: Path) -> None:
+    try:
+        Store.open(data_dir).close()
+    except StoreInUseError:
+        raise StoreInUseError(
+            f"The store in {data_dir} is of an older runfall, and cannot be upgraded while another program "
+            "uses it. Stop that program, or wait if it is doing the upgrade."
+        ) from None
