@@ -45,7 +45,9 @@ def write_mirrored(stores):
     ):
         desk.take(laptop.tell(*scenes()["waits"][0]).parcels())
         with desk.store.writing(NOW) as writer:
-            writer.db.execute("INSERT INTO checkpoints VALUES ('nats', 'position', ?, x'5b5d')", (READER_VERSION,))
+            writer.db.execute(
+                "INSERT INTO checkpoints VALUES ('nats', 'position', ?, x'5b5d')", (READER_VERSION,)
+            )
 
 
 if __name__ == "__main__":

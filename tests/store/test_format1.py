@@ -60,7 +60,9 @@ def test_the_export_is_the_releases_and_stays_so_when_every_row_is_derived_again
     released = unpack(name, tmp_path)
     assert released
     assert differences(released, tmp_path) == []
-    derive_all_again(tmp_path, oracle.NOW if name in RECORDINGS else NOW, "laptop" if name == "laptop" else None)
+    derive_all_again(
+        tmp_path, oracle.NOW if name in RECORDINGS else NOW, "laptop" if name == "laptop" else None
+    )
     assert differences(released, tmp_path) == []
 
 
@@ -117,7 +119,9 @@ def test_a_fork_shows_the_shared_history_once_its_origin_is_removed(name, tmp_pa
         assert outline(fork) == [("Shared", ["make"]), ("Its own", [])]
         assert [run["status"] for run in fork["runs"]] == ["ok", "ok"]
         assert (fork["usage"]["output_tokens"], calls(fork)["make"]["result"]) == (70, "built")
-        assert [(each.role, each.text, each.tool_input) for each in pipeline.messages(fork["id"])][:-2] == shared
+        assert [(each.role, each.text, each.tool_input) for each in pipeline.messages(fork["id"])][
+            :-2
+        ] == shared
 
 
 def test_what_was_forgotten_stays_forgotten_and_a_pruned_session_can_resume(tmp_path):
@@ -165,8 +169,9 @@ def test_unreadable_facts_are_set_aside_and_cost_no_row(table, tmp_path):
 @pytest.mark.parametrize("table", ["sessions", "runs", "calls"])
 def test_an_unreadable_row_is_set_aside_and_derived_again(table, tmp_path):
     released = unpack("plain", tmp_path)
-    query(tmp_path, f"UPDATE {table} SET row = CAST(x'7bff' AS TEXT)")
+    query(tmp_path, f"UPDATE {table} SET row = CAST(x'7bff' AS TEXT) WHERE row IS NOT NULL")
     with Pipeline(tmp_path, now=NOW) as pipeline:
+        pipeline.export()  # meets the row
         pipeline.drain()
     assert differences(released, tmp_path) == []
     assert query(tmp_path, "SELECT table_name, value FROM set_aside") == [(table, b"{\xff")]

@@ -7,6 +7,7 @@ from runfall.model import Family
 from runfall.timeline.items import Fingerprint, ProcessState, Tokens
 from runfall.timeline.session import Ending
 
+READER_VERSION = 1  # the only reader that wrote format 1
 FOR_GOOD = 2**62  # the `until_ts` of a session that is forgotten for good
 
 

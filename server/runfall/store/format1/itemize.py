@@ -8,12 +8,12 @@ from msgspec.structs import asdict
 from runfall import ids
 from runfall.events import place_at
 from runfall.store.format1 import facts
+from runfall.store.format1.facts import READER_VERSION
 from runfall.store.format1.old_session import OldSession
 from runfall.timeline import items
 from runfall.timeline.items import Item
 from runfall.timeline.session import Activity, SessionFacts
 
-READER_VERSION = 1  # the only reader that wrote format 1
 FIRST_PLACE = 0  # for what had no place: anything that is read later outranks it
 
 

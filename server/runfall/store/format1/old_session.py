@@ -10,12 +10,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from runfall import ids
+from runfall.events import Timing
 from runfall.model import Call, Run, Session
 from runfall.store import set_aside
 from runfall.store.format1 import facts
 from runfall.store.rows import id_range
 from runfall.timeline.items import NANODOLLARS, Fingerprint, Tokens
 from runfall.timeline.session import PRELUDE
+
+_UNKNOWN_BODY = Fingerprint(0, 0)
 
 T = TypeVar("T")
 
@@ -63,7 +66,10 @@ class OldStore:
             for turn_id, turn in self._facts("turns", facts.Turn, session_id).items()
             if turn_id != session_id + PRELUDE
         )
-        calls = self._facts("calls", facts.CallFacts, session_id)
+        calls = {
+            call_id: call or self._rebuilt_call(call_id)
+            for call_id, call in self._facts("calls", facts.CallFacts, session_id).items()
+        }
         return OldSession(
             session_id,
             list(filter(None, turns)),
@@ -115,12 +121,48 @@ class OldStore:
         for message_id, last_place, ts, role, call_id in self._db.execute(sql, (row.session_id, run_id)):
             if call_id is None:
                 suffix = ids.suffix_of(message_id)
-                rebuilt.marks[suffix] = facts.Text(last_place, ts, 1, role, Fingerprint(0, 0))
+                rebuilt.marks[suffix] = facts.Text(last_place, ts, facts.READER_VERSION, role, _UNKNOWN_BODY)
                 if role == "user" and row.trigger == "prompt":
                     rebuilt.prompt_mark = rebuilt.prompt_mark or suffix
         if row.status != "open":
-            rebuilt.marks[ids.suffix("end", run_id)] = facts.End(last_place, row.end_ts, 1, row.status, True)
+            rebuilt.marks[ids.suffix("end", run_id)] = facts.End(
+                last_place, row.end_ts, facts.READER_VERSION, row.status, True
+            )
         return rebuilt
+
+    def _rebuilt_call(self, call_id: str) -> facts.CallFacts | None:
+        (text,) = self._db.execute("SELECT row FROM old.calls WHERE id = ?", (call_id,)).fetchone()
+        if (row := decode_row(Call, text)) is None:
+            return None
+        sql = "SELECT position, parent_position FROM old.messages WHERE id = ?"
+        _, reply_place = self._db.execute(sql, (ids.input_id(call_id),)).fetchone() or (None, None)
+        result_place, _ = self._db.execute(sql, (ids.result_id(call_id),)).fetchone() or (row.index, None)
+        timing = int(Timing.INFERRED if row.approximate else Timing.STORED)
+        ask = facts.Ask(
+            *(facts.READER_VERSION, row.start_ts, timing, row.index, True),
+            name=row.name,
+            family=row.family,
+            mcp_server=row.mcp_server,
+            summary=row.summary,
+            signature=call_id,  # like no other call
+            body=_UNKNOWN_BODY,
+            exec_ts=row.exec_ts,
+            reply_place=reply_place,
+            parent_suffix=row.parent_call_id and ids.suffix_of(row.parent_call_id),
+            asks_person=False,
+        )
+        if row.end_ts is None or row.status == "open":
+            return facts.CallFacts(row.native_id, ask, abandoned=row.status != "open")
+        answer = facts.Answer(
+            *(facts.READER_VERSION, row.end_ts, timing, result_place, True),
+            status=row.status,
+            body=_UNKNOWN_BODY,
+            exit_code=row.exit_code,
+            name=None,
+            waited=False,
+            task=None,
+        )
+        return facts.CallFacts(row.native_id, ask, answer)
 
 
 def _rebuilt_turn(turn_id: str, run: facts.RunFacts | None) -> facts.Turn | None:
