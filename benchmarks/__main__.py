@@ -4,20 +4,39 @@ import os
 import sys
 import time
 import traceback
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import agentsview, crowd, gateway, idle, large, nats, opencode, page, push, search, start
+from benchmarks import (
+    agentsview,
+    crowd,
+    disk,
+    gateway,
+    idle,
+    large,
+    nats,
+    opencode,
+    page,
+    push,
+    search,
+    start,
+)
 from benchmarks.corpora import CACHE
-from benchmarks.figures import CpuTime, Figure, hardware, table
+from benchmarks.figures import CpuTime, Figure, hardware
 from benchmarks.probes import NotInstalledError
+from benchmarks.results import PEER, RELEASE, TODAY, Results
 
-PEER, LARGE = "agentsview", "large"
+Benchmark = Callable[[Path], Iterator[Figure]]
+
+LARGE = "large"
 GROUPS = {
     "start": start.measure,
     "push": push.measure,
+    "disk": disk.measure,
     "idle": idle.measure,
     "crowd": crowd.measure,
     "page": page.measure,
@@ -25,48 +44,63 @@ GROUPS = {
     "gateway": gateway.measure,
     "opencode": opencode.measure,
     "nats": nats.measure,
-    PEER: agentsview.measure,
     LARGE: large.measure,
 }
+PEER_GROUPS = {"start": agentsview.measure_start, "push": agentsview.measure_push}
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(GROUPS)))
 @click.option("--large", "with_large", is_flag=True, help="Also the 2 GB history with its 500 MB file.")
-def main(names: tuple[str, ...], with_large: bool) -> None:
-    """Measure runfall and print a Markdown table. With no name, all groups but `large` run.
+@click.option("--rounds", type=click.IntRange(min=1), default=3, help="How often each program runs a group.")
+@click.option("--release-python", required=True, hidden=True)
+def main(names: tuple[str, ...], with_large: bool, rounds: int, release_python: str) -> None:
+    """Measure today's runfall against the release. With no name, all groups but `large` run.
 
     The exit code is 1 if a group failed to run, whatever the targets.
     """
     chosen = [*(names or (name for name in GROUPS if name != LARGE)), *([LARGE] if with_large else [])]
-    figures: dict[str, list[Figure]] = {name: [] for name in chosen}
-    notes, has_failed, load, before = [], False, os.getloadavg()[0], CpuTime.now()
-    for name, found in figures.items():
-        try:
-            _run(name, found)
-        except NotInstalledError as error:
-            notes.append(f"`{name}` was not measured: {error}.")
-        except Exception as error:
-            traceback.print_exc()
-            notes.append(f"`{name}` failed: {error!r}")
-            has_failed = True
-    peer_figures = figures.pop(PEER, [])
-    print(table([figure for found in figures.values() for figure in found], PEER, peer_figures))
-    withheld = f"A host withheld {CpuTime.now().withheld_since(before):.0%} of the CPU time that was wanted."
-    print("", f"{hardware()}. Load average at the start: {load:.1f}.", withheld, *notes, sep="\n")
+    results, notes, has_failed, load, before = Results(), [], False, os.getloadavg()[0], CpuTime.now()
+    for name in dict.fromkeys(chosen):
+        for program, benchmark in _turns(name, rounds, release_python):
+            print(f"{name}: {program}", file=sys.stderr)
+            try:
+                for figure in _run(benchmark):
+                    results.add(program, figure)
+            except NotInstalledError as error:
+                notes.append(f"`{name}` was not measured for {program}: {error}.")
+            except Exception as error:
+                traceback.print_exc()
+                notes.append(f"`{name}` failed for {program}: {error!r}")
+                has_failed = True
+    print(results.table(), end="\n\n")
+    print(f"{hardware()}. Rounds: {rounds}. Load average at the start: {load:.1f}.")
+    print(f"A host withheld {CpuTime.now().withheld_since(before):.0%} of the CPU time that was wanted.")
+    for note in dict.fromkeys(notes):
+        print(note)
     sys.exit(has_failed)
 
 
-def _run(name: str, figures: list[Figure]) -> None:
-    """Adds to `figures` as it goes, so that a failure loses none that came before it."""
-    print(name, file=sys.stderr)
+def _turns(name: str, rounds: int, release_python: str) -> Iterator[tuple[str, Benchmark]]:
+    """The order flips each round, so that a drift in the machine's speed favours neither version."""
+    pair = [
+        (RELEASE, partial(GROUPS[name], python=release_python)),
+        (TODAY, partial(GROUPS[name], python=sys.executable)),
+    ]
+    for _ in range(rounds):
+        yield from pair
+        pair.reverse()
+        if name in PEER_GROUPS:
+            yield PEER, PEER_GROUPS[name]
+
+
+def _run(benchmark: Benchmark) -> Iterator[Figure]:
     started = time.monotonic()
-    CACHE.mkdir(parents=True, exist_ok=True)
-    # Beside the corpora, to which it holds hard links.
+    # The scratch folder is beside the corpora, to which it holds hard links.
     with TemporaryDirectory(prefix="scratch-", dir=CACHE, ignore_cleanup_errors=True) as scratch:
-        for figure in GROUPS[name](Path(scratch)):
+        for figure in benchmark(Path(scratch)):
             print(f"  {figure.measure}: {figure}", file=sys.stderr)
-            figures.append(figure)
+            yield figure
     print(f"  took {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 

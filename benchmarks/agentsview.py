@@ -13,7 +13,15 @@ import httpx
 
 from benchmarks import corpora, push, start
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import INDEXING_SECONDS, LiveSession, NotInstalledError, memory_mb, running, until
+from benchmarks.probes import (
+    INDEXING_SECONDS,
+    LiveSession,
+    NotInstalledError,
+    peaks_mb,
+    resident_mb,
+    running,
+    until,
+)
 from tests.support.server import DEADLINE
 
 SAMPLES = 5  # each takes seconds
@@ -21,32 +29,42 @@ PROGRAM = shutil.which(os.environ.get("RUNFALL_BENCH_AGENTSVIEW") or "agentsview
 OPTIONS = ("--no-browser", "--no-update-check", "--host", "127.0.0.1", "--port", "0")
 
 
-def measure(scratch: Path) -> Iterator[Figure]:
-    if PROGRAM is None:
-        raise NotInstalledError("agentsview is not on PATH, nor named in RUNFALL_BENCH_AGENTSVIEW")
+def measure_start(scratch: Path) -> Iterator[Figure]:
+    corpora.history(scratch / ".claude")
+    started = time.perf_counter()
+    with _serving(scratch) as (pid, api):
+        until(lambda: api.get("sessions").json()["sessions"], patience=INDEXING_SECONDS)
+        yield Figure(start.FIRST_LIST, time.perf_counter() - started, "s")
+        _wait_indexed(api)
+        yield Figure(start.INDEXED, time.perf_counter() - started, "s")
+        time.sleep(start.SETTLING_SECONDS)
+        yield Figure(start.IDLE_MEMORY, resident_mb(pid), "MB")
+        yield Figure(start.PEAK_MEMORY, sum(peaks_mb(pid).values()), "MB")
+
+
+def measure_push(scratch: Path) -> Iterator[Figure]:
     longest = corpora.history(scratch / ".claude")
     small = LiveSession(scratch / ".claude")
     small.begin_call()
-    started = time.perf_counter()
-    with _serving(PROGRAM, scratch) as (pid, api):
-        until(lambda: api.get("sessions").json()["sessions"], patience=INDEXING_SECONDS)
-        yield Figure(start.FIRST_LIST, time.perf_counter() - started, "s")
-        until(lambda: not api.get("sync/status").json()["startup_pending"], patience=INDEXING_SECONDS)
-        yield Figure(start.INDEXED, time.perf_counter() - started, "s")
-        resident, peak = memory_mb(pid)
-        yield Figure(start.IDLE_MEMORY, resident, "MB")
-        yield Figure(start.PEAK_MEMORY, peak, "MB")
+    with _serving(scratch) as (_, api):
+        _wait_indexed(api)
         for name, session in ((push.SMALL, small), (push.LONG, LiveSession(longest, seed=1))):
             yield Figure(name, p95(list(_pushes_ms(api, session))), "ms")
 
 
+def _wait_indexed(api: httpx.Client) -> None:
+    until(lambda: not api.get("sync/status").json()["startup_pending"], patience=INDEXING_SECONDS)
+
+
 @contextmanager
-def _serving(program: str, home: Path) -> Iterator[tuple[int, httpx.Client]]:
+def _serving(home: Path) -> Iterator[tuple[int, httpx.Client]]:
+    if PROGRAM is None:
+        raise NotInstalledError("it is not on PATH, nor named in RUNFALL_BENCH_AGENTSVIEW")
     with socket.socket() as dead_end:
         dead_end.bind(("127.0.0.1", 0))  # a proxy that refuses, should it ask the internet for anything
         proxy = f"http://127.0.0.1:{dead_end.getsockname()[1]}"
         variables = {"AGENTSVIEW_TELEMETRY_ENABLED": "0", "HTTP_PROXY": proxy, "HTTPS_PROXY": proxy}
-        with running([program, "serve", *OPTIONS], home, **variables) as process:
+        with running([PROGRAM, "serve", *OPTIONS], home, **variables) as process:
 
             def announced() -> re.Match[str] | None:
                 output = (home / "output").read_text()

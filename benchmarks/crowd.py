@@ -12,7 +12,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosedOK
 
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import LiveSession, until
+from benchmarks.probes import LiveSession, cpu_seconds, until
 from tests.support.server import Server
 
 SESSIONS = 50
@@ -25,17 +25,20 @@ Line = tuple[str, bool]  # a call, and whether this is its end
 Arrival = tuple[float, bytes]
 
 
-def measure(scratch: Path) -> Iterator[Figure]:
+def measure(scratch: Path, python: str) -> Iterator[Figure]:
     home = scratch / "claude"
     sessions = [LiveSession(home, seed) for seed in range(SESSIONS)]
-    with Server(scratch, "--claude-code", home) as server:
+    with Server(scratch, "--claude-code", home, python=python) as server:
         until(lambda: len(server.get("/api/sessions")["sessions"]) == SESSIONS)
+        cpu_before = cpu_seconds(server.process.pid)
         written, heard = asyncio.run(_play(f"ws://127.0.0.1:{server.port}/ws", sessions))
+        cpu_s = cpu_seconds(server.process.pid) - cpu_before
     delays = [
         (arrived - written[line]) * 1000 for frames in heard for line, arrived in _first_heard(frames).items()
     ]
     name = f"{SESSIONS} sessions at {LINES_PER_SECOND} lines/s, {SUBSCRIBERS} subscribers"
-    yield Figure(f"{name}: p95", p95(delays), "ms", at_most=100)
+    yield Figure(f"{name}: p95", p95(delays), "ms", max_ratio=1 / 5)
+    yield Figure(f"{name}: CPU time", cpu_s, "s")
     yield Figure(f"{name}: missed", len(written) * SUBSCRIBERS - len(delays), "lines", at_most=0)
 
 

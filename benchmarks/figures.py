@@ -1,4 +1,4 @@
-"""A measured figure, and the table of them."""
+"""A measured figure, and the machine that it was measured on."""
 
 import os
 import platform
@@ -14,21 +14,14 @@ import psutil
 
 @dataclass(frozen=True)
 class Figure:
+    """Its target is `at_most` or `at_least` if given, and otherwise `max_ratio` times the release's."""
+
     measure: str
     value: float
     unit: str = ""
     at_most: float | None = None
     at_least: float | None = None
-
-    def cells(self) -> tuple[str, str, str]:
-        """The figure, its target, and the verdict."""
-        if self.at_most is not None:
-            target, is_met = f"≤ {self.at_most:g}", self.value <= self.at_most
-        elif self.at_least is not None:
-            target, is_met = f"≥ {self.at_least:g}", self.value >= self.at_least
-        else:
-            return str(self), "", ""
-        return str(self), f"{target} {self.unit}".strip(), "met" if is_met else "**missed**"
+    max_ratio: float = 1
 
     def __str__(self) -> str:
         number = f"{self.value:,.0f}" if self.value >= 100 else f"{round(self.value, 2):.3g}"
@@ -55,15 +48,6 @@ class CpuTime(NamedTuple):
 def p95(values: Sequence[float]) -> float:
     """By nearest rank, so of fewer than 20 values it is the worst."""
     return sorted(values)[-1 - len(values) // 20]
-
-
-def table(figures: Sequence[Figure], peer: str, peer_figures: Sequence[Figure]) -> str:
-    """Markdown. The peer has a column only if it has figures."""
-    theirs = {figure.measure: str(figure) for figure in peer_figures}
-    rows = [["Measure", "runfall", "Target", "Verdict", peer], ["---"] * 5]
-    rows += [[figure.measure, *figure.cells(), theirs.pop(figure.measure, "")] for figure in figures]
-    rows += [[measure, "", "", "", value] for measure, value in theirs.items()]
-    return "\n".join(f"| {' | '.join(row if peer_figures else row[:-1])} |" for row in rows)
 
 
 def hardware() -> str:

@@ -15,7 +15,7 @@ RELEASE = "2026.9.6"
 RECORDED_CALL = "toolu_a1"
 
 
-def measure(scratch: Path) -> Iterator[Figure]:
+def measure(scratch: Path, python: str) -> Iterator[Figure]:
     """The recording plays until its first call runs; that call's frames are then sent again under new ids."""
     with Gateway(RELEASE) as gateway:
         start, result = (
@@ -35,8 +35,8 @@ def measure(scratch: Path) -> Iterator[Figure]:
             send(start, f"toolu_{number}")
             return f"toolu_{number}"
 
-        with Server(scratch, "--gateway", gateway.url, "--gateway-token", TOKEN) as server:
+        with Server(scratch, "--gateway", gateway.url, "--gateway-token", TOKEN, python=python) as server:
             gateway.wait_watched()
             wait_indexed(server)
             gateway.play(until=call_event(RECORDED_CALL, "start"))
-            yield Figure("Gateway frame to push, p95", p95(list(pushes_ms(server, next_call))), "ms", 15)
+            yield Figure("Gateway frame to push, p95", p95(list(pushes_ms(server, next_call))), "ms")

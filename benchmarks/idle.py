@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks import corpora, opencode_db
 from benchmarks.figures import Figure
-from benchmarks.probes import idle_percent, memory_mb, wait_indexed
+from benchmarks.probes import idle_percent, resident_mb, wait_indexed
 from runfall.agents import AGENTS
 from runfall.demo.writers import WRITERS
 from tests.support.server import Server
@@ -13,17 +13,17 @@ from tests.support.server import Server
 MANY_FILES = f"Idle CPU, {corpora.MANY_FILES:,} files"
 
 
-def measure(scratch: Path) -> Iterator[Figure]:
-    full, bare = Server(scratch / "full"), Server(scratch / "bare")
+def measure(scratch: Path, python: str) -> Iterator[Figure]:
+    full, bare = Server(scratch / "full", python=python), Server(scratch / "bare", python=python)
     _fill_default_homes(full.home)
     with full, bare:
         wait_indexed(full)
         with full.subscribe(status=1), bare.subscribe(status=1):
             with_files, without = idle_percent(full.process.pid, bare.process.pid)
-        yield Figure(MANY_FILES, with_files, "%", at_most=1)
-        yield Figure("Idle CPU, no agent installed", without, "%", at_most=1)
-        resident, _ = memory_mb(full.process.pid)
-        yield Figure(f"Memory, idle, {corpora.MANY_FILES:,} files", resident, "MB", at_most=80)
+        yield Figure(MANY_FILES, with_files, "%", max_ratio=1 / 3)
+        yield Figure("Idle CPU, no agent installed", without, "%")
+        resident = resident_mb(full.process.pid)
+        yield Figure(f"Memory, idle, {corpora.MANY_FILES:,} files", resident, "MB")
 
 
 def _fill_default_homes(user_home: Path) -> None:

@@ -10,15 +10,15 @@ from tests.support.broker import Broker, Forwarder
 from tests.support.server import Server
 
 
-def measure(scratch: Path) -> Iterator[Figure]:
+def measure(scratch: Path, python: str) -> Iterator[Figure]:
     if shutil.which("nats-server") is None:
         raise NotInstalledError("nats-server is not on PATH")
     with (
         Broker(scratch) as broker,
-        Forwarder(scratch / "laptop", broker.url, "laptop") as laptop,
-        Server(scratch, "--nats", broker.url) as dashboard,
+        Forwarder(scratch / "laptop", broker.url, "laptop", python=python) as laptop,
+        Server(scratch, "--nats", broker.url, python=python) as dashboard,
     ):
         session = LiveSession(laptop.agent_home)
         until(lambda: dashboard.get("/api/sessions")["sessions"])
         pushes = list(pushes_ms(dashboard, session.next_call))
-    yield Figure("Append to push across NATS, p95", p95(pushes), "ms", at_most=60)
+    yield Figure("Append to push across NATS, p95", p95(pushes), "ms")

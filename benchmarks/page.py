@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.figures import Figure, p95
@@ -14,6 +14,7 @@ from tests.support.server import Server
 
 WATCHING_SECONDS = 8
 CALLS_PER_SECOND = 5
+LANES = 20
 
 # Bars are made in an animation frame, so a message posted from there arrives once that frame is painted.
 NOTE_PAINTED_BARS = """{
@@ -36,28 +37,47 @@ COUNT_CHANGES = """{
 }"""
 
 
-def measure(scratch: Path) -> Iterator[Figure]:
+def measure(scratch: Path, python: str) -> Iterator[Figure]:
     home = scratch / "claude"
     small, long = LiveSession(home), long_run(home)
-    with Server(scratch, "--claude-code", home) as server, open_tab(scratch / "browser") as page:
+    with (
+        Server(scratch, "--claude-code", home, python=python) as server,
+        open_tab(scratch / "browser") as page,
+    ):
         wait_indexed(server)
         session_id = _visit(page, server, small)
-        yield Figure(
-            "Append to painted bar, p95", p95(_painted_ms(page, server, small, session_id)), "ms", 60
-        )
+        painted = _painted_ms(page, server, small, session_id)
+        yield Figure("Append to painted bar, p95", p95(painted), "ms", max_ratio=1 / 2)
 
         _visit(page, server, long)
         name = f"Live run of {LONG_RUN_CALLS:,} calls"
-        page.evaluate(COUNT_FRAMES)
-        _work_a_while(long)
-        times = page.evaluate("frameTimes")
-        rate = round((len(times) - 1) * 1000 / (times[-1] - times[0]))
-        yield Figure(f"{name} in the page", rate, "frames/s", at_least=60)
+        yield Figure(f"{name} in the page", _frame_rate(page, [long]), "frames/s", at_least=60)
 
         page.hide()
         page.evaluate(COUNT_CHANGES)
-        _work_a_while(long)
+        _work_a_while([long])
         yield Figure(f"{name} in a hidden tab", page.evaluate("changes"), "DOM changes", at_most=0)
+    yield Figure(f"{LANES} live lanes", _lanes_frame_rate(scratch / "lanes", python), "frames/s", at_least=60)
+
+
+def _lanes_frame_rate(scratch: Path, python: str) -> int:
+    home = scratch / "claude"
+    sessions = [LiveSession(home, seed) for seed in range(LANES)]
+    with (
+        Server(scratch, "--claude-code", home, python=python) as server,
+        open_tab(scratch / "browser") as page,
+    ):
+        page.visit(server.url)
+        until(lambda: page.evaluate("document.querySelectorAll('.lane').length") == LANES, 0.1)
+        time.sleep(1)
+        return _frame_rate(page, sessions, calls_per_second=LANES)
+
+
+def _frame_rate(page: Tab, sessions: list[LiveSession], calls_per_second: int = CALLS_PER_SECOND) -> int:
+    page.evaluate(COUNT_FRAMES)
+    _work_a_while(sessions, calls_per_second)
+    times = page.evaluate("frameTimes")
+    return round((len(times) - 1) * 1000 / (times[-1] - times[0]))
 
 
 def _visit(page: Tab, server: Server, session: LiveSession) -> str:
@@ -83,7 +103,8 @@ def _painted_ms(page: Tab, server: Server, session: LiveSession, session_id: str
     return [painted.get(ids[native_id], math.inf) - ts for native_id, ts in written.items()]
 
 
-def _work_a_while(session: LiveSession) -> None:
-    for _ in range(WATCHING_SECONDS * CALLS_PER_SECOND):
+def _work_a_while(sessions: list[LiveSession], calls_per_second: int = CALLS_PER_SECOND) -> None:
+    """The sessions take turns to make a call."""
+    for session in islice(cycle(sessions), WATCHING_SECONDS * calls_per_second):
         session.next_call()
-        time.sleep(1 / CALLS_PER_SECOND)
+        time.sleep(1 / calls_per_second)

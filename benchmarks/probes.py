@@ -130,9 +130,19 @@ def pushes_ms(server: Server, begin_call: Callable[[], str]) -> Iterator[float]:
             yield push_ms(subscriber, begin_call)
 
 
+def process_tree(pid: int) -> list[psutil.Process]:
+    root = psutil.Process(pid)
+    return [root, *root.children(recursive=True)]
+
+
 def cpu_seconds(pid: int) -> float:
-    times = psutil.Process(pid).cpu_times()
-    return times.user + times.system + times.children_user + times.children_system
+    """Of a process and its descendants, those that have ended included."""
+    seconds = 0.0
+    for process in process_tree(pid):
+        with suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            seconds += times.user + times.system + times.children_user + times.children_system
+    return seconds
 
 
 def idle_percent(*pids: int) -> list[float]:
@@ -143,14 +153,20 @@ def idle_percent(*pids: int) -> list[float]:
     return [(cpu_seconds(pid) - used) / IDLE_SECONDS * 100 for pid, used in zip(pids, before, strict=True)]
 
 
-def memory_mb(pid: int) -> tuple[float, float]:
-    """Resident now, and at its peak."""
-    kilobytes = dict(re.findall(r"(Vm\w+):\s*(\d+)", Path(f"/proc/{pid}/status").read_text()))
-    return int(kilobytes["VmRSS"]) * 1024 / 1e6, int(kilobytes["VmHWM"]) * 1024 / 1e6
+def resident_mb(pid: int) -> float:
+    """Of a process and its descendants."""
+    return sum(_memory_mb(pid, "VmRSS").values())
 
 
-def children_peaks_mb(pid: int) -> Iterator[tuple[int, float]]:
-    """By process id."""
-    for child in psutil.Process(pid).children():
+def peaks_mb(pid: int) -> dict[int, float]:
+    """The peak resident memory of a process and of each descendant, by process id."""
+    return _memory_mb(pid, "VmHWM")
+
+
+def _memory_mb(pid: int, field: str) -> dict[int, float]:
+    megabytes = {}
+    for process in process_tree(pid):
         with suppress(OSError, KeyError):  # it has just ended
-            yield child.pid, memory_mb(child.pid)[1]
+            kilobytes = dict(re.findall(r"(Vm\w+):\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()))
+            megabytes[process.pid] = int(kilobytes[field]) * 1024 / 1e6
+    return megabytes

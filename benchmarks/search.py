@@ -13,13 +13,13 @@ from tests.support.server import Server
 ROUNDS = 5
 
 
-def measure(scratch: Path) -> Iterator[Figure]:
+def measure(scratch: Path, python: str) -> Iterator[Figure]:
     corpora.history(scratch / "claude")
-    with Server(scratch, "--claude-code", scratch / "claude") as server:
+    with Server(scratch, "--claude-code", scratch / "claude", python=python) as server:
         wait_indexed(server)
         for kind, text in (("rare", NEEDLE), ("common", "webhook")):
             worst = max(_first_hits_ms(server, text) for _ in range(ROUNDS))
-            yield Figure(f"Search, first hits, {kind} word, worst of {ROUNDS}", worst, "ms", at_most=300)
+            yield Figure(f"Search, first hits, {kind} word, worst of {ROUNDS}", worst, "ms")
 
 
 def _first_hits_ms(server: Server, text: str) -> float:

@@ -9,6 +9,7 @@ import asyncio
 import re
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -106,13 +107,15 @@ class Broker(_Daemon):
 class Forwarder(_Daemon):
     """A `runfall forward` that reads Claude Code's data from `agent_home`."""
 
-    def __init__(self, folder, url, name, *arguments):
+    def __init__(self, folder, url, name, *arguments, python=sys.executable):
         super().__init__(folder, "forwarder")
         self.agent_home = Path(folder) / "claude"
         self.data_dir = Path(folder) / "forwarder-data"
         (self.agent_home / "projects").mkdir(parents=True)
         places = ["--claude-code", self.agent_home, "--data-dir", self.data_dir]
-        self._command = runfall_command("forward", "--nats", url, "--name", name, *places, *arguments)
+        self._command = runfall_command(
+            "forward", "--nats", url, "--name", name, *places, *arguments, python=python
+        )
 
     def start(self):
         return self._launch(self._command, "runfall forwards to")

@@ -39,8 +39,8 @@ def scratch_environment(home, **more):
     return {**needed, "HOME": str(home), "USERPROFILE": str(home), "LANG": "C.UTF-8", **more}
 
 
-def runfall_command(*arguments):
-    return [sys.executable, "-m", "runfall", *map(str, arguments)]
+def runfall_command(*arguments, python=sys.executable):
+    return [python, "-m", "runfall", *map(str, arguments)]
 
 
 class Program:
@@ -110,8 +110,9 @@ class Client:
 class Server(Client):
     """A server process whose HOME, data and log are in `folder`. It keeps its port across restarts."""
 
-    def __init__(self, folder, *arguments, command="serve", env=None, token=None):
+    def __init__(self, folder, *arguments, command="serve", env=None, token=None, python=sys.executable):
         super().__init__(token)
+        self._python = python
         self.home = Path(folder) / "server-home"
         self.data_dir = Path(folder) / "server-data"
         self.process = None
@@ -135,7 +136,7 @@ class Server(Client):
         return self._log.read_text("utf-8")
 
     def start(self):
-        command = runfall_command(*self._arguments, "--port", self.port)
+        command = runfall_command(*self._arguments, "--port", self.port, python=self._python)
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 command, env=self._env, cwd=self.home, stdout=log, stderr=log, preexec_fn=self.before_exec
