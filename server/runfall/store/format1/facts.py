@@ -9,6 +9,7 @@ from runfall.timeline.session import Ending
 
 READER_VERSION = 1  # the only reader that wrote format 1
 FOR_GOOD = 2**62  # the `until_ts` of a session that is forgotten for good
+UNKNOWN_BODY = Fingerprint(0, 0)
 
 
 class Mark(Struct, array_like=True):

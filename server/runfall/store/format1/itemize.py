@@ -1,14 +1,15 @@
 """Turns a session's facts into items. Each has the id that the same event gives, so a re-read replaces it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
+from functools import reduce
 from operator import attrgetter
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from runfall import ids
 from runfall.events import place_at
 from runfall.store.format1 import facts
-from runfall.store.format1.facts import READER_VERSION
+from runfall.store.format1.facts import READER_VERSION, UNKNOWN_BODY
 from runfall.store.format1.old_session import OldSession
 from runfall.timeline import items
 from runfall.timeline.items import Item
@@ -26,17 +27,18 @@ def items_of(session: OldSession) -> Iterator[Item]:
     yield from _process_reports(session)
 
 
-def session_facts(old: facts.SessionFacts, found: Iterable[Item], now: int) -> SessionFacts:
+def session_facts(old: facts.SessionFacts, found: Collection[Item], now: int) -> SessionFacts:
     moments = [(each.place, each.ts) for item in found for each in _records(item)]
     times = (old.last_ts, *(ts for _, ts in moments))
     heard_ts = max((ts for ts in times if ts <= now), default=now)
+    requests = (item.tokens for item in found if isinstance(item, items.Request))
     latest = max(moments, default=(0, 0))
     return SessionFacts(
         old.agent,
         old.native_id,
         READER_VERSION,
         activity=Activity(old.created_ts, old.last_ts, latest, old.spoke_place, old.shown),
-        tokens=old.tokens,
+        tokens=reduce(items.Tokens.plus, requests, items.Tokens()),
         heard_ts=heard_ts,
         life_ts=old.life_ts if old.life_ts <= now else heard_ts,
         launchers=old.launchers,
@@ -81,8 +83,9 @@ def _turns(session: OldSession) -> Iterator[Item]:
     for turn in session.turns:
         run = session.runs.get(turn.id) or facts.RunFacts()
         text = run.marks.get(run.prompt_mark or "")
-        body = text.body if isinstance(text, facts.Text) else items.Fingerprint(0, 0)
-        start = (turn.place, turn.ts, turn.prompted, turn.task, turn.ordinal)
+        body = text.body if isinstance(text, facts.Text) else UNKNOWN_BODY
+        task = turn.task if turn.run_id != turn.id else None  # a turn that began a run must keep it
+        start = (turn.place, turn.ts, turn.prompted, task, turn.ordinal)
         yield items.Turn(turn.id, READER_VERSION, *start, run.prompt, body)
     for run_id, run in session.runs.items():
         if run.undone:
@@ -92,17 +95,36 @@ def _turns(session: OldSession) -> Iterator[Item]:
 
 
 def _marks(session: OldSession) -> Iterator[Item]:
-    prompts = {run.prompt_mark: run_id for run_id, run in session.runs.items()}
-    for run in session.runs.values():
+    """Format 1 kept a key once for each run that it was reported in. Those become one item."""
+    merged: dict[str, Item] = {}
+    turns = {turn.id: turn for turn in session.turns}
+    for run_id, run in session.runs.items():
         for suffix, mark in run.marks.items():
-            common = (session.id + suffix, READER_VERSION, mark.place, mark.ts)
-            match mark:
-                case facts.Text():
-                    yield items.Text(*common, mark.role, mark.body, prompts.get(suffix))
-                case facts.End():
-                    yield items.TurnEnd(*common, mark.status, mark.certain)
-                case facts.Spend():
-                    yield items.Request(*common, mark.tokens)
+            prompted = turns.get(run_id) if suffix == run.prompt_mark else None
+            if item := _mark(session.id + suffix, mark, prompted):
+                merged[item.id] = _merged(merged[item.id], item) if item.id in merged else item
+    yield from merged.values()
+
+
+def _mark(item_id: str, mark: facts.Mark, prompted: facts.Turn | None) -> Item | None:
+    match mark:
+        case facts.Text() if prompted:  # the timeline looks for a prompt at its turn's place
+            return items.Text(
+                item_id, READER_VERSION, prompted.place, mark.ts, mark.role, mark.body, prompted.id
+            )
+        case facts.Text():
+            return items.Text(item_id, READER_VERSION, mark.place, mark.ts, mark.role, mark.body)
+        case facts.End():
+            return items.TurnEnd(item_id, READER_VERSION, mark.place, mark.ts, mark.status, mark.certain)
+        case facts.Spend():
+            return items.Request(item_id, READER_VERSION, mark.place, mark.ts, mark.tokens)
+    return None
+
+
+def _merged(one: Item, other: Item) -> Item:
+    """Nothing says which of two texts was stored, so a re-read must write the body again."""
+    merged = one.merge(other)  # type: ignore[arg-type]  # one id has one type
+    return replace(merged, body=UNKNOWN_BODY) if isinstance(merged, items.Text) else merged
 
 
 def _calls(session: OldSession) -> Iterator[Item]:

@@ -4,6 +4,7 @@ Facts that cannot be decoded are set aside, and the public rows stand in for the
 """
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,10 +16,8 @@ from runfall.model import Call, Run, Session
 from runfall.store import set_aside
 from runfall.store.format1 import facts
 from runfall.store.rows import id_range
-from runfall.timeline.items import NANODOLLARS, Fingerprint, Tokens
+from runfall.timeline.items import Tokens
 from runfall.timeline.session import PRELUDE
-
-_UNKNOWN_BODY = Fingerprint(0, 0)
 
 T = TypeVar("T")
 
@@ -57,10 +56,11 @@ class OldStore:
         found = self._facts("sessions", facts.SessionFacts, session_id)
         if session_id not in found:
             return None
-        runs = {
-            run_id: run or self._rebuilt_run(run_id)
-            for run_id, run in self._facts("runs", facts.RunFacts, session_id).items()
-        }
+        session = found[session_id] or self._rebuilt_session(session_id)
+        stored = self._facts("runs", facts.RunFacts, session_id)
+        runs = {run_id: run or self._rebuilt_run(run_id) for run_id, run in stored.items()}
+        if rebuilt := [run for run_id, run in runs.items() if stored[run_id] is None and run.marks]:
+            _keep_tokens(rebuilt[0], runs.values(), session.tokens)
         turns = (
             turn or _rebuilt_turn(turn_id, runs.get(turn_id))
             for turn_id, turn in self._facts("turns", facts.Turn, session_id).items()
@@ -75,7 +75,7 @@ class OldStore:
             list(filter(None, turns)),
             runs,
             {call_id: call for call_id, call in calls.items() if call},
-            found[session_id] or self._rebuilt_session(session_id),
+            session,
         )
 
     def _facts(self, table: str, kind: type[T], session_id: str) -> dict[str, T | None]:
@@ -101,7 +101,7 @@ class OldStore:
         if row := decode_row(Session, text):
             for name in ("key", "title", "cwd", "git_branch", "model"):
                 setattr(rebuilt, name, getattr(row, name))
-            rebuilt.created_ts, rebuilt.tokens = row.start_ts, _tokens_of(row)
+            rebuilt.created_ts, rebuilt.cost_usd = row.start_ts, row.usage.cost_usd
             rebuilt.launchers = {row.parent_call_id: 0} if row.parent_call_id else {}
         sql = "SELECT row FROM old.calls WHERE id BETWEEN ? AND ?"
         for (text,) in self._db.execute(sql, id_range(session_id)):
@@ -121,7 +121,9 @@ class OldStore:
         for message_id, last_place, ts, role, call_id in self._db.execute(sql, (row.session_id, run_id)):
             if call_id is None:
                 suffix = ids.suffix_of(message_id)
-                rebuilt.marks[suffix] = facts.Text(last_place, ts, facts.READER_VERSION, role, _UNKNOWN_BODY)
+                rebuilt.marks[suffix] = facts.Text(
+                    last_place, ts, facts.READER_VERSION, role, facts.UNKNOWN_BODY
+                )
                 if role == "user" and row.trigger == "prompt":
                     rebuilt.prompt_mark = rebuilt.prompt_mark or suffix
         if row.status != "open":
@@ -145,7 +147,7 @@ class OldStore:
             mcp_server=row.mcp_server,
             summary=row.summary,
             signature=call_id,  # like no other call
-            body=_UNKNOWN_BODY,
+            body=facts.UNKNOWN_BODY,
             exec_ts=row.exec_ts,
             reply_place=reply_place,
             parent_suffix=row.parent_call_id and ids.suffix_of(row.parent_call_id),
@@ -156,7 +158,7 @@ class OldStore:
         answer = facts.Answer(
             *(facts.READER_VERSION, row.end_ts, timing, result_place, True),
             status=row.status,
-            body=_UNKNOWN_BODY,
+            body=facts.UNKNOWN_BODY,
             exit_code=row.exit_code,
             name=None,
             waited=False,
@@ -172,13 +174,13 @@ def _rebuilt_turn(turn_id: str, run: facts.RunFacts | None) -> facts.Turn | None
     return facts.Turn(turn_id, turn_id, first.place, first.ts, run.prompt_mark is not None)
 
 
-def _tokens_of(row: Session) -> Tokens:
-    usage = row.usage
-    return Tokens(
-        output=usage.output_tokens,
-        input=usage.input_tokens,
-        cache_read=usage.cache_read_tokens,
-        cache_write=usage.cache_write_tokens,
-        nanodollars=round((usage.cost_usd or 0) * NANODOLLARS),
-        priced=int(usage.cost_usd is not None),
-    )
+def _keep_tokens(run: facts.RunFacts, runs: Iterable[facts.RunFacts], total: Tokens) -> None:
+    """Gives a rebuilt run one request, with the tokens of the session that no other run accounts for."""
+    for mark in (mark for each in runs for mark in each.marks.values()):
+        if isinstance(mark, facts.Spend):
+            total = total.plus(mark.tokens, -1)
+    last = max(run.marks.values(), key=lambda mark: mark.place)
+    if total > Tokens():
+        run.marks[ids.suffix("spend", "rebuilt")] = facts.Spend(
+            last.place, last.ts, facts.READER_VERSION, total
+        )

@@ -13,6 +13,7 @@ from runfall.model import Call, Session
 from runfall.store.format1 import forks, itemize
 from runfall.store.format1.facts import FOR_GOOD
 from runfall.store.format1.old_session import OldSession, OldStore, decode_row
+from runfall.store.loader import Loader
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
 from runfall.timeline.changes import Changes
@@ -93,6 +94,8 @@ def convert(db: sqlite3.Connection, now: int) -> Iterator[tuple[int, int]]:
             for changes in forks.copies(db, fork, group):
                 writer.changes(changes)
         yield len(session_ids), len(session_ids)
+    for session_id in session_ids:
+        _assign_calls(db, session_id)
 
 
 def forgotten_row(session_id: str, until_ts: int, now: int) -> tuple[str, int, bool]:
@@ -138,6 +141,15 @@ def _copy_messages(db: sqlite3.Connection, session_id: str, items: Mapping[str, 
     sql = "SELECT rev, id FROM old.messages WHERE id BETWEEN ? AND ? ORDER BY rev"
     found = [(rev, items.get(message_id)) for rev, message_id in db.execute(sql, id_range(session_id))]
     db.executemany(_COPY_MESSAGE, ((item and item.version, item and _pack(item), rev) for rev, item in found))
+
+
+def _assign_calls(db: sqlite3.Connection, session_id: str) -> None:
+    """Files each call under the run that the timeline will look for it in. Copies can change which that is."""
+    if session := Loader(db).session(session_id):
+        sql = "SELECT id, place, run_id FROM calls WHERE id BETWEEN ? AND ? AND item IS NOT NULL"
+        for call_id, place, stored_id in db.execute(sql, id_range(session_id)).fetchall():
+            if (run_id := session.run_ids[session.turns[session.index_at(place)].id]) != stored_id:
+                db.execute("UPDATE calls SET run_id = ? WHERE id = ?", (run_id, call_id))
 
 
 def _open_runs(db: sqlite3.Connection, session: OldSession) -> set[str]:
