@@ -93,6 +93,21 @@ def _odd():
     ]
 
 
+def conflicts():
+    """Events that format 1 filed otherwise: keys that recur in a later run, and a task launched twice."""
+    said, spent = main.say(2), main.spend(2, 10)
+    return [
+        main.prompt(1),
+        *(said, spent),
+        *(main.call(3, "start", "task"), main.result(4, "start", task="t"), main.end(5)),
+        main.wake(6, "t"),
+        *(main.call(7, "resume", "task"), main.result(8, "resume", task="t"), main.end(9)),
+        main.prompt(10),
+        *(replace(said, ts=story.at(11), text="Said again"), replace(spent, ts=story.at(11))),
+        main.end(12),
+    ]
+
+
 def scenes():
     """Each scene's batches, by name."""
     with fixed_clock():

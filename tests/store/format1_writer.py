@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from format1_scenes import NOW, fixed_clock, history, main, scenes
+from format1_scenes import NOW, conflicts, fixed_clock, history, main, scenes
 
 from runfall.source import READER_VERSION
 from runfall.store import upkeep
@@ -24,7 +24,7 @@ def write_recordings(homes, stores, now):
 
 
 def write_scenes(stores):
-    for name, batches in scenes().items():
+    for name, batches in {**scenes(), "conflicts": [conflicts()]}.items():
         with Pipeline(stores / name, now=NOW) as pipeline:
             for batch in batches:
                 pipeline.tell(*batch)

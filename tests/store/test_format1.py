@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import chain
 
 import pytest
 
@@ -14,7 +15,7 @@ from tests import oracle
 from tests.faults.homes import contents
 from tests.faults.old_stores import Moved
 from tests.store import format1_scenes
-from tests.store.format1_scenes import NOW, child, history, main
+from tests.store.format1_scenes import NOW, child, conflicts, history, main
 from tests.store.format1_stores import names, unpack
 from tests.support.pipeline import Pipeline
 from tests.support.story import Story, calls, named, outline
@@ -55,7 +56,7 @@ def derive_all_again(data_dir, now, host=None):
         writer.changes(timeline.repair([row_id for (row_id,) in row_ids], now))
 
 
-@pytest.mark.parametrize("name", names())
+@pytest.mark.parametrize("name", [name for name in names() if name != "conflicts"])
 def test_the_export_is_the_releases_and_stays_so_when_every_row_is_derived_again(name, tmp_path):
     released = unpack(name, tmp_path)
     assert released
@@ -106,6 +107,15 @@ def test_new_events_continue_a_session_as_if_it_had_never_been_in_format_1(name,
     unpack(name, tmp_path / "old")
     fresh(tmp_path / "old", more)
     assert differences(fresh(tmp_path / "new", *SCENES[name], more), tmp_path / "old") == []
+
+
+@pytest.mark.parametrize("name", [*SCENES, "conflicts"])
+def test_a_scene_opens_as_it_was_and_a_reread_ends_as_a_fresh_reading(name, tmp_path):
+    batches = SCENES.get(name) or [conflicts()]
+    assert differences(unpack(name, tmp_path / "old"), tmp_path / "old") == []
+    with Pipeline(tmp_path / "old", now=NOW) as pipeline:
+        pipeline.tell(*chain(*batches), reread=True)
+    assert differences(fresh(tmp_path / "new", *batches), tmp_path / "old") == []
 
 
 @pytest.mark.parametrize("name", ["fork", "restamped fork"])

@@ -141,7 +141,9 @@ def open_reader(data_dir: Path) -> Reader:
             version = schema.version_of(db, reader.path)
     except sqlite3.Error as error:
         raise StoreError(f"Cannot read {reader.path}: {error}. Start runfall to have it checked.") from error
-    if version < schema.VERSION:
+    if version == 0:
+        Store.open(data_dir).close()
+    elif version < schema.VERSION:
         reader.close()  # the upgrade replaces the file that it has open
         _upgrade(data_dir)
     return reader

@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from runfall.model import Call, Session
 from runfall.store.format1 import forks, itemize
@@ -69,7 +70,7 @@ _COPY_CALL = """
 """
 _COPY_MESSAGE = """
     INSERT INTO messages
-    SELECT rev, id, session_id, run_id, position, role, ts, call_id, tool_name, parent_position, news, ?, ?,
+    SELECT rev, id, session_id, run_id, ?, role, ts, call_id, tool_name, parent_position, news, ?, ?,
         body_id, body_start, body_end, words
     FROM old.messages WHERE rev = ?
 """
@@ -138,13 +139,18 @@ def _call_columns(row: Call) -> tuple[object, ...]:
 
 
 def _copy_messages(db: sqlite3.Connection, session_id: str, items: Mapping[str, Item]) -> None:
-    sql = "SELECT rev, id FROM old.messages WHERE id BETWEEN ? AND ? ORDER BY rev"
-    found = [(rev, items.get(message_id)) for rev, message_id in db.execute(sql, id_range(session_id))]
-    db.executemany(_COPY_MESSAGE, ((item and item.version, item and _pack(item), rev) for rev, item in found))
+    """A text is loaded by its row's place. If its key was in several runs, the item may have another."""
+    sql = "SELECT rev, id, position, ts FROM old.messages WHERE id BETWEEN ? AND ? ORDER BY rev"
+    for rev, message_id, place, ts in db.execute(sql, id_range(session_id)).fetchall():
+        if isinstance(item := items.get(message_id), Text):
+            item = item if item.turn_id else replace(item, place=place, ts=ts)  # a prompt stays at its turn
+            db.execute(_COPY_MESSAGE, (item.place, item.version, _pack(item), rev))
+        else:
+            db.execute(_COPY_MESSAGE, (place, None, None, rev))
 
 
 def _assign_calls(db: sqlite3.Connection, session_id: str) -> None:
-    """Files each call under the run that the timeline will look for it in. Copies can change which that is."""
+    """Files each call under the run where the timeline will look for it. Copies can change that run."""
     if session := Loader(db).session(session_id):
         sql = "SELECT id, place, run_id FROM calls WHERE id BETWEEN ? AND ? AND item IS NOT NULL"
         for call_id, place, stored_id in db.execute(sql, id_range(session_id)).fetchall():
