@@ -6,7 +6,7 @@ session may exist only in the store, so the sweep goes by the ranges of places t
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import get_args
 
 from msgspec.structs import replace
@@ -15,8 +15,9 @@ from runfall import ids
 from runfall.events import Event, Placed
 from runfall.timeline import placement
 from runfall.timeline.cache import SessionCache
-from runfall.timeline.items import CallItem, Copyable, ProcessReport, Text, Turn
+from runfall.timeline.items import CallItem, Copyable, ProcessReport, SessionItem, Spawn, Text, Turn
 from runfall.timeline.session import Activity, Reread, SessionState
+from runfall.timeline.sorted_list import FOREVER
 
 Outdated = Copyable | Turn
 Range = tuple[int, int]
@@ -43,7 +44,7 @@ def sweep(cache: SessionCache, session: SessionState) -> None:
     if reread is None or not reread.ranges:
         return
     outdated = _outdated(cache, session, reread.version)
-    kept = _kept(cache, session, outdated, sorted(reread.ranges.values()))
+    kept = _kept(cache, session, outdated, sorted(reread.ranges.values()), reread.version)
     for item in outdated:
         if item.id not in kept:
             _drop(cache, session, item, reread.version)
@@ -51,7 +52,7 @@ def sweep(cache: SessionCache, session: SessionState) -> None:
     if kept:
         return
     for other in list(session.items.values()):
-        if other.version != reread.version and not isinstance(other, ProcessReport):  # no file holds those
+        if other.version != reread.version and not _outlives_reread(cache, other, reread.version):
             placement.replace_session_item(cache, session, other, None)
     facts.version, facts.activity, facts.reread = reread.version, reread.activity, None
     facts.heard_ts = min(facts.heard_ts, facts.activity.last_ts)
@@ -72,14 +73,15 @@ def _outdated(cache: SessionCache, session: SessionState, version: int) -> list[
 
 
 def _kept(
-    cache: SessionCache, session: SessionState, outdated: list[Outdated], ranges: list[Range]
+    cache: SessionCache, session: SessionState, outdated: list[Outdated], ranges: list[Range], version: int
 ) -> set[str]:
     """The ids of the outdated items whose records are gone."""
     gaps: dict[int, list[Outdated]] = defaultdict(list)
     for item in outdated:
-        if not any(first <= item.place <= last for first, last in ranges):
-            gaps[bisect_right(ranges, (item.place,))].append(item)
-    kept = {item.id for items in gaps.values() if _holds_a_run(items) for item in items}
+        place = _outdated_place(item, version)
+        if not any(first <= place <= last for first, last in ranges):
+            gaps[bisect_right(ranges, (place,))].append(item)
+    kept = {item.id for items in gaps.values() if _holds_work(items) for item in items}
 
     # An agent may delete the records of a run that the person has undone.
     outdated_ids = {item.id for item in outdated}
@@ -93,15 +95,31 @@ def _kept(
     return kept
 
 
-def _holds_a_run(items: Iterable[Outdated]) -> bool:
-    """Less than a turn with work after it, at the edge of a stream, is a record that is now left out."""
-    turns = [item.place for item in items if isinstance(item, Turn)]
-    work = (
-        item.place
+def _outdated_place(item: Outdated, version: int) -> int:
+    """A call's result can be in a file that is gone while its start is read again."""
+    if isinstance(item, CallItem) and item.start and item.result and item.start.version == version:
+        return item.result.place
+    return item.place
+
+
+def _holds_work(items: Sequence[Outdated]) -> bool:
+    """Whether these items, which lie outside all that was read again, have a call or an answered turn.
+
+    If so, their records are gone. Anything less is taken for records that the newer reader leaves out.
+    """
+    first_turn = min((item.place for item in items if isinstance(item, Turn)), default=FOREVER)
+    return any(
+        isinstance(item, CallItem)
+        or (isinstance(item, Text) and item.role in ("assistant", "thinking") and item.place >= first_turn)
         for item in items
-        if isinstance(item, CallItem) or (isinstance(item, Text) and item.role in ("assistant", "thinking"))
     )
-    return bool(turns) and any(place >= min(turns) for place in work)
+
+
+def _outlives_reread(cache: SessionCache, item: SessionItem, version: int) -> bool:
+    """No file holds a process's reports, and a spawn may come from the files of a subagent that are gone."""
+    if isinstance(item, Spawn) and item.child and (child := cache.session(item.child)):
+        return child.facts.version != version and child.facts.reread is None
+    return isinstance(item, ProcessReport)
 
 
 def _drop(cache: SessionCache, session: SessionState, item: Outdated, version: int) -> None:
