@@ -95,3 +95,5 @@ def test_more_work_in_the_session_does_not_bring_its_text_back(storage, pipeline
     sessions = {each["native_id"]: each for each in pipeline.drain(storage.t0 + 20_000).export()}
     assert [run["user_prompt"] for run in sessions["ses_kept"]["runs"]] == ["kept", "later"]
     assert (sessions_with_state(pipeline), files_with_secret(pipeline)) == (["ses_kept"], [])
+    reused = [run["user_prompt"] for run in sessions.get("ses_secret", {}).get("runs", [])]
+    assert reused == (["later"] if storage.agent == "openclaw" else [])

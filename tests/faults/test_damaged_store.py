@@ -1,10 +1,10 @@
+import json
 import os
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
-from websockets.exceptions import ConnectionClosed
 
 from runfall.cli import main
 from runfall.store import Store
@@ -48,7 +48,7 @@ def server(homes):
     homes.turn("second")
     server = homes.server()
     with homes.pipeline(server.data_dir) as pipeline:
-        server.forgotten = pipeline.drain().export()[0]["id"]
+        server.forgotten = next(each["id"] for each in pipeline.drain().export() if each["agent"] == "codex")
     assert runfall("forget", server.forgotten, "--data-dir", server.data_dir).exit_code == 0
     server.store = server.data_dir / "runfall.db"
     return server
@@ -75,33 +75,28 @@ def test_damaged_pages_are_found_with_no_request(server, homes, spoil):
         assert_rebuilt(server, homes)
 
 
-def test_a_reader_finds_a_damaged_body_and_subscribers_start_afresh(server, homes):
+def test_unreadable_rows_and_bodies_are_restored_while_subscribers_stay(server):
+    expected = contents(server.data_dir)
+    change_a_byte_of_each_body(server.store)
+    execute(server.store, "UPDATE sessions SET row = '{}' WHERE row NOT NULL")
     with server, server.wait_indexed().subscribe() as subscriber:
-        subscriber.catch_up()
-        change_a_byte_of_each_body(server.store)
-        refusal = server.request(f"/api/sessions/{sessions(server)[0]['id']}/messages")
-        assert (refusal.status_code, refusal.json()["error"]["code"]) == (503, "store_damaged")
-        with suppress(ConnectionClosed):
-            subscriber.until(lambda: False)
-        assert subscriber.connect().receive()["type"] == "snapshot"
-        assert_rebuilt(server, homes)
         subscriber.until(lambda: len(subscriber.rows["sessions"]) == 7)
+        for session in sessions(server):
+            assert server.request(f"/api/sessions/{session['id']}/messages").status_code == 200
+        assert_catches_up(server, expected)
+        wait_for(lambda: "set aside" in statuses(server).get("store", {}).get("detail", ""))
+    assert (list(server.data_dir.glob("*corrupt*")), "Traceback" in server.output) == ([], False)
 
 
-def test_a_snapshot_finds_a_row_that_cannot_be_decoded(server, homes):
+def test_unreadable_facts_do_not_stop_new_work(server, homes):
+    execute(server.store, "UPDATE sessions SET facts = x'c1'")
     with server:
-        server.wait_indexed()
-        execute(server.store, "UPDATE sessions SET row = '{}'")
-        with server.subscribe() as subscriber, pytest.raises(ConnectionClosed, match="1012"):
-            subscriber.receive()
-        assert_rebuilt(server, homes)
-
-
-def test_the_writer_finds_facts_that_cannot_be_decoded(server, homes):
-    execute(server.store, "UPDATE turns SET facts = x'c1'")
-    with server:
-        homes.turn("first", "Go on")
-        assert_rebuilt(server, homes)
+        for name in ("first", "second"):
+            homes.turn(name, "Go on")
+        expected = homes.clean_contents()
+        del expected[server.forgotten]
+        assert_catches_up(server, expected)
+    assert list(server.data_dir.glob("*corrupt*")) == []
 
 
 def test_a_store_with_no_header_is_kept_as_it_was_and_the_loss_of_its_forgotten_is_told(server):
@@ -117,12 +112,17 @@ def test_a_damaged_format_number_or_schema_is_found_on_opening(server, place):
     overwrite(server.store, place(server.store.read_bytes()), b"\xbf")
     with Store.open(server.data_dir) as store:
         assert store.notice.state == "warning"
-        assert store.past.forgotten_until(server.forgotten)
+        assert store.loader.forgotten(server.forgotten)
 
 
-def test_an_export_that_meets_damage_says_so_and_the_next_start_acts_on_it(server):
-    change_a_byte_of_each_body(server.store)
+def test_export_and_doctor_tell_of_an_unreadable_row(server, homes, caplog):
+    execute(server.store, "UPDATE calls SET row = 'torn' WHERE rev = (SELECT max(rev) FROM calls)")
     result = runfall("export", "--data-dir", server.data_dir)
-    assert (result.exit_code, "The store is damaged" in result.output) == (1, True)
-    Store.open(server.data_dir).close()
-    assert contents(server.data_dir) == {}
+    assert (result.exit_code, len(json.loads(result.stdout)["sessions"])) == (0, 7)
+    assert caplog.text.count("Skipped an unreadable row") == 1
+
+    with homes.pipeline(server.data_dir) as pipeline:
+        pipeline.export()
+        pipeline.drain()
+    for command in ("export", "doctor"):
+        assert "rows that were set aside: 1" in runfall(command, "--data-dir", server.data_dir).output

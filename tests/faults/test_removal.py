@@ -4,10 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from runfall.cli import main
 from tests.faults.homes import DAY_MS, NAMES, assert_catches_up, contents, sessions
+from tests.support.server import wait_for
 
 
 def only(name, found):
-    return {id: session for id, session in found.items() if session["messages"][0]["text"] == name}
+    return {id: session for id, session in found.items() if session["runs"][0]["user_prompt"] == name}
 
 
 def rewrite(homes, session):
@@ -20,15 +21,15 @@ def rewrite(homes, session):
     homes.opencode.count(f"ses_{session}")
 
 
-def assert_stays_away(server, homes, session):
-    """Work in the kept session shows when the server has looked again."""
+def assert_stays_away(server, homes, session, others=()):
+    """Only the kept session and `others` show, once the server has looked again."""
     for disturb in (lambda: rewrite(homes, session), server.restart):
         disturb()
         homes.turn("kept", "More")
-        assert_catches_up(server.wait_indexed(), only("kept", homes.clean_contents()))
+        assert_catches_up(server.wait_indexed(), only("kept", homes.clean_contents()) | dict(others))
 
 
-def test_a_forgotten_session_of_any_agent_never_comes_back(homes, capsys):
+def test_what_was_forgotten_of_any_agent_never_comes_back(homes, capsys):
     homes.turn("secret")
     homes.turn("kept")
     with homes.server() as server, server.wait_indexed().subscribe() as subscriber:
@@ -40,7 +41,15 @@ def test_a_forgotten_session_of_any_agent_never_comes_back(homes, capsys):
         assert capsys.readouterr().out.count("Forgot") == 4
         subscriber.until(lambda: len(subscriber.rows["sessions"]) == 4)
         homes.turn("secret", "It even goes on")
-        assert_stays_away(server, homes, "secret")
+
+        # OpenClaw reuses a session for later conversations, so its new work must show.
+        def new_work():
+            found = only("It even goes on", contents(server.data_dir))
+            return all(each["state"] == "idle" and each["key"] for each in found.values()) and found
+
+        back = wait_for(new_work)
+        assert [(each["agent"], len(each["runs"])) for each in back.values()] == [("openclaw", 1)]
+        assert_stays_away(server, homes, "secret", back)
 
 
 def test_a_pruned_session_of_any_agent_comes_back_only_with_new_work(homes):
@@ -64,3 +73,6 @@ def test_a_pruned_session_of_any_agent_comes_back_only_with_new_work(homes):
             (name, 1) for name in sorted(NAMES)
         ]
         assert len(sessions(server)) == 8
+        fresh = homes.clean_contents()
+        for each in back:
+            assert (each["cwd"], each["model"]) == (fresh[each["id"]]["cwd"], fresh[each["id"]]["model"])

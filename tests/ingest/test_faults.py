@@ -5,10 +5,9 @@ import time
 import pytest
 
 from runfall.cli.once import read_once
-from runfall.events import Spent
 from runfall.settings import Settings
-from runfall.source import Batch
-from runfall.timeline import intake
+from runfall.source import READER_VERSION, Batch
+from runfall.timeline import itemize
 from tests.support.pipeline import AGENT, Pipeline, Told
 from tests.support.story import START, Story, at, calls, named
 
@@ -29,7 +28,7 @@ def test_rows_and_checkpoints_commit_together_and_a_full_disk_loses_nothing(pipe
     batch = {"checkpoints": {"file": b"end"}, "committed": lambda: acknowledged.append(True)}
     with pytest.raises(sqlite3.OperationalError, match="full"):
         pipeline.tell(main.prompt(0, "x" * 50_000), main.call(1, "a"), **batch)
-    assert (pipeline.export(), pipeline.store.checkpoints.load("told", 1), acknowledged) == (
+    assert (pipeline.export(), pipeline.store.checkpoints.load("told", READER_VERSION), acknowledged) == (
         [],
         ({}, set()),
         [],
@@ -40,15 +39,15 @@ def test_rows_and_checkpoints_commit_together_and_a_full_disk_loses_nothing(pipe
     db.execute("PRAGMA max_page_count = 1000000")
     wait_for(lambda: not pipeline.status())
     assert (list(calls(named(pipeline))), acknowledged) == (["a"], [True])
-    assert pipeline.store.checkpoints.load("told", 1) == ({"file": b"end"}, set())
+    assert pipeline.store.checkpoints.load("told", READER_VERSION) == ({"file": b"end"}, set())
 
 
 def test_an_event_that_breaks_the_fold_costs_only_itself(pipeline, monkeypatch):
-    monkeypatch.setitem(intake.MERGES, Spent, lambda *_: 1 / 0)
+    monkeypatch.setattr(itemize, "_tokens", lambda _: 1 / 0)
     pipeline.survives_faults = True
     pipeline.tell(main.prompt(0), main.spend(1, 5), main.call(2, "a"), checkpoints={"file": b"end"})
     assert list(calls(named(pipeline))) == ["a"]
-    assert pipeline.store.checkpoints.load("told", 1)[0] == {"file": b"end"}
+    assert pipeline.store.checkpoints.load("told", READER_VERSION)[0] == {"file": b"end"}
     (status,) = pipeline.ingester.status().sources
     assert (status.state, status.skipped) == ("warning", 1)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from runfall.ingest import supervisor
-from runfall.timeline import call_intake, intake
+from runfall.timeline import cache
 from tests.support.story import Story, calls, named
 
 main = Story()
@@ -23,7 +23,7 @@ def news(pipeline):
 
 
 def upgrade_the_reader(monkeypatch):
-    for module in (supervisor, intake, call_intake):
+    for module in (supervisor, cache):
         monkeypatch.setattr(module, "READER_VERSION", module.READER_VERSION + 1)
 
 
@@ -48,7 +48,10 @@ def test_a_better_reader_corrects_rows_and_the_others_keep_their_rev(pipeline, m
     before = read("error", checkpoints={"file": b"end", "deleted since": b"end"})
     messages = pipeline.messages(before["id"])
     upgrade_the_reader(monkeypatch)
-    assert pipeline.store.checkpoints.load("told", 2) == ({}, {"file", "deleted since"})
+    assert pipeline.store.checkpoints.load("told", supervisor.READER_VERSION) == (
+        {},
+        {"file", "deleted since"},
+    )
 
     announced = []
     pipeline.restart().ingester.on_commit(lambda commit: announced.extend(commit.ended))
@@ -56,7 +59,7 @@ def test_a_better_reader_corrects_rows_and_the_others_keep_their_rev(pipeline, m
     assert calls(named(pipeline))["misread"]["status"] == "ok"
     assert (calls(after)["same"], pipeline.messages(after["id"])) == (calls(before)["same"], messages)
     assert (news(pipeline)[1], announced) == (1, [])
-    assert pipeline.store.checkpoints.load("told", 2) == ({"file": b"end"}, set())
+    assert pipeline.store.checkpoints.load("told", supervisor.READER_VERSION) == ({"file": b"end"}, set())
 
 
 def test_a_call_that_history_ends_in_another_file_did_not_just_end(pipeline, ended):

@@ -1,3 +1,5 @@
+import pytest
+
 from runfall.ingest.retention import ask_to_forget
 from runfall.settings import Settings
 from tests.support.pipeline import Pipeline
@@ -59,3 +61,18 @@ def test_tombstones_last_seven_days_and_then_older_cursors_are_marked_void(pipel
     assert tombstones(pipeline.drain(at(8 * DAY))) == []
     with pipeline.store.reader.transaction() as db:
         assert db.execute("SELECT value > 0 FROM meta WHERE name = 'horizon'").fetchone() == (1,)
+
+
+@pytest.mark.parametrize("is_pruned", [True, False])
+def test_a_fork_keeps_the_history_that_it_shared_with_a_removed_session(tmp_path, is_pruned):
+    def work(story):
+        return story.prompt(0, "Shared"), *story.whole_call(1, 2, "a"), story.spend(2, 7), story.end(3)
+
+    with Pipeline(tmp_path, now=at(2 * DAY), settings=Settings(keep_days=3)) as pipeline:
+        pipeline.tell(*work(main), other.seen(copied_from="main"), *work(other), other.prompt(2 * DAY, "Own"))
+        assert outline(named(pipeline, "other")) == [("Own", [])]
+        if not is_pruned:
+            ask_to_forget(tmp_path, named(pipeline)["id"])
+        (fork,) = pipeline.drain(at(4 * DAY if is_pruned else 2 * DAY + 9)).restart().export()
+        assert (outline(fork), fork["usage"]["output_tokens"]) == ([("Shared", ["a"]), ("Own", [])], 7)
+        assert len(pipeline.messages(fork["id"])) == 4

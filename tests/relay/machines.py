@@ -23,7 +23,7 @@ def rows_in(data_dir):
     """Every row by kind and id, without its rev; messages in full, with what search and the feed go by."""
     with closing(open_reader(data_dir)) as reader, reader.transaction() as db:
         found = [row for kind in (Session, Run, Call, Alert) for row in queries.select(db, kind, "1", {})]
-        beside = {id: more for id, *more in db.execute("SELECT id, words, live FROM messages")}
+        beside = {id: more for id, *more in db.execute("SELECT id, words, live FROM messages WHERE rev > 0")}
         found += [rows.full_message(db, id) for id in beside]
     return {
         (type(row).__name__, row.id): msgspec.to_builtins(row) | {"rev": None, "beside": beside.get(row.id)}

@@ -206,3 +206,24 @@ def test_without_bodies_no_text_leaves(laptop, desk):
     session = named(desk)
     assert session["bodies_withheld"]
     assert [(call["input"], call["result"]) for call in calls(session).values()] == [(None, None)] * 2
+
+
+@pytest.mark.parametrize("forgets_at_home", [True, False])
+def test_new_work_in_a_reused_session_shows_without_what_was_forgotten(laptop, desk, forgets_at_home):
+    old = laptop.tell(*DONE, agent="openclaw").batches()
+    desk.take(old)
+    forget(laptop if forgets_at_home else desk, named(laptop)["id"])
+    assert desk.take(laptop.batches()).rows() == {}
+    new = laptop.tell(main.prompt(20, "Again"), now=at(21), agent="openclaw").batches()
+    session = named(desk.take([*new, *old]))
+    assert [run["user_prompt"] for run in session["runs"]] == ["Again"]
+    assert [message.text for message in desk.messages(session["id"])] == ["Again"]
+
+
+def test_an_unreadable_copy_of_an_ongoing_row_stops_nothing(laptop, desk):
+    desk.survives_faults = True
+    desk.take(laptop.tell(*WAITING).batches())
+    with desk.store.writing(desk.now) as writer:
+        writer.db.execute("UPDATE mirrored_rows SET sent = 'torn' WHERE kind = 'alerts'")
+    assert named(desk.learn(laptop, silent_ts=at(9)))["state"] == "stale"
+    assert "set aside: 1" in desk.store.set_aside_warning.detail

@@ -13,7 +13,7 @@ from runfall.cli.options import Sources, data_dir_option, option, settings_optio
 from runfall.outputs.export import FORMATS, Part, export_parts, sessions_to_export, spool
 from runfall.settings import Settings
 from runfall.source import SourceStatus
-from runfall.store import Reader, open_reader
+from runfall.store import Reader, open_reader, set_aside
 from runfall.text import printable_line
 
 SPOOL_ROOM_BYTES = 2**30
@@ -76,6 +76,8 @@ def _reader(sources: Sources, data_dir: Path, settings: Settings) -> Iterator[Re
     named = sources.open(data_dir, or_defaults=False)
     if not named:
         with closing(open_reader(data_dir)) as reader:
+            with reader.transaction() as db:
+                _warn_of([warning] if (warning := set_aside.warning(db, reader.path)) else [])
             yield reader
         return
     with read_once(named, settings) as (reader, statuses):

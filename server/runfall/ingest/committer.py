@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from runfall.model import Call
 from runfall.source import Batch
-from runfall.store import Store, set_aside
+from runfall.store import Store, repair
 from runfall.store.writer import Writer
 from runfall.timeline import Changes, Timeline
 
@@ -56,11 +56,11 @@ class Committer:
                 ended += changes.finished
 
     def set_aside_unreadable(self, now: int) -> None:
-        """Moves the values that readers could not decode out of their rows, and derives those rows again."""
+        """Sets aside the values that readers could not decode, and restores what can be restored."""
         found = self._store.unreadable.copy()
         with self._transaction(now) as (writer, _):
-            for each in found:
-                set_aside.move(writer.db, each, now)
+            to_read = {each.session_id for each in found if repair.set_aside(writer.db, each, now)}
+            self._store.checkpoints.rewind(to_read)
             self._timeline.reset()
             row_ids = [each.id if isinstance(each.id, str) else each.session_id for each in found]
             writer.changes(self._timeline.repair(row_ids, now))

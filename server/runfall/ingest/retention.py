@@ -82,6 +82,7 @@ class Retention:
             self._timeline.reset()
         removal.forget(writer, members, for_good=for_good and not (agent and agent.reuses_sessions))
         self._store.checkpoints.erase(members)
+        self._store.count_set_aside()
         self._erase_delay_ms = 0
 
     def _erase(self, now: int) -> None:

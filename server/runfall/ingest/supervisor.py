@@ -74,11 +74,14 @@ class SourceSupervisor:
             self._refusal = reasons[-1]
 
     def drop_erased(self) -> None:
-        """Has the source drop from memory the checkpoints that the store has erased."""
+        """Has the source drop from memory the checkpoints that the store has erased.
+
+        A stream that must be read from its start may be at rest, so for that the source is restarted.
+        """
         erased = self._store.checkpoints.take_erased(self.name, self.version)
         if not erased or not self._running:
             return
-        if isinstance(self._source, Erasable):
+        if isinstance(self._source, Erasable) and None not in erased.values():
             self._guarded(partial(self._source.erase, erased), None)
         else:
             self.close()

@@ -4,7 +4,7 @@ Each mirrored session belongs to one origin at a time. A session that this machi
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -16,7 +16,13 @@ from runfall.relay.mirror_rows import RowCopier, is_ongoing, shifted, silenced
 from runfall.relay.rows import Origin, RowBatch, Sent
 from runfall.store import removal
 from runfall.store.rows import id_range
+from runfall.store.set_aside import decode_each
 from runfall.store.writer import Writer
+
+_ONGOING_DECODERS: dict[Kind, Callable[[bytes], Session | Alert]] = {
+    "sessions": msgspec.json.Decoder(Session).decode,
+    "alerts": msgspec.json.Decoder(Alert).decode,
+}
 
 
 class Claim(msgspec.Struct):
@@ -40,6 +46,17 @@ def update_origins(origins: Mapping[str, Origin], writer: Writer) -> list[tuple[
     """Apply each origin's silence and clock shift to its sessions. An origin that is not listed is silent."""
     _Mirror(writer, origins).follow_origins()
     return []
+
+
+def _without_removed(share: RowBatch, ts: int) -> RowBatch:
+    """Drops the rows up to `ts`, which were forgotten or pruned here but may still be sent again."""
+    return replace(
+        share,
+        runs=[each for each in share.runs if each.row.end_ts > ts],
+        calls=[each for each in share.calls if each.row.start_ts > ts],
+        messages=[each for each in share.messages if each.row.ts > ts],
+        alerts=[each for each in share.alerts if each.start_ts > ts],
+    )
 
 
 class _Mirror:
@@ -78,6 +95,8 @@ class _Mirror:
 
     def _take_share(self, claim: Claim, share: RowBatch) -> list[tuple[str, Call]]:
         copier, shift_ms = self._copier, claim.shift_ms
+        if until_ts := self._value("SELECT until_ts FROM forgotten WHERE session_id = ?", claim.id):
+            share = _without_removed(share, until_ts - shift_ms)
         for gone in share.removals:
             self._remove(claim, gone)
         for session in share.sessions:
@@ -101,7 +120,7 @@ class _Mirror:
             self._show(claim, row)
 
     def _claim(self, session_id: str, share: RowBatch) -> Claim | None:
-        """The sender's claim to the session, made now if need be. None if its rows must be ignored."""
+        """Finds or creates the sender's claim to the session. `None` if its rows must be ignored."""
         if self._value("SELECT facts IS NOT NULL FROM sessions WHERE id = ?", session_id):
             return None
         found = self._db.execute("SELECT * FROM mirrored_sessions WHERE id = ?", (session_id,)).fetchone()
@@ -152,9 +171,12 @@ class _Mirror:
         self._show_ongoing(claim)
 
     def _show_ongoing(self, claim: Claim) -> None:
-        sql = "SELECT kind, sent FROM mirrored_rows WHERE id BETWEEN ? AND ? AND sent IS NOT NULL"
-        for kind, sent in self._db.execute(sql, id_range(claim.id)).fetchall():
-            self._show(claim, msgspec.json.decode(sent, type=Session if kind == "sessions" else Alert))
+        """Writes the session's ongoing rows again, with the claim's current shift and silence."""
+        sql = "SELECT id, sent FROM mirrored_rows WHERE id BETWEEN ? AND ? AND kind = ? AND sent IS NOT NULL"
+        for kind, decode in _ONGOING_DECODERS.items():
+            found = self._db.execute(sql, (*id_range(claim.id), kind)).fetchall()
+            for row, _ in decode_each(self._db, "mirrored_rows", "sent", decode, found):
+                self._show(claim, row)
 
     def _show(self, claim: Claim, sent: Session | Alert) -> None:
         row = shifted(sent, claim.shift_ms)

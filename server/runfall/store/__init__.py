@@ -1,4 +1,4 @@
-"""The store is the log: one SQLite file, one writer, and one counter that orders every change."""
+"""The store: one SQLite file with one writer. A counter, `rev`, orders every change in it."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -75,7 +75,7 @@ class Store:
 
     @classmethod
     def stand_in(cls, data_dir: Path, detail: str, fix: str) -> Self:
-        """An empty one in memory, only to be read, whose notice says why the real one is not open."""
+        """An empty, read-only store in memory. Its notice says why the real store could not be opened."""
         path, db = data_dir / FILE_NAME, sqlite3.connect(_IN_MEMORY, uri=True, isolation_level=None)
         schema.create(db, 0)
         return cls(path, _IN_MEMORY, db, db, store_status(path, "error", detail, fix))
@@ -98,6 +98,7 @@ class Store:
     def writing(self, now: int) -> Iterator[Writer]:
         """One transaction: all of it is stored, or none."""
         writer = Writer(self._db, self.rev, now)
+        self._checkpointer.allow_restart()
         self._db.execute("BEGIN IMMEDIATE")
         try:
             yield writer
@@ -133,7 +134,7 @@ class Store:
 def open_reader(data_dir: Path) -> Reader:
     """Read a store without becoming its writer."""
     path = data_dir / FILE_NAME
-    reader = Reader(path, lambda _: corruption.mark(path), set_aside.log_skipped)
+    reader = Reader(path, lambda _: corruption.mark(path), set_aside.log_once())
     if not reader.path.exists():
         raise StoreError(f"There is no store in {data_dir}. Run runfall first, or give `export` a source.")
     try:

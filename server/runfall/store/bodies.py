@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 
 from runfall.compat import zstd
 from runfall.store import set_aside
@@ -13,7 +14,7 @@ _PACKING: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,
     zstd.CompressionParameter.checksum_flag: 1,
 }
-_packer = zstd.ZstdCompressor(options=_PACKING)  # setting one up costs more than a small frame does
+_packer = zstd.ZstdCompressor(options=_PACKING)  # reused: creating one costs more than packing a small frame
 
 
 Slice = tuple[int, int, int]  # the frame's id, and the start and end in what it unpacks to
@@ -31,15 +32,19 @@ def pack(db: sqlite3.Connection, session_id: str, contents: dict[str, bytes]) ->
     return slices
 
 
-def release(db: sqlite3.Connection, message_ids: list[str]) -> None:
-    """Call this before these messages are deleted or get another body. It deletes the frames left unused."""
-    sql = """
-        SELECT count(*), body_id FROM messages
-        WHERE id IN (SELECT value FROM json_each(?)) AND body_id IS NOT NULL GROUP BY body_id
+def release(db: sqlite3.Connection, message_ids: list[str]) -> set[str]:
+    """Deletes the frames that only these messages use, and returns the ids of those that had a packed body.
+
+    Call this before the messages are deleted or get another body.
     """
-    for users, frame_id in db.execute(sql, (json.dumps(message_ids),)).fetchall():
+    sql = """
+        SELECT id, body_id FROM messages WHERE id IN (SELECT value FROM json_each(?)) AND body_id IS NOT NULL
+    """
+    frame_ids = dict(db.execute(sql, (json.dumps(message_ids),)).fetchall())
+    for frame_id, users in Counter(frame_ids.values()).items():
         db.execute("DELETE FROM bodies WHERE id = ? AND users <= ?", (frame_id, users))
         db.execute("UPDATE bodies SET users = users - ? WHERE id = ?", (users, frame_id))
+    return set(frame_ids)
 
 
 class Unpacker:

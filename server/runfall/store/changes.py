@@ -32,7 +32,7 @@ class Log(NamedTuple):
 
 class Changes(NamedTuple):
     rows: list[Change]
-    rev: int  # where to go on from
+    rev: int  # the cursor for the next call
     more: bool
 
 
@@ -43,7 +43,7 @@ def read_log(db: sqlite3.Connection) -> Log:
 
 
 def changes_since(db: sqlite3.Connection, rev: int, wanted: Filter, limit: int = 500) -> Changes:
-    """Calls come without their bodies, and messages cut. Check `rev` against `read_log` first."""
+    """Calls come without bodies, and messages as previews. Check `rev` against `read_log` first."""
     revs = revs_since(db, rev, wanted, limit)
     found = rows_at(db, revs)
     more = len(revs) == limit

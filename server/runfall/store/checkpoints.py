@@ -28,7 +28,7 @@ _FATE = """
 
 
 class Checkpoints:
-    """`save`, `erase` and `finish_reread` must be called inside `Store.writing`."""
+    """`save`, `erase`, `rewind` and `finish_reread` must be called inside `Store.writing`."""
 
     def __init__(self, db: sqlite3.Connection, on_failure: Callable[[BaseException], None]) -> None:
         self._db = db
@@ -65,15 +65,19 @@ class Checkpoints:
 
     def erase(self, session_ids: Iterable[str]) -> None:
         """Erases the state of each stream that spoke of these sessions. Put them in `forgotten` first."""
-        streams = """
-            SELECT DISTINCT source, key FROM checkpoint_sessions
-            WHERE session_id IN (SELECT value FROM json_each(?))
-        """
         states = "SELECT version, state FROM checkpoints WHERE source = ? AND key = ?"
-        for source, key in self._db.execute(streams, (json.dumps(list(session_ids)),)).fetchall():
+        for source, key in self._streams_of(session_ids):
             self._erased[source].add(key)
             for version, state in self._db.execute(states, (source, key)).fetchall():
                 self._put(source, key, version, state)
+
+    def rewind(self, session_ids: Iterable[str]) -> None:
+        """Has each stream that spoke of these sessions read again from its start."""
+        for source, key in self._streams_of(session_ids):
+            self._erased[source].add(key)
+            self._db.execute(
+                "UPDATE checkpoints SET state = NULL WHERE (source, key) = (?, ?)", (source, key)
+            )
 
     def take_erased(self, source: str, version: int) -> dict[str, bytes | None]:
         """What is left of a source's checkpoints that were erased since the last call."""
@@ -91,6 +95,13 @@ class Checkpoints:
             WHERE source = ? AND key NOT IN (SELECT key FROM checkpoints WHERE source = ?)
         """
         self._db.execute(sql, (source, source))
+
+    def _streams_of(self, session_ids: Iterable[str]) -> list[tuple[str, str]]:
+        sql = """
+            SELECT DISTINCT source, key FROM checkpoint_sessions
+            WHERE session_id IN (SELECT value FROM json_each(?))
+        """
+        return self._db.execute(sql, (json.dumps(list(session_ids)),)).fetchall()
 
     def _put(self, source: str, key: str, version: int, state: bytes | None) -> None:
         """Stores as much of a checkpoint as may be kept."""

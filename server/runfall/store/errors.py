@@ -24,7 +24,7 @@ class NoRoomError(StoreError):
 
 
 class CorruptionError(StoreError):
-    """What was stored cannot be read back."""
+    """The store's file is corrupt as a whole, which is more than an unreadable row."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(

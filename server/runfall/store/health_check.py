@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from runfall.source import SourceStatus
-from runfall.store import corruption, format1, queries, schema
+from runfall.store import corruption, format1, queries, schema, set_aside
 from runfall.store.errors import CorruptionError, StoreError, store_status
 from runfall.store.reader import FILE_NAME
 
@@ -31,7 +31,7 @@ def check_store(data_dir: Path) -> tuple[SourceStatus, int | None]:
             return status("error", *obstacle), None
         if not path.exists():
             return status("ok", "There is none yet. runfall makes it at its first start."), None
-        version, sessions = _inspect(path)
+        version, sessions, warning = _inspect(path)
     except CorruptionError:
         return damaged, None
     except StoreError as error:
@@ -53,7 +53,7 @@ def check_store(data_dir: Path) -> tuple[SourceStatus, int | None]:
         return status("ok", old), sessions
     if (data_dir / corruption.MARKER).exists():
         return damaged, None
-    return status("ok", sound), sessions
+    return warning or status("ok", sound), sessions
 
 
 def _obstacle_to_writing(path: Path) -> tuple[str, str] | None:
@@ -68,11 +68,12 @@ def _obstacle_to_writing(path: Path) -> tuple[str, str] | None:
     return None
 
 
-def _inspect(path: Path) -> tuple[int, int]:
-    """Returns the format and the number of sessions, or raises if the store is corrupt."""
+def _inspect(path: Path) -> tuple[int, int, SourceStatus | None]:
+    """Returns the format, the number of sessions and any warning, or raises if the store is corrupt."""
     # With no server running there is no WAL, and a read-only connection would leave one behind.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as db:
         version = schema.version_of(db, path)
         corruption.check_pages(db)
-        return version, sum(count for _, _, count in queries.count_sessions(db)) if version else 0
+        sessions = sum(count for _, _, count in queries.count_sessions(db)) if version else 0
+        return version, sessions, set_aside.warning(db, path) if version > format1.VERSION else None

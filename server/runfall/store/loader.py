@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from runfall.ids import session_of
 from runfall.model import Alert, Call, Run, Session
 from runfall.store import queries
 from runfall.store.rows import id_range
 from runfall.store.set_aside import decode_each
 from runfall.timeline.changes import Forgotten, Stored
-from runfall.timeline.items import CallItem, Copyable, Request, SessionItem, Text, Tokens, TurnEnd
+from runfall.timeline.items import CallItem, Copyable, Request, SessionItem, Text, Tokens, Turn, TurnEnd
 from runfall.timeline.run import CallState, RunState
-from runfall.timeline.session import Activity, SessionFacts, SessionState
+from runfall.timeline.session import PRELUDE, Activity, SessionFacts, SessionState
 from runfall.timeline.sorted_list import FOREVER
 
 SAMPLES = 20
@@ -58,11 +59,13 @@ class Loader:
         items = [each for each, _ in decode_each(db, "session_items", "item", _decode_session_item, found)]
         stored = self._select(CallItem, f"{_UNSETTLED} AND task IS NOT NULL", session_id)
         launches = [each.item for each in stored if isinstance(each.item, CallItem)]
+        sql = "SELECT id FROM runs WHERE session_id = ? AND row IS NOT NULL ORDER BY idx"
+        run_ids, known = self._column(sql, session_id), {session_id + PRELUDE, *(each.id for each in items)}
+        items += filter(None, (self._rebuilt_turn(each) for each in run_ids if each not in known))
 
         session = SessionState(session_id, facts or self._rebuilt_facts(session_id, row), items, launches)
         session.row, session.alerts, session.is_stored = row, self.alerts(session_id), True
-        sql = "SELECT id FROM runs WHERE session_id = ? AND row IS NOT NULL ORDER BY idx"
-        session.run_order = [each for each in self._column(sql, session_id) if each in session.run_ids]
+        session.run_order = [each for each in run_ids if each in session.run_ids]
         return session
 
     def alerts(self, session_id: str) -> dict[str, Alert]:
@@ -76,13 +79,14 @@ class Loader:
         return Forgotten(found[0], bool(found[1])) if found else None
 
     def run(self, run_id: str) -> RunState:
-        found = self._db.execute("SELECT id, row, live FROM runs WHERE id = ? AND row IS NOT NULL", (run_id,))
+        sql = "SELECT id, CAST(row AS BLOB), live FROM runs WHERE id = ? AND row IS NOT NULL"
+        found = self._db.execute(sql, (run_id,))
         for row, (_, _, live) in decode_each(self._db, "runs", "row", _decode_run, found.fetchall()):
             return RunState(run_id, row, bool(live))
         return RunState(run_id)
 
     def calls(self, run_id: str) -> Iterator[tuple[Stored, CallState]]:
-        sql = "SELECT id, row, live FROM calls WHERE run_id = ? AND row IS NOT NULL"
+        sql = "SELECT id, CAST(row AS BLOB), live FROM calls WHERE run_id = ? AND row IS NOT NULL"
         found = decode_each(
             self._db, "calls", "row", _decode_call, self._db.execute(sql, (run_id,)).fetchall()
         )
@@ -145,8 +149,17 @@ class Loader:
             for is_copy, request_id, version, place, ts, model, *tokens in self._db.execute(sql, values)
         ]
 
+    def _rebuilt_turn(self, run_id: str) -> Turn | None:
+        """Stands in for a turn that was unreadable, so that its run keeps its items."""
+        row = self.run(run_id).row
+        sql = "SELECT min(place) FROM messages WHERE session_id = ? AND run_id = ?"
+        (place,) = self._column(sql, session_of(run_id), run_id)
+        if row is None or place is None:
+            return None
+        return Turn(run_id, 0, place, row.start_ts, bool(row.user_prompt), prompt=row.user_prompt)
+
     def _rebuilt_facts(self, session_id: str, row: Session | None) -> SessionFacts:
-        """Works out what it can of facts that were unreadable."""
+        """Stands in for facts that were unreadable, as far as the other tables tell them."""
         sql = "SELECT agent, native_id, last_ts FROM sessions WHERE id = ?"
         agent, native_id, last_ts = self._db.execute(sql, (session_id,)).fetchone()
         requests = (each for each in self.items_between(Request, session_id, 0, FOREVER) if not each.is_copy)

@@ -1,9 +1,9 @@
-"""Reading rows by id and in pages. A row with nothing to show yet is never returned."""
+"""Reads rows by id and in pages. Hidden and unreadable rows are never returned."""
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.json import Decoder
 
@@ -14,6 +14,8 @@ from runfall.store.rows import Row
 from runfall.store.set_aside import decode_each
 
 ALL = -1  # as a limit
+
+T = TypeVar("T")
 
 # The session `:session` and its subagents at any depth.
 SUBTREE = """WITH RECURSIVE subtree(id) AS (
@@ -31,7 +33,7 @@ SESSION_FILTERS = {
 }
 
 _TABLES = {Session: "sessions", Run: "runs", Call: "calls", Alert: "alerts"}
-_DECODERS: dict[type, Callable[[str], Any]] = {kind: Decoder(kind).decode for kind in _TABLES}
+_DECODERS: dict[type, Callable[[bytes], Any]] = {kind: Decoder(kind).decode for kind in _TABLES}
 _AMONG = "IN (SELECT value FROM json_each(:ids))"
 
 
@@ -44,23 +46,30 @@ class Key(NamedTuple):
 
 def select(db: sqlite3.Connection, kind: type[Row], where: str, values: Mapping[str, object]) -> list[Row]:
     table = _TABLES[kind]
-    query = f"SELECT id, row, rev FROM {table} WHERE row IS NOT NULL AND {where}"
-    found = []
-    for row, columns in decode_each(db, table, "row", _DECODERS[kind], db.execute(query, values)):
-        row.rev = columns[2]
-        found.append(row)
-    return found
+
+    def decode(results: list[Any]) -> Iterator[Row]:
+        for row, columns in decode_each(db, table, "row", _DECODERS[kind], results):
+            row.rev = columns[2]
+            yield row
+
+    query = f"SELECT id, CAST(row AS BLOB), rev FROM {table} WHERE row IS NOT NULL AND {where}"
+    return _readable(db, query, values, decode)
 
 
 def select_messages(
     db: sqlite3.Connection, where: str, values: Mapping[str, object], *, dialogue: bool = False
 ) -> list[Message]:
     """With `dialogue`, tool results are left out, and only a call's input is cut to a preview."""
-    roles = "role != 'tool_result'" if dialogue else "1"
-    query = f"SELECT role, {rows.MESSAGE_COLUMNS} FROM messages WHERE +rev > 0 AND {roles} AND {where}"
     bodies = Unpacker(db)
-    found = db.execute(query, values)
-    return [rows.message(row[1:], bodies, full=dialogue and row[0] != "tool_call") for row in found]
+
+    def decode(results: list[Any]) -> Iterator[Message]:
+        for role, *columns in results:
+            if message := rows.message(db, columns, bodies, full=dialogue and role != "tool_call"):
+                yield message
+
+    roles = "role != 'tool_result'" if dialogue else "role IS NOT NULL"
+    query = f"SELECT role, {rows.MESSAGE_COLUMNS} FROM messages WHERE +rev > 0 AND {roles} AND {where}"
+    return _readable(db, query, values, decode)
 
 
 def session(db: sqlite3.Connection, id: str) -> Session | None:
@@ -77,7 +86,7 @@ def sessions(
 
 
 def sessions_named(db: sqlite3.Connection, name: str) -> list[Session]:
-    """By our id, or by the agent's own, which need not be unique."""
+    """Finds sessions by runfall's id, or else by the agent's own id, which need not be unique."""
     return [found] if (found := session(db, name)) else sessions(db, {"native_id": name}, None, ALL)
 
 
@@ -125,13 +134,13 @@ def message_key(db: sqlite3.Connection, session_id: str, id: str) -> Key | None:
 
 
 def alerts(db: sqlite3.Connection, after: Key | None, limit: int) -> list[Alert]:
-    """Those in force, oldest first."""
+    """The alerts that are in force, oldest first."""
     page = _page("start_ts", after, backwards=False)
     return select(db, Alert, f"end_ts IS NULL AND {page}", _values(after, limit))
 
 
 def count_open_calls(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
-    """Agent, family and count. A stale session's calls are left out, as nothing says that they run."""
+    """Counts by agent and family. A stale session's calls are left out, as they may have ended unseen."""
     query = """
         SELECT agent, family, count(*)
         FROM sessions CROSS JOIN calls ON calls.session_id = sessions.id
@@ -142,14 +151,27 @@ def count_open_calls(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
 
 
 def count_sessions(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
-    """Agent, state and count."""
+    """Counts by agent and state."""
     query = "SELECT agent, state, count(*) FROM sessions WHERE row IS NOT NULL GROUP BY agent, state"
     return db.execute(query).fetchall()
 
 
+def _readable(
+    db: sqlite3.Connection, query: str, values: Mapping[str, Any], decode: Callable[[list[Any]], Iterator[T]]
+) -> list[T]:
+    """Runs a query. If unreadable rows leave it short of `:limit`, it asks for more, or paging would end."""
+    wanted = limit = values.get("limit", ALL)
+    while True:
+        results = db.execute(query, {**values, "limit": limit}).fetchall()
+        found = list(decode(results))
+        if len(results) != limit or len(found) == wanted:
+            return found
+        limit += wanted - len(found)
+
+
 def _key(db: sqlite3.Connection, table: str, column: str, session_id: str, id: str) -> Key | None:
-    """Where a row is now: places shift when earlier history turns up, and paging must not skip for that."""
-    query = f"SELECT {column}, id FROM {table} WHERE id = ? AND session_id = ?"
+    """A row's current key. Keys shift when earlier history is read, and a stale one would skip rows."""
+    query = f"SELECT {column}, id FROM {table} WHERE id = ? AND session_id = ? AND +rev > 0"
     found = db.execute(query, (id, session_id)).fetchone()
     return Key(*found) if found else None
 

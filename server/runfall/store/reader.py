@@ -1,4 +1,4 @@
-"""Reading the store, from any thread and while it is being written."""
+"""Reads the store from any thread, also while it is being written."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -32,7 +32,7 @@ class Reader:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """A connection that sees one state of the store. Keep it short: it holds back the WAL's clean-up."""
+        """A connection that sees one state of the store. Keep it short: the WAL grows while it is open."""
         try:
             db = self._idle.pop()
         except IndexError:

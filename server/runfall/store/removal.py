@@ -1,4 +1,4 @@
-"""Taking things out of the store: sessions that are too old or unwanted, and old tombstones."""
+"""Removes pruned and forgotten sessions, and old tombstones."""
 
 from collections.abc import Sequence
 

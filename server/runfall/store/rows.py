@@ -1,21 +1,24 @@
-"""From the tables' columns to the public rows."""
+"""Builds messages and full calls from their columns and bodies."""
 
 import sqlite3
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
 from runfall import ids
-from runfall.model import PREVIEW_CHARS, Alert, Call, FullCall, Message, Run, Session
+from runfall.model import PREVIEW_CHARS, Alert, Call, FullCall, Message, Role, Run, Session
+from runfall.store import set_aside
 from runfall.store.bodies import Unpacker
 
 Row = TypeVar("Row", Session, Run, Call, Alert)
 
 MESSAGE_COLUMNS = (
     "rev, id, session_id, run_id, place, role, ts, call_id, tool_name, parent_place, "
-    "body_id, body_start, body_end, words"
+    "body_id, body_start, body_end, CAST(words AS BLOB)"
 )
-_LONGEST_CHAR = 4
+_LONGEST_CHAR = 4  # in bytes
+_ROLES = frozenset(get_args(Role))
 
 
 def id_range(session_id: str) -> tuple[str, str]:
@@ -23,17 +26,25 @@ def id_range(session_id: str) -> tuple[str, str]:
     return session_id, session_id + "~"
 
 
-def message(columns: tuple[Any, ...], bodies: Unpacker, *, full: bool = False) -> Message:
-    """For one result of `SELECT MESSAGE_COLUMNS`. Unless `full`, its body is cut to a preview."""
-    rev, row_id, session_id, run_id, index, role, ts, call_id, tool, parent, frame, start, end, text = columns
+def message(
+    db: sqlite3.Connection, columns: Sequence[Any], bodies: Unpacker, *, full: bool
+) -> Message | None:
+    """Decodes one result of `SELECT MESSAGE_COLUMNS`, if it is readable. Only `full` gives the whole body."""
+    rev, row_id, session_id, run_id, index, role, ts, call_id, tool, parent, frame, start, end, words = (
+        columns
+    )
+    if role not in _ROLES:
+        set_aside.report(db, "messages", "role", row_id)
+        return None
+    text = None
     if frame is not None:
         limit = end if full else min(end, start + (PREVIEW_CHARS + 1) * _LONGEST_CHAR)
         content = bodies.read(frame, start, limit)
         text = None if content is None else content.decode(errors="ignore")
-    elif role == "tool_call":
-        text = None  # the words are only its subject
+    elif words is not None and role != "tool_call":  # a call's words are only its command or path
+        text = _decode_words(db, row_id, words)
     truncated = not full and text is not None and len(text) > PREVIEW_CHARS
-    if truncated:
+    if text and truncated:
         text = text[:PREVIEW_CHARS]
     return Message(
         id=row_id,
@@ -53,9 +64,9 @@ def message(columns: tuple[Any, ...], bodies: Unpacker, *, full: bool = False) -
 
 
 def full_message(db: sqlite3.Connection, message_id: str, bodies: Unpacker | None = None) -> Message | None:
-    query = f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE id = ? AND +rev > 0"
+    query = f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE id = ? AND +rev > 0 AND role IS NOT NULL"
     found = db.execute(query, (message_id,)).fetchone()
-    return message(found, bodies or Unpacker(db), full=True) if found else None
+    return message(db, found, bodies or Unpacker(db), full=True) if found else None
 
 
 def full_call(db: sqlite3.Connection, call: Call, bodies: Unpacker | None = None) -> FullCall:
@@ -67,3 +78,11 @@ def full_call(db: sqlite3.Connection, call: Call, bodies: Unpacker | None = None
         input=msgspec.json.decode(asked.tool_input) if asked and asked.tool_input else None,
         result=answered.text if answered else None,
     )
+
+
+def _decode_words(db: sqlite3.Connection, message_id: str, words: bytes) -> str:
+    try:
+        return words.decode()
+    except UnicodeDecodeError:
+        set_aside.report(db, "messages", "words", message_id)
+        return words.decode(errors="replace")

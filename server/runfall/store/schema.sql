@@ -152,7 +152,7 @@ CREATE TABLE messages (
 CREATE INDEX messages_by_session ON messages (session_id, place);
 
 -- One zstd frame holds all the bodies that a batch brought to a session, which is far cheaper than a frame
--- for each. It is deleted when no message uses it any more.
+-- for each. A body that replaces another gets its own. A frame is deleted when no message uses it any more.
 CREATE TABLE bodies (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     session_id TEXT NOT NULL,

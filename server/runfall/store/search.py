@@ -22,7 +22,8 @@ _NEWEST = Key(2**63 - 1, "")
 
 _HITS = """
 SELECT m.ts AS ts, m.id AS id, m.session_id, m.call_id, m.role, m.tool_name, m.words
-FROM {messages} AND +m.rev > 0 AND (m.ts, m.id) < (:ts, :id)
+FROM {messages} AND +m.rev > 0 AND m.role IN ('user', 'assistant', 'tool_call')
+AND (m.ts, m.id) < (:ts, :id)
 AND EXISTS (SELECT 1 FROM sessions WHERE id = m.session_id AND row IS NOT NULL)
 UNION ALL
 SELECT last_ts, id, id, NULL, 'title', NULL, title
@@ -83,7 +84,7 @@ def _last_activity_of_the_rest(db: sqlite3.Connection) -> int | None:
 
 
 def _patterns(text: str) -> list[str]:
-    """One for each case of the first letter: SQLite skips ahead quickly to a letter, but not to a set."""
+    """GLOB patterns, one for each case of the first letter: SQLite scans fast for a letter, not a set."""
     rest = "".join(_one_of(_cases(char)) for char in text[1:])
     return [f"*{_one_of(first)}{rest}*" for first in _cases(text[0])]
 

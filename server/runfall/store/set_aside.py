@@ -1,13 +1,13 @@
 """Sets aside stored values that cannot be decoded, so that one bad row costs only itself.
 
 Whoever meets such a value skips it and reports it through its connection. Only the writer may change the
-store, so it later moves the value into the table `set_aside`, and the timeline derives the row again.
+store, so it later moves the value into the table `set_aside`: see repair.py.
 """
 
 import logging
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,12 +36,19 @@ def listen(db: sqlite3.Connection, on_unreadable: Callable[[Unreadable], None]) 
     db.create_function("report_unreadable", 5, lambda *columns: on_unreadable(Unreadable(*columns)))
 
 
-def log_skipped(found: Unreadable) -> None:
-    log.warning(
-        "Skipped an unreadable row of the store (%s, %s). Start runfall: it sets the row aside.",
-        found.table,
-        found.id,
-    )
+def log_once() -> Callable[[Unreadable], None]:
+    """A listener for a command that only reads. It logs each value the first time that it is met."""
+
+    @cache
+    def log_skipped(table: str, row_id: str | int) -> None:
+        log.warning(
+            "Skipped an unreadable row of the store (%s, %s). "
+            "A running runfall sets it aside when it next reads it, and restores what it can.",
+            table,
+            row_id,
+        )
+
+    return lambda found: log_skipped(found.table, found.id)
 
 
 def report(db: sqlite3.Connection, table: str, column: str, row_id: str | int) -> None:
@@ -67,15 +74,6 @@ def decode_each(
             report(db, table, column, columns[0])
         else:
             yield value, columns
-
-
-def move(db: sqlite3.Connection, found: Unreadable, now: int) -> None:
-    db.execute("INSERT INTO set_aside VALUES (?, ?, ?, ?, ?, ?)", (*found, now))
-    if found.column != "facts":  # NULL would mean that another machine sent the session; they are rebuilt
-        is_unchanged = f"CAST({found.column} AS BLOB) IS ?"
-        sql = f"UPDATE {found.table} SET {found.column} = NULL WHERE id = ? AND {is_unchanged}"
-        db.execute(sql, (found.id, found.value))
-    log.warning("Set aside an unreadable row of the store (%s, %s).", found.table, found.id)
 
 
 def warning(db: sqlite3.Connection, path: Path) -> SourceStatus | None:

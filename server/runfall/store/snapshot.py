@@ -1,4 +1,4 @@
-"""Which rows a new subscriber starts with. They are named by rev, and read a frame at a time."""
+"""Chooses the rows that a new subscriber starts with. The feed loads them by rev, a frame at a time."""
 
 import json
 import sqlite3
@@ -44,7 +44,7 @@ current_calls AS MATERIALIZED (
 chosen AS (SELECT id FROM candidates WHERE is_current UNION SELECT run_id FROM current_calls)
 """
 
-# A subagent's runs are there if it worked during the runs of the session that are.
+# A subagent's runs are included if it was active during the included runs of the session.
 _ONE_SESSION = f"""
 {SUBTREE},
 shown AS MATERIALIZED (SELECT id, last_ts FROM sessions WHERE id IN subtree AND {_AGENT}),
@@ -85,7 +85,7 @@ _OF_ONE_SESSION: Mapping[Kind, str] = {
 
 
 def snapshot_revs(db: sqlite3.Connection, wanted: Filter, now: int) -> list[int]:
-    """What is small and tells most comes first: messages, which are the bulk, come last."""
+    """The revs of the snapshot's rows. Messages are the bulk of it, so they come last."""
     tables, queries = (
         (_EVERYTHING, _OF_EVERYTHING) if wanted.session is None else (_ONE_SESSION, _OF_ONE_SESSION)
     )

@@ -1,4 +1,4 @@
-"""Where one session's time and tokens went."""
+"""Sums up one session's time, calls and tokens."""
 
 import heapq
 import sqlite3

@@ -95,10 +95,10 @@ def neighbour(db: sqlite3.Connection, session_id: str, call: Call | None, to: Di
     where = f"""
         run_id IN (SELECT id FROM runs WHERE session_id = :session) AND +rev > 0
         AND {_FAILED if to == "failure" else 1} AND {f"(place, id) {beyond} (:order, :id)" if call else 1}
-        ORDER BY place {order}, id {order} LIMIT 1
+        ORDER BY place {order}, id {order} LIMIT :limit
     """
     start = Key(call.index, call.id)._asdict() if call else {}
-    found = select(db, Call, where, {"session": session_id, **start})
+    found = select(db, Call, where, {"session": session_id, "limit": 1, **start})
     if not found and call and to == "failure":
         return neighbour(db, session_id, None, to)
     return next(iter(found), None)

@@ -12,6 +12,7 @@ from runfall.worker import Worker
 PAUSE_SECONDS = 0.25
 QUIET_SECONDS = 3.0
 KEPT_BYTES = 8 * 2**20
+RESTART_PAGES = 2048
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +23,26 @@ class Checkpointer:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()  # SQLite refuses a checkpoint while another one runs
+        self._needs_restart = False  # the WAL is long, and all but its newest pages have been copied
         self._worker = Worker("wal", self._run)
         self._worker.start()
 
     def request(self) -> None:
         self._worker.wake()
 
+    def allow_restart(self) -> None:
+        """Copies the rest of a long WAL on the calling thread. The writer calls this before it begins.
+
+        SQLite starts the WAL over only if all of it has been copied when a transaction begins. Under steady
+        writes the thread alone never gets there, because more is committed while it copies.
+        """
+        if self._needs_restart and not self._lock.locked():
+            self._needs_restart = False
+            self._checkpoint("PASSIVE")
+
     def truncate(self) -> bool:
         """Empties the WAL on the calling thread. Returns False at once if a reader still needs it."""
-        return self._checkpoint("TRUNCATE")
+        return self._checkpoint("TRUNCATE") is not None
 
     def stop(self) -> None:
         self._worker.stop()
@@ -38,19 +50,20 @@ class Checkpointer:
     def _run(self) -> None:
         while self._worker.wait() and self._worker.sleep(PAUSE_SECONDS):
             self._worker.wait(0)  # this checkpoint also answers the requests made during the pause
-            self._checkpoint("PASSIVE")
+            self._needs_restart = (self._checkpoint("PASSIVE") or 0) >= RESTART_PAGES
             # Overwriting a file is cheaper than growing it, so the WAL shrinks only once writes have stopped.
             if self._wal_bytes() > KEPT_BYTES and (self._worker.wait(QUIET_SECONDS) or not self.truncate()):
                 self.request()
 
-    def _checkpoint(self, mode: Literal["PASSIVE", "TRUNCATE"]) -> bool:
+    def _checkpoint(self, mode: Literal["PASSIVE", "TRUNCATE"]) -> int | None:
+        """Returns how many of the WAL's pages are now copied, or `None` if it was blocked or failed."""
         try:
             with self._lock, closing(sqlite3.connect(self._path, timeout=0)) as db:
-                is_blocked, _, _ = db.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
+                is_blocked, _, copied = db.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
         except sqlite3.Error as error:  # the WAL keeps everything, and the writer reports a full disk
             log.debug("Checkpoint failed: %s", error)
-            return False
-        return not is_blocked
+            return None
+        return None if is_blocked else int(copied)
 
     def _wal_bytes(self) -> int:
         try:

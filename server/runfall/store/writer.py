@@ -97,7 +97,7 @@ class Writer:
         self._put("runs", [(self.next_rev(), *columns, _json(row).decode())])
 
     def call(self, row: Call, live: bool) -> None:
-        """Writes a call that has no item here."""
+        """Writes a call that another machine sent, and that therefore has no item."""
         where = (row.id, row.session_id, row.run_id, row.index, None, None)
         self._put("calls", [(self.next_rev(), *where, *_shown_columns(row, None, live), None)])
 
@@ -129,7 +129,7 @@ class Writer:
         self._execute_each(_PUT_MESSAGE_KEEPING_BODY, without)
 
     def tombstone(self, gone: Tombstone) -> None:
-        """Call this before the row is deleted or hidden. A row that comes back outranks its tombstone."""
+        """Records a removal. Call this before the row is deleted or hidden."""
         if self.db.execute(f"SELECT 1 FROM {gone.kind} WHERE id = ? AND +rev > 0", (gone.id,)).fetchone():
             columns = (gone.kind, gone.id, gone.agent, " ".join(gone.lineage), self.now)
             self._put("removals", [(self.next_rev(), *columns)])
@@ -140,7 +140,7 @@ class Writer:
         self.db.execute(f"DELETE FROM {kind} WHERE id = ?", (row_id,))
 
     def send_again(self, session_id: str) -> None:
-        """Put a subagent's rows past every cursor: those who watch its new parent have not had them."""
+        """Gives a subagent's rows new revs, so that subscribers to its new parent receive them."""
         for member in self.subtree(session_id):
             for table in KINDS:
                 sql = f"SELECT rev FROM {table} WHERE id BETWEEN ? AND ? AND +rev > 0 ORDER BY rev"
@@ -158,7 +158,7 @@ class Writer:
             self.db.execute(sql, (self.next_rev(), host, text, row.id))
 
     def subtree(self, session_id: str) -> list[str]:
-        """A session and all below it."""
+        """The ids of a session and of its subagents at any depth."""
         found = self.db.execute(f"{queries.SUBTREE} SELECT id FROM subtree", {"session": session_id})
         return [member for (member,) in found]
 
@@ -217,19 +217,20 @@ class Writer:
 
     def _replace_bodies(self, changes: list[MessageChange]) -> dict[str, bodies.Slice]:
         """Frees the bodies that are replaced, and packs the new ones. Returns where each is, by message."""
-        if replaced := [change.row.id for change in changes if change.body]:
-            bodies.release(self.db, replaced)
-        contents: dict[str, dict[str, bytes]] = {}
-        for change in changes:
-            if change.body and change.row.role not in _PROSE:
-                contents.setdefault(change.row.session_id, {})[change.row.id] = change.body.content
+        new = [(change.row, change.body.content) for change in changes if change.body]
+        replaced = bodies.release(self.db, [row.id for row, _ in new]) if new else set()
+        # A body that has changed once may keep changing. In a frame of its own, each version can be freed.
+        frames: dict[str, dict[str, bytes]] = {}
+        for row, content in new:
+            if row.role not in _PROSE:
+                frames.setdefault(row.id if row.id in replaced else row.session_id, {})[row.id] = content
         slices: dict[str, bodies.Slice] = {}
-        for session_id, each in contents.items():
-            slices |= bodies.pack(self.db, session_id, each)
+        for owner_id, contents in frames.items():
+            slices |= bodies.pack(self.db, session_of(owner_id), contents)
         return slices
 
     def _hidden_revs(self, table: str) -> Iterator[int]:
-        """Unused revs below every cursor."""
+        """Unused negative revs, for rows that are not shown."""
         (lowest,) = self.db.execute(f"SELECT min(rev) FROM {table}").fetchone()
         yield from count(min(lowest or 0, 0) - 1, -1)
 
@@ -240,7 +241,7 @@ class Writer:
             )
 
     def _execute_each(self, sql: str, rows: Collection[Columns]) -> None:
-        if rows:  # even with none, a statement lets another thread take the interpreter
+        if rows:  # even an empty `executemany` releases the GIL, and getting it back can be slow
             self.db.executemany(sql, rows)
 
 

@@ -16,6 +16,7 @@ from runfall.source import Agent, Batch
 from runfall.timeline import derive, forks, intake, links, rereads, session_rows
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.changes import Changes, StateLoader
+from runfall.timeline.items import Text
 from runfall.timeline.sorted_list import FOREVER
 
 SESSIONS_PER_STEP = 16  # a step holds its sessions and their runs in memory
@@ -72,12 +73,19 @@ class Timeline:
         return self._finish_step()
 
     def repair(self, row_ids: Iterable[str], now: int) -> Changes:
-        """Derives sessions, runs and calls again, after their stored rows were set aside."""
+        """Derives these rows again, after their stored values were set aside."""
         cache = self._cache
         cache.begin(now, reread=True)
         for row_id in row_ids:
             if session := cache.session(ids.session_of(row_id)):
-                cache.touch(session)
+                cache.step.regroup[session] = None
+                dirty = cache.touch(session)
+                for text, _ in cache.loader.items(Text, [row_id]):
+                    assert isinstance(text, Text)
+                    cache.touch(session, cache.home(session, text)).messages[row_id] = None
+                if cache.find_call(session, ids.owner_of(row_id)):  # it is one of a call's messages
+                    dirty.messages[row_id] = None
+                    cache.touch_call(session, ids.owner_of(row_id))
                 cache.touch_call(session, row_id)
                 if row_id in session.run_ids:
                     cache.touch_run(session, row_id)

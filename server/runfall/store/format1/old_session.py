@@ -13,7 +13,7 @@ import msgspec
 from runfall import ids
 from runfall.events import Timing
 from runfall.model import Call, Run, Session
-from runfall.store import set_aside
+from runfall.store import repair, set_aside
 from runfall.store.format1 import facts
 from runfall.store.rows import id_range
 from runfall.timeline.items import Tokens
@@ -90,7 +90,7 @@ class OldStore:
             if found[row_id] is None and (table, row_id) not in self._set_aside:
                 self._set_aside.add((table, row_id))
                 unreadable = set_aside.Unreadable(session_id, table, "facts", row_id, value)
-                set_aside.move(self._db, unreadable, self._now)
+                repair.set_aside(self._db, unreadable, self._now)
         return found
 
     def _rebuilt_session(self, session_id: str) -> facts.SessionFacts:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from runfall.ingest.retention import ask_to_forget
 from runfall.source import HistoryError
 from runfall.testing import truth_faults
 from tests.agents.openclaw.entries import outline
@@ -250,3 +251,27 @@ def test_a_single_pass_signs_with_the_key_that_was_kept(tmp_path, command):
 def test_a_gateway_that_sends_events_tells_liveness(tmp_path, release, tells):
     with Gateway(release) as gateway, watching(gateway, tmp_path) as pipeline:
         assert pipeline.state("ok").tells_liveness is tells
+
+
+def has_checkpoint(pipeline):
+    with pipeline.store.reader.transaction() as db:
+        return db.execute("SELECT 1 FROM checkpoint_sessions").fetchone()
+
+
+@pytest.mark.parametrize("release", [JULY, SEPTEMBER])
+def test_new_work_shows_in_a_session_that_was_forgotten(release, tmp_path):
+    with Gateway(release) as gateway, watching(gateway, tmp_path) as pipeline:
+        gateway.wait_watched()
+        gateway.play(until=chat("final"))
+        first_run_is_whole(pipeline)
+        (forgotten,) = pipeline.export()
+        wait_for(lambda: has_checkpoint(pipeline))  # erasing it restarts the source
+        logins = len(gateway.asked("connect"))
+        request = ask_to_forget(tmp_path, forgotten["id"])
+        pipeline.now += 1000
+        wait_for(lambda: not request.exists() and len(gateway.asked("connect")) > logins)
+        gateway.wait_watched()
+        gateway.play(until=chat("aborted"))
+        pipeline.call("toolu_b1", "ok")
+        assert forgotten["id"] in [session["id"] for session in pipeline.export()]
+        assert not pipeline.calls().keys() & set(FIRST_RUN[2])

@@ -1,0 +1,26 @@
+import random
+
+from tests.support.story import Story, calls, named
+
+main = Story()
+
+
+def stored_bytes(pipeline):
+    with pipeline.store.reader.transaction() as db:
+        return db.execute("SELECT sum(length(frame)) FROM bodies").fetchone()[0]
+
+
+def test_a_result_that_keeps_growing_leaves_no_pile_of_old_versions(pipeline):
+    output = random.Random(1).randbytes(10_000).hex()
+    pipeline.tell(main.prompt(0), main.call(1, "long"))
+    for step in range(30):
+        pipeline.tell(main.result(2, "long", result=output + "." * step), main.call(3 + step, f"other{step}"))
+    assert calls(named(pipeline))["long"]["result"] == output + "." * 29
+    assert calls(named(pipeline))["other0"]["input"] == {"command": "other0"}
+    assert stored_bytes(pipeline) < 30_000  # the last version, and the first, which shares its frame
+
+
+def test_a_frame_goes_with_its_last_body(pipeline):
+    pipeline.tell(main.prompt(0), main.say(1, random.Random(1).randbytes(10_000).hex(), "thinking"))
+    pipeline.tell(main.say(1, "x" * 30_000, "thinking"))
+    assert stored_bytes(pipeline) < 100
