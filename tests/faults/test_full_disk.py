@@ -16,7 +16,9 @@ def test_a_disk_that_fills_up_is_reported_and_reading_goes_on_once_there_is_room
         homes.turn("meanwhile")
         trouble = wait_for(lambda: statuses(server).get("store"))
         assert (trouble["state"], "Make room" in trouble["fix"]) == ("error", True)
-        subscriber.until(lambda: trouble in subscriber.receive().get("status", {}).get("sources", ()))
+        subscriber.until(
+            lambda: any(trouble in each.get("status", {}).get("sources", ()) for each in subscriber.frames)
+        )
         assert len(sessions(server)) == 4
         homes.turn("meanwhile", "Again")
 

@@ -41,6 +41,8 @@ def test_what_was_forgotten_of_any_agent_never_comes_back(homes, capsys):
         assert capsys.readouterr().out.count("Forgot") == 4
         subscriber.until(lambda: len(subscriber.rows["sessions"]) == 4)
         homes.turn("secret", "It even goes on")
+        (index,) = homes.paths["openclaw"].rglob("sessions.json")
+        index.write_text(index.read_text() + "\n")  # OpenClaw rewrites it on every turn
 
         # OpenClaw reuses a session for later conversations, so its new work must show.
         def new_work():
