@@ -68,7 +68,9 @@ def _lanes_frame_rate(scratch: Path, python: str) -> int:
         open_tab(scratch / "browser") as page,
     ):
         page.visit(server.url)
-        until(lambda: page.evaluate("document.querySelectorAll('.lane').length") == LANES, 0.1)
+        until(
+            lambda: page.evaluate("document.querySelectorAll('.lane[data-session-id]').length") == LANES, 0.1
+        )
         time.sleep(1)
         return _frame_rate(page, sessions, calls_per_second=LANES)
 
