@@ -77,7 +77,7 @@ class Retention:
         agent = self._agents.get(row.agent) if row else None
         self._store.eraser.schedule()
         try:
-            writer.changes(self._timeline.release(members, writer.now))
+            writer.changes(self._timeline.detach(members, writer.now))
         finally:
             self._timeline.reset()
         removal.forget(writer, members, for_good=for_good and not (agent and agent.reuses_sessions))

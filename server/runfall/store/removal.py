@@ -7,6 +7,7 @@ from runfall.model import Kind
 from runfall.store.rows import id_range
 from runfall.store.writer import Writer
 from runfall.timeline.changes import Tombstone
+from runfall.timeline.step import FUTURE_MS
 
 DAY_MS = 86_400_000
 TOMBSTONE_MS = 7 * DAY_MS
@@ -23,7 +24,8 @@ def forget(writer: Writer, session_ids: Sequence[str], *, for_good: bool) -> Non
     for session_id in reversed(session_ids):
         for (last_ts,) in db.execute("SELECT last_ts FROM sessions WHERE id = ?", (session_id,)).fetchall():
             remove_session(writer, session_id)
-            db.execute("INSERT OR REPLACE INTO forgotten VALUES (?, ?, ?)", (session_id, last_ts, for_good))
+            until_ts = writer.now if last_ts > writer.now + FUTURE_MS else last_ts
+            db.execute("INSERT OR REPLACE INTO forgotten VALUES (?, ?, ?)", (session_id, until_ts, for_good))
 
 
 def remove_session(writer: Writer, session_id: str) -> None:

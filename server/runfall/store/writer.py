@@ -167,7 +167,8 @@ class Writer:
         stored = (_pack(facts), bool(facts.reread and facts.reread.ranges))
         if session.row is None:
             names = (session.id, facts.agent, facts.native_id, session.parent_id, None, None, None, None)
-            self._put("sessions", [(next(self._hidden_revs("sessions")), *names, "idle", 0, None, *stored)])
+            state = ("idle", facts.activity.last_ts, None)
+            self._put("sessions", [(next(self._hidden_revs("sessions")), *names, *state, *stored)])
         elif has_new_row:
             self.session(session.row, *stored)
         else:

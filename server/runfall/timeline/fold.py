@@ -58,7 +58,7 @@ class Timeline:
         cache.indexing = False
         return self._derive_again(cache.loader.sessions_to_revisit(now - cache.settings.stale_after_ms), now)
 
-    def release(self, session_ids: Collection[str], now: int) -> Changes:
+    def detach(self, session_ids: Collection[str], now: int) -> Changes:
         """Frees other sessions from these, which are about to be removed. Call `reset` afterwards.
 
         A fork shows the history that it shared with them, and a call loses its subagent.
@@ -67,7 +67,7 @@ class Timeline:
         cache.begin(now, reread=True)
         for session in filter(None, map(cache.session, session_ids)):
             session.forgotten_until = FOREVER
-            cache.step.regroup[session] = None
+            cache.step.related[session] = None
             if session.parent_id not in session_ids:
                 derive.touch_launchers(cache, session)
         return self._finish_step()
@@ -78,7 +78,7 @@ class Timeline:
         cache.begin(now, reread=True)
         for row_id in row_ids:
             if session := cache.session(ids.session_of(row_id)):
-                cache.step.regroup[session] = None
+                cache.step.related[session] = None
                 dirty = cache.touch(session)
                 for text, _ in cache.loader.items(Text, [row_id]):
                     assert isinstance(text, Text)

@@ -20,8 +20,8 @@ Suffixes = Mapping[str, type[Copyable]]
 
 def dedupe(cache: SessionCache) -> None:
     step = cache.step
-    for session in dict.fromkeys((*step.prompts, *step.regroup)):
-        if session in step.regroup or _has_new_relative(cache, session):
+    for session in dict.fromkeys((*step.retimed, *step.related)):
+        if session in step.related or _has_new_relative(cache, session):
             _regroup(cache, session)
         elif session.facts.fork_group:
             _set_group(cache, _members(cache, session))

@@ -26,7 +26,7 @@ def take(cache: SessionCache, session: SessionState, batch: Sequence[Event], str
     facts = session.facts
     _open_relatives(cache, session, batch)
     if session.forgotten_until >= 0:
-        batch = [event for event in batch if getattr(event, "ts", FOREVER) > session.forgotten_until]
+        batch = [event for event in batch if _is_after(cache, event, session.forgotten_until)]
     if not batch:
         return
     cache.touch(session)
@@ -43,10 +43,16 @@ def take(cache: SessionCache, session: SessionState, batch: Sequence[Event], str
 
     activity = _activity(cache, session, batch)
     if activity.created_ts is not None:
-        cache.step.prompts[session] |= set()  # its age decides its rank among forks
+        cache.step.retimed[session] = None
     facts.activity.include(activity)
     if facts.version != version:
         rereads.note(cache, session, batch, stream, activity)
+
+
+def _is_after(cache: SessionCache, event: Event, ts: int) -> bool:
+    """An event that is stamped in the future may be of any age, so it is not known to be later."""
+    own_ts: int | None = getattr(event, "ts", None)
+    return ts < FOREVER if own_ts is None else own_ts > ts and not cache.step.is_future(own_ts)
 
 
 def _open_relatives(cache: SessionCache, session: SessionState, batch: Sequence[Event]) -> None:
@@ -54,16 +60,21 @@ def _open_relatives(cache: SessionCache, session: SessionState, batch: Sequence[
     agent = session.facts.agent
     for event in batch:
         if type(event) is events.Spawned and event.child is not None:
-            cache.touch(cache.open_session(agent, event.child))
+            _open_link(cache, session, cache.open_session(agent, event.child))
         elif type(event) is events.SessionSeen:
             if event.copied_from is not None:
                 cache.touch(cache.open_session(agent, event.copied_from))
             if event.parent is not None:
-                parent = cache.open_session(agent, event.parent)
-                cache.touch(parent)
-                if parent.forgotten_until == FOREVER and not session.is_stored:
-                    session.forgotten_until = FOREVER
-                    cache.step.changes.forgotten[session.id] = Forgotten(cache.step.now, for_good=True)
+                _open_link(cache, cache.open_session(agent, event.parent), session)
+
+
+def _open_link(cache: SessionCache, parent: SessionState, child: SessionState) -> None:
+    """A new subagent of a session that was forgotten for good is forgotten with it."""
+    cache.touch(parent)
+    cache.touch(child)
+    if parent.forgotten_until == FOREVER and child.row is None:
+        child.forgotten_until = FOREVER
+        cache.step.changes.forgotten[child.id] = Forgotten(cache.step.now, for_good=True)
 
 
 def _merge_copyable(cache: SessionCache, session: SessionState, new: Copyable, bodies: Bodies) -> None:

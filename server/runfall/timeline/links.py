@@ -13,7 +13,8 @@ def link(cache: SessionCache) -> None:
     """Handles the spawns and tokens that this step has marked."""
     step = cache.step
     _attach_marked(cache)
-    step.tokens.update(filter(None, (each.details.get("token") for each in step.prompts)))  # by their age
+    # Tokens pair up by time, so a session whose age has changed may match another call.
+    step.tokens.update(filter(None, (each.details.get("token") for each in step.retimed)))
     for token in sorted(step.tokens):
         _match(cache, token)
     step.tokens.clear()
@@ -49,7 +50,7 @@ def _attach(cache: SessionCache, session: SessionState, call_id: str) -> None:
         child.facts.launchers.pop(call_id, None)
     cache.touch(child)
     if child.parent_id != parent_id:
-        cache.step.regroup[child] = None
+        cache.step.related[child] = None
     if token := child.details.get("token"):
         cache.step.tokens.add(token)
 

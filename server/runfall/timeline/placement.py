@@ -91,7 +91,7 @@ def replace_session_item(
         case Detail(name="token"):
             cache.step.tokens.update(each.link_key for each in (old, new) if each and each.link_key)
         case Detail(name="parent") | Origin():
-            cache.step.regroup[session] = None
+            cache.step.related[session] = None
 
 
 def _record(cache: SessionCache, session: SessionState, old: Item | None, new: Item | None) -> None:
@@ -158,7 +158,7 @@ def _replace_spawn(
         child = cache.session(spawn.child) if spawn.child else None
         if child and spawn is old and child.facts.launchers.pop(call_id, None) is not None:
             cache.touch(child)
-            step.regroup[child] = None
+            step.related[child] = None
         step.tokens.update(filter(None, (spawn.token, child.details.get("token") if child else None)))
     found = cache.find(session, call_id, CallItem)
     if found and isinstance(found.item, CallItem) and found.item.task:

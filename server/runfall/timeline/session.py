@@ -83,7 +83,8 @@ class SessionFacts(Struct, omit_defaults=True):
     delegations: set[str] = set()  # calls whose subagent is at work
     launchers: dict[str, int] = {}  # the place of each call that started this session
     fork_group: list[str] = []  # the sessions that share history, best claim first
-    ancestors: list[str] = []  # these two as they were when its rows were last derived
+    # The evidence that its rows were last derived from.
+    ancestors: list[str] = []
     endings: list[Ending] = []
 
 

@@ -38,7 +38,8 @@ class Step:
 
     # For forks.py.
     prompts: dict[SessionState, set[str]] = field(default_factory=lambda: defaultdict(set))  # new link keys
-    regroup: dict[SessionState, None] = field(default_factory=dict)  # may have other relatives now
+    retimed: dict[SessionState, None] = field(default_factory=dict)  # its age or its turns have changed
+    related: dict[SessionState, None] = field(default_factory=dict)  # its fork group may have changed
     placed: dict[str, type[Copyable]] = field(default_factory=dict)  # items that came, went or moved
     moved_from: dict[SessionState, int] = field(default_factory=dict)  # the first place whose run changed
 

@@ -52,9 +52,9 @@ def move_item(
 def replace_turn(cache: SessionCache, session: SessionState, old: Turn | None, new: Turn | None) -> None:
     if new and new.link_key:
         cache.step.prompts[session].add(new.link_key)
-    cache.step.prompts[session] |= set()
+    cache.step.retimed[session] = None
     if old and (new is None or old.link_key != new.link_key):
-        cache.step.regroup[session] = None
+        cache.step.related[session] = None
     if old and new and turn_order(old) == turn_order(new):
         _swap(cache, session, old, new)
         return

@@ -11,7 +11,7 @@ from runfall.timeline.sorted_list import FOREVER, tail
 
 CLOCK_SLACK_MS = 500  # between the agent's status and its transcript
 
-# First the end of the call or pause that the wait comes from: nothing later can change it.
+# Entries sort by the end of the call or pause that each wait comes from, as no later change affects it.
 _Entry = tuple[int, int, int, str]  # then the wait's start, its end and its call
 
 
