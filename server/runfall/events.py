@@ -13,6 +13,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from runfall.model import Activity, Ground, Process
+
 PLACES_PER_MS = 1000
 
 # The timeline refuses, and counts, an event whose fields are not of these types and sizes.
@@ -77,6 +79,7 @@ class Prompted(Placed, kw_only=True):
 
     text: str
     ordinal: Count | None = None  # the agent's own number for its record, which `Rewound` refers to
+    by_person: bool = True  # false for a heartbeat, a schedule or another agent: nobody waits for its end
 
 
 class Woke(Placed, kw_only=True):
@@ -97,6 +100,7 @@ class TurnEnded(Placed, kw_only=True):
 
     status: Outcome = "ok"
     certain: bool = True  # if not, it only counts once silence has followed
+    error: str | None = None  # what went wrong, in the agent's words
 
 
 class Spent(Placed, kw_only=True):
@@ -123,6 +127,7 @@ class CallBegan(Placed, kw_only=True):
     mcp_server: str | None = None  # if the name does not show it
     summary: str | None = None  # if none can be made from the input
     asks_person: bool = False  # a question: the whole call is a wait
+    polls: str | None = None  # it only waits for, or reads the output of, this background `task`
 
 
 class CallEnded(Placed, kw_only=True):
@@ -150,6 +155,8 @@ class TaskEnded(About, kw_only=True):
     task: str
     ts: Ts
     status: Outcome = "ok"
+    exit_code: ExitCode | None = None
+    certain: bool = True  # false if only its process was seen to go: the agent's own word then overrules it
 
 
 class Spawned(About, kw_only=True):
@@ -182,10 +189,58 @@ class Presence(About, kw_only=True):
     """The state of the agent's process since `ts`. `gone` ends all work that began before then."""
 
     ts: Ts
-    state: Literal["busy", "waiting", "idle", "gone", "unknown"]
-    waiting_for: str | None = None
+    state: Literal["busy", "waiting", "idle", "gone", "unknown", "unreachable"]
+    waiting_for: str | None = None  # or, if `unreachable`, why: "The gateway is unreachable"
     alive: bool = False  # the process is visible; a restart forgets this, so report it again then
     place: Count | None = None  # orders a session's presences; without one, `ts` does
+    watched: bool = False  # for `gone`: it was seen alive until now, so its open run lasted until now
+
+
+class ProcessSeen(About, kw_only=True):
+    """The agent's process and its terminal. The latest wins. After a restart, say it again if it is alive."""
+
+    ts: Ts
+    process: Process
+
+
+class Waited(About, kw_only=True):
+    """The call `key` waits for the person's approval from `ts`, until `end_ts` or until its result."""
+
+    key: str
+    ts: Ts
+    end_ts: Ts | None = None
+    ground: Ground = "recorded"
+
+
+class Printed(About, kw_only=True):
+    """The end of what the call `key`, or its background work, has printed by `ts`. The latest wins."""
+
+    key: str
+    ts: Ts
+    text: str  # raw, with colours and carriage returns; the last 64 KB are kept
+
+
+class Observed(About, kw_only=True):
+    """What the processes of the call `key` are doing. Send it when that changes, and again after a restart.
+
+    Progress is new output, processor time, I/O or a new process. `activity=None` says that the call can no
+    longer be observed.
+    """
+
+    key: str
+    activity: Activity | None
+    detail: str | None = None
+    quiet_since: Ts | None = None  # its last progress, or `None` while it is making progress
+    sleep_until: Ts | None = None  # the end of a plain `sleep`
+    pid: Count | None = None
+
+
+class RequestFailed(Placed, kw_only=True):
+    """A request to the model failed, and the agent will try again."""
+
+    attempt: Count | None = None
+    cause: str | None = None
+    retry_ts: Ts | None = None  # when it means to try again
 
 
 Event = (
@@ -203,4 +258,9 @@ Event = (
     | Undone
     | Rewound
     | Presence
+    | ProcessSeen
+    | Waited
+    | Printed
+    | Observed
+    | RequestFailed
 )

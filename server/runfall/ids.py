@@ -53,3 +53,11 @@ def abandonment_id(call_id: str) -> str:
 
 def undo_id(turn_id: str) -> str:
     return turn_id + "u"
+
+
+def approval_id(call_id: str) -> str:
+    return call_id + "w"
+
+
+def output_id(call_id: str) -> str:
+    return call_id + "o"

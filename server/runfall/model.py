@@ -13,11 +13,14 @@ SessionState = Literal["working", "waiting", "idle", "stale"]
 RunStatus = Literal["open", "ok", "error", "interrupted"]
 CallStatus = Literal["open", "ok", "error", "denied", "interrupted"]
 Role = Literal["user", "assistant", "thinking", "system", "tool_call", "tool_result"]
-AlertKind = Literal["waiting", "stuck", "loop"]
+AlertKind = Literal["waiting", "stuck", "loop", "finished", "failed", "died", "retrying"]
+Activity = Literal["busy", "sleeping", "input", "lock", "network", "listening", "unknown"]
+Ground = Literal["recorded", "observed", "inferred"]  # by the agent, by the probe, from times alone
 
 KINDS: tuple[Kind, ...] = ("sessions", "runs", "calls", "messages", "alerts")
 PROMPT_CHARS = 200
 PREVIEW_CHARS = 2000
+OUTPUT_BYTES = 64 * 1024
 
 
 class Usage(Struct, kw_only=True):
@@ -28,6 +31,17 @@ class Usage(Struct, kw_only=True):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     cost_usd: float | None = None
+
+
+class Process(Struct, kw_only=True, frozen=True):
+    """The agent's process, as it was last seen. `alive` is null while it cannot be seen."""
+
+    pid: int
+    alive: bool | None
+    tty: str | None = None
+    tmux_pane: str | None = None  # like "%2"
+    tmux_socket: str | None = None
+    tmux_window: str | None = None  # like "desk:1"
 
 
 class Session(Struct, kw_only=True):
@@ -52,6 +66,8 @@ class Session(Struct, kw_only=True):
     run_count: int = 0
     last_run_status: RunStatus | None = None
     usage: Usage = field(default_factory=Usage)
+    process: Process | None = None
+    unreachable: str | None = None  # why nothing can be known of it now; it is then `stale`, if it had work
     bodies_withheld: bool = False  # its machine forwards it with --no-bodies
     rev: int = 0
 
@@ -62,6 +78,7 @@ class Wait(Struct, kw_only=True):
     start_ts: int
     end_ts: int | None
     call_id: str | None
+    inferred: bool = False  # from times alone
 
 
 class TimeSpent(Struct, kw_only=True):
@@ -83,6 +100,7 @@ class Run(Struct, kw_only=True):
     start_ts: int
     end_ts: int
     status: RunStatus
+    error: str | None = None
     undone: bool = False
     call_count: int = 0
     waits: list[Wait] = []
@@ -95,6 +113,16 @@ class Background(Struct, kw_only=True):
 
     status: RunStatus
     end_ts: int | None
+    exit_code: int | None = None
+
+
+class Progress(Struct, kw_only=True):
+    """What a call, or its background work, is doing. It changes at most once a second."""
+
+    last_line: str | None = None
+    output_ts: int | None = None
+    activity: Activity = "unknown"
+    detail: str | None = None  # such as "held by psql (41872)" or "port 8000"
 
 
 class Call(Struct, kw_only=True):
@@ -119,6 +147,8 @@ class Call(Struct, kw_only=True):
     parent_call_id: str | None = None
     child_session_id: str | None = None
     usual_ms: int | None = None
+    progress: Progress | None = None
+    polls_call_id: str | None = None  # it only waits for the background work of that call
     rev: int = 0
 
 
@@ -127,6 +157,7 @@ class FullCall(Call, kw_only=True):
 
     input: Any
     result: str | None
+    output: str | None = None  # the last 64 KB that it has printed, while it or its background work runs
 
 
 class Message(Struct, kw_only=True):
@@ -155,6 +186,8 @@ class Alert(Struct, kw_only=True):
     call_id: str | None
     kind: AlertKind
     text: str
+    run_id: str | None = None
+    ground: Ground = "recorded"
     failures: int | None = None  # of a loop
     start_ts: int
     end_ts: int | None = None

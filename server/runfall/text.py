@@ -1,14 +1,30 @@
 """Text from outside, made fit to store or to show."""
 
 import os
+import re
 from pathlib import Path
 
+ESCAPE = re.compile(
+    r"\x1b(?:\[(?P<codes>[0-9;:]{0,100})m"  # colours
+    r"|\[[0-?]{0,100}[ -/]{0,4}[@-~]"  # cursor movement and the like
+    r"|\][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)"  # window titles and links
+    r"|[ -/]{0,4}[0-~])?"
+)
 _JOINERS = "\u200c\u200d"  # they only shape their neighbours, as in Persian and in emoji
 
 
 def path_text(path: str | Path) -> str:
     """A file's name, even if it is not UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def without_escapes(text: str) -> str:
+    return ESCAPE.sub("", text)
+
+
+def last_drawn(text: str) -> str:
+    """Keeps only the last state of each line that carriage returns overwrote, as in a progress bar."""
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
 
 
 def printable_line(text: str) -> str:

@@ -2,7 +2,10 @@
 
 import random
 
+from msgspec.structs import replace
+
 from runfall import events
+from runfall.model import Process
 from tests.support.story import at
 
 SESSIONS = ("a", "b", "c")  # a session's parent or origin is always an earlier one
@@ -16,7 +19,7 @@ class Generator:
         self._seconds = self._random.sample(range(LAST_SECOND), self._random.choice([4, 12, 30]))
 
     def generate(self):
-        weights = [2, 4, 2, 3, 3, 2, 5, 5, 1, 1, 2, 1, 1, 2]
+        weights = [2, 4, 2, 3, 3, 2, 5, 5, 1, 1, 2, 1, 1, 2, 1, 2, 1, 1, 1]
         kinds = self._random.choices(list(self.MAKERS), weights, k=self._random.choice([6, 15, 40]))
         made = [self._event(kind) for kind in kinds]
         return made + self._fork_of(made)
@@ -26,12 +29,13 @@ class Generator:
         return kind(session=session, **self.MAKERS[kind](self, session))
 
     def _fork_of(self, made):
-        """Sometimes the last session also has copies of the first one's records."""
-        if len(self._sessions) == 1 or self._pick(True, False):
+        """Sometimes another session has copies of the first one's records."""
+        if self._pick(True, False):
             return []
-        until, fork = self._ts(), self._sessions[-1]
+        until, fork = self._ts(), "fork"
         shared = (each for each in made if each.session == "a" and isinstance(each, events.Placed))
-        return [type(each)(**{**_fields(each), "session": fork}) for each in shared if each.ts <= until]
+        own = [events.Prompted(session=fork, key="own", ts=self._ts(), text="My way")]
+        return own + [replace(each, session=fork) for each in shared if each.ts <= until]
 
     def _pick(self, *values):
         return self._random.choice(values)
@@ -102,9 +106,9 @@ class Generator:
 
     MAKERS = {  # noqa: RUF012
         events.SessionSeen: _seen,
-        events.Prompted: lambda self, _: {
+        events.Prompted: lambda self, session: {
             **self._turn(),
-            "text": self._pick("Go", "Go", "Go on"),
+            "text": self._pick("Go", "Go", "Go on") + f", {session}",
             "ordinal": self._pick(None, 1, 2),
         },
         events.Woke: lambda self, _: {**self._turn(), "task": self._task()},
@@ -117,6 +121,7 @@ class Generator:
             **self._placed("e1", "e2", "e3"),
             "status": self._status(),
             "certain": self._pick(True, False),
+            "error": self._pick(None, "Overloaded", "No quota"),
         },
         events.Spent: lambda self, _: {
             **self._placed("u1", "u2"),
@@ -130,6 +135,7 @@ class Generator:
         events.TaskEnded: lambda self, _: {
             "task": self._pick("job1", "job2"),
             "ts": self._ts(),
+            "certain": self._pick(True, False),
             "status": self._status(),
         },
         events.Spawned: _spawned,
@@ -141,10 +147,24 @@ class Generator:
         events.Rewound: lambda self, _: {"ordinal": self._pick(1, 2), "ts": self._ts()},
         events.Presence: lambda self, _: {
             "ts": self._ts(),
-            "state": self._pick("busy", "waiting", "waiting", "idle", "gone", "unknown"),
+            "state": self._pick("busy", "waiting", "waiting", "idle", "gone", "unknown", "unreachable"),
+            "watched": self._pick(True, False),
         },
+        events.ProcessSeen: lambda self, _: {
+            "ts": self._ts(),
+            "process": Process(pid=self._pick(7, 8), alive=self._pick(False, None)),
+        },
+        events.Waited: lambda self, _: {
+            "key": self._call()["key"],
+            "ts": self._ts(),
+            "end_ts": self._pick(None, self._ts()),
+            "ground": self._pick("recorded", "observed", "inferred"),
+        },
+        events.Printed: lambda self, _: {
+            "key": self._call()["key"],
+            "ts": self._ts(),
+            "text": self._pick("a", "b"),
+        },
+        events.Observed: lambda self, _: {"key": self._call()["key"], "activity": "busy"},
+        events.RequestFailed: lambda self, _: {**self._placed("f1", "f2"), "attempt": self._pick(None, 1, 2)},
     }
-
-
-def _fields(event):
-    return {name: getattr(event, name) for name in event.__struct_fields__}

@@ -22,7 +22,7 @@ def attempts(*statuses, name="bash", start=1):
 def test_a_call_is_stuck_after_five_minutes_until_it_ends(pipeline):
     assert raised(pipeline.tell(main.prompt(0), main.call(1, "a"), now=at(300))) == []
     assert raised(pipeline.drain(at(301))) == [("stuck", "a")]
-    assert pipeline.alerts()[0].text == "Running for over 5m: bash a"
+    assert pipeline.alerts()[0].text == "Running for over 5m, going by the clock alone: bash a"
     assert raised(pipeline.tell(main.result(400, "a"), now=at(400))) == []
 
 
@@ -45,7 +45,10 @@ def test_a_call_that_is_usually_slow_gets_three_times_as_long(pipeline):
         now=at(599),
     )
     assert (calls(named(pipeline))["a"]["usual_ms"], raised(pipeline)) == (200_000, [])
-    assert pipeline.drain(at(600)).alerts()[0].text == "Running for over 10m, usually 3m 20s: bash make"
+    assert (
+        pipeline.drain(at(600)).alerts()[0].text
+        == "Running for over 10m, usually 3m 20s, going by the clock alone: bash make"
+    )
 
 
 def test_two_earlier_runs_or_another_projects_say_nothing_of_the_usual(pipeline):

@@ -68,7 +68,11 @@ def rows_after(steps):
             session["messages"] = [msgspec.to_builtins(replace(row, rev=0)) for row in messages]
             for run in session["runs"]:
                 for call in run["tool_calls"]:
-                    del call["usual_ms"]  # it rests on what had been read while the call was open
+                    del (
+                        call["usual_ms"],
+                        call["progress"],
+                        call["output"],
+                    )  # these rest on when they were read
         return sessions
 
 

@@ -47,7 +47,7 @@ def test_a_background_subagent_ends_with_its_own_run(pipeline):
     )
     pipeline.tell(child.prompt(2), child.say(20), child.end(20, "error"))
     session = named(pipeline.tell(main.task_ended(900, "t")))  # the parent hears of it much later
-    assert calls(session)["go"]["background"] == {"status": "error", "end_ts": at(20)}
+    assert calls(session)["go"]["background"] == {"status": "error", "end_ts": at(20), "exit_code": None}
     assert (session["state"], session["runs"][0]["end_ts"]) == ("idle", at(20))
 
 

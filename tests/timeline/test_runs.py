@@ -69,7 +69,7 @@ def test_a_run_stays_open_while_its_subagent_works_and_the_wake_continues_it(pip
     pipeline.tell(child.result(8, "inner"), child.say(9), child.end(9), main.task_ended(10, "t"))
     session = named(pipeline.tell(main.wake(10, "t"), *main.whole_call(11, 12, "after"), main.end(13)))
     assert outline(session) == [("Audit", ["go", "after"])]
-    assert calls(session)["go"]["background"] == {"status": "ok", "end_ts": at(10)}
+    assert calls(session)["go"]["background"] == {"status": "ok", "end_ts": at(10), "exit_code": None}
     assert session["runs"][0]["time"] == {
         "model_ms": 4000,
         "waiting_ms": 0,
@@ -91,7 +91,7 @@ def test_a_background_shell_neither_holds_its_run_open_nor_is_continued(pipeline
     assert named(pipeline)["state"] == "idle"
     session = named(pipeline.tell(main.task_ended(60, "t", "error"), main.wake(60, "t"), main.say(61)))
     assert [run["end_ts"] for run in session["runs"]] == [at(3), at(61)]
-    assert calls(session)["serve"]["background"] == {"status": "error", "end_ts": at(60)}
+    assert calls(session)["serve"]["background"] == {"status": "error", "end_ts": at(60), "exit_code": None}
 
 
 def test_a_wake_in_which_nothing_happens_is_no_run(pipeline):

@@ -63,7 +63,9 @@ def test_an_approval_is_the_persons_time_from_when_the_call_before_it_ended(pipe
 def test_a_wait_that_was_seen_live_and_then_recorded_is_one_wait(pipeline):
     pipeline.tell(main.prompt(0), main.call(1, "a"), main.presence(1.2, "waiting"))
     (run,) = named(pipeline)["runs"]
-    assert run["waits"] == [{"start_ts": at(1.2), "end_ts": None, "call_id": run["tool_calls"][0]["id"]}]
+    assert run["waits"] == [
+        {"start_ts": at(1.2), "end_ts": None, "call_id": run["tool_calls"][0]["id"], "inferred": False}
+    ]
     pipeline.tell(
         main.presence(7, "busy"), main.call(7, "a", exec_ts=at(7)), main.result(8, "a", waited=True)
     )

@@ -15,8 +15,10 @@
  * @property {string} id
  * @property {string} session_id
  * @property {string | null} call_id
- * @property {"loop" | "stuck" | "waiting"} kind
+ * @property {"died" | "failed" | "finished" | "loop" | "retrying" | "stuck" | "waiting"} kind
  * @property {string} text
+ * @property {string | null} run_id
+ * @property {"inferred" | "observed" | "recorded"} ground
  * @property {number | null} failures
  * @property {number} start_ts
  * @property {number | null} end_ts
@@ -33,6 +35,7 @@
  * @typedef {object} Background
  * @property {"error" | "interrupted" | "ok" | "open"} status
  * @property {number | null} end_ts
+ * @property {number | null} exit_code
  */
 
 /**
@@ -56,6 +59,8 @@
  * @property {string | null} parent_call_id
  * @property {string | null} child_session_id
  * @property {number | null} usual_ms
+ * @property {Progress | null} progress
+ * @property {string | null} polls_call_id
  * @property {number} rev
  */
 
@@ -111,9 +116,12 @@
  * @property {string | null} parent_call_id
  * @property {string | null} child_session_id
  * @property {number | null} usual_ms
+ * @property {Progress | null} progress
+ * @property {string | null} polls_call_id
  * @property {number} rev
  * @property {unknown} input
  * @property {string | null} result
+ * @property {string | null} output
  */
 
 /**
@@ -187,6 +195,24 @@
  */
 
 /**
+ * @typedef {object} Process
+ * @property {number} pid
+ * @property {boolean | null} alive
+ * @property {string | null} tty
+ * @property {string | null} tmux_pane
+ * @property {string | null} tmux_socket
+ * @property {string | null} tmux_window
+ */
+
+/**
+ * @typedef {object} Progress
+ * @property {string | null} last_line
+ * @property {number | null} output_ts
+ * @property {"busy" | "input" | "listening" | "lock" | "network" | "sleeping" | "unknown"} activity
+ * @property {string | null} detail
+ */
+
+/**
  * @typedef {object} Removal
  * @property {"alerts" | "calls" | "messages" | "runs" | "sessions"} kind
  * @property {string} id
@@ -226,6 +252,7 @@
  * @property {number} start_ts
  * @property {number} end_ts
  * @property {"error" | "interrupted" | "ok" | "open"} status
+ * @property {string | null} error
  * @property {boolean} undone
  * @property {number} call_count
  * @property {Wait[]} waits
@@ -243,6 +270,7 @@
  * @property {number} start_ts
  * @property {number} end_ts
  * @property {"error" | "interrupted" | "ok" | "open"} status
+ * @property {string | null} error
  * @property {boolean} undone
  * @property {number} call_count
  * @property {Wait[]} waits
@@ -278,6 +306,8 @@
  * @property {number} run_count
  * @property {"error" | "interrupted" | "ok" | "open" | null} last_run_status
  * @property {Usage} usage
+ * @property {Process | null} process
+ * @property {string | null} unreachable
  * @property {boolean} bodies_withheld
  * @property {number} rev
  */
@@ -375,6 +405,7 @@
  * @property {number} start_ts
  * @property {number | null} end_ts
  * @property {string | null} call_id
+ * @property {boolean} inferred
  */
 
 export {};

@@ -13,11 +13,11 @@ from runfall.api.history import complete_session
 from runfall.api.paging import PageQuery
 from runfall.api.sessions import get_session
 from runfall.model import Call, Message, Role, Run, Session
-from runfall.render.terminal import without_escapes
 from runfall.render.tree import Body
 from runfall.store import queries, transcript
 from runfall.store.changes import read_log
 from runfall.store.transcript import Page, Pager
+from runfall.text import without_escapes
 
 START_CHARS = {"user": 2_000, "assistant": 12_000}  # other roles are sent only as a preview
 PREVIEW_CHARS = 160

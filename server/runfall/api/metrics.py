@@ -64,11 +64,12 @@ class _CallMetrics:
         self._lag = histogram("ingest_lag", "From a call's end to its commit.", buckets=LAG_BOUNDS)
 
     def add(self, agent: str, call: Call) -> None:
-        self._calls.labels(agent, call.family, call.status).inc()
-        self._failures.labels(agent, call.family).inc(int(call.status == "error"))
-        if call.end_ts is not None:
-            self._durations.labels(agent, call.family).observe(max(0, call.end_ts - call.start_ts) / 1000)
-            self._lag.observe(max(0, wall_clock() - call.end_ts) / 1000)
+        work = call.background if call.background and call.family != "subagent" else call
+        self._calls.labels(agent, call.family, work.status).inc()
+        self._failures.labels(agent, call.family).inc(int(work.status == "error"))
+        if work.end_ts is not None:
+            self._durations.labels(agent, call.family).observe(max(0, work.end_ts - call.start_ts) / 1000)
+            self._lag.observe(max(0, wall_clock() - work.end_ts) / 1000)
 
 
 def metrics_endpoint(feed: Feed, metrics: Metrics) -> Endpoint:

@@ -16,7 +16,15 @@ from runfall.store import Reader, queries
 from runfall.text import printable_line
 
 MAX_REMEMBERED_ALERTS = 2000
-HEADLINES: dict[AlertKind, str] = {"waiting": "Needs you", "stuck": "Looks stuck", "loop": "Keeps failing"}
+HEADLINES: dict[AlertKind, str] = {
+    "waiting": "Needs you",
+    "stuck": "Looks stuck",
+    "loop": "Keeps failing",
+    "finished": "Your turn",
+    "failed": "Failed",
+    "died": "Died",
+    "retrying": "Retrying",
+}
 # Chat services act on these even in plain text: they ping people or make links.
 _MARKUP = re.compile(r"(<)(?=[!@#]|\w+:)|(@)(?=everyone|here|channel|all\b|room)|(\])(?=\()")
 

@@ -13,6 +13,7 @@ import msgspec
 
 from runfall.render import code, diff, markdown, readable_json, terminal
 from runfall.render.tree import Body, Node
+from runfall.text import without_escapes
 
 CPU_SECONDS = 0.75
 
@@ -24,7 +25,7 @@ class _TooSlow(BaseException):
 def tree_of(body: Body) -> list[Node]:
     match body.style:
         case "markdown":
-            return markdown.render(terminal.without_escapes(body.text))
+            return markdown.render(without_escapes(body.text))
         case "code":
             return code.render(body.text, body.name)
         case "listing":

@@ -9,8 +9,8 @@ from hashlib import blake2b
 import msgspec
 
 from runfall.render.process import GAVE_UP, RenderProcess
-from runfall.render.terminal import without_escapes
 from runfall.render.tree import Body, Element, with_placeholders
+from runfall.text import without_escapes
 
 MAX_CHARS = 200_000
 CACHE_BYTES = 4_000_000

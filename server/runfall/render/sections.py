@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from runfall.model import FullCall
-from runfall.render.terminal import without_escapes
 from runfall.render.tree import Body, Style, has_placeholder
 from runfall.source import Agent
+from runfall.text import without_escapes
 from runfall.toolspec import Role, ToolSpec, command_line, spec_of
 
 _LOOKS_LIKE_PATCH = re.compile(r"^(?:\*\*\* (?:Begin Patch|(?:Add|Update|Delete) File: )|@@ )", re.MULTILINE)

@@ -5,38 +5,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from runfall.render.tree import Element, Node, Span, joined, with_placeholders
+from runfall.text import ESCAPE, last_drawn
 
-_ESCAPE = re.compile(
-    r"\x1b(?:\[(?P<codes>[0-9;:]{0,100})m"  # colours
-    r"|\[[0-?]{0,100}[ -/]{0,4}[@-~]"  # cursor movement and the like
-    r"|\][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)"  # window titles and links
-    r"|[ -/]{0,4}[0-~])?"
-)
 _COLOURS = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
 _EFFECTS = {1: "bold", 2: "dim", 3: "italic", 4: "underline", 9: "strike"}
 _EFFECTS_ENDED = {22: {"bold", "dim"}, 23: {"italic"}, 24: {"underline"}, 29: {"strike"}}
 
 
-def without_escapes(text: str) -> str:
-    return _ESCAPE.sub("", text)
-
-
 def render(text: str) -> list[Node]:
     nodes: list[Node] = []
-    for node in joined(_spans(_last_drawn(text).lstrip("\n"))):
+    for node in joined(_spans(last_drawn(text).lstrip("\n"))):
         nodes += with_placeholders(node) if isinstance(node, str) else [node]
     return [Element("output", nodes)]
-
-
-def _last_drawn(text: str) -> str:
-    """Keeps only the last state of each line that carriage returns overwrote, as in a progress bar."""
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
 
 
 def _spans(text: str) -> Iterator[Span]:
     pen = _Pen()
     position = 0
-    for match in _ESCAPE.finditer(text):
+    for match in ESCAPE.finditer(text):
         yield pen.styles(), text[position : match.start()]
         position = match.end()
         if match["codes"] is not None:

@@ -110,22 +110,30 @@ class Loader:
     def linked(self, link_key: str) -> Iterable[str]:
         return self._column("SELECT id FROM session_items WHERE link_key = ?", link_key)
 
-    def children(self, session_id: str, *, unfinished: bool) -> Iterable[str]:
-        sql = "SELECT id FROM sessions WHERE parent_id = ? AND (NOT ? OR state != 'idle')"
-        return self._column(sql, session_id, unfinished)
+    def children(self, session_id: str, active_since: int) -> Iterable[str]:
+        sql = "SELECT id FROM sessions WHERE parent_id = ? AND (last_ts >= ? OR state != 'idle')"
+        return self._column(sql, session_id, active_since)
+
+    def text_start(self, message_id: str, chars: int) -> str:
+        sql = "SELECT substr(words, 1, ?) FROM messages WHERE id = ? AND words IS NOT NULL"
+        return "".join(self._column(sql, chars, message_id))
 
     def unsettled_calls(self, session_id: str) -> Iterable[str]:
         return self._column(f"SELECT id FROM calls WHERE {_UNSETTLED} AND +rev > 0", session_id)
 
     def durations(self, signature_key: str) -> Iterable[tuple[str, int, int]]:
         sql = """
-            SELECT id, start_ts, end_ts - coalesce(exec_ts, start_ts) FROM calls
+            SELECT id, start_ts, coalesce(background_end_ts, end_ts) - coalesce(exec_ts, start_ts) FROM calls
             WHERE signature_key = ? ORDER BY place DESC LIMIT ?
         """
         return self._db.execute(sql, (signature_key, SAMPLES)).fetchall()
 
     def sessions_to_revisit(self, active_since: int) -> Iterable[str]:
-        sql = "SELECT id FROM sessions WHERE state IN ('working', 'waiting') OR last_ts >= ? OR needs_sweep"
+        sql = """
+            SELECT id FROM sessions
+            WHERE state IN ('working', 'waiting') OR last_ts >= ? OR needs_sweep OR instr(row, '"alive":true')
+            UNION SELECT session_id FROM alerts WHERE end_ts IS NULL
+        """
         return self._column(sql, active_since)
 
     def _select(self, kind: type[Copyable], where: str, *values: object) -> list[Stored]:

@@ -13,7 +13,7 @@ DAY_MS = 86_400_000
 TOMBSTONE_MS = 7 * DAY_MS
 
 _TABLES_BY_ID = (
-    *("runs", "calls", "messages", "alerts", "session_items", "turn_ends", "requests"),
+    *("runs", "calls", "messages", "alerts", "session_items", "turn_ends", "requests", "outputs"),
     *("mirrored_rows", "mirrored_sessions"),
 )
 

@@ -69,6 +69,12 @@ def full_message(db: sqlite3.Connection, message_id: str, bodies: Unpacker | Non
     return message(db, found, bodies or Unpacker(db), full=True) if found else None
 
 
+def output(db: sqlite3.Connection, call: Call) -> str | None:
+    """The end of what a running call has printed."""
+    found = call.progress and db.execute("SELECT text FROM outputs WHERE id = ?", (call.id,)).fetchone()
+    return str(found[0]) if isinstance(found, tuple) else None
+
+
 def full_call(db: sqlite3.Connection, call: Call, bodies: Unpacker | None = None) -> FullCall:
     bodies = bodies or Unpacker(db)
     asked = full_message(db, ids.input_id(call.id), bodies)
@@ -77,6 +83,7 @@ def full_call(db: sqlite3.Connection, call: Call, bodies: Unpacker | None = None
         **msgspec.structs.asdict(call),
         input=msgspec.json.decode(asked.tool_input) if asked and asked.tool_input else None,
         result=answered.text if answered else None,
+        output=output(db, call),
     )
 
 

@@ -128,6 +128,12 @@ CREATE INDEX calls_by_run ON calls (run_id);
 CREATE INDEX calls_by_signature ON calls (signature_key, place) WHERE signature_key IS NOT NULL;
 CREATE INDEX calls_unsettled ON calls (session_id) WHERE end_ts IS NULL OR task IS NOT NULL;
 
+-- The end of what each running call has printed.
+CREATE TABLE outputs (
+    id TEXT PRIMARY KEY,
+    text TEXT NOT NULL
+);
+
 -- `words` is what search looks at: a prompt or a reply in full, or a call's command or path.
 -- Any other body is a slice of one row of `bodies`. A call's two messages have no item of their own.
 CREATE TABLE messages (

@@ -66,6 +66,8 @@ class Writer:
         self._calls(changes.calls.values())
         self.messages(changes.messages.values(), changes.items)
         self._items(changes)
+        for call_id, text in changes.outputs.items():
+            self.output(call_id, text)
         for alert in changes.alerts.values():
             self.alert(alert)
 
@@ -100,6 +102,12 @@ class Writer:
         """Writes a call that another machine sent, and that therefore has no item."""
         where = (row.id, row.session_id, row.run_id, row.index, None, None)
         self._put("calls", [(self.next_rev(), *where, *_shown_columns(row, None, live), None)])
+
+    def output(self, call_id: str, text: str | None) -> None:
+        if text is None:
+            self.db.execute("DELETE FROM outputs WHERE id = ?", (call_id,))
+        else:
+            self._put("outputs", [(call_id, text)])
 
     def alert(self, row: Alert) -> None:
         columns = (row.id, row.session_id, row.start_ts, row.end_ts, _json(row).decode())

@@ -5,10 +5,13 @@ from zlib import crc32
 
 import msgspec
 
+from runfall.model import OUTPUT_BYTES
+from runfall.text import last_drawn, printable_line, without_escapes
 from runfall.timeline.items import Fingerprint
 
 BODY_LIMIT = 1_000_000
 NAME_CHARS = 1000
+LINE_CHARS = 200
 _SHORTEST_STRING = 2_000
 
 
@@ -40,6 +43,19 @@ def _with_strings_cut(value: Any, limit: int) -> Any:
     if isinstance(value, list):
         return [_with_strings_cut(item, limit) for item in value]
     return value
+
+
+def output_tail(text: str) -> bytes:
+    """The last `OUTPUT_BYTES`, with each line as a terminal would show it by now."""
+    tail = last_drawn(text[-OUTPUT_BYTES:]).encode(errors="replace")[-OUTPUT_BYTES:]
+    return tail.decode(errors="ignore").encode()
+
+
+def last_line(output: bytes) -> str | None:
+    """The last line that shows anything, without colours or control characters."""
+    lines = (without_escapes(line).strip() for line in reversed(output.decode().split("\n")))
+    line = next(filter(None, lines), None)
+    return line and printable_line(one_line(line, LINE_CHARS))
 
 
 def fingerprint(content: bytes) -> Fingerprint:

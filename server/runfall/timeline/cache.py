@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from runfall import ids
-from runfall.model import Kind
+from runfall.events import Observed
+from runfall.model import Call, Kind
 from runfall.settings import Settings
 from runfall.source import READER_VERSION, Agent
 from runfall.timeline import bodies
@@ -29,7 +30,10 @@ class SessionCache:
         self.live_since = live_since  # what had ended before this is history
         self.step = Step()
         self.indexing = True  # not all that was there at the start has been read
-        self.alive: set[str] = set()  # sessions whose process we can see
+        # These three hold only while runfall runs, so they are never stored.
+        self.alive: set[str] = set()  # sessions whose process says what it is doing, and can be seen
+        self.sighted: set[str] = set()  # sessions whose process the probe has seen since the start
+        self.observations: dict[str, Observed] = {}  # by call
         self.behind: set[str] = set()  # sessions that are still being read
         self.deadlines: dict[str, int] = {}
         self._sessions: dict[str, SessionState] = {}
@@ -58,6 +62,20 @@ class SessionCache:
                 del self._sessions[session_id], self._used_ts[session_id]
         self.step = Step()
 
+    def is_alive(self, session: SessionState) -> bool:
+        sighting = session.sighting if session.id in self.sighted else None
+        return session.id in self.alive or bool(sighting and sighting.process.alive)
+
+    def believed(self, session: SessionState, ts: int) -> int:
+        """`ts`, or for a time in the future, when the session was last heard from."""
+        return session.facts.heard_ts if self.step.is_future(ts) else ts
+
+    def is_live(self, session: SessionState, was_live: bool, ts: int, *, is_open: bool) -> bool:
+        """Finished history is not live, and neither is a re-read. What was live stays so until it ends."""
+        if is_open:
+            return was_live or ts >= self.live_since or session.id not in self.behind
+        return was_live or (ts >= self.live_since and not self.step.reread)
+
     def reader_version(self, agent: str) -> int:
         return self.agents[agent].reader_version if agent in self.agents else READER_VERSION
 
@@ -84,12 +102,13 @@ class SessionCache:
             lineage.append(parent)
         return lineage
 
-    def descendants(self, session: SessionState, *, unfinished: bool = False) -> Iterator[SessionState]:
+    def descendants(self, session: SessionState, active_since: int = 0) -> Iterator[SessionState]:
+        """The subagents at any depth that are unfinished, or were active at or after `active_since`."""
         found, todo = {session.id}, [session.id]
         while todo:
             parent_id = todo.pop()
             unstored = [child.id for child in self.step.sessions.values() if child.parent_id == parent_id]
-            for child_id in [*self.loader.children(parent_id, unfinished=unfinished), *unstored]:
+            for child_id in [*self.loader.children(parent_id, active_since), *unstored]:
                 if child_id not in found and (child := self.session(child_id)):
                     found.add(child_id)
                     todo.append(child_id)
@@ -128,6 +147,11 @@ class SessionCache:
         """The call, unless it is unknown or a copy."""
         found = self.find(session, call_id, CallItem)
         return found.item if found and not found.is_copy and isinstance(found.item, CallItem) else None
+
+    def call_row(self, session: SessionState, call_id: str) -> Call | None:
+        call = self.find_call(session, call_id)
+        run = self.run(session, self.home(session, call).id) if call else None
+        return self.contents(session, run).calls[call_id].row if run else None
 
     def home(self, session: SessionState, item: RunItem) -> RunState:
         """The run that holds `item`, with its contents loaded."""
@@ -201,7 +225,7 @@ class SessionCache:
             contents.add(item, is_copy)
             contents.calls[item.id] = call
             if call.row:
-                contents.index.put_call(call.row, item)
+                contents.index.put_call(call.row, item, session.approval(item.id))
             elif not is_copy:  # its row could not be read
                 self.touch(session, run).calls[item.id] = None
         session.homes.update(dict.fromkeys(contents.items, run))

@@ -4,11 +4,11 @@ from statistics import median
 
 from runfall import ids
 from runfall.events import Timing
-from runfall.model import Background, Call, CallStatus, Message, Run
+from runfall.model import Background, Call, CallStatus, Message, Progress, Run
 from runfall.timeline import links, tools
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence, task_end
-from runfall.timeline.items import CallItem, CallResult, CallStart, TaskEnd
+from runfall.timeline.items import Approval, CallItem, CallResult, CallStart, TaskEnd
 from runfall.timeline.run import RunState
 from runfall.timeline.session import SessionState
 
@@ -26,8 +26,8 @@ def derive(
     name = start.name if start else (result and result.name) or UNKNOWN_TOOL
     tool = start or tools.describe(cache.agents.get(session.facts.agent), name, None, None, None)
     end_ts = max(result.ts, first.ts) if result else None
-    exec_ts = max(start.ts, min(start.exec_ts, end_ts or start.exec_ts)) if start and start.exec_ts else None
     spawn = session.spawn(call.id)
+    polled = session.launch_of(start.polls, call.place) if start and start.polls else None
     child = links.child_of(cache, session, call.id) if spawn else None
     return Call(
         id=call.id,
@@ -42,12 +42,33 @@ def derive(
         status=result.status if result else _unanswered_status(cache, session, run, call, evidence),
         exit_code=result.exit_code if result else None,
         start_ts=first.ts,
-        exec_ts=exec_ts,
+        exec_ts=_exec_ts(call, session.approval(call.id), end_ts),
         end_ts=end_ts,
         approximate=not start or Timing.INFERRED in (start.timing, result and result.timing),
         background=_background(cache, call, child, evidence) if call.task else None,
         parent_call_id=session.id + start.parent_suffix if start and start.parent_suffix else None,
         child_session_id=child.id if child else None,
+        polls_call_id=polled.id if polled else None,
+    )
+
+
+def _exec_ts(call: CallItem, approval: Approval | None, end_ts: int | None) -> int | None:
+    if call.start is None:
+        return None
+    is_denied = call.result is not None and call.result.status == "denied"
+    exec_ts = call.start.exec_ts or (approval.end_ts if approval and not is_denied else None)
+    return max(call.start.ts, min(exec_ts, end_ts or exec_ts)) if exec_ts else None
+
+
+def progress(cache: SessionCache, session: SessionState, call_id: str) -> Progress | None:
+    output, seen = session.output(call_id), cache.observations.get(call_id)
+    if output is None and seen is None:
+        return None
+    return Progress(
+        last_line=output.last_line if output else None,
+        output_ts=output.ts if output else None,
+        activity=(seen.activity if seen else None) or "unknown",
+        detail=seen.detail if seen else None,
     )
 
 
@@ -58,7 +79,7 @@ def _unanswered_status(
         ids.abandonment_id(call.id) in session.items
         or call.place < evidence.superseded_before
         or call.place <= cache.contents(session, run).index.last_certain_end[0]
-        or evidence.ending_between(min(call.first.ts, session.facts.heard_ts))
+        or evidence.ending_between(cache.believed(session, call.first.ts))
     )
     return "interrupted" if is_over else "open"
 
@@ -74,7 +95,7 @@ def _background(
         end_ts = None if work.status == "open" else max(work.end_ts, launched_ts)
         return Background(status=work.status, end_ts=end_ts)
     if told:
-        return Background(status=told.status, end_ts=max(told.ts, launched_ts))
+        return Background(status=told.status, end_ts=max(told.ts, launched_ts), exit_code=told.exit_code)
     return Background(status="interrupted" if evidence.died_since(launched_ts) else "open", end_ts=None)
 
 
@@ -100,16 +121,21 @@ def is_unfinished(row: Call) -> bool:
 
 def signature_key(session: SessionState, start: CallStart | None) -> str | None:
     """Equal for the same call in the same project, where it can take long enough to matter."""
-    if start is None or start.family in _ALWAYS_QUICK or start.asks_person:
+    if start is None or start.family in _ALWAYS_QUICK or start.asks_person or start.polls:
         return None
     return ids.suffix(session.details.get("cwd") or session.id, start.signature)
 
 
 def duration_ms(row: Call) -> int | None:
     """How long a call ran, if that says how long the same call usually takes."""
-    if row.end_ts is None or row.status not in ("ok", "error") or row.background:
+    work = row.background or row
+    if (
+        work.end_ts is None
+        or work.status not in ("ok", "error")
+        or (row.background and row.family == "subagent")
+    ):
         return None
-    return row.end_ts - (row.exec_ts or row.start_ts)
+    return work.end_ts - (row.exec_ts or row.start_ts)
 
 
 def usual_ms(cache: SessionCache, row: Call, key: str) -> int | None:

@@ -53,7 +53,11 @@ class StateLoader(Protocol):
     def linked(self, link_key: str) -> Iterable[str]:
         """The ids of the items with this key."""
 
-    def children(self, session_id: str, *, unfinished: bool) -> Iterable[str]: ...
+    def children(self, session_id: str, active_since: int) -> Iterable[str]:
+        """Those that are unfinished, or were active at or after `active_since`."""
+
+    def text_start(self, message_id: str, chars: int) -> str:
+        """The start of a prompt or a reply."""
 
     def unsettled_calls(self, session_id: str) -> Iterable[str]:
         """Those whose row depends on evidence from outside: they have no result, or left work running."""
@@ -98,6 +102,7 @@ class Changes:
     runs: dict[str, RunState] = field(default_factory=dict)
     calls: dict[str, CallChange] = field(default_factory=dict)
     messages: dict[str, MessageChange] = field(default_factory=dict)
+    outputs: dict[str, str | None] = field(default_factory=dict)  # by call; None deletes one
     alerts: dict[str, Alert] = field(default_factory=dict)
     copies: set[str] = field(default_factory=set)  # those of `items` that are hidden
     deleted: dict[str, Item] = field(default_factory=dict)

@@ -3,12 +3,11 @@
 from msgspec.structs import replace
 
 from runfall import ids
-from runfall.model import Call, Message
-from runfall.timeline import alerts, call_rows, links, run_rows, session_rows
+from runfall.model import Message
+from runfall.timeline import alerts, publish_calls, run_rows, session_rows, turns
 from runfall.timeline.cache import SessionCache
-from runfall.timeline.changes import CallChange, MessageChange
 from runfall.timeline.evidence import Evidence
-from runfall.timeline.items import CallItem, Text
+from runfall.timeline.items import Text
 from runfall.timeline.run import RunState
 from runfall.timeline.session import SessionState, turn_order
 from runfall.timeline.step import Dirty
@@ -64,6 +63,8 @@ def _touch_affected(cache: SessionCache, session: SessionState, evidence: Eviden
     facts = session.facts
     for run_id in sorted(facts.open_runs):
         cache.touch_run(session, run_id)
+    while session.throttled:
+        cache.touch_call(session, session.throttled.pop())
     ancestors, endings = [each.id for each in evidence.lineage[1:]], evidence.endings
     is_relinked = ancestors != facts.ancestors
     if is_relinked or endings != facts.endings or cache.touch(session).reordered:
@@ -73,6 +74,8 @@ def _touch_affected(cache: SessionCache, session: SessionState, evidence: Eviden
             for turn in session.turns_during(ending.ts):
                 cache.touch_run(session, session.run_ids[turn.id])
     if is_relinked:
+        for each in filter(None, map(cache.session, {*ancestors, *facts.ancestors})):
+            turns.touch_paused(cache, session, each.process.pauses)
         for child in list(cache.descendants(session)):
             cache.touch(child)
     facts.ancestors, facts.endings = ancestors, endings
@@ -87,7 +90,7 @@ def _derive_runs(cache: SessionCache, session: SessionState, dirty: Dirty, evide
         if judged_by != contents.judged_by:
             contents.judged_by = judged_by
             dirty.calls.update(contents.index.unanswered)
-    _derive_calls(cache, session, dirty, evidence)
+    publish_calls.publish(cache, session, dirty, evidence)
 
     before = {run: (run.row, run.live) for run in runs}
     for run in runs:
@@ -104,24 +107,6 @@ def _derive_runs(cache: SessionCache, session: SessionState, dirty: Dirty, evide
     return any(run.row != before[run][0] for run in runs)
 
 
-def _derive_calls(cache: SessionCache, session: SessionState, dirty: Dirty, evidence: Evidence) -> None:
-    """Finished calls go first: they say how long an open one with the same signature usually takes."""
-    found = (cache.find(session, call_id, CallItem) for call_id in dirty.calls)
-    calls = [each.item for each in found if each and type(each.item) is CallItem]
-    for call in calls:
-        if call.result:
-            _derive_call(cache, session, call, dirty, evidence)
-    unanswered = {call.id: call for call in calls if not call.result}
-    if signatures := {call.start.signature for call in calls if call.start and call.result}:
-        for index in session_rows.open_indexes(cache, session):
-            waiting = (index.calls[call_id].item for call_id in index.unanswered)
-            unanswered |= {
-                each.id: each for each in waiting if each.start and each.start.signature in signatures
-            }
-    for call in unanswered.values():
-        _derive_call(cache, session, call, dirty, evidence)
-
-
 def _derive_run(
     cache: SessionCache, session: SessionState, run: RunState, dirty: Dirty, evidence: Evidence
 ) -> None:
@@ -130,7 +115,7 @@ def _derive_run(
     is_open = row is not None and row.status == "open"
     (session.facts.open_runs.add if is_open else session.facts.open_runs.discard)(run.id)
     if row:
-        run.live = _is_live(cache, session, was_live, row.end_ts, is_open=is_open)
+        run.live = cache.is_live(session, was_live, row.end_ts, is_open=is_open)
     elif old:
         cache.withdraw(session, "runs", run.id)
     if row != old or run.live > was_live:
@@ -152,62 +137,6 @@ def _number_runs(cache: SessionCache, session: SessionState, shown: set[str], hi
                 cache.step.changes.runs[run_id] = run
 
 
-def _is_live(cache: SessionCache, session: SessionState, was_live: bool, ts: int, *, is_open: bool) -> bool:
-    """Finished history is not live, and neither is a re-read. What was once live stays so until it ends."""
-    if is_open:
-        return was_live or ts >= cache.live_since or session.id not in cache.behind
-    return was_live or (ts >= cache.live_since and not cache.step.reread)
-
-
-def _derive_call(
-    cache: SessionCache, session: SessionState, item: CallItem, dirty: Dirty, evidence: Evidence
-) -> None:
-    run = session.homes[item.id]
-    step, contents = cache.step, cache.contents(session, run)
-    call, row = contents.calls[item.id], call_rows.derive(cache, session, run, item, evidence)
-    if item.id in contents.copies:
-        step.changes.calls[item.id] = CallChange(item, run.id, None, False, None)
-        _publish_call_messages(cache, item, row, dirty, every_one=True, live=False, hidden=True)
-        return
-    old, key = call.row, call_rows.signature_key(session, item.start)
-    if key and row.status == "open" and session.id not in cache.behind:
-        row.usual_ms = call_rows.usual_ms(cache, row, key)
-    contents.index.put_call(row, item)
-    child = links.child_of(cache, session, item.id) if row.child_session_id else None
-    delegations = session.facts.delegations
-    (delegations.add if child and child.is_active else delegations.discard)(item.id)
-
-    was_unfinished = old is not None and call_rows.is_unfinished(old)
-    was_live = (call.live and was_unfinished) or (run.live and not step.reread)
-    last_ts = row.end_ts or row.start_ts
-    live = _is_live(cache, session, was_live, last_ts, is_open=call_rows.is_unfinished(row))
-    if row != old or (was_unfinished and live > call.live):
-        call.row, call.live = row, live
-        sampled_key = None if call_rows.duration_ms(row) is None else key
-        step.changes.calls[item.id] = CallChange(item, run.id, row, live, sampled_key)
-    # History can leave a call open in one file and end it in another.
-    is_history = cache.indexing and last_ts < cache.live_since
-    if live and not is_history and row.status != "open" and (old is None or old.status == "open"):
-        step.changes.finished.append((session.facts.agent, row))
-    if old and old.end_ts != row.end_ts:
-        dirty.messages[ids.result_id(item.id)] = None
-    is_moved = old is None or _whereabouts(old) != _whereabouts(row)
-    _publish_call_messages(cache, item, row, dirty, every_one=is_moved, live=live, hidden=False)
-
-
-def _whereabouts(row: Call) -> tuple[str, int, int, str]:
-    return row.run_id, row.index, row.start_ts, row.name
-
-
-def _publish_call_messages(
-    cache: SessionCache, item: CallItem, row: Call, dirty: Dirty, *, every_one: bool, live: bool, hidden: bool
-) -> None:
-    if item.start and (every_one or ids.input_id(item.id) in dirty.messages):
-        _publish(cache, call_rows.input_message(row, item.start), live, hidden)
-    if item.result and (every_one or ids.result_id(item.id) in dirty.messages):
-        _publish(cache, call_rows.result_message(row, item.result, item.start is not None), live, hidden)
-
-
 def _publish_text(
     cache: SessionCache, session: SessionState, run: RunState, text_id: str, *, in_live_run: bool
 ) -> None:
@@ -223,8 +152,4 @@ def _publish_text(
         ts=text.ts,
     )
     live = not cache.step.reread and (in_live_run or text.ts >= cache.live_since)
-    _publish(cache, row, live, text_id in contents.copies)
-
-
-def _publish(cache: SessionCache, row: Message, live: bool, hidden: bool) -> None:
-    cache.step.changes.messages[row.id] = MessageChange(row, live, cache.step.bodies.get(row.id), hidden)
+    cache.step.publish(row, live, text_id in contents.copies)

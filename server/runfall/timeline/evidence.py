@@ -21,14 +21,18 @@ class Evidence:
     def gather(cls, cache: SessionCache, session: SessionState) -> "Evidence":
         lineage = cache.lineage(session)
         # A process at rest says nothing of a subagent that an earlier process left behind.
-        vouchers = (each for each in lineage[1:] if each.process.state in ("busy", "waiting"))
+        vouchers = (each for each in lineage[1:] if each.process.state != "idle")
         releases = (_release(cache, call_id) for call_id in session.facts.launchers)
         return cls(
             lineage=lineage,
             releases=sorted(filter(None, releases)),
-            deaths=sorted(Ending(ts, "interrupted") for each in lineage for ts in each.process.deaths),
+            deaths=sorted(
+                Ending(death.ts, "interrupted", death.watched and not (each is session and death.was_idle))
+                for each in lineage
+                for death in each.process.deaths
+            ),
             superseded_before=session.turns[session.index_at(session.facts.activity.spoke_place)].place,
-            alive=any(each.id in cache.alive for each in (session, *vouchers)),
+            alive=any(cache.is_alive(each) for each in (session, *vouchers)),
         )
 
     @property

@@ -120,6 +120,9 @@ class Timeline:
                 dirty = self._cache.touch(session)
                 # Other sessions may have shown by now how long such calls usually take.
                 dirty.calls.update((call.id, None) for call in session_rows.open_calls(self._cache, session))
+                for call_id in list(session.facts.background):  # a restart has lost what was observed
+                    if (row := self._cache.call_row(session, call_id)) and row.progress:
+                        self._cache.touch_call(session, call_id)
 
     def _finish_step(self) -> Changes:
         cache, step = self._cache, self._cache.step
@@ -142,6 +145,7 @@ class Timeline:
             if session.is_forgotten:
                 for item_id in [each for each in items if each.startswith(session.id)]:
                     del items[item_id]
+                    step.changes.outputs.pop(ids.owner_of(item_id), None)
             elif not session.is_stored:
                 items.update(session.items)
                 session.is_stored = True

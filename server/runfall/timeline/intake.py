@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from runfall import events
+from runfall import events, ids
 from runfall.events import Event, place_at
 from runfall.timeline import placement, rereads
 from runfall.timeline.cache import SessionCache
@@ -13,13 +13,17 @@ from runfall.timeline.itemize import UNPLACED, Bodies, Itemizer
 from runfall.timeline.items import (
     Copyable,
     Detail,
+    Output,
     ProcessReport,
     SessionItem,
+    Sighting,
     Undo,
     merge,
 )
 from runfall.timeline.session import Activity, SessionState
 from runfall.timeline.sorted_list import FOREVER
+
+_NO_ACTIVITY = (events.Spent, events.Woke, events.RequestFailed)
 
 
 def take(cache: SessionCache, session: SessionState, batch: Sequence[Event], stream: str) -> None:
@@ -35,11 +39,12 @@ def take(cache: SessionCache, session: SessionState, batch: Sequence[Event], str
     for event in batch:
         itemizer.add(event)
     for item in itemizer.session_items:  # first, so that the other items go straight into their runs
-        _merge_session_item(cache, session, item)
+        _merge_session_item(cache, session, item, itemizer.bodies)
     cache.prefetch(session, ((item.id, type(item)) for item in itemizer.copyables.values()))
     for copyable in itemizer.copyables.values():
         _merge_copyable(cache, session, copyable, itemizer.bodies)
     _note_presence(cache, session, [event for event in batch if type(event) is events.Presence])
+    _note_observations(cache, session, itemizer)
 
     activity = _activity(cache, session, batch)
     if activity.created_ts is not None:
@@ -90,7 +95,7 @@ def _merge_copyable(cache: SessionCache, session: SessionState, new: Copyable, b
             cache.step.dirty[session].messages[message[0]] = None
 
 
-def _merge_session_item(cache: SessionCache, session: SessionState, new: SessionItem) -> None:
+def _merge_session_item(cache: SessionCache, session: SessionState, new: SessionItem, bodies: Bodies) -> None:
     old = session.items.get(new.id)
     if isinstance(new, Detail) and _is_refused(cache, session, new):
         return
@@ -102,6 +107,10 @@ def _merge_session_item(cache: SessionCache, session: SessionState, new: Session
     merged = merge(old, new) if old else new
     if merged != old:
         placement.replace_session_item(cache, session, old, merged)
+        if isinstance(merged, Output):
+            cache.step.changes.outputs[ids.owner_of(merged.id)] = bodies[
+                merged.id, merged.body
+            ].content.decode()
 
 
 def _is_refused(cache: SessionCache, session: SessionState, detail: Detail) -> bool:
@@ -117,14 +126,27 @@ def _note_presence(cache: SessionCache, session: SessionState, reports: Sequence
     for event in reports:
         if not step.is_future(event.ts):
             _drop_future_reports(cache, session)
-        if event.state not in ("gone", "unknown"):
+        if event.state not in ("gone", "unknown", "unreachable"):
             facts.life_ts = max(facts.life_ts, step.now if step.is_future(event.ts) else event.ts)
         latest = session.process.reports[-1]
         is_latest = (latest.ts, latest.state) == (event.ts, event.state)
         if is_latest and event.alive != (session.id in cache.alive):
             cache.alive ^= {session.id}
-            for child in cache.descendants(session, unfinished=True):
+            for child in list(cache.descendants(session, FOREVER)):
                 cache.touch(child)
+
+
+def _note_observations(cache: SessionCache, session: SessionState, itemizer: Itemizer) -> None:
+    for call_id, seen in itemizer.observations.items():
+        if seen.activity is None:
+            cache.observations.pop(call_id, None)
+        else:
+            cache.observations[call_id] = seen
+        cache.touch_call(session, call_id)
+    if any(type(item) is Sighting for item in itemizer.session_items):
+        cache.sighted.add(session.id)
+        for child in list(cache.descendants(session, FOREVER)):
+            cache.touch(child)
 
 
 def _drop_future_reports(cache: SessionCache, session: SessionState) -> None:
@@ -141,7 +163,9 @@ def _activity(cache: SessionCache, session: SessionState, batch: Sequence[Event]
         if type(event) is events.SessionSeen:
             activity.include(Activity(created_ts=event.created_ts, shown=event.listed))
             times.append(event.updated_ts or 0)
-        elif isinstance(event, events.Placed) and type(event) not in (events.Spent, events.Woke):
+        elif type(event) is events.Printed or type(event) is events.RequestFailed:
+            session.facts.life_ts = max(session.facts.life_ts, min(event.ts, cache.step.now))
+        elif isinstance(event, events.Placed) and type(event) not in _NO_ACTIVITY:
             kind, place = type(event), event.position
             times.append(max(event.ts, event.exec_ts or 0) if type(event) is events.CallBegan else event.ts)
             activity.latest = max(activity.latest, (place, event.ts))

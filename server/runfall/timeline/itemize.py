@@ -30,6 +30,7 @@ class Itemizer:
     session_items: list[SessionItem] = field(default_factory=list)
     copyables: dict[str, Copyable] = field(default_factory=dict)  # merged, by id
     bodies: Bodies = field(default_factory=dict)
+    observations: dict[str, events.Observed] = field(default_factory=dict)  # by call
 
     def add(self, event: Event) -> None:
         match event:
@@ -47,13 +48,24 @@ class Itemizer:
                 self._add_text(event, event.role, None)
             case events.TurnEnded():
                 end_id = self._id("end", f"{event.key} {event.status} {event.certain}")
+                end = (event.position, event.ts, event.status, event.certain)
                 self._keep(
-                    items.TurnEnd(end_id, self.version, event.position, event.ts, event.status, event.certain)
+                    items.TurnEnd(end_id, self.version, *end, event.error and bodies.name(event.error))
                 )
             case events.Prompted():
                 self._add_prompt(event)
             case events.SessionSeen():
                 self.session_items.extend(self._details(event))
+            case events.Observed():
+                self.observations[self._id("call", event.key)] = event
+            case (
+                events.Presence()
+                | events.ProcessSeen()
+                | events.Waited()
+                | events.Printed()
+                | events.RequestFailed()
+            ):
+                self.session_items.append(self._live_item(event))
             case _:
                 self.session_items.append(self._session_item(event))
 
@@ -68,8 +80,7 @@ class Itemizer:
         | events.Spawned
         | events.TaskEnded
         | events.Undone
-        | events.Rewound
-        | events.Presence,
+        | events.Rewound,
     ) -> SessionItem:
         version = self.version
         match event:
@@ -84,18 +95,47 @@ class Itemizer:
                 return items.Spawn(ids.spawn_id(self._id("call", event.key)), version, child, token)
             case events.TaskEnded():
                 task_id = self._id("task", event.task)
-                return items.TaskEnd(task_id, version, event.task, event.ts, event.status)
+                return items.TaskEnd(
+                    task_id, version, event.task, event.ts, event.status, event.exit_code, event.certain
+                )
             case events.Undone():
                 place = UNPLACED if event.place is None else event.place
                 return items.Undo(ids.undo_id(self._id("turn", event.key)), version, place, event.undone)
             case events.Rewound():
                 rewind_id = self._id("rewind", f"{event.ordinal} {event.ts}")
                 return items.Rewind(rewind_id, version, event.ordinal, event.ts)
+            case _:
+                assert_never(event)
+
+    def _live_item(
+        self,
+        event: events.Presence | events.ProcessSeen | events.Waited | events.Printed | events.RequestFailed,
+    ) -> SessionItem:
+        version = self.version
+        match event:
+            case events.ProcessSeen():
+                return items.Sighting(self._id("sighting", ""), version, event.ts, event.process)
+            case events.Waited():
+                approval_id = ids.approval_id(self._id("call", event.key))
+                return items.Approval(approval_id, version, event.ts, event.end_ts, event.ground)
+            case events.Printed():
+                output_id, tail = ids.output_id(self._id("call", event.key)), bodies.output_tail(event.text)
+                self.bodies[output_id, bodies.fingerprint(tail)] = Body(tail)
+                return items.Output(
+                    output_id, version, event.ts, bodies.fingerprint(tail), bodies.last_line(tail)
+                )
+            case events.RequestFailed():
+                failure = (event.attempt, event.cause and bodies.name(event.cause), event.retry_ts)
+                return items.RequestFailure(
+                    self._id("failure", event.key), version, event.position, event.ts, *failure
+                )
             case events.Presence():
                 reason = event.waiting_for and bodies.name(event.waiting_for)
                 report_id = self._id("process", f"{event.ts} {event.state} {reason}")
                 place = place_at(event.ts) if event.place is None else event.place
-                return items.ProcessReport(report_id, version, place, event.ts, event.state, reason)
+                return items.ProcessReport(
+                    report_id, version, place, event.ts, event.state, reason, event.watched
+                )
             case _:
                 assert_never(event)
 
@@ -128,7 +168,16 @@ class Itemizer:
         body = self._add_text(event, "user", turn_id)
         prompt = (_ATTACHMENT.sub("", event.text).strip() or event.text.strip())[:PROMPT_CHARS]
         turn = items.Turn(
-            turn_id, self.version, event.position, event.ts, True, None, event.ordinal, prompt, body
+            turn_id,
+            self.version,
+            event.position,
+            event.ts,
+            True,
+            None,
+            event.ordinal,
+            prompt,
+            body,
+            event.by_person,
         )
         self.session_items.append(turn)
 
@@ -158,6 +207,7 @@ class Itemizer:
             reply_place=event.reply_place,
             parent_suffix=None if event.parent_key is None else ids.suffix("call", event.parent_key),
             asks_person=event.asks_person,
+            polls=event.polls,
         )
         call_id = self._id("call", event.key)
         self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), start, None))

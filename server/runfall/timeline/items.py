@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from runfall import ids
 from runfall.events import CallOutcome, Outcome, Speaker, Timing
-from runfall.model import Family
+from runfall.model import Family, Ground, Process
 
 NANODOLLARS = 10**9  # costs are summed as integers, so that the order of adding does not show
 GRAVITY = ("ok", "error", "interrupted", "denied")
+GROUNDS = ("recorded", "observed", "inferred")
 
-ProcessState = Literal["busy", "waiting", "idle", "gone", "unknown"]
+ProcessState = Literal["busy", "waiting", "idle", "gone", "unknown", "unreachable"]
 DetailName = Literal["native_id", "key", "title", "cwd", "git_branch", "model", "cost_usd", "parent", "token"]
 T = TypeVar("T", int, str)
 
@@ -85,6 +86,7 @@ class Turn(BaseItem, frozen=True):
     ordinal: int | None = None
     prompt: str = ""  # its start
     body: Fingerprint = Fingerprint(0, 0)  # of the whole prompt
+    by_person: bool = True
 
     def _combine(self, new: Self) -> Self:
         first = min(self, new, key=lambda each: (not each.prompted, each.place, each.ts))
@@ -95,6 +97,7 @@ class Turn(BaseItem, frozen=True):
             ordinal=_least(self.ordinal, new.ordinal),
             prompt=fullest.prompt,
             body=fullest.body,
+            by_person=self.by_person and new.by_person,
         )
 
     @property
@@ -125,9 +128,11 @@ class TurnEnd(BaseItem, frozen=True):
     ts: int
     status: Outcome
     certain: bool
+    error: str | None = None
 
     def _combine(self, new: Self) -> Self:
-        return max(self, new, key=lambda each: (each.place, -each.ts))
+        latest = max(self, new, key=lambda each: (each.place, -each.ts))
+        return replace(latest, error=_least(self.error, new.error))
 
 
 class Request(BaseItem, frozen=True):
@@ -182,6 +187,7 @@ class CallStart(CallPart, frozen=True):
     reply_place: int | None
     parent_suffix: str | None
     asks_person: bool
+    polls: str | None = None
 
     def merge(self, new: Self) -> Self:
         if new.version != self.version:
@@ -193,6 +199,7 @@ class CallStart(CallPart, frozen=True):
             reply_place=_least(self.reply_place, new.reply_place),
             parent_suffix=_least(self.parent_suffix, new.parent_suffix),
             asks_person=self.asks_person or new.asks_person,
+            polls=_least(self.polls, new.polls),
         )
 
 
@@ -288,9 +295,61 @@ class TaskEnd(BaseItem, frozen=True):
     task: str
     ts: int
     status: Outcome
+    exit_code: int | None = None
+    certain: bool = True
 
     def _combine(self, new: Self) -> Self:
-        return min(self, new, key=lambda each: (each.ts, -GRAVITY.index(each.status)))
+        first = min(self, new, key=lambda each: (not each.certain, each.ts, -GRAVITY.index(each.status)))
+        return replace(first, exit_code=_least(self.exit_code, new.exit_code))
+
+
+class Approval(BaseItem, frozen=True):
+    """A call waited for the person."""
+
+    ts: int
+    end_ts: int | None
+    ground: Ground
+
+    def _combine(self, new: Self) -> Self:
+        first = min(self, new, key=lambda each: (GROUNDS.index(each.ground), each.ts))
+        return replace(first, end_ts=_least(self.end_ts, new.end_ts))
+
+
+class Output(BaseItem, frozen=True):
+    """What a running call has printed. It is dropped when the call has ended."""
+
+    ts: int
+    body: Fingerprint
+    last_line: str | None
+
+    def _combine(self, new: Self) -> Self:
+        return max(self, new, key=lambda each: (each.ts, each.body))
+
+
+class RequestFailure(BaseItem, frozen=True):
+    place: int
+    ts: int
+    attempt: int | None
+    cause: str | None
+    retry_ts: int | None
+
+    def _combine(self, new: Self) -> Self:
+        return replace(
+            min(self, new, key=lambda each: (each.place, each.ts)),
+            attempt=_least(self.attempt, new.attempt),
+            cause=_least(self.cause, new.cause),
+            retry_ts=_least(self.retry_ts, new.retry_ts),
+        )
+
+
+class Sighting(BaseItem, frozen=True):
+    """The agent's process as it was last seen."""
+
+    ts: int
+    process: Process
+
+    def _combine(self, new: Self) -> Self:
+        return max(self, new, key=lambda each: (each.ts, each.process.alive is False, repr(each.process)))
 
 
 class Undo(BaseItem, frozen=True):
@@ -316,9 +375,10 @@ class ProcessReport(BaseItem, frozen=True):
     ts: int
     state: ProcessState
     waiting_for: str | None
+    watched: bool = False
 
     def _combine(self, new: Self) -> Self:
-        return max(self, new, key=lambda each: each.place)
+        return replace(self, place=max(self.place, new.place), watched=self.watched or new.watched)
 
 
 class Detail(BaseItem, frozen=True):
@@ -351,7 +411,10 @@ RunItem = Text | TurnEnd | CallItem
 # These count once, though a fork copies them.
 Copyable = RunItem | Request
 # These are few, and are loaded with their session.
-SessionItem = Turn | Abandonment | Spawn | TaskEnd | Undo | Rewind | ProcessReport | Detail | Origin
+CallNote = Abandonment | Approval | Output | Spawn
+SessionItem = (
+    Turn | CallNote | TaskEnd | Undo | Rewind | ProcessReport | Sighting | RequestFailure | Detail | Origin
+)
 Item = Copyable | SessionItem
 
 

@@ -8,11 +8,13 @@ from runfall.timeline.cache import SessionCache
 from runfall.timeline.changes import Stored
 from runfall.timeline.items import (
     Abandonment,
+    Approval,
     CallItem,
     Copyable,
     Detail,
     Item,
     Origin,
+    Output,
     ProcessReport,
     Request,
     Rewind,
@@ -23,6 +25,8 @@ from runfall.timeline.items import (
     Undo,
 )
 from runfall.timeline.session import SessionState
+from runfall.timeline.sorted_list import FOREVER
+from runfall.timeline.waits import ASKING_MS
 
 
 def replace_copyable(
@@ -71,7 +75,7 @@ def replace_session_item(
         session.replace_item(old, new)
     _record(cache, session, old, new)
     match item:
-        case Abandonment():
+        case Abandonment() | Approval() | Output():
             cache.touch_call(session, ids.owner_of(item.id))
         case Spawn():
             _replace_spawn(cache, session, ids.owner_of(item.id), old, new)
@@ -120,6 +124,7 @@ def _withdraw_rows(
     if type(old) is CallItem and (is_hidden or new is None):
         cache.withdraw(session, "calls", old.id)
         session.facts.delegations.discard(old.id)
+        session.facts.background.pop(old.id, None)
 
 
 def _replace_request(session: SessionState, old: Request | None, new: Request | None) -> None:
@@ -180,9 +185,9 @@ def _replace_report(
     *,
     is_death: bool,
 ) -> None:
-    for pause in session.process.replace_report(old, new):
-        for turn in session.turns_during(pause.start_ts):
-            cache.touch_run(session, session.run_ids[turn.id]).index.invalidate(pause.start_ts)
+    pauses = session.process.replace_report(old, new)
     cache.touch_run(session, session.run_ids[session.turns[-1].id])  # an idle process ends it
-    for child in list(cache.descendants(session, unfinished=not is_death)):
-        cache.touch(child)
+    first_ts = min((pause.start_ts - ASKING_MS for pause in pauses), default=FOREVER)
+    for each in [session, *cache.descendants(session, 0 if is_death else first_ts)]:
+        cache.touch(each)
+        turns.touch_paused(cache, each, pauses)

@@ -18,7 +18,13 @@ class Pause(NamedTuple):
     start_ts: int
 
 
-class Process:
+class Death(NamedTuple):
+    ts: int
+    watched: bool  # the process was seen alive until then
+    was_idle: bool
+
+
+class ProcessHistory:
     def __init__(self, reports: Iterable[ProcessReport] = ()) -> None:
         self._replay(reports)
 
@@ -39,7 +45,7 @@ class Process:
         self.state: ProcessState = "unknown"
         self.ts = 0  # since when it has been in that state
         self.waiting_for: str | None = None
-        self.deaths: list[int] = []
+        self.deaths: list[Death] = []
         self.pauses: list[Pause] = []
         self.reports: list[ProcessReport] = []
         for report in sorted(reports, key=_order):
@@ -49,7 +55,7 @@ class Process:
         self.reports.append(report)
         changed: set[Pause] = set()
         if report.state == "gone":
-            insort(self.deaths, report.ts)
+            insort(self.deaths, Death(report.ts, report.watched, self.state == "idle"))
         elif (report.state, report.waiting_for) == (self.state, self.waiting_for):
             return changed
         if self.state == "waiting":

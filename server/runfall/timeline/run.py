@@ -16,6 +16,7 @@ class CallState:
 
     row: Call | None = None
     live: bool = False
+    progress_ts: int = 0  # when its progress last changed
 
 
 @dataclass(slots=True, eq=False)

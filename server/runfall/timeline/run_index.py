@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from runfall.events import Outcome
 from runfall.model import Call
-from runfall.timeline.items import CallItem, Text, Turn, TurnEnd
+from runfall.timeline.items import Approval, CallItem, Text, Turn, TurnEnd
 from runfall.timeline.sorted_list import FOREVER, tail, toggle
 from runfall.timeline.streaks import Streaks
 
-_timing = attrgetter("end_ts", "status", "family", "background")  # the rest follows from its item
+_timing = attrgetter("exec_ts", "end_ts", "status", "family", "background")  # the rest follows from its item
 
 
 class End(NamedTuple):
@@ -23,11 +23,13 @@ class End(NamedTuple):
     ts: int
     certain: bool
     status: Outcome
+    error: str
 
 
 class IndexedCall(NamedTuple):
     row: Call
     item: CallItem
+    approval: Approval | None
 
 
 class RunIndex:
@@ -82,18 +84,18 @@ class RunIndex:
             self.invalidate(text.ts)
 
     def toggle_end(self, end: TurnEnd, present: bool) -> None:
-        toggle(self.ends, End(end.place, end.ts, end.certain, end.status), present)
+        toggle(self.ends, End(end.place, end.ts, end.certain, end.status, end.error or ""), present)
         toggle(self.end_times, end.ts, present)
         if end.certain:
             toggle(self.certain_ends, (end.place, end.ts), present)
         self.invalidate(end.ts)
 
-    def put_call(self, row: Call, item: CallItem) -> None:
+    def put_call(self, row: Call, item: CallItem, approval: Approval | None) -> None:
         old = self.calls.get(row.id)
-        self.calls[row.id] = new = IndexedCall(row, item)
+        self.calls[row.id] = new = IndexedCall(row, item, approval)
         if old is None:
             self._toggle_call(new, True)
-        elif old.item is not item or _timing(old.row) != _timing(row):
+        elif old.item is not item or old.approval is not approval or _timing(old.row) != _timing(row):
             self._toggle_call(old, False)
             self._toggle_call(new, True)
 
@@ -144,7 +146,7 @@ class RunIndex:
             self.changed_since = ts
 
     def _toggle_call(self, call: IndexedCall, present: bool) -> None:
-        row, item = call
+        row, item, _ = call
         self._toggle_work(row.index, row.start_ts, present)
         if row.exec_ts:
             toggle(self.moments, row.exec_ts, present)

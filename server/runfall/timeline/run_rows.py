@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from runfall.events import Outcome
 from runfall.model import Run
 from runfall.timeline import time_spent
 from runfall.timeline.cache import SessionCache
@@ -12,7 +11,7 @@ from runfall.timeline.items import GRAVITY
 from runfall.timeline.process import Pause
 from runfall.timeline.run import RunContents, RunState
 from runfall.timeline.run_index import End, RunIndex
-from runfall.timeline.session import SessionState
+from runfall.timeline.session import Ending, SessionState
 from runfall.timeline.sorted_list import FOREVER, tail
 from runfall.timeline.time_spent import Span
 from runfall.timeline.waits import CLOCK_SLACK_MS
@@ -28,13 +27,18 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
     if not index.turns or not (index.prompts or index.replies or index.calls):
         return None
     final_ends = _final_ends(index)
-    outcome = _outcome(cache, session, index, final_ends, evidence)
+    ending = _ending(cache, session, index, final_ends, evidence)
+    outcome = ending.status if ending else None
     is_open = outcome is None or bool(index.open_calls()) or index.has_open_subagent()
-    span = index.starts[0], max(index.moments[-1], index.last_subagent_end(), *(end.ts for end in final_ends))
+    last_times = [index.moments[-1], index.last_subagent_end(), *(end.ts for end in final_ends)]
+    span = index.starts[0], max(*last_times, ending.ts if ending and ending.watched else 0)
 
     since = _changed_since(contents, span)
-    pauses = _pauses(session, index, since)
-    since = min(since, contents.waits.update(index, pauses, since, None if is_open else span[1]))
+    own, above = (
+        _pauses(session, index, since, [session]),
+        _pauses(session, index, since, evidence.lineage[1:]),
+    )
+    since = min(since, contents.waits.update(index, own, above, since, None if is_open else span[1]))
     if index.has_subagents():
         since = index.last_before(since)  # a rest begins at the last activity before it
     delegated = _delegated(index, since, is_over=outcome is not None)
@@ -52,6 +56,7 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
         start_ts=span[0],
         end_ts=span[1],
         status=outcome if outcome and not is_open else "open",
+        error=_error(index) if outcome == "error" and not is_open else None,
         undone=session.is_undone(turn),
         call_count=len(index.calls),
         waits=contents.waits.all,
@@ -66,34 +71,39 @@ def _final_ends(index: RunIndex) -> list[End]:
     return [end for end in ends if end.ts <= first_ts + ECHO_MS]
 
 
-def _outcome(
+def _ending(
     cache: SessionCache, session: SessionState, index: RunIndex, final_ends: list[End], evidence: Evidence
-) -> Outcome | None:
-    """How the run's last turn ended, or `None` while it goes on."""
+) -> Ending | None:
+    """How the run's last turn ended, or `None` while it goes on. Only a watched ending has a time."""
     if final_ends:
-        return max((end.status for end in final_ends), key=GRAVITY.index)
+        return Ending(0, max((end.status for end in final_ends), key=GRAVITY.index))
     work_place, work_ts = index.work[-1]
     late_ends = tail(index.ends, max([work_place, *index.input_places[-1:]]))
     likely = late_ends[0].status if late_ends else None
-    heard_ts, turn = session.facts.heard_ts, session.turn(index.turns[-1][2])
-    work_ts = min(work_ts, heard_ts) if cache.step.is_future(work_ts) else work_ts
-    if outside := evidence.ending_between(max(work_ts, min(turn.ts, heard_ts)), session.next_turn_ts(turn)):
-        return likely or outside.status
+    turn, work_ts = session.turn(index.turns[-1][2]), cache.believed(session, work_ts)
+    if outside := evidence.ending_between(
+        max(work_ts, cache.believed(session, turn.ts)), session.next_turn_ts(turn)
+    ):
+        return Ending(0, likely) if likely else outside
     if session.turn_after(turn):
         is_cut_short = bool(index.unanswered) or not (index.replies or index.calls)
-        return likely or ("interrupted" if is_cut_short else "ok")
+        return Ending(0, likely or ("interrupted" if is_cut_short else "ok"))
 
     process = session.process
     if process.state == "idle" and process.ts >= work_ts:
         due_ts, likely = process.ts + IDLE_LEAD_MS, likely or "interrupted"
     elif likely and not (process.state == "busy" and session.id in cache.alive):
-        due_ts = min(late_ends[0].ts, index.moments[-1], heard_ts) + SILENCE_MS
+        due_ts = cache.believed(session, min(late_ends[0].ts, index.moments[-1])) + SILENCE_MS
     else:
         return None
     if cache.step.now >= due_ts:
-        return likely
+        return Ending(0, likely)
     cache.wake_at(session, due_ts)
     return None
+
+
+def _error(index: RunIndex) -> str | None:
+    return next((end.error for end in tail(index.ends, index.work[-1][0]) if end.error), None)
 
 
 def _changed_since(contents: RunContents, span: Span) -> int:
@@ -104,9 +114,11 @@ def _changed_since(contents: RunContents, span: Span) -> int:
     return min(contents.index.changed_since - CLOCK_SLACK_MS, old_end, span[1])
 
 
-def _pauses(session: SessionState, index: RunIndex, since: int) -> Iterator[Pause]:
-    """The pauses that began in one of the run's turns, and lasted until `since`."""
-    for pause in tail(session.process.pauses, since):
+def _pauses(
+    session: SessionState, index: RunIndex, since: int, owners: list[SessionState]
+) -> Iterator[Pause]:
+    """The pauses of `owners` that began in one of the run's turns, and lasted until `since`."""
+    for pause in (pause for owner in owners for pause in tail(owner.process.pauses, since)):
         turns = (session.turn(turn_id) for _, _, turn_id in reversed(index.turns))
         if any(turn.ts <= pause.start_ts < session.next_turn_ts(turn) for turn in turns):
             yield pause

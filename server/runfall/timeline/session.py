@@ -11,14 +11,18 @@ from runfall import ids
 from runfall.events import Outcome
 from runfall.model import Alert, Session
 from runfall.timeline.items import (
+    Approval,
     CallItem,
     Copyable,
     Detail,
     DetailName,
     Origin,
+    Output,
     ProcessReport,
+    RequestFailure,
     Rewind,
     SessionItem,
+    Sighting,
     Spawn,
     TaskEnd,
     Text,
@@ -26,9 +30,9 @@ from runfall.timeline.items import (
     Turn,
     Undo,
 )
-from runfall.timeline.process import Process
+from runfall.timeline.process import ProcessHistory
 from runfall.timeline.run import RunState
-from runfall.timeline.sorted_list import FOREVER
+from runfall.timeline.sorted_list import FOREVER, toggle
 
 PRELUDE = ids.suffix("prelude", "")  # the turn that takes whatever comes before the first prompt
 
@@ -41,6 +45,7 @@ class Ending(Struct, array_like=True, frozen=True, order=True):
 
     ts: int
     status: Outcome
+    watched: bool = False  # the work was seen to go on until then
 
 
 class Activity(Struct, array_like=True):
@@ -81,6 +86,8 @@ class SessionFacts(Struct, omit_defaults=True):
     life_ts: int = 0  # the last sign of life, from its process and its subagents too
     open_runs: set[str] = set()
     delegations: set[str] = set()  # calls whose subagent is at work
+    background: dict[str, int] = {}  # calls whose command runs in the background, and when it was last polled
+    background_end_ts: int = 0  # of the last of those to end
     launchers: dict[str, int] = {}  # the place of each call that started this session
     fork_group: list[str] = []  # the sessions that share history, best claim first
     # The evidence that its rows were last derived from.
@@ -107,11 +114,14 @@ class SessionState:
         self.details: dict[DetailName, Any] = {}
         self.origins: set[str] = set()
         self.rewinds: set[Rewind] = set()
+        self.failures: list[tuple[int, str]] = []  # of requests: place, id
+        self.sighting: Sighting | None = None
+        self.throttled: set[str] = set()  # calls whose row is behind their progress
         self.launches: dict[str, dict[str, CallItem]] = {}  # the calls that began each task, by id
         prelude = Turn(session_id + PRELUDE, facts.version, place=-1, ts=0, prompted=False)
         for item in items:
             self.replace_item(None, item)
-        self.process = Process(item for item in self.items.values() if type(item) is ProcessReport)
+        self.process = ProcessHistory(item for item in self.items.values() if type(item) is ProcessReport)
         turns = (item for item in self.items.values() if type(item) is Turn)
         self.turns = sorted([prelude, *turns], key=turn_order)
         for call in launches:
@@ -153,6 +163,13 @@ class SessionState:
             self.launches.setdefault(new.task, {})[new.id] = new
 
     def replace_item(self, old: SessionItem | None, new: SessionItem | None) -> None:
+        if old:
+            self._remove_item(old)
+        if new:
+            self._add_item(new)
+
+    def _remove_item(self, old: SessionItem) -> None:
+        del self.items[old.id]
         match old:
             case Detail():
                 del self.details[old.name]
@@ -160,6 +177,13 @@ class SessionState:
                 self.origins.remove(old.session_id)
             case Rewind():
                 self.rewinds.remove(old)
+            case RequestFailure():
+                toggle(self.failures, (old.place, old.id), False)
+            case Sighting():
+                self.sighting = None
+
+    def _add_item(self, new: SessionItem) -> None:
+        self.items[new.id] = new
         match new:
             case Detail():
                 self.details[new.name] = new.value
@@ -167,13 +191,24 @@ class SessionState:
                 self.origins.add(new.session_id)
             case Rewind():
                 self.rewinds.add(new)
-        if new:
-            self.items[new.id] = new
-        elif old:
-            del self.items[old.id]
+            case RequestFailure():
+                toggle(self.failures, (new.place, new.id), True)
+            case Sighting():
+                self.sighting = new
 
     def spawn(self, call_id: str) -> Spawn | None:
         return item if isinstance(item := self.items.get(ids.spawn_id(call_id)), Spawn) else None
+
+    def approval(self, call_id: str) -> Approval | None:
+        return item if isinstance(item := self.items.get(ids.approval_id(call_id)), Approval) else None
+
+    def output(self, call_id: str) -> Output | None:
+        return item if isinstance(item := self.items.get(ids.output_id(call_id)), Output) else None
+
+    def launch_of(self, task: str, place: int) -> CallItem | None:
+        """The last call before `place` that began `task`."""
+        earlier = (call for call in self.launches.get(task, {}).values() if call.place < place)
+        return max(earlier, key=attrgetter("place", "id"), default=None)
 
     def task_end(self, task: str) -> TaskEnd | None:
         item = self.items.get(self.id + ids.suffix("task", task))

@@ -4,18 +4,21 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from runfall import ids
-from runfall.model import Call, Run, Session, Usage
+from runfall.model import Call, Process, Run, Session, Usage
 from runfall.model import SessionState as StateName
 from runfall.timeline import bodies, links
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.items import NANODOLLARS
-from runfall.timeline.run_index import RunIndex
+from runfall.timeline.run_index import IndexedCall, RunIndex
 from runfall.timeline.session import SessionState
 
 TITLE_CHARS = 120
 QUESTION = "input needed"
+APPROVAL = "approval needed"
 
 
 class State(NamedTuple):
@@ -31,6 +34,10 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
     first, last = (cache.run(session, order[end]).row if order else None for end in (0, -1))
     last_ts = _last_ts(cache, session)
     state = _unless_stale(cache, session, _state(cache, session, last, last_ts), evidence)
+    process = session.process
+    is_unreachable = process.state == "unreachable" and process.ts >= facts.heard_ts
+    if is_unreachable and state.name in ("working", "waiting"):
+        state = State("stale", process.ts)
     return Session(
         id=session.id,
         native_id=details.get("native_id", facts.native_id),
@@ -51,6 +58,8 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
         run_count=len(order),
         last_run_status=last.status if last else None,
         usage=_usage(session),
+        process=_process(cache, session),
+        unreachable=(process.waiting_for or "It is unreachable") if is_unreachable else None,
     )
 
 
@@ -86,8 +95,13 @@ def _state(cache: SessionCache, session: SessionState, last: Run | None, last_ts
     process = session.process
     if process.state == "waiting" and (session.id in cache.alive or process.ts >= session.turns[-1].ts):
         return State("waiting", process.ts, process.waiting_for)
-    if question := _open_question(cache, session):
-        return State("waiting", question.start_ts, QUESTION)
+    if asked := call_awaiting_person(cache, session):
+        approval = session.approval(asked.id)
+        return (
+            State("waiting", max(asked.start_ts, approval.ts), APPROVAL)
+            if approval
+            else State("waiting", asked.start_ts, QUESTION)
+        )
 
     if last and not cache.step.is_future(last.end_ts):
         last_ts = last.end_ts
@@ -101,16 +115,26 @@ def _state(cache: SessionCache, session: SessionState, last: Run | None, last_ts
     return State("idle", last_ts)
 
 
-def _open_question(cache: SessionCache, session: SessionState) -> Call | None:
-    """The process tells of an answer before the transcript does."""
-    questions = (
-        call
-        for index in open_indexes(cache, session)
-        for call in index.open_calls()
-        if (start := index.calls[call.id].item.start) and start.asks_person
-        if call.start_ts >= session.process.waited_until
-    )
-    return min(questions, key=attrgetter("index", "start_ts"), default=None)
+def call_awaiting_person(cache: SessionCache, session: SessionState) -> Call | None:
+    """The first open call that is known to wait for an approval or an answer."""
+
+    def is_waiting(call: IndexedCall) -> bool:
+        if call.approval:
+            return call.approval.end_ts is None
+        # The process tells of an answer before the transcript does.
+        is_question = call.item.start is not None and call.item.start.asks_person
+        return is_question and call.row.start_ts >= session.process.waited_until
+
+    indexes = open_indexes(cache, session)
+    waiting = (call for index in indexes for call in index.open_calls() if is_waiting(index.calls[call.id]))
+    return min(waiting, key=attrgetter("index", "start_ts", "id"), default=None)
+
+
+def _process(cache: SessionCache, session: SessionState) -> Process | None:
+    """A process that was alive before runfall restarted is unknown until it is seen again."""
+    process = session.sighting.process if session.sighting else None
+    is_unconfirmed = process and process.alive and session.id not in cache.sighted
+    return replace(process, alive=None) if process and is_unconfirmed else process
 
 
 def _unless_stale(cache: SessionCache, session: SessionState, state: State, evidence: Evidence) -> State:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from runfall.timeline.changes import Body, Changes, Stored
+from runfall.model import Message
+from runfall.timeline.changes import Body, Changes, MessageChange, Stored
 from runfall.timeline.items import Copyable
 from runfall.timeline.run import RunState
 from runfall.timeline.session import SessionState
@@ -48,3 +49,6 @@ class Step:
 
     def is_future(self, ts: int) -> bool:
         return ts > self.now + FUTURE_MS
+
+    def publish(self, row: Message, live: bool, hidden: bool) -> None:
+        self.changes.messages[row.id] = MessageChange(row, live, self.bodies.get(row.id), hidden)

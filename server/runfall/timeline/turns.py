@@ -4,10 +4,12 @@ A run that loses or gains items is loaded before its range changes, as the store
 """
 
 from bisect import bisect_left, insort
+from collections.abc import Iterable
 
 from runfall import ids
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.items import CallItem, RunItem, Text, Turn
+from runfall.timeline.process import Pause
 from runfall.timeline.run import CallState
 from runfall.timeline.session import SessionState, turn_order
 from runfall.timeline.sorted_list import FOREVER
@@ -70,6 +72,13 @@ def regroup(cache: SessionCache, session: SessionState, first: int) -> None:
         if index > first and session.turns[index].prompted:
             break
         _assign(cache, session, session.turns[index], session.run_id_for(index))
+
+
+def touch_paused(cache: SessionCache, session: SessionState, pauses: Iterable[Pause]) -> None:
+    """Marks the runs that were going on when these pauses began."""
+    for pause in pauses:
+        for turn in session.turns_during(pause.start_ts):
+            cache.touch_run(session, session.run_ids[turn.id]).index.invalidate(pause.start_ts)
 
 
 def _swap(cache: SessionCache, session: SessionState, old: Turn, new: Turn) -> None:

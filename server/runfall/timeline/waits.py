@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from operator import attrgetter
 
 from runfall.model import Call, Wait
@@ -10,9 +11,10 @@ from runfall.timeline.run_index import IndexedCall, RunIndex
 from runfall.timeline.sorted_list import FOREVER, tail
 
 CLOCK_SLACK_MS = 500  # between the agent's status and its transcript
+ASKING_MS = 3_000  # a subagent that was silent for longer before a pause did not cause it
 
 # Entries sort by the end of the call or pause that each wait comes from, as no later change affects it.
-_Entry = tuple[int, int, int, str]  # then the wait's start, its end and its call
+_Entry = tuple[int, int, int, str, bool]  # then the wait's start, end and call, and whether it is inferred
 
 
 class Waits:
@@ -21,11 +23,22 @@ class Waits:
         self._entries: list[_Entry] = []
         self._waits: list[Wait] = []  # in the order of the entries
 
-    def update(self, index: RunIndex, pauses: Iterable[Pause], since: int, closed_at: int | None) -> int:
-        """Work out again those that reach to `since`. Returns the start of the first that has changed."""
+    def update(
+        self,
+        index: RunIndex,
+        pauses: Iterable[Pause],
+        pauses_above: Iterable[Pause],
+        since: int,
+        closed_at: int | None,
+    ) -> int:
+        """Works out again the waits that reach to `since`. Returns the start of the first that has changed.
+
+        A subagent has no process of its own, so `pauses_above` are those of the sessions above it.
+        """
         limit = FOREVER if closed_at is None else closed_at
+        entries = chain(_of_calls(index, since), _of_pauses(index, pauses), _of_subagent(index, pauses_above))
         found = (
-            (reach, start, min(end, limit), call) for reach, start, end, call in _find(index, pauses, since)
+            (reach, start, min(end, limit), call, inferred) for reach, start, end, call, inferred in entries
         )
         new = sorted(entry for entry in found if entry[2] > entry[1])
         kept = bisect_left(self._entries, (since,))
@@ -55,27 +68,47 @@ def awaited_call(calls: Iterable[Call], ts: int) -> Call | None:
 
 
 def _wait(entry: _Entry) -> Wait:
-    _, start_ts, end_ts, call_id = entry
-    return Wait(start_ts=start_ts, end_ts=None if end_ts == FOREVER else end_ts, call_id=call_id or None)
+    _, start_ts, end_ts, call_id, inferred = entry
+    return Wait(
+        start_ts=start_ts,
+        end_ts=None if end_ts == FOREVER else end_ts,
+        call_id=call_id or None,
+        inferred=inferred,
+    )
 
 
-def _find(index: RunIndex, pauses: Iterable[Pause], since: int) -> Iterator[_Entry]:
+def _of_calls(index: RunIndex, since: int) -> Iterator[_Entry]:
     for call in index.calls_since(since):
         if span := _recorded(index, call):
-            yield call.row.end_ts or FOREVER, *span, call.row.id
+            inferred = call.approval is not None and call.approval.ground == "inferred"
+            yield call.row.end_ts or FOREVER, *span, call.row.id, inferred
+
+
+def _of_pauses(index: RunIndex, pauses: Iterable[Pause]) -> Iterator[_Entry]:
     for end_ts, start_ts in pauses:
         candidates = index.calls_since(start_ts, begun_by=start_ts + CLOCK_SLACK_MS)
         row = awaited_call((each.row for each in candidates), start_ts)
         if row is None:
-            yield end_ts, start_ts, end_ts, ""
+            yield end_ts, start_ts, end_ts, "", False
         elif not _recorded(index, index.calls[row.id]):
-            yield end_ts, start_ts, min(filter(None, (end_ts, row.exec_ts, row.end_ts))), row.id
+            yield end_ts, start_ts, min(filter(None, (end_ts, row.exec_ts, row.end_ts))), row.id, False
+
+
+def _of_subagent(index: RunIndex, pauses: Iterable[Pause]) -> Iterator[_Entry]:
+    caused = (
+        each
+        for each in pauses
+        if index.last_before(each.start_ts + CLOCK_SLACK_MS) >= each.start_ts - ASKING_MS
+    )
+    return (entry for entry in _of_pauses(index, caused) if entry[3])
 
 
 def _recorded(index: RunIndex, call: IndexedCall) -> tuple[int, int] | None:
-    row, item = call
+    row, item, approval = call
     if item.start and item.start.asks_person:
         return row.start_ts, row.end_ts or FOREVER
+    if approval:
+        return max(approval.ts, row.start_ts), min(approval.end_ts or FOREVER, row.end_ts or FOREVER)
     end_ts = row.end_ts if row.status == "denied" else row.exec_ts
     if not (item.result and item.result.waited) or end_ts is None:
         return None

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from runfall import ids
-from runfall.model import Alert, AlertKind, Call
+from runfall.model import Alert, AlertKind, Call, Ground, Run
 from runfall.timeline.bodies import one_line
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
+from runfall.timeline.run import RunState
 from runfall.timeline.session import SessionState
 
 
 @dataclass(frozen=True, slots=True)
 class Rule(ABC):
-    """Checks one session, whose rows are up to date, for one kind of alert."""
+    """Checks one session for one kind of alert. Its rows are up to date, and it is not stale."""
 
     kind: ClassVar[AlertKind]
     cache: SessionCache
@@ -24,17 +25,44 @@ class Rule(ABC):
 
     @abstractmethod
     def find(self) -> Iterator[Alert]:
-        """The alerts in force now. For one that time alone will bring, call `cache.wake_at`."""
+        """The alerts in force now. For one that time alone brings or ends, use `has_come`."""
 
-    def alert(self, key: str, call: Call | None, text: str, start_ts: int) -> Alert:
-        """`key` must stay the same for as long as it is the same alert."""
+    def alert(
+        self, key: str, about: Call | Run | None, text: str, start_ts: int, ground: Ground = "recorded"
+    ) -> Alert:
+        """`key` must stay the same for as long as it is the same alert.
+
+        In `text`, whatever comes from a transcript must follow the first ": ", where `--no-bodies` cuts it.
+        """
+        call = about if isinstance(about, Call) else None
         return Alert(
             id=self.session.id + ids.suffix(self.kind, key),
             session_id=self.session.id,
             call_id=call.id if call else None,
+            run_id=call.run_id if call else about.id if about else None,
             kind=self.kind,
+            ground=ground,
             text=text,
             start_ts=start_ts,
+        )
+
+    def has_come(self, ts: int) -> bool:
+        """Whether it is `ts` or later. If not, the session is checked again then."""
+        if self.cache.step.now < ts:
+            self.cache.wake_at(self.session, ts)
+        return self.cache.step.now >= ts
+
+    def is_recent(self, run: RunState) -> bool:
+        """Whether a run ended while runfall followed it, and not so long ago that nobody waits for it."""
+        if (
+            run.row is None
+            or run.row.status == "open"
+            or not run.live
+            or run.row.end_ts < self.cache.live_since
+        ):
+            return False
+        return not self.has_come(
+            min(run.row.end_ts, self.cache.step.now) + self.cache.settings.stale_after_ms
         )
 
 
