@@ -9,13 +9,13 @@ import { isActive } from "./timing.js";
  * @typedef {object} Activity
  * @property {Session} session The top-level session.
  * @property {Session} actor That session, or the subagent in which this happens.
- * @property {"waiting" | "stuck" | "loop" | "working"} kind
+ * @property {Alert["kind"] | "working"} kind
  * @property {number} since
  * @property {Call} [call] If absent, the model is working, or the agent has not recorded its call yet.
  * @property {Alert} [alert]
  */
 
-const RANKS = { waiting: 0, stuck: 1, loop: 2, working: 3 };
+const RANKS = { waiting: 0, stuck: 1, loop: 2, retrying: 3, died: 4, failed: 5, finished: 6, working: 7 };
 
 /**
  * Returns an activity for each active top-level session, most urgent first, in a stable order.
@@ -56,10 +56,7 @@ function compareActivities(rows, a, b) {
  */
 function activityOf(rows, actor) {
   const session = rows.rootOf(actor);
-  const [alert] = rows.alerts
-    .of(actor.id)
-    .filter(({ kind }) => kind in RANKS)
-    .sort((a, b) => RANKS[a.kind] - RANKS[b.kind]);
+  const [alert] = rows.alerts.of(actor.id).toSorted((a, b) => RANKS[a.kind] - RANKS[b.kind]);
   if (alert) {
     const call = rows.calls.get(alert.call_id);
     const since = alert.kind === "stuck" && call ? call.start_ts : alert.start_ts;

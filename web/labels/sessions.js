@@ -13,6 +13,10 @@ export const ACTIVITIES = {
   waiting: { label: "needs you", tone: "warn" },
   stuck: { label: "looks stuck", tone: "bad" },
   loop: { label: "keeps failing", tone: "bad" },
+  retrying: { label: "retrying", tone: "warn" },
+  died: { label: "died", tone: "bad" },
+  failed: { label: "failed", tone: "bad" },
+  finished: { label: "finished", tone: "accent" },
   working: { label: "working", tone: "ok" },
 };
 
