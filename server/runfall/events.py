@@ -24,6 +24,7 @@ Dollars = Annotated[float, Meta(ge=0, lt=1e9)]
 ExitCode = Annotated[int, Meta(gt=-(2**53), lt=2**53)]
 Outcome = Literal["ok", "error", "interrupted"]
 CallOutcome = Literal["ok", "error", "denied", "interrupted"]
+UnknownKind = Literal["record", "block", "wrapper"]
 Speaker = Literal["user", "assistant", "thinking", "system"]
 
 
@@ -243,6 +244,14 @@ class RequestFailed(Placed, kw_only=True):
     retry_ts: Ts | None = None  # when it means to try again
 
 
+class Unknown(About, kw_only=True):
+    """The decoder met something that it does not know. Its source counts it, and it makes no row."""
+
+    kind: UnknownKind
+    name: str  # its type or its tag, never its content
+    release: str = ""  # of the agent that wrote it
+
+
 Event = (
     SessionSeen
     | Prompted
@@ -263,4 +272,5 @@ Event = (
     | Printed
     | Observed
     | RequestFailed
+    | Unknown
 )

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
-from runfall.events import Event
+from runfall.events import Event, UnknownKind
 from runfall.model import Call
 from runfall.toolspec import ToolSpec
 
@@ -32,6 +32,15 @@ class Problem(Struct, kw_only=True):
     count: int = 1
 
 
+class UnknownCount(Struct, kw_only=True, frozen=True):
+    """How often a release of an agent wrote a record, block or wrapper that runfall does not know."""
+
+    release: str  # empty if the data does not say
+    kind: UnknownKind
+    name: str
+    count: int
+
+
 class SourceStatus(Struct, kw_only=True):
     """How a source is doing, in words for the person who runs it. It never holds a secret."""
 
@@ -47,6 +56,7 @@ class SourceStatus(Struct, kw_only=True):
     bytes_read: int = 0
     bytes_total: int = 0
     tells_liveness: bool = False  # it says whether its agent runs, even if the agent's records do not
+    unknown: list[UnknownCount] = []  # the most frequent first; they do not affect `state`
 
 
 @dataclass(slots=True, kw_only=True)

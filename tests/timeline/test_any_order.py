@@ -8,7 +8,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from runfall.events import CallAbandoned, Event
+from runfall.events import CallAbandoned, Event, Unknown
 from tests.support.pipeline import Pipeline
 from tests.support.story import Story, at, calls, named
 from tests.timeline.generated import Generator
@@ -89,7 +89,7 @@ def test_any_order_of_generated_and_conflicting_events_gives_the_same_rows(seed,
 
 
 def test_every_type_of_event_is_generated():
-    assert set(Generator.MAKERS) == set(get_args(Event))
+    assert set(Generator.MAKERS) == set(get_args(Event)) - {Unknown}  # which makes no row
 
 
 def test_a_request_that_is_reported_on_both_sides_of_a_prompt_counts_once(pipeline):

@@ -332,6 +332,7 @@
  * @property {number} bytes_read
  * @property {number} bytes_total
  * @property {boolean} tells_liveness
+ * @property {UnknownCount[]} unknown
  */
 
 /**
@@ -389,6 +390,14 @@
  * @property {Usage} usage
  * @property {Usage} usage_with_subagents
  * @property {number} subagent_count
+ */
+
+/**
+ * @typedef {object} UnknownCount
+ * @property {string} release
+ * @property {"block" | "record" | "wrapper"} kind
+ * @property {string} name
+ * @property {number} count
  */
 
 /**

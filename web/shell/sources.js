@@ -61,7 +61,7 @@ export function sourceList(sources) {
 }
 
 /** @param {SourceStatus} source */
-function sourceItem({ name, agent, location, state, detail, fix, skipped, problems }) {
+function sourceItem({ name, agent, location, state, detail, fix, skipped, problems, unknown }) {
   const { label, tone } = STATES[state] ?? { label: state, tone: "muted" };
   const blindSpot = agent && state !== "missing" && status.blindSpot(agent);
   return h(
@@ -86,7 +86,20 @@ function sourceItem({ name, agent, location, state, detail, fix, skipped, proble
         advice(fix),
       ),
     ),
+    unknown.length > 0 && unknownList(unknown),
     blindSpot && h("p", { class: "muted" }, blindSpot),
+  );
+}
+
+/** @param {SourceStatus["unknown"]} unknown */
+function unknownList(unknown) {
+  return h(
+    "div",
+    { class: "muted" },
+    h("p", {}, "Not known to this runfall, which matters only if a session looks wrong:"),
+    ...unknown.map(({ release, kind, name, count }) =>
+      h("div", {}, h("code", {}, dotted(release, `${kind} ${name}`, counted(count, "time")))),
+    ),
   );
 }
 

@@ -10,7 +10,7 @@ from runfall.agents.registry import load_registry
 from runfall.cli.once import location_of, read_once, repeats_a_problem
 from runfall.cli.options import Sources, data_dir_option, source_options
 from runfall.settings import Settings
-from runfall.source import Problem, Source, SourceStatus
+from runfall.source import Problem, Source, SourceStatus, UnknownCount
 from runfall.store import queries
 from runfall.store.health_check import check_store
 from runfall.text import printable_line
@@ -81,6 +81,15 @@ def _findings(status: SourceStatus, sessions: int | None) -> Iterator[str]:
     if not repeats_a_problem(status):
         yield from filter(None, (status.detail, status.fix and f"Fix: {status.fix}"))
     yield from _by_cause(status.problems)
+    yield from _by_release(status.unknown)
+
+
+def _by_release(unknown: Sequence[UnknownCount]) -> Iterator[str]:
+    if unknown:
+        yield "Not known to this runfall, which matters only if a session looks wrong:"
+    for release in sorted({each.release for each in unknown}):
+        found = (f"{each.kind} {each.name} ({each.count:,})" for each in unknown if each.release == release)
+        yield f"  {release or 'Any release'}: {', '.join(found)}"
 
 
 def _by_cause(problems: Sequence[Problem]) -> Iterator[str]:

@@ -108,7 +108,8 @@ class Checkpoints:
         has_removed, is_ignored = self._db.execute(_FATE, (source, key)).fetchone()
         if has_removed:
             checkpoint = Checkpoint.decode(state)
-            state = replace(checkpoint, saved=b"", ignored=bool(is_ignored)).encode() if checkpoint else None
+            erased = checkpoint and replace(checkpoint, saved=b"", unknown=(), ignored=bool(is_ignored))
+            state = erased.encode() if erased else None
             if checkpoint and is_ignored:
                 self._erased[source].add(key)
         self._db.execute(

@@ -34,7 +34,8 @@ class DocumentReader(Reader):
         with self._path.open("rb") as file:
             data = file.read(min(stat.st_size, MAX_RECORD_BYTES) + 1)
         events: list[Event] = []
-        if (checksum := zlib.crc32(data)) != self._checksum:
+        checksum = zlib.crc32(data)
+        if is_new := checksum != self._checksum:
             self._checksum, self._skipped = checksum, {}
             try:
                 events += skips.decode(self._decoder, parse(data, self._decoder.record_type), self._skipped)
@@ -45,4 +46,5 @@ class DocumentReader(Reader):
                 if abs(now - stat.st_mtime * 1000) > _MID_WRITE_MS:
                     skips.count(self._skipped, "damaged")
         saved = msgspec.json.encode((self._checksum, self._skipped, self._decoder))
-        return Slice(events=events, saved=saved, problems=skips.problems(self._path, self._skipped))
+        problems = skips.problems(self._path, self._skipped)
+        return Slice(events=events, saved=saved, problems=problems, from_start=is_new)

@@ -42,6 +42,7 @@ class LineReader(Reader):
         self._path = path
         self._new_decoder = new_decoder
         self._written_ts = 0
+        self._from_start = False  # of the slice that is being read
         self._at = _Position()
         self._decoder = new_decoder()
 
@@ -83,11 +84,13 @@ class LineReader(Reader):
             unread_bytes=unread,
             format=UNKNOWN_FORMAT if self._at.known is False else self._decoder.format(),
             problems=problems,
+            from_start=self._from_start,
         )
 
     def _read_from(self, file: BufferedReader) -> tuple[list[Event], bool, bool]:
         """The next events, whether more can be read now, and whether the file ends inside a record."""
         events: list[Event] = []
+        self._from_start = not self._at.offset
         if self._at.refused:
             self._skip_oversize(file.readline(_SKIP_BYTES), events)
             more = bool(file.peek(1))

@@ -29,6 +29,7 @@ class Slice:
     caught_up: bool | None = None  # whether that part is finished, if `more` does not tell
     format: str = ""  # if the content tells more than `Reader.format`
     problems: Sequence[Problem] = ()  # all of this file's: they replace those of the slice before
+    from_start: bool = False  # the stream is read from its start, so earlier `Unknown`s no longer count
 
 
 class Reader(ABC):

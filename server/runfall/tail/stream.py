@@ -31,6 +31,7 @@ from runfall.tail import access
 from runfall.tail.reader import Reader, Slice
 from runfall.tail.scheduler import Scheduler
 from runfall.tail.timers import has_ticked, next_tick
+from runfall.tail.unknown import UnknownTally, take_unknown
 
 log = logging.getLogger(__name__)
 
@@ -84,11 +85,13 @@ class Totals:
 
     def __init__(self) -> None:
         self.formats: Counter[str] = Counter()
+        self.unknown = UnknownTally()
         self.size = self.unread_bytes = 0
 
     def count(self, stream: Stream, sign: int) -> None:
         """Call this with -1 before a stream's figures change, and with 1 after."""
         self.formats[stream.checkpoint.format or stream.format] += sign
+        self.unknown.add(stream.checkpoint.unknown, sign)
         self.size += sign * stream.size
         self.unread_bytes += sign * stream.unread_bytes
 
@@ -129,6 +132,7 @@ class StreamSource(ABC, Generic[S]):
         """Without problems, the detail is left empty for a subclass to fill."""
         status = self.health.status("indexing" if self.indexing() else "ok", readable=self.is_readable())
         status.formats = sorted(name for name, count in self.totals.formats.items() if name and count)
+        status.unknown = self.totals.unknown.most_frequent()
         status.bytes_total, status.bytes_read = self.totals.size, self.totals.size - self.totals.unread_bytes
         return status
 
@@ -279,12 +283,14 @@ class StreamSource(ABC, Generic[S]):
         reread, stream.reread = stream.reread, stream.reread and piece.more
         # The stream's signature is from before the read, so a write in between shows as a change.
         signature = stream.signature if piece.signature is None else piece.signature
+        events, unknown = take_unknown(piece.events, () if piece.from_start else stream.checkpoint.unknown)
         checkpoint = Checkpoint(
             signature=b"" if piece.more else signature,
             saved=piece.saved,
             problems=tuple(piece.problems),
             format=piece.format,
             reread=stream.reread,
+            unknown=unknown,
         )
         self._set_unread(stream, piece.unread_bytes)
         if piece.more:
@@ -301,7 +307,7 @@ class StreamSource(ABC, Generic[S]):
                 self._unblock(other)
         return Batch(
             agent=self.agent,
-            events=piece.events,
+            events=events,
             checkpoints=self._save(stream, checkpoint),
             stream=piece.stream or stream.name,
             caught_up=not piece.more if piece.caught_up is None else piece.caught_up,

@@ -66,6 +66,8 @@ class Itemizer:
                 | events.RequestFailed()
             ):
                 self.session_items.append(self._live_item(event))
+            case events.Unknown():
+                pass  # its source counts it
             case _:
                 self.session_items.append(self._session_item(event))
 

@@ -47,7 +47,7 @@ class RolloutDecoder(Decoder, kw_only=True):
         if not self.thread.session or not (self.history.format or record.type in _LINE_TYPES):
             raise ValueError("not a line of a rollout")
         if record.type not in _LINE_TYPES:
-            return ()
+            return [self.thread.unknown("record", record.type)]
         self.thread.ordinal = record.ordinal
         if self.history.is_inherited(record):
             self.usage.inherit(payload)
@@ -77,7 +77,7 @@ class RolloutDecoder(Decoder, kw_only=True):
         if self.history.format:
             self.history.note_copy(header)
             return
-        self.thread.session = header.id
+        self.thread.session, self.thread.release = header.id, header.cli_version
         self.history.begin(header, line)
         self.calls.written_late = (header.release or _WRITES_CALLS_AT_ONCE) < _WRITES_CALLS_AT_ONCE
         self.usage.continues = bool(header.forked_from_id or header.history_base or header.parent)

@@ -9,6 +9,9 @@ from msgspec.json import encode
 from runfall.agents.fields import as_text, attachment_line, member
 
 _DATA_URL = re.compile(r"data:(?P<media_type>[\w.+/-]+);base64,")
+# Agents join the words of a tag with - or _. A tag without either is more likely pasted HTML.
+_OPENING_TAG = re.compile(r"\s*<([A-Za-z]\w*[-_][\w-]+)[\s>]")
+_TAG_SEARCH_CHARS = 200
 
 
 def block_text(block: Any) -> str:
@@ -37,3 +40,15 @@ def content_text(
         return content or ""
     blocks = content if isinstance(content, list) else [content]
     return separator.join(filter(None, map(read_block, blocks)))
+
+
+def block_types(content: Any) -> list[str]:
+    """The `type` of each block of `content` that has one."""
+    blocks = content if isinstance(content, list) else [content]
+    return [kind for block in blocks if (kind := as_text(member(block, "type")))]
+
+
+def leading_tag(text: str) -> str | None:
+    """The name of the tag that opens at the start of `text`, if it also closes."""
+    opening = _OPENING_TAG.match(text, 0, _TAG_SEARCH_CHARS)
+    return opening[1] if opening and f"</{opening[1]}>" in text else None

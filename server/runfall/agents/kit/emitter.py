@@ -1,10 +1,12 @@
 """Builds the events of one session, and gives each its place."""
 
-from typing import TypedDict
+from collections.abc import Container
+from typing import Any, TypedDict
 
 from msgspec import Struct, field
 
-from runfall.events import Said, SessionSeen, Speaker
+from runfall.agents.kit.content import block_types, leading_tag
+from runfall.events import Said, SessionSeen, Speaker, Unknown, UnknownKind
 from runfall.tail.places import Places
 
 
@@ -26,6 +28,7 @@ class Emitter(Struct, kw_only=True, omit_defaults=True):
     session: str
     places: Places = field(default_factory=Places)
     model: str = ""  # the one that wrote the latest reply
+    release: str = ""  # of the agent; the decoder sets it, to label what it does not know
 
     def at(self, key: str, ts: int, place: int | None = None) -> Spot:
         """The spot of an event, at the next place unless `place` is given."""
@@ -46,3 +49,17 @@ class Emitter(Struct, kw_only=True, omit_defaults=True):
             return []
         self.model = model
         return [SessionSeen(session=self.session, model=model, place=self.places.next_fact())]
+
+    def unknown(self, kind: UnknownKind, name: object) -> Unknown:
+        """Reports a type or a tag that the decoder has no rule for."""
+        label = name if isinstance(name, str) and name else "(unnamed)"
+        return Unknown(session=self.session, kind=kind, name=label, release=self.release)
+
+    def unknown_blocks(self, content: Any, known: Container[str]) -> list[Unknown]:
+        """Reports each block of `content` whose `type` is not `known`."""
+        return [self.unknown("block", name) for name in block_types(content) if name not in known]
+
+    def unknown_wrapper(self, text: str, known: Container[str] = ()) -> list[Unknown]:
+        """Reports the tag that wraps the start of `text`, unless it is `known`."""
+        tag = leading_tag(text)
+        return [self.unknown("wrapper", tag)] if tag and tag not in known else []
