@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from runfall.agents.openclaw.decoder import TranscriptDecoder
-from runfall.agents.openclaw.records import Entry
+from runfall.agents.pi_format.records import Entry
 from tests.support.pipeline import fold
 
 T0 = 1_790_000_000_000

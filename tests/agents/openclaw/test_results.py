@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from runfall.agents.openclaw.records import Block, Message
 from runfall.agents.openclaw.results import read_result, unwrap_call
+from runfall.agents.pi_format.records import Block, Message
 
 FAILURE = json.dumps({"status": "error", "tool": "read", "error": "no such file"})
 EXITED = "failed\n\n(Command exited with code 3)"

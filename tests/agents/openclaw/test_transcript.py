@@ -209,3 +209,28 @@ def test_a_placeholder_is_known_by_its_mark_whatever_it_says():
     marked = result(9000, "toolu_a", "No result.", details={"openclawSyntheticMissingToolResult": True})
     (only,) = session_of(prompt(0), asks(1000, call("toolu_a")), marked)["runs"][0]["tool_calls"]
     assert (only["status"], only["end_ts"]) == ("interrupted", None)
+
+
+def test_replies_to_overlapping_requests_keep_the_order_in_which_they_were_written():
+    events = decoded(
+        header(),
+        prompt(0, "Revert it"),
+        prompt(2000, "And show some code"),
+        asks(4000, call("build"), began=100),
+        result(5000, "build"),
+        answer(9000, "Reverted.", began=5000),
+        answer(9020, "Here is some code.", began=2002),
+    )
+    replies = sorted((each.place, each.text) for each in events if getattr(each, "role", "") == "assistant")
+    assert [words for _, words in replies] == ["Reverted.", "Here is some code."]
+    (session,) = fold(events, agent="openclaw", now=T0 + 600_000)
+    assert [(run["trigger"], run["end_ts"] - T0) for run in session["runs"]][1:] == [("prompt", 9020)]
+
+
+@pytest.mark.parametrize(
+    ("error", "at_once"), [("400 prompt is too long", "error"), ("429 slow down", "open")]
+)
+def test_a_run_fails_with_its_error_once_no_retry_is_likely(error, at_once):
+    events = decoded(header(), prompt(0), asks(1000, stopReason="error", errorMessage=error))
+    soon, later = (fold(events, agent="openclaw", now=T0 + at)[0]["runs"][0] for at in (2000, 600_000))
+    assert (soon["status"], later["status"], later["error"]) == (at_once, "error", error)

@@ -63,4 +63,5 @@ AGENT = Agent(
     options=[GATEWAY, GATEWAY_TOKEN],
     open_options=open_gateways,
     reuses_sessions=True,
+    version=1,
 )

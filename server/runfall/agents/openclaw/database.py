@@ -11,9 +11,9 @@ import msgspec
 
 from runfall.agents.fields import epoch_ms
 from runfall.agents.openclaw.decoder import TranscriptDecoder
-from runfall.agents.openclaw.records import Entry
 from runfall.agents.openclaw.tables import ENTRIES, REQUIRED, Head, Tables
 from runfall.agents.openclaw.trajectory import TrajectoryRow, decode_step, parse_step
+from runfall.agents.pi_format.records import Entry
 from runfall.events import Event, SessionSeen
 from runfall.source import Problem
 from runfall.tail import skips

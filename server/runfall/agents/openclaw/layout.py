@@ -8,7 +8,8 @@ from msgspec import field
 
 from runfall.agents.fields import Json, as_dict, as_list, as_text, epoch_ms
 from runfall.agents.openclaw.decoder import TranscriptDecoder
-from runfall.agents.openclaw.sessions import describe, session_id_in
+from runfall.agents.openclaw.sessions import describe
+from runfall.agents.pi_format.records import session_id_in
 from runfall.events import Event
 from runfall.tail.document import DocumentReader
 from runfall.tail.lines import line_reader

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from runfall.agents.fields import Json, as_count, as_dict, as_integer, as_text, json_object
-from runfall.agents.openclaw.records import Message, text_of
-from runfall.events import CallOutcome
+from runfall.agents.pi_format.records import Message, text_of
+from runfall.agents.pi_format.results import EDGE, Result, exit_code_in, is_aborted
 
 WRAPPER = "tool_call"
 SPAWN = "sessions_spawn"
@@ -16,25 +16,13 @@ SPAWN = "sessions_spawn"
 _SHELLS = ("exec", "bash")
 _PASS_TEXT_THROUGH = ("read", "process", "web_fetch", *_SHELLS)  # JSON in their output is not OpenClaw's
 _PLACEHOLDER = "[openclaw] missing tool result in session history"
-_EXITED = re.compile(r"(?:^|\n)\(?Command exited with code (-?\d{1,9})\)?\Z")
 _STILL_RUNNING = re.compile(r"^Command still running \(session ([\w-]+),", re.MULTILINE)
-_ABORTED = re.compile(
-    r"(?:(?:^|\n)Command aborted(?: by signal \w+)?|^Skipped due to queued user message"
-    r"|^(?:Aborted|(?:This operation was|Operation) aborted))\.?\Z"
-)
-_EDGE = 300  # the gateway's own messages are within this many characters of an end of the text
 
 
 @dataclass(slots=True)
-class Result:
-    status: CallOutcome
-    text: str
-    placeholder: bool = False  # stands in for a result that never came
-    exit_code: int | None = None
-    duration_ms: int = 0
+class ClawResult(Result):
     child_key: str | None = None  # of the subagent that it launched
-    background_command: str | None = None  # a command that goes on in the background
-    command_ended: str | None = None  # a background command that a poll found to have ended
+    ended_task: str | None = None  # a background command that a poll found to have ended
 
 
 def unwrap_call(name: str, arguments: Any) -> tuple[str, Any]:
@@ -48,11 +36,11 @@ def command_task(name: str) -> str:
     return "command:" + name[:8]
 
 
-def read_result(message: Message) -> Result:
+def read_result(message: Message) -> ClawResult:
     name, text, details = message.tool_name or "", text_of(message.content), as_dict(message.details)
     failed = message.is_error is True
     if details.get("openclawSyntheticMissingToolResult") or (failed and text.startswith(_PLACEHOLDER)):
-        return Result("interrupted", text, placeholder=True)
+        return ClawResult("interrupted", text, placeholder=True)
     if name == WRAPPER:
         envelope = details if "result" in details else json_object(text)
         if isinstance(envelope.get("result"), dict):
@@ -65,35 +53,35 @@ def read_result(message: Message) -> Result:
     return _classify(name, text, details, failed)
 
 
-def _classify(name: str, text: str, details: Json, failed: bool) -> Result:
+def _classify(name: str, text: str, details: Json, failed: bool) -> ClawResult:
     status, code = details.get("status"), as_integer(details.get("exitCode"))
-    result = Result("ok", text, exit_code=code, duration_ms=as_count(details.get("durationMs")))
+    result = ClawResult("ok", text, exit_code=code, duration_ms=as_count(details.get("durationMs")))
     if failed or result.exit_code or status in ("error", "failed", "timeout"):
         result.status = "error"
         error = as_text(details.get("error")) or text
-        if _ABORTED.search(error[-_EDGE:]):
+        if is_aborted(error):
             result.status = "interrupted"
         elif error.startswith(("exec denied", "Exec denied")):
             result.status = "denied"
     if status in ("denied", "forbidden", "blocked"):
         result.status = "denied"
-    command = as_text(details.get("sessionId")) or None
+    command = command_task(session) if (session := as_text(details.get("sessionId"))) else None
     if name == SPAWN and result.status == "ok":
-        result.child_key = as_text(details.get("childSessionKey")) or None
+        result.task = result.child_key = as_text(details.get("childSessionKey")) or None
     elif name in _SHELLS and status == "running":
-        result.background_command = command
+        result.task = command
     elif name == "process" and status in ("completed", "failed"):
-        result.command_ended = command
+        result.ended_task = command
     return result
 
 
 def _details_in_text(name: str, text: str) -> Json:
     if name in _SHELLS:
-        if exited := _EXITED.search(text[-_EDGE:]):
-            return {"exitCode": int(exited[1])}
-        if running := _STILL_RUNNING.search(text[:_EDGE]):
+        if (code := exit_code_in(text)) is not None:
+            return {"exitCode": code}
+        if running := _STILL_RUNNING.search(text[:EDGE]):
             return {"status": "running", "sessionId": running[1]}
-    if '"status"' not in text[:_EDGE]:
+    if '"status"' not in text[:EDGE]:
         return {}
     details = json_object(text)
     return details if name not in _PASS_TEXT_THROUGH or details.get("tool") == name else {}

@@ -6,11 +6,6 @@ from runfall.agents.fields import Json, as_text
 from runfall.events import SessionSeen
 
 _GENERATED_NAME = re.compile(r"[\w-]+:(?:g-|#)")  # such as `webchat:g-agent-main-main`
-_SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-
-def session_id_in(path: str) -> str | None:
-    return next(reversed(_SESSION_ID.findall(path)), None)
 
 
 def describe(session_id: str, key: str, row: Json, parent: str | None = None) -> SessionSeen:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from runfall.agents.fields import epoch_ms
-from runfall.agents.openclaw.records import Record
-from runfall.agents.openclaw.results import Result
 from runfall.agents.openclaw.tools import NESTED_ID, CallDecoder
+from runfall.agents.pi_format.records import Record
+from runfall.agents.pi_format.results import Result
 from runfall.events import CallOutcome, Event, Outcome, Timing, TurnEnded
 from runfall.tail.records import parse
 

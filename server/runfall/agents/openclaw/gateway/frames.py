@@ -10,10 +10,10 @@ import msgspec
 from runfall.agents.fields import Json, as_dict, as_list, as_text, epoch_ms
 from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.gateway.conversation import Conversation, is_running
-from runfall.agents.openclaw.records import Message
 from runfall.agents.openclaw.results import read_result
 from runfall.agents.openclaw.sessions import describe
 from runfall.agents.openclaw.tools import NESTED_ID
+from runfall.agents.pi_format.records import Message
 from runfall.events import Event, Outcome, Timing, TurnEnded
 from runfall.tail.records import check_depth
 

@@ -8,7 +8,7 @@ import msgspec
 
 from runfall.agents.fields import Json, as_dict, epoch_ms
 from runfall.agents.openclaw.decoder import TranscriptDecoder
-from runfall.agents.openclaw.records import Message
+from runfall.agents.pi_format.records import Message
 from runfall.events import Event
 from runfall.tail import skips
 

@@ -1,11 +1,14 @@
-"""The shapes of a transcript's entries, which are the same in files, in the database and on the gateway."""
+"""The shapes of a transcript's entries, with the fields that OpenClaw adds."""
 
+import re
 from typing import Any
 
 from msgspec import Struct, field
 
 from runfall.agents.fields import attachment_line
 from runfall.agents.kit import content_text
+
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Record(Struct, rename="camel", gc=False):
@@ -25,7 +28,7 @@ class Block(Record):
 
 
 class Metadata(Record):
-    """What newer releases add to a message."""
+    """What newer releases of OpenClaw add to a message."""
 
     id: Any = None  # only on the gateway
     run_id: str | None = None
@@ -60,6 +63,10 @@ class Entry(Record):
     message: Message | None = None
     summary: Any = None
     parent_session: Any = None  # the transcript that this one was forked from
+
+
+def session_id_in(path: str) -> str | None:
+    return next(reversed(_SESSION_ID.findall(path)), None)
 
 
 def text_of(content: str | list[Block] | None) -> str:

@@ -1,0 +1,1 @@
+"""The transcript format of pi, on which OpenClaw builds. Each agent subclasses `decoder.PiDecoder`."""
