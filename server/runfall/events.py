@@ -62,6 +62,9 @@ class SessionSeen(About, kw_only=True):
     token: str | None = None  # matches a `Spawned.token`
     copied_from: str | None = None  # a session that this one's records name as their origin
     listed: bool = False  # show it though it has no run yet
+    records_waiting: bool | None = (
+        None  # where this release of the agent differs from `Agent.records_waiting`
+    )
 
 
 class Placed(About, kw_only=True):
@@ -142,6 +145,7 @@ class CallEnded(Placed, kw_only=True):
     native_id: str | None = None
     waited: bool = False  # the person was asked to approve it, until `exec_ts` or until they denied it
     task: str | None = None  # names work that goes on in the background
+    duration_ms: Count | None = None  # how long it ran, if its result says so
 
 
 class CallAbandoned(About, kw_only=True):

@@ -66,6 +66,7 @@ class Session(Struct, kw_only=True):
     run_count: int = 0
     last_run_status: RunStatus | None = None
     usage: Usage = field(default_factory=Usage)
+    records_waiting: bool | None = None  # its waits for approval are recorded, not inferred
     process: Process | None = None
     unreachable: str | None = None  # why nothing can be known of it now; it is then `stale`, if it had work
     bodies_withheld: bool = False  # its machine forwards it with --no-bodies
@@ -137,11 +138,14 @@ class Call(Struct, kw_only=True):
     family: Family
     mcp_server: str | None = None
     summary: str
+    command: str | None = None  # of a shell call: its program and subcommand, such as "npm test"
     status: CallStatus
     exit_code: int | None = None
     start_ts: int
     exec_ts: int | None = None
     end_ts: int | None = None
+    waiting_ms: int = 0  # once it has ended: the part of its length spent waiting for the person,
+    queued_ms: int = 0  # and the part spent behind earlier calls. It ran for the rest.
     approximate: bool = False
     background: Background | None = None
     parent_call_id: str | None = None

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, get_args
@@ -43,6 +44,23 @@ _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]")
 
 
 @dataclass(frozen=True, slots=True)
+class Timeout:
+    """Where a tool's input says how long it may run. A call that took longer must have waited."""
+
+    field: str
+    unit_ms: int = 1
+    default_ms: int | None = None
+
+    def named_in(self, tool_input: Any) -> int | None:
+        """In milliseconds, if the input gives a sound one."""
+        given = tool_input.get(self.field) if isinstance(tool_input, dict) else None
+        with suppress(TypeError, ValueError):
+            if given is not None and 0 < float(given) < 2**32:
+                return round(float(given) * self.unit_ms)
+        return None
+
+
+@dataclass(frozen=True, slots=True)
 class ToolSpec:
     """One tool of an agent.
 
@@ -55,6 +73,7 @@ class ToolSpec:
     family: Family
     subject: Sequence[str] | Callable[[Any], str] = ()
     fields: Mapping[Role, str] = field(default_factory=dict)
+    timeout: Timeout | None = None
 
     def __post_init__(self) -> None:
         if self.family not in get_args(Family):

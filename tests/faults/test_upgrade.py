@@ -15,6 +15,7 @@ from runfall.store import NoRoomError, Store, StoreInUseError, format1, open_rea
 from runfall.store.health_check import check_store
 from runfall.store.lock import take_lock
 from tests.faults.homes import contents
+from tests.oracle import differences
 from tests.store.format1_stores import unpack
 from tests.support.disk import NO_BYTECODE
 from tests.support.server import scratch_environment
@@ -70,7 +71,7 @@ def test_a_kill_leaves_the_old_store_and_the_next_start_finishes(data, released,
     assert open_in_a_process(data, f"{moment} = die").returncode == -signal.SIGKILL
     assert (data / "runfall.db").read_bytes() == before
     assert (data / "runfall.upgrade").exists()
-    assert contents(data) == released
+    assert not any(differences(released, contents(data)))
     assert not (data / "runfall.upgrade").exists()
     assert stat.S_IMODE((data / "runfall.db").stat().st_mode) == 0o600
 
@@ -82,7 +83,7 @@ def test_a_disk_that_fills_up_midway_leaves_the_old_store_and_no_draft(data, rel
     assert "NoRoomError" in failed.stderr.splitlines()[-1]
     assert (data / "runfall.db").read_bytes() == before
     assert not (data / "runfall.upgrade").exists()
-    assert contents(data) == released
+    assert not any(differences(released, contents(data)))
 
 
 @pytest.mark.usefixtures("released")

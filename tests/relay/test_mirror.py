@@ -17,7 +17,7 @@ from tests.support.story import START, Story, at, calls, named
 
 main, child = Story(), Story("child")
 DONE = (
-    main.prompt(0, "Mend the till"),
+    main.prompt(0, "Mend the till", by_person=False),
     main.call(1, "make"),
     main.result(2, "make", result="built"),
     main.say(3),
@@ -98,7 +98,8 @@ def test_what_the_dashboard_reads_itself_wins_whichever_came_first(laptop, desk)
     desk.tell(main.prompt(0), *main.whole_call(1, 4, "deploy"), main.end(5))
     rev = desk.store.rev
     desk.take(laptop.tell(main.say(3)).batches()).learn(laptop, silent_ts=at(9))
-    assert (named(desk)["host"], named(desk)["state"], desk.alerts()) == ("desk", "idle", [])
+    assert (named(desk)["host"], named(desk)["state"]) == ("desk", "idle")
+    assert [alert.kind for alert in desk.alerts()] == ["finished"]
     assert desk.store.rev == rev
 
 

@@ -92,6 +92,7 @@ class Generator:
             "result": self._pick(None, "yes", "no!", "longer"),
             "exit_code": self._pick(None, 0, 1),
             "name": self._pick(None, "bash"),
+            "duration_ms": self._pick(None, None, 2000),
             "waited": self._pick(False, False, True),
             "task": self._task(),
         }

@@ -35,7 +35,8 @@ def test_a_call_that_is_usually_slow_gets_three_times_as_long(pipeline):
     earlier = Story("earlier")
     for n, length in enumerate([190, 200, 900]):
         pipeline.tell(
-            earlier.seen(cwd="/shop"), *earlier.whole_call(n - 2000, n - 2000 + length, f"c{n}", input="make")
+            earlier.seen(cwd="/shop"),
+            *earlier.whole_call(1000 * n - 4000, 1000 * n - 4000 + length, f"c{n}", input="make"),
         )
     pipeline.tell(
         earlier.end(-900),

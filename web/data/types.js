@@ -49,11 +49,14 @@
  * @property {"mcp" | "other" | "read" | "search" | "shell" | "subagent" | "web" | "write"} family
  * @property {string | null} mcp_server
  * @property {string} summary
+ * @property {string | null} command
  * @property {"denied" | "error" | "interrupted" | "ok" | "open"} status
  * @property {number | null} exit_code
  * @property {number} start_ts
  * @property {number | null} exec_ts
  * @property {number | null} end_ts
+ * @property {number} waiting_ms
+ * @property {number} queued_ms
  * @property {boolean} approximate
  * @property {Background | null} background
  * @property {string | null} parent_call_id
@@ -106,11 +109,14 @@
  * @property {"mcp" | "other" | "read" | "search" | "shell" | "subagent" | "web" | "write"} family
  * @property {string | null} mcp_server
  * @property {string} summary
+ * @property {string | null} command
  * @property {"denied" | "error" | "interrupted" | "ok" | "open"} status
  * @property {number | null} exit_code
  * @property {number} start_ts
  * @property {number | null} exec_ts
  * @property {number | null} end_ts
+ * @property {number} waiting_ms
+ * @property {number} queued_ms
  * @property {boolean} approximate
  * @property {Background | null} background
  * @property {string | null} parent_call_id
@@ -306,6 +312,7 @@
  * @property {number} run_count
  * @property {"error" | "interrupted" | "ok" | "open" | null} last_run_status
  * @property {Usage} usage
+ * @property {boolean | null} records_waiting
  * @property {Process | null} process
  * @property {string | null} unreachable
  * @property {boolean} bodies_withheld

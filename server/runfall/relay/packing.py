@@ -95,6 +95,6 @@ def _withhold_text(batch: RowBatch) -> None:
     for run in batch.runs:
         run.row.user_prompt = ""
     for call in batch.calls:
-        call.row.summary = ""
+        call.row.summary, call.row.command = "", None
     for alert in batch.alerts:
         alert.text = alert.text.partition(": ")[0]

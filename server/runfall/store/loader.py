@@ -123,8 +123,8 @@ class Loader:
 
     def durations(self, signature_key: str) -> Iterable[tuple[str, int, int]]:
         sql = """
-            SELECT id, start_ts, coalesce(background_end_ts, end_ts) - coalesce(exec_ts, start_ts) FROM calls
-            WHERE signature_key = ? ORDER BY place DESC LIMIT ?
+            SELECT id, start_ts, coalesce(background_end_ts, end_ts) - start_ts - waiting_ms - queued_ms
+            FROM calls WHERE signature_key = ? ORDER BY place DESC LIMIT ?
         """
         return self._db.execute(sql, (signature_key, SAMPLES)).fetchall()
 

@@ -113,10 +113,13 @@ CREATE TABLE calls (
     task TEXT, -- names the work that it left in the background
     name TEXT,
     family TEXT,
+    command TEXT,
     status TEXT,
     start_ts INTEGER,
     exec_ts INTEGER,
     end_ts INTEGER,
+    waiting_ms INTEGER,
+    queued_ms INTEGER,
     background_status TEXT,
     background_end_ts INTEGER,
     signature_key TEXT, -- equal for the same call in the same project; set once it has ended

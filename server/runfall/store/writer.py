@@ -190,7 +190,7 @@ class Writer:
             item, row = change.item, change.row
             rev = self.next_rev() if row else next(hidden_revs)
             where = (item.id, session_of(item.id), change.run_id, item.place, item.version, item.task)
-            shown = _shown_columns(row, change.signature_key, change.live) if row else (None,) * 11
+            shown = _shown_columns(row, change.signature_key, change.live) if row else (None,) * 14
             rows.append((rev, *where, *shown, _pack(item)))
         self._put("calls", rows)
 
@@ -256,10 +256,11 @@ class Writer:
 
 def _shown_columns(row: Call, signature_key: str | None, live: bool) -> Columns:
     background = (row.background.status, row.background.end_ts) if row.background else (None, None)
-    times = (row.start_ts, row.exec_ts, row.end_ts)
+    times = (row.start_ts, row.exec_ts, row.end_ts, row.waiting_ms, row.queued_ms)
     return (
         row.name,
         row.family,
+        row.command,
         row.status,
         *times,
         *background,

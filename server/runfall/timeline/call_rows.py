@@ -7,6 +7,7 @@ from runfall.events import Timing
 from runfall.model import Background, Call, CallStatus, Message, Progress, Run
 from runfall.timeline import links, tools
 from runfall.timeline.cache import SessionCache
+from runfall.timeline.changes import CallChange
 from runfall.timeline.evidence import Evidence, task_end
 from runfall.timeline.items import Approval, CallItem, CallResult, CallStart, TaskEnd
 from runfall.timeline.run import RunState
@@ -39,6 +40,7 @@ def derive(
         family="subagent" if spawn else tool.family,
         mcp_server=tool.mcp_server,
         summary=start.summary if start else "",
+        command=start.command if start else None,
         status=result.status if result else _unanswered_status(cache, session, run, call, evidence),
         exit_code=result.exit_code if result else None,
         start_ts=first.ts,
@@ -135,7 +137,13 @@ def duration_ms(row: Call) -> int | None:
         or (row.background and row.family == "subagent")
     ):
         return None
-    return work.end_ts - (row.exec_ts or row.start_ts)
+    return work.end_ts - row.start_ts - row.waiting_ms - row.queued_ms
+
+
+def record(cache: SessionCache, session: SessionState, call: CallItem, row: Call, live: bool) -> None:
+    """Adds a changed row to the step's changes."""
+    key = None if duration_ms(row) is None else signature_key(session, call.start)
+    cache.step.changes.calls[call.id] = CallChange(call, row.run_id, row, live, key)
 
 
 def usual_ms(cache: SessionCache, row: Call, key: str) -> int | None:

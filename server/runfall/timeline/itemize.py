@@ -17,6 +17,7 @@ UNPLACED = -1  # the place of a detail or an undo whose event gave none
 
 # What decoders put in a text to stand for an attachment.
 _ATTACHMENT = re.compile(r"^\[(?:image|document|file): .*\]$\n?", re.MULTILINE)
+_PYTEST_SUMMARY = re.compile(r" in (\d{1,6}\.\d\d)s(?: \([\d:]+\))?[ =\n]*\Z")
 
 Bodies = dict[tuple[str, items.Fingerprint | None], Body]  # by message id and fingerprint
 
@@ -161,7 +162,7 @@ class Itemizer:
                 return ids.session_id(self.agent_name, value)
             case "token":
                 return ids.suffix(self.agent_name, value)
-            case "cost_usd":
+            case "cost_usd" | "records_waiting":
                 return float(value)
         return bodies.name(value)
 
@@ -210,6 +211,10 @@ class Itemizer:
             parent_suffix=None if event.parent_key is None else ids.suffix("call", event.parent_key),
             asks_person=event.asks_person,
             polls=event.polls,
+            timeout_ms=tool.timeout_ms,
+            default_timeout_ms=tool.default_timeout_ms,
+            command=tool.command.name if tool.command else None,
+            is_alone=bool(tool.command and tool.command.is_alone),
         )
         call_id = self._id("call", event.key)
         self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), start, None))
@@ -225,6 +230,8 @@ class Itemizer:
             name=event.name and bodies.name(event.name),
             waited=event.waited,
             task=event.task,
+            duration_ms=event.duration_ms,
+            tests_ms=_tests_ms(event.result),
         )
         call_id = self._id("call", event.key)
         self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), None, result))
@@ -236,6 +243,11 @@ class Itemizer:
     ) -> tuple[int, int, int, int, bool, str | None]:
         native_id = bodies.name(event.native_id) if event.native_id else None
         return self.version, event.ts, int(event.timing), event.position, event.place is not None, native_id
+
+
+def _tests_ms(result: str | None) -> int | None:
+    summary = _PYTEST_SUMMARY.search(result, max(0, len(result) - 100)) if result else None
+    return round(float(summary[1]) * 1000) if summary else None
 
 
 def _tokens(event: events.Spent) -> items.Tokens:

@@ -18,7 +18,18 @@ GRAVITY = ("ok", "error", "interrupted", "denied")
 GROUNDS = ("recorded", "observed", "inferred")
 
 ProcessState = Literal["busy", "waiting", "idle", "gone", "unknown", "unreachable"]
-DetailName = Literal["native_id", "key", "title", "cwd", "git_branch", "model", "cost_usd", "parent", "token"]
+DetailName = Literal[
+    "native_id",
+    "key",
+    "title",
+    "cwd",
+    "git_branch",
+    "model",
+    "cost_usd",
+    "parent",
+    "token",
+    "records_waiting",
+]
 T = TypeVar("T", int, str)
 
 
@@ -188,6 +199,10 @@ class CallStart(CallPart, frozen=True):
     parent_suffix: str | None
     asks_person: bool
     polls: str | None = None
+    timeout_ms: int | None = None
+    default_timeout_ms: int | None = None
+    command: str | None = None  # its program and subcommand
+    is_alone: bool = False  # nothing but that command runs
 
     def merge(self, new: Self) -> Self:
         if new.version != self.version:
@@ -210,6 +225,8 @@ class CallResult(CallPart, frozen=True):
     name: str | None
     waited: bool
     task: str | None
+    duration_ms: int | None = None
+    tests_ms: int | None = None  # the length that a test run printed as its last line
 
     def merge(self, new: Self) -> Self:
         if new.version != self.version:
@@ -222,6 +239,8 @@ class CallResult(CallPart, frozen=True):
             exit_code=max(exit_codes, key=lambda code: (abs(code), code), default=None),
             name=_least(self.name, new.name),
             waited=self.waited or new.waited,
+            duration_ms=_least(self.duration_ms, new.duration_ms),
+            tests_ms=_least(self.tests_ms, new.tests_ms),
             task=_least(self.task, new.task),
         )
 

@@ -1,6 +1,6 @@
 """What the agent's process has said of itself, summed up: its state, its deaths and its pauses."""
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Iterable
 from operator import attrgetter
 from typing import NamedTuple
@@ -40,6 +40,11 @@ class ProcessHistory:
     def waited_until(self) -> int:
         """When the last pause that is over ended."""
         return next((pause.end_ts for pause in reversed(self.pauses) if pause.end_ts != FOREVER), 0)
+
+    def was_paused(self, start_ts: int, end_ts: int) -> bool:
+        """Whether any pause lasted into this stretch."""
+        first = bisect_left(self.pauses, (start_ts,))
+        return first < len(self.pauses) and self.pauses[first].start_ts <= end_ts
 
     def _replay(self, reports: Iterable[ProcessReport]) -> None:
         self.state: ProcessState = "unknown"

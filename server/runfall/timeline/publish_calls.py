@@ -43,6 +43,8 @@ def _publish(
         _publish_messages(cache, item, row, dirty, every_one=True, live=False, hidden=True)
         return
     old, key = call.row, call_rows.signature_key(session, item.start)
+    if old:  # these are set with the run's waits
+        row.waiting_ms, row.queued_ms = old.waiting_ms, old.queued_ms
     is_unfinished = call_rows.is_unfinished(row)
     if is_unfinished:
         _add_progress(cache, session, call, row)
@@ -58,8 +60,7 @@ def _publish(
     live = cache.is_live(session, was_live, row.end_ts or row.start_ts, is_open=is_unfinished)
     if row != old or (was_unfinished and live > call.live):
         call.row, call.live = row, live
-        sampled_key = None if call_rows.duration_ms(row) is None else key
-        step.changes.calls[item.id] = CallChange(item, run.id, row, live, sampled_key)
+        call_rows.record(cache, session, item, row, live)
     # History can leave a call open in one file and end it in another.
     is_history = cache.indexing and (row.end_ts or row.start_ts) < cache.live_since
     if live and not is_history and _has_just_ended(old, row, item, evidence):

@@ -12,8 +12,10 @@ from typing import NamedTuple
 from runfall.events import Outcome
 from runfall.model import Call
 from runfall.timeline.items import Approval, CallItem, Text, Turn, TurnEnd
-from runfall.timeline.sorted_list import FOREVER, tail, toggle
+from runfall.timeline.sorted_list import FOREVER, first_from, tail, toggle
 from runfall.timeline.streaks import Streaks
+
+SAME_REPLY_MS = 10_000  # the calls of one reply are streamed within this time of each other
 
 _timing = attrgetter("exec_ts", "end_ts", "status", "family", "background")  # the rest follows from its item
 
@@ -39,12 +41,12 @@ class RunIndex:
         self.unanswered: dict[str, None] = {}  # calls with no result, as an ordered set
         self.streaks = Streaks()
         self.prompts = 0
-        self.replies = 0
 
         # "Work" is what the end of a turn must follow: the turn's start, a reply or a call.
         self.work: list[tuple[int, int]] = []  # place, time
         self.starts: list[int] = []  # the times of that work
         self.moments: list[int] = []  # those, and the times of results and of what the person typed
+        self.reply_times: list[int] = []
         self.input_places: list[int] = []  # of results and of what the person typed
         self.turns: list[tuple[int, bool, str]] = []
         self.turn_times: list[int] = []
@@ -76,7 +78,7 @@ class RunIndex:
             self.prompts += 1 if present else -1
             self._toggle_work(text.place, text.ts, present)
         elif text.role in ("assistant", "thinking"):
-            self.replies += 1 if present else -1
+            toggle(self.reply_times, text.ts, present)
             self._toggle_work(text.place, text.ts, present)
         elif text.role == "user":
             toggle(self.moments, text.ts, present)
@@ -118,6 +120,23 @@ class RunIndex:
         """Latest first."""
         for index in reversed(range(bisect_left(self._by_end, (ts,)))):
             yield self.calls[self._by_end[index][1]].row
+
+    def queued_until(self, call: Call, ts: int) -> int:
+        """When the earlier calls that `call` overlapped had ended, as far as they had before `ts`."""
+        for other in self.calls_ended_before(ts):
+            if other.end_ts is None or other.end_ts <= call.start_ts:
+                break
+            if other.index < call.index and other.id != call.parent_call_id:
+                return other.end_ts
+        return call.start_ts
+
+    def went_on_after(self, ts: int) -> int:
+        """When the model next spoke or called in a later reply than the one that it was giving at `ts`."""
+        next_result = bisect_left(self._by_end, (ts + 1,))
+        reply_over = ts + SAME_REPLY_MS
+        if next_result < len(self._by_end):
+            reply_over = min(reply_over, self._by_end[next_result][0])
+        return min(first_from(self.starts, reply_over), first_from(self.reply_times, ts + 1))
 
     def subagents_since(self, ts: int) -> list[Call]:
         """The calls whose subagent worked in the background at `ts` or later."""

@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import chain
 
 from runfall.model import Run
-from runfall.timeline import time_spent
+from runfall.timeline import call_rows, time_spent, waits
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.items import GRAVITY
-from runfall.timeline.process import Pause
+from runfall.timeline.process import Pause, ProcessHistory
 from runfall.timeline.run import RunContents, RunState
 from runfall.timeline.run_index import End, RunIndex
 from runfall.timeline.session import Ending, SessionState
@@ -24,7 +25,7 @@ ECHO_MS = 30_000  # an end that comes later than this after the first is not thi
 def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: Evidence) -> Run | None:
     contents = cache.contents(session, run)
     index = contents.index
-    if not index.turns or not (index.prompts or index.replies or index.calls):
+    if not index.turns or not (index.prompts or index.reply_times or index.calls):
         return None
     final_ends = _final_ends(index)
     ending = _ending(cache, session, index, final_ends, evidence)
@@ -34,16 +35,21 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
     span = index.starts[0], max(*last_times, ending.ts if ending and ending.watched else 0)
 
     since = _changed_since(contents, span)
-    own, above = (
-        _pauses(session, index, since, [session]),
-        _pauses(session, index, since, evidence.lineage[1:]),
+    processes = [each.process for each in evidence.lineage]
+    found = chain(
+        waits.of_calls(index, since, processes),
+        waits.of_pauses(index, _pauses(session, index, since, processes[:1])),
+        waits.of_subagent(index, _pauses(session, index, since, processes[1:])),
     )
-    since = min(since, contents.waits.update(index, own, above, since, None if is_open else span[1]))
+    since = min(since, contents.waits.update(found, since, None if is_open else span[1]))
+    _split_lengths(cache, session, contents, since)
     if index.has_subagents():
         since = index.last_before(since)  # a rest begins at the last activity before it
     delegated = _delegated(index, since, is_over=outcome is not None)
     calls = (each.row for each in index.calls_since(since))
-    time = contents.time.update(span, since, time_spent.claims(contents.waits.since(since), calls, delegated))
+    time = contents.time.update(
+        span, since, time_spent.claims(contents.waits.since(since), calls, delegated, index.went_on_after)
+    )
     index.changed_since = FOREVER
 
     turn = session.turn(run.id)
@@ -62,6 +68,18 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
         waits=contents.waits.all,
         time=time,
     )
+
+
+def _split_lengths(cache: SessionCache, session: SessionState, contents: RunContents, since: int) -> None:
+    """Sets the parts of each finished call's length in which it did not run. They depend on other calls."""
+    for call in contents.index.calls_since(since):
+        row = call.row
+        waiting_ms = 0 if row.end_ts is None else contents.waits.ms_by_call.get(row.id, 0)
+        queued_ms = waits.queued_ms(contents.index, call, waiting_ms)
+        if (waiting_ms, queued_ms) != (row.waiting_ms, row.queued_ms):
+            row.waiting_ms, row.queued_ms = waiting_ms, queued_ms
+            contents.calls[row.id].row = row
+            call_rows.record(cache, session, call.item, row, contents.calls[row.id].live)
 
 
 def _final_ends(index: RunIndex) -> list[End]:
@@ -86,7 +104,7 @@ def _ending(
     ):
         return Ending(0, likely) if likely else outside
     if session.turn_after(turn):
-        is_cut_short = bool(index.unanswered) or not (index.replies or index.calls)
+        is_cut_short = bool(index.unanswered) or not (index.reply_times or index.calls)
         return Ending(0, likely or ("interrupted" if is_cut_short else "ok"))
 
     process = session.process
@@ -115,10 +133,10 @@ def _changed_since(contents: RunContents, span: Span) -> int:
 
 
 def _pauses(
-    session: SessionState, index: RunIndex, since: int, owners: list[SessionState]
+    session: SessionState, index: RunIndex, since: int, processes: list[ProcessHistory]
 ) -> Iterator[Pause]:
-    """The pauses of `owners` that began in one of the run's turns, and lasted until `since`."""
-    for pause in (pause for owner in owners for pause in tail(owner.process.pauses, since)):
+    """The pauses of `processes` that began in one of the run's turns, and lasted until `since`."""
+    for pause in (pause for process in processes for pause in tail(process.pauses, since)):
         turns = (session.turn(turn_id) for _, _, turn_id in reversed(index.turns))
         if any(turn.ts <= pause.start_ts < session.next_turn_ts(turn) for turn in turns):
             yield pause

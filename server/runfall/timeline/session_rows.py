@@ -34,7 +34,7 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
     first, last = (cache.run(session, order[end]).row if order else None for end in (0, -1))
     last_ts = _last_ts(cache, session)
     state = _unless_stale(cache, session, _state(cache, session, last, last_ts), evidence)
-    process = session.process
+    agent, process = cache.agents.get(facts.agent), session.process
     is_unreachable = process.state == "unreachable" and process.ts >= facts.heard_ts
     if is_unreachable and state.name in ("working", "waiting"):
         state = State("stale", process.ts)
@@ -58,6 +58,7 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
         run_count=len(order),
         last_run_status=last.status if last else None,
         usage=_usage(session),
+        records_waiting=bool(details.get("records_waiting", agent is not None and agent.records_waiting)),
         process=_process(cache, session),
         unreachable=(process.waiting_for or "It is unreachable") if is_unreachable else None,
     )

@@ -17,3 +17,9 @@ def toggle(values: list[T], value: T, present: bool) -> None:
 def tail(values: list[T], start: int) -> list[T]:
     """Those of a sorted list of tuples whose first member is `start` or more."""
     return values[bisect_left(values, (start,)) :]
+
+
+def first_from(times: list[int], ts: int) -> int:
+    """The first of sorted `times` that is `ts` or later, or else `FOREVER`."""
+    position = bisect_left(times, ts)
+    return times[position] if position < len(times) else FOREVER

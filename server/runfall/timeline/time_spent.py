@@ -1,7 +1,7 @@
 """Where a run's time went. Every moment goes to the strongest claim on it, so the parts sum to the span."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import heappop, heappush
 from operator import itemgetter
 from typing import Literal
@@ -18,12 +18,21 @@ _WAITING, _UNANSWERED, _ANSWERED, _DELEGATED = range(4)
 _start_of = itemgetter(3)
 
 
-def claims(waits: Iterable[Wait], calls: Iterable[Call], delegated: Iterable[Span]) -> list[Claim]:
-    """`delegated` are the stretches in which only a background subagent worked."""
+def claims(
+    waits: Iterable[Wait],
+    calls: Iterable[Call],
+    delegated: Iterable[Span],
+    went_on_after: Callable[[int], int],
+) -> list[Claim]:
+    """`delegated` are the stretches in which only a background subagent worked.
+
+    A call that will never get a result claims no time after the model went on.
+    """
     found: list[Claim] = [(_WAITING, 0, 0, w.start_ts, w.end_ts or FOREVER, "waiting") for w in waits]
     for call in calls:
         if call.end_ts is None:
-            found.append((_UNANSWERED, call.start_ts, call.index, call.start_ts, FOREVER, call.family))
+            until = FOREVER if call.status == "open" else went_on_after(call.start_ts)
+            found.append((_UNANSWERED, call.start_ts, call.index, call.start_ts, until, call.family))
         else:
             found.append((_ANSWERED, -call.end_ts, call.index, call.start_ts, call.end_ts, call.family))
     found += [(_DELEGATED, 0, 0, start, end, "subagent") for start, end in delegated]

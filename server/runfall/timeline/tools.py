@@ -9,7 +9,7 @@ from zlib import crc32
 
 import msgspec
 
-from runfall import ids
+from runfall import commands, ids
 from runfall.model import Family
 from runfall.source import Agent
 from runfall.timeline.bodies import one_line
@@ -34,6 +34,9 @@ class ToolUse(NamedTuple):
     subject: str  # the command, file, pattern or URL that the call is about
     summary: str  # the subject, cut to one line
     signature: str  # equal for the same tool and input
+    timeout_ms: int | None
+    default_timeout_ms: int | None
+    command: commands.Command | None
 
 
 def describe(
@@ -50,7 +53,24 @@ def describe(
         family = "read"  # an editor tool that only looks
     subject = summary or _subject(name, spec, family, tool_input)
     signature = _signature(name, family, tool_input)
-    return ToolUse(family, mcp_server or None, subject, one_line(subject, SUMMARY_CHARS), signature)
+    timeout_ms = spec.timeout.named_in(tool_input) if spec.timeout else None
+    default_ms = spec.timeout.default_ms if spec.timeout else None
+    command = commands.parse(subject) if family == "shell" and _has_command(spec, tool_input) else None
+    return ToolUse(
+        family,
+        mcp_server or None,
+        subject,
+        one_line(subject, SUMMARY_CHARS),
+        signature,
+        timeout_ms,
+        default_ms,
+        command,
+    )
+
+
+def _has_command(spec: ToolSpec, tool_input: Any) -> bool:
+    """A poll or a script is a shell call too, but has no command line."""
+    return isinstance(tool_input, dict) and any(name in tool_input for name in spec.field_names("command"))
 
 
 def _subject(name: str, spec: ToolSpec, family: Family, tool_input: Any) -> str:

@@ -6,11 +6,12 @@ from pathlib import Path
 from runfall.agents.claude_code.layout import ClaudeCodeLayout
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
-from runfall.toolspec import ToolSpec
+from runfall.toolspec import Timeout, ToolSpec
 
 NAME = "claude-code"
 
 TOOLS = {
+    "Bash": ToolSpec("shell", timeout=Timeout("timeout", default_ms=120_000)),
     "KillBash": ToolSpec("shell"),
     "KillShell": ToolSpec("shell"),
     "MultiEdit": ToolSpec("write"),

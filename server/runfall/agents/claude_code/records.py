@@ -26,6 +26,16 @@ class Details(Struct, rename="camel", omit_defaults=True, gc=False):
     stopped_task: Any = field(default=None, name="task_id")
     stopped_shell: Any = field(default=None, name="shell_id")
     message: Any = None
+    duration_ms: Any = None
+    duration_seconds: Any = None
+
+    @property
+    def ran_ms(self) -> int | None:
+        """How long the tool ran, which leaves out any wait for approval."""
+        for value, unit_ms in ((self.duration_ms, 1), (self.duration_seconds, 1000)):
+            if isinstance(value, int | float) and 0 <= value < 2**32:
+                return round(value * unit_ms)
+        return None
 
 
 class Progress(Struct, rename="camel", omit_defaults=True, gc=False):

@@ -52,6 +52,7 @@ def events(spot: Spot, line: Line, block: Json) -> Iterator[Event]:
         waited=approved or (status == "denied" and result.startswith(_DENIED_BY_PERSON)),
     )
     if isinstance(line.tool_use_result, Details):
+        ended.duration_ms = line.tool_use_result.ran_ms
         yield from _apply_details(ended, line.tool_use_result, as_text(line.session_id))
     yield ended
 

@@ -104,6 +104,7 @@ class Calls(CallTracker[Call], kw_only=True):
             status=output.status,
             result=output.text,
             exit_code=output.exit_code,
+            duration_ms=output.wall_ms,
             native_id=call_id,
             waited=output.status == "denied" and "user" in output.text,
         )

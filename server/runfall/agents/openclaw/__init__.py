@@ -7,7 +7,7 @@ from runfall.agents import claude_code, codex
 from runfall.agents.openclaw.options import GATEWAY, GATEWAY_TOKEN, gateways_in
 from runfall.agents.openclaw.source import OpenClawSource
 from runfall.source import Agent, OptionError, Source
-from runfall.toolspec import ToolSpec
+from runfall.toolspec import Timeout, ToolSpec
 
 NAME = "openclaw"
 
@@ -15,6 +15,8 @@ TOOLS = {
     # OpenClaw can hand a run to Claude Code or to Codex, whose tools keep their names.
     **claude_code.TOOLS,
     **codex.TOOLS,
+    "bash": ToolSpec("shell", timeout=Timeout("timeout", unit_ms=1000)),
+    "exec": ToolSpec("shell", timeout=Timeout("timeout", unit_ms=1000)),
     "memory_search": ToolSpec("search"),
     "process": ToolSpec("shell"),
     "sessions_spawn": ToolSpec("subagent", subject=["label"]),

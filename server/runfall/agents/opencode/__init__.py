@@ -11,11 +11,12 @@ from pathlib import Path
 from runfall.agents.opencode.layout import DATABASE_PATTERN
 from runfall.agents.opencode.source import OpenCodeSource
 from runfall.source import Agent, Source
-from runfall.toolspec import ToolSpec
+from runfall.toolspec import Timeout, ToolSpec
 
 NAME = "opencode"
 
 TOOLS = {
+    "bash": ToolSpec("shell", timeout=Timeout("timeout", default_ms=120_000)),
     "codesearch": ToolSpec("search"),
     "list": ToolSpec("search"),
     "multiedit": ToolSpec("write"),

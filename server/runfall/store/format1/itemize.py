@@ -6,8 +6,9 @@ from operator import attrgetter
 
 from msgspec.structs import asdict, replace
 
-from runfall import ids
+from runfall import commands, ids
 from runfall.events import place_at
+from runfall.model import Family
 from runfall.store.format1 import facts
 from runfall.store.format1.facts import READER_VERSION, UNKNOWN_BODY
 from runfall.store.format1.old_session import OldSession
@@ -127,9 +128,16 @@ def _merged(one: Item, other: Item) -> Item:
     return replace(merged, body=UNKNOWN_BODY) if isinstance(merged, items.Text) else merged
 
 
+def command_of(family: Family, summary: str) -> commands.Command | None:
+    """Format 1 did not name commands, but a summary is the start of one."""
+    return commands.parse(summary) if family == "shell" else None
+
+
 def _calls(session: OldSession) -> Iterator[Item]:
     for call_id, call in session.calls.items():
         start = items.CallStart(**asdict(call.ask), native_id=call.native_id) if call.ask else None
+        if start and (command := command_of(start.family, start.summary)):
+            start = replace(start, command=command.name)
         result = items.CallResult(**asdict(call.answer), native_id=call.native_id) if call.answer else None
         yield items.CallItem(call_id, READER_VERSION, call.native_id, start, result)
         if call.abandoned:

@@ -5,12 +5,13 @@ has it set aside and derived again, as in any store.
 """
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import msgspec
 from msgspec.structs import replace
 
-from runfall.model import Call, Session
+from runfall.model import Call, Run, Session
 from runfall.store.format1 import forks, itemize
 from runfall.store.format1.facts import FOR_GOOD
 from runfall.store.format1.old_session import OldSession, OldStore, decode_row
@@ -65,7 +66,8 @@ _COPY_SESSION = """
 """
 _COPY_CALL = """
     INSERT INTO calls
-    SELECT rev, id, session_id, run_id, position, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, likeness, news, row, ?
+    SELECT rev, id, session_id, run_id, position, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, likeness, news,
+        coalesce(?, row), ?
     FROM old.calls WHERE rev = ?
 """
 _COPY_MESSAGE = """
@@ -125,17 +127,46 @@ def _convert_session(writer: Writer, session_id: str, old: OldSession | None, fo
 
 
 def _copy_calls(db: sqlite3.Connection, session_id: str, items: Mapping[str, Item]) -> None:
+    waiting_ms = _waiting_ms(db, session_id)
     sql = "SELECT rev, id, row FROM old.calls WHERE id BETWEEN ? AND ? ORDER BY rev"
     for rev, call_id, text in db.execute(sql, id_range(session_id)).fetchall():
         item, row = items.get(call_id), decode_row(Call, text)
         version, task = (item.version, item.task) if isinstance(item, CallItem) else (None, None)
-        shown = _call_columns(row) if row else (None,) * 8
+        if row:  # these fields are new in format 2
+            command = itemize.command_of(row.family, row.summary)
+            row.command, row.waiting_ms = (
+                command.name if command else None,
+                waiting_ms[call_id] if row.end_ts else 0,
+            )
+            row.queued_ms = (
+                max(0, row.exec_ts - row.start_ts - row.waiting_ms) if row.exec_ts and row.end_ts else 0
+            )
+        shown = _call_columns(row) if row else (None,) * 12
         db.execute(_COPY_CALL, (version, task, *shown, item and _pack(item), rev))
 
 
 def _call_columns(row: Call) -> tuple[object, ...]:
     background = (row.background.status, row.background.end_ts) if row.background else (None, None)
-    return row.name, row.family, row.status, row.start_ts, row.exec_ts, row.end_ts, *background
+    times = (row.start_ts, row.exec_ts, row.end_ts, row.waiting_ms, row.queued_ms)
+    return (
+        row.name,
+        row.family,
+        row.command,
+        row.status,
+        *times,
+        *background,
+        msgspec.json.encode(row).decode(),
+    )
+
+
+def _waiting_ms(db: sqlite3.Connection, session_id: str) -> Counter[str | None]:
+    """By call."""
+    total: Counter[str | None] = Counter()
+    sql = "SELECT row FROM old.runs WHERE session_id = ? AND row IS NOT NULL"
+    for (text,) in db.execute(sql, (session_id,)).fetchall():
+        for wait in run.waits if (run := decode_row(Run, text)) else ():
+            total[wait.call_id] += (wait.end_ts or wait.start_ts) - wait.start_ts
+    return total
 
 
 def _copy_messages(db: sqlite3.Connection, session_id: str, items: Mapping[str, Item]) -> None:

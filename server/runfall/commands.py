@@ -1,0 +1,94 @@
+"""Names a shell command by its program and subcommand, so that its runs can be counted together."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import dropwhile
+from typing import NamedTuple
+
+MAX_CHARS = 2_000  # the program is named long before this
+NAME_CHARS = 80
+
+# A separator, or a word with its quotes and substitutions. shlex is ten times slower, and rejects cut text.
+_TOKEN = re.compile(
+    r"""(?P<separator>&&|\|\||[;|\n()]|&(?!>))|\#[^\n]*|\\\n"""
+    r"""|(?P<word>(?:[<>]&|&>|\$\([^)]*\)|"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()])+)"""
+)
+_ASSIGNMENT = re.compile(r"\w+=")
+_SUBCOMMAND = re.compile(r"[a-z][\w:.-]*")
+_PYTHON = re.compile(r"python[\d.]*")
+
+_SETUP = frozenset(("cd", "pushd", "popd", "source", ".", "export", "unset", "set", "ulimit", "umask", "nvm"))
+_WRAPPERS = frozenset(
+    ("{", "!", "sudo", "env", "time", "timeout", "nohup", "nice", "exec", "command", "stdbuf")
+)
+_WITH_SUBCOMMANDS = frozenset(
+    (
+        *("npm", "npx", "pnpm", "pnpx", "yarn", "bun", "bunx", "deno", "turbo", "nx", "ng", "next", "vite"),
+        *("pip", "pip3", "pipx", "uv", "uvx", "poetry", "pdm", "hatch", "conda", "ruff"),
+        *("cargo", "rustup", "go", "dotnet", "mvn", "mvnw", "gradle", "gradlew", "swift", "flutter", "dart"),
+        *("bundle", "gem", "rails", "rake", "composer", "mix", "make", "just", "task", "bazel", "nix", "zig"),
+        *("git", "gh", "glab", "hg", "jj", "docker", "docker-compose", "podman", "kubectl", "helm"),
+        *("terraform", "aws", "gcloud", "az", "apt", "apt-get", "dnf", "brew", "systemctl"),
+    )
+)
+_RUNNERS = frozenset(("npm", "pnpm", "yarn", "bun", "uv", "poetry", "pdm", "hatch", "bundle"))
+_OPTIONS_WITH_VALUE = frozenset(
+    ("-C", "-c", "-f", "-u", "-n", "--prefix", "--filter", "--cwd", "--namespace", "--context", "--with")
+)
+
+
+class Command(NamedTuple):
+    name: str  # such as "npm test"
+    is_alone: bool  # nothing else runs before or after it, apart from setup and pipes
+
+
+@lru_cache(maxsize=256)
+def parse(line: str) -> Command | None:
+    """`cd api && CI=1 npm test -- cart | tail` is `npm test`."""
+    pipelines = [words for words in map(_without_prefixes, _first_commands(line[:MAX_CHARS])) if words]
+    work = [words for words in pipelines if words[0] not in _SETUP] or pipelines
+    return Command(_name(work[0])[:NAME_CHARS], len(work) == 1) if work else None
+
+
+def _first_commands(line: str) -> Iterator[list[str]]:
+    """The words of each pipeline's first command."""
+    words: list[str] = []
+    is_piped = False
+    for separator, word in _TOKEN.findall(line):
+        if word and not is_piped:
+            words.append(word.strip("\"'"))
+        elif separator == "|":
+            is_piped = True
+        elif separator:
+            yield words
+            words, is_piped = [], False
+    yield words
+
+
+def _without_prefixes(words: list[str]) -> list[str]:
+    """Drops variables, and wrappers such as `sudo` and `timeout 60` with their options."""
+    while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0])):
+        words = list(dropwhile(lambda word: word[:1].isdigit(), _without_options(words[1:])))
+    return words
+
+
+def _without_options(words: list[str]) -> list[str]:
+    while words and words[0].startswith(("-", "+")):
+        words = words[2:] if words[0] in _OPTIONS_WITH_VALUE else words[1:]
+    return words
+
+
+def _name(words: list[str]) -> str:
+    program, arguments = words[0].rpartition("/")[2] or words[0], words[1:]
+    if _PYTHON.fullmatch(program) and arguments[:1] == ["-m"] and arguments[1:]:
+        return _name(arguments[1:])
+    if program not in _WITH_SUBCOMMANDS:
+        return program
+    parts = [program]
+    while (arguments := _without_options(arguments)) and _SUBCOMMAND.fullmatch(arguments[0]):
+        parts.append(arguments[0])
+        if not (len(parts) == 2 and program in _RUNNERS and arguments[0] in ("run", "exec")):
+            break
+        arguments = arguments[1:]
+    return " ".join(parts)

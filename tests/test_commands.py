@@ -1,0 +1,29 @@
+import pytest
+
+from runfall.commands import parse
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "is_alone"),
+    [
+        ("cd api && CI=1 npm test -- cart | tail", "npm test", True),
+        ("npm run test:e2e 2>&1 | tee log", "npm run test:e2e", True),
+        ("(source .venv/bin/activate && pytest -x tests)", "pytest", True),
+        ("# build it\ncd 'my app'\ncargo +nightly build --release", "cargo build", True),
+        ("git -C /srv/app push origin main && echo done", "git push", False),
+        ("sudo -u app timeout 60 .venv/bin/python3 -m pytest", "pytest", True),
+        ("TOKEN=$(cat a; echo b) docker compose up -d", "docker compose", True),
+        ("uv run --with rich pytest", "uv run pytest", True),
+        ("make -j4", "make", True),
+        ("cat notes", "cat", True),
+        ('echo "a && b', "echo", False),
+        ("cd /tmp", "cd", True),
+    ],
+)
+def test_a_command_is_named_by_its_program_and_subcommand(line, name, is_alone):
+    assert parse(line) == (name, is_alone)
+
+
+@pytest.mark.parametrize("line", ["", "  # only a comment", "A=1", "| |"])
+def test_a_line_with_no_program_has_no_name(line):
+    assert parse(line) is None
