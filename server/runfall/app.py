@@ -75,6 +75,8 @@ def serve(
     site: Site,
     outputs: Outputs,
     relay: Relay | None = None,
+    *,
+    probe: bool = False,
 ) -> None:
     """Reads the sources, serves the page and the API, and feeds the outputs. Call it on the main thread."""
     from runfall.api.server import WebServer
@@ -82,7 +84,7 @@ def serve(
     announce_once = cache(site.announce)
 
     def run(store: Store, stop: StopRequest) -> None:
-        ingester = _dashboard_ingester(store, sources, settings, relay)
+        ingester = _dashboard_ingester(store, sources, settings, relay, probe=probe)
         server = WebServer(store.reader, ingester, site.access, site.max_subscribers)
         with ExitStack() as running:
             for sink in outputs.sinks(store.reader, site.url):
@@ -118,12 +120,13 @@ def forward(
     *,
     bodies: bool,
     announce: Callable[[], None],
+    probe: bool = False,
 ) -> None:
     """Reads the sources and publishes their rows to NATS. Call it on the main thread."""
     from runfall.relay.publisher import Publisher
 
     def run(store: Store, stop: StopRequest) -> None:
-        ingester = Ingester(store, sources, replace(settings, host=relay.host), agents=installed())
+        ingester = _ingester(store, sources, replace(settings, host=relay.host), probe=probe)
         with Publisher(store, relay.address, relay.host, bodies=bodies) as publisher:
             ingester.on_commit(publisher.wake)
             announce()
@@ -137,10 +140,10 @@ def forward(
 
 
 def _dashboard_ingester(
-    store: Store, sources: Sequence[Source], settings: Settings, relay: Relay | None
+    store: Store, sources: Sequence[Source], settings: Settings, relay: Relay | None, *, probe: bool
 ) -> Ingester:
     if relay is None:
-        ingester = Ingester(store, sources, settings, agents=installed())
+        ingester = _ingester(store, sources, settings, probe=probe)
         # Without NATS, any host that was mirrored earlier counts as silent.
         ingester.after_indexing(partial(mirror.update_origins, {}))
         return ingester
@@ -148,8 +151,20 @@ def _dashboard_ingester(
     from runfall.relay.source import RelaySource
 
     relayed = RelaySource(relay.address, relay.host)
-    ingester = Ingester(store, [*sources, relayed], replace(settings, host=relay.host), agents=installed())
+    ingester = _ingester(store, [*sources, relayed], replace(settings, host=relay.host), probe=probe)
     ingester.on_status(relayed.hosts)
+    return ingester
+
+
+def _ingester(store: Store, sources: Sequence[Source], settings: Settings, *, probe: bool) -> Ingester:
+    if not probe:
+        return Ingester(store, sources, settings, agents=installed())
+
+    from runfall.probe import Probe
+
+    source = Probe(store, installed(), lambda: ingester.status())
+    ingester: Ingester = Ingester(store, [*sources, source], settings, agents=installed())
+    ingester.on_commit(source.notice_commit)
     return ingester
 
 

@@ -10,12 +10,15 @@ from msgspec import Struct
 
 from runfall.events import Event, UnknownKind
 from runfall.model import Call
+from runfall.processes import ProcessSpec
 from runfall.toolspec import ToolSpec
 
 # Raise this to have every agent's data read again. For one agent, raise its `Agent.version`.
 READER_VERSION = 2
 
 LIVE = 2**62  # what `Source.pending` says of data that has just been written; it outranks all history
+
+PROBE = "probe"  # the name of the source that looks at processes; it is listed only if it has a problem
 
 SourceState = Literal["ok", "indexing", "connecting", "missing", "warning", "error"]
 
@@ -182,6 +185,7 @@ class Agent:
     subagents_inline: bool = False  # people think of its subagents as steps of the parent, not as sessions
     reuses_sessions: bool = False  # a new conversation can go on under an old session's id
     version: int = 0  # raise it when the decoder reads the same bytes better
+    processes: ProcessSpec | None = None  # how the probe finds its processes; without it, it is not probed
 
     @property
     def reader_version(self) -> int:

@@ -26,7 +26,7 @@ _OWN_MODULES = [f"runfall.agents.{name}" for name in ("claude_code", "openclaw",
 RESERVED_OPTIONS = """
     --allow-host --agent --data-dir --family --format --help --host --json --keep-days --max-subscribers
     --name --nats --nats-ca --nats-cert --nats-creds --nats-key --nats-nkey --nats-tls-first --no-bodies
-    --no-open --notify --otlp --otlp-bodies --otlp-header --output --port --public-url --session
+    --no-open --no-probe --notify --otlp --otlp-bodies --otlp-header --output --port --public-url --session
     --stale-after --status --stuck-after --token --url --version
 """
 

@@ -7,7 +7,14 @@ import click
 
 from runfall import app
 from runfall.app import Relay
-from runfall.cli.options import Sources, default_data_dir, option, settings_options, source_options
+from runfall.cli.options import (
+    Sources,
+    default_data_dir,
+    option,
+    probe_option,
+    settings_options,
+    source_options,
+)
 from runfall.cli.relay_options import relay_options
 from runfall.settings import Settings
 
@@ -23,8 +30,9 @@ from runfall.settings import Settings
     help="Where it keeps its store.  [default: `forward` in runfall's data folder]",
 )
 @settings_options
+@probe_option
 def forward(
-    sources: Sources, relay: Relay, no_bodies: bool, data_dir: Path | None, settings: Settings
+    sources: Sources, relay: Relay, no_bodies: bool, data_dir: Path | None, settings: Settings, no_probe: bool
 ) -> None:
     """Watch the agents, and send their sessions to every `runfall serve --nats`.
 
@@ -32,4 +40,12 @@ def forward(
     """
     data_dir = data_dir.expanduser() if data_dir else default_data_dir() / "forward"
     announce = partial(click.echo, f"runfall forwards to {relay.address.location} as {relay.host}")
-    app.forward(sources.open(data_dir), data_dir, settings, relay, bodies=not no_bodies, announce=announce)
+    app.forward(
+        sources.open(data_dir),
+        data_dir,
+        settings,
+        relay,
+        bodies=not no_bodies,
+        announce=announce,
+        probe=not no_probe,
+    )

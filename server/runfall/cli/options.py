@@ -103,6 +103,12 @@ def data_dir_option(command: Command) -> Command:
     )(command)
 
 
+def probe_option(command: Command) -> Command:
+    """Gives the command a parameter `no_probe: bool`."""
+    help_text = "Do not look at the agents' processes and live output."
+    return option("--no-probe", is_flag=True, help=help_text)(command)
+
+
 def settings_options(command: Command) -> Command:
     """Gives the command a parameter `settings: Settings`."""
     duration = {"type": duration_ms, "metavar": "TIME", "show_default": True}

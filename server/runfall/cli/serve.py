@@ -6,7 +6,7 @@ import click
 
 from runfall import app
 from runfall.app import Outputs, Relay
-from runfall.cli.options import Sources, data_dir_option, settings_options, source_options
+from runfall.cli.options import Sources, data_dir_option, probe_option, settings_options, source_options
 from runfall.cli.output_options import output_options
 from runfall.cli.relay_options import relay_options
 from runfall.cli.serve_options import ServeOptions, serve_options
@@ -19,6 +19,7 @@ from runfall.settings import Settings
 @data_dir_option
 @serve_options
 @settings_options
+@probe_option
 @output_options
 @relay_options("Also show the machines that forward to this NATS server.", required=False)
 def serve(
@@ -26,6 +27,7 @@ def serve(
     data_dir: Path,
     options: ServeOptions,
     settings: Settings,
+    no_probe: bool,
     outputs: Outputs,
     relay: Relay | None,
 ) -> None:
@@ -35,4 +37,4 @@ def serve(
     """
     opened = sources.open(data_dir)
     with open_site(options, data_dir) as site:
-        app.serve(opened, data_dir, settings, site, outputs, relay)
+        app.serve(opened, data_dir, settings, site, outputs, relay, probe=not no_probe)

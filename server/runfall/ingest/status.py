@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from runfall.ingest.retention import Retention
 from runfall.ingest.supervisor import REPORT_IT, SourceSupervisor
-from runfall.source import SourceState, SourceStatus
+from runfall.source import PROBE, SourceState, SourceStatus
 from runfall.store import Store
 from runfall.store.errors import store_status
 from runfall.text import printable_line
@@ -43,6 +43,7 @@ class StatusCollector:
             return
         self._refreshed_time = time.monotonic()
         sources = [supervisor.status() for supervisor in self._supervisors]
+        sources = [each for each in sources if (each.name, each.state) != (PROBE, "ok")]
         others = [status for reporter in self.reporters for status in reporter()]
         self.latest = Status(indexing, [*sources, *filter(None, [self._store_status()]), *others])
         if self.logs_changes and not self._store.corruption:  # corruption would fail every source at once

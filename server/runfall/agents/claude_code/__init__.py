@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from runfall.agents.claude_code import processes, status
 from runfall.agents.claude_code.layout import ClaudeCodeLayout
+from runfall.processes import ByPidFile, ProcessSpec
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
 from runfall.toolspec import Timeout, ToolSpec
@@ -22,6 +24,14 @@ TOOLS = {
     "tool_search_tool_regex": ToolSpec("search"),
 }
 
+PROCESSES = ProcessSpec(
+    agent=ByPidFile(status.pids_of),
+    reports_death=True,
+    session_variable="CLAUDE_CODE_SESSION_ID",
+    command=processes.command_of,
+    output=processes.OUTPUT_FILE,
+)
+
 
 def default_homes(environment: Mapping[str, str], home: Path) -> Sequence[Path]:
     return [Path(environment.get("CLAUDE_CONFIG_DIR") or home / ".claude")]
@@ -37,6 +47,7 @@ AGENT = Agent(
     default_homes=default_homes,
     open_home=open_home,
     tools=TOOLS,
+    processes=PROCESSES,
     records_waiting=True,
     records_liveness=True,
     subagents_inline=True,

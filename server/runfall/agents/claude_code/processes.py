@@ -1,13 +1,24 @@
-"""Whether the process that wrote a status file still runs."""
+"""Whether the process that wrote a status file still runs, and how its commands look."""
 
 import os
+import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 _HOST_NAMESPACE = "pid:[4026531836]"  # the kernel's number for the initial pid namespace
 _CLOCK_SLACK_MS = 5000
+_EVAL = re.compile(r"&& eval (.*?)(?: \\?< /dev/null)? && pwd -P ", re.DOTALL)
+
+OUTPUT_FILE = r"[/\\]tasks[/\\][^/\\]+\.output$"
+
+
+def command_of(arguments: Sequence[str]) -> str:
+    """The command, still quoted, from the script that Claude Code wraps around it."""
+    wrapped = _EVAL.search(arguments[-1]) if arguments else None
+    return wrapped[1] if wrapped else ""
 
 
 def is_running(pid: int, start: str, domain: str, started_ts: int) -> bool | None:

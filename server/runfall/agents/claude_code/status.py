@@ -125,6 +125,15 @@ class StatusReader(Reader):
                             yield status, running
 
 
+def pids_of(home: Path, session: str) -> Iterator[tuple[int, Path]]:
+    """The running processes that have the session open, each with its status file."""
+    for path in (home / "sessions").glob("*.json"):
+        with suppress(OSError, ValueError):
+            status = _load(path) if FILE_NAME.fullmatch(path.name) and path.is_file() else None
+            if status and status.session_id == session and status.is_running():
+                yield status.pid, path
+
+
 def _load(path: Path) -> Status:
     with path.open("rb") as file:
         status: Status = parse(file.read(_MAX_BYTES), Status)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runfall.agents.codex.layout import CodexLayout
+from runfall.agents.codex.processes import PROCESSES
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
 from runfall.toolspec import ToolSpec
@@ -27,4 +28,11 @@ def open_home(home: Path) -> Source:
     return FolderSource(NAME, home, CodexLayout())
 
 
-AGENT = Agent(name=NAME, label="Codex", default_homes=default_homes, open_home=open_home, tools=TOOLS)
+AGENT = Agent(
+    name=NAME,
+    label="Codex",
+    default_homes=default_homes,
+    open_home=open_home,
+    tools=TOOLS,
+    processes=PROCESSES,
+)

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runfall.agents.opencode.layout import DATABASE_PATTERN
+from runfall.agents.opencode.processes import PROCESSES
 from runfall.agents.opencode.source import OpenCodeSource
 from runfall.source import Agent, Source
 from runfall.toolspec import Timeout, ToolSpec
@@ -38,4 +39,11 @@ def open_home(home: Path) -> Source:
     return OpenCodeSource(NAME, home)
 
 
-AGENT = Agent(name=NAME, label="OpenCode", default_homes=default_homes, open_home=open_home, tools=TOOLS)
+AGENT = Agent(
+    name=NAME,
+    label="OpenCode",
+    default_homes=default_homes,
+    open_home=open_home,
+    tools=TOOLS,
+    processes=PROCESSES,
+)

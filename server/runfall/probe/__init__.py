@@ -1,0 +1,9 @@
+"""Looks at the processes of running agents and at their live output. It knows no agent, and only reads.
+
+`source` schedules the looks. `session` follows an agent's process, which `finding` finds. `calls` follows
+its open calls, which `matching` ties to a `command`: a process tree with its `activity` and its `output`.
+"""
+
+from runfall.probe.source import Probe
+
+__all__ = ["Probe"]

@@ -1,0 +1,134 @@
+"""The probe as a source. It learns from the store what is open, and sleeps while nothing is."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+from runfall.events import Event
+from runfall.probe.calls import CallWatch
+from runfall.probe.finding import Finder
+from runfall.probe.session import SessionWatch
+from runfall.probe.system import system
+from runfall.probe.table import ProcessTable
+from runfall.source import LIVE, PROBE, Agent, Batch, Context, SourceStatus
+from runfall.store import Store, open_work
+
+ROUND_MS = 500
+RECENT_MS = 86_400_000  # an agent may be at its prompt still, after this long without work
+SESSIONS_PER_ROUND = 32
+
+_ASLEEP_MS = 3_600_000
+_NAMESPACE = "namespace"  # the checkpoint: where the processes that the store names were seen
+
+# Gives whether history is still being read, and the statuses of all sources.
+IngestStatus = Callable[[], tuple[bool, Sequence[SourceStatus]]]
+
+
+class Probe:
+    name = PROBE
+
+    def __init__(self, store: Store, agents: Mapping[str, Agent], status: IngestStatus) -> None:
+        """It looks only at the homes that the other sources read."""
+        self._store, self._agents, self._status = store, agents, status
+        self._wake: Callable[[], None] = lambda: None
+        self._is_asleep = False
+
+    def start(self, context: Context) -> None:
+        self._wake = context.wake
+        self._same_view = context.checkpoints.get(_NAMESPACE) == system.namespace().encode()
+        self._homes: dict[str, list[Path]] = {}
+        _, statuses = self._status()
+        for status in statuses:
+            if (agent := self._agents.get(status.agent or "")) and agent.processes:
+                self._homes.setdefault(agent.name, []).append(Path(status.location))
+        self._processes = ProcessTable()
+        self._calls = {
+            name: CallWatch(agent, agent.processes, self._processes)
+            for name, agent in self._agents.items()
+            if agent.processes and name in self._homes
+        }
+        self._sessions: dict[str, SessionWatch] = {}
+        self._unread: dict[str, None] = {}  # the sessions to load from the store, in order
+        self._batches: deque[Batch] = deque()
+        self._rev = self._round_ts = 0
+
+    def notice_commit(self, _commit: object) -> None:
+        if self._is_asleep:
+            self._is_asleep = False
+            self._wake()
+
+    def poll(self, now: int) -> int:
+        if not self._round_ts <= now < self._round_ts + ROUND_MS:
+            self._round_ts = now
+            self._read_store(now)
+            self._look(now)
+        next_round_ts = self._round_ts + ROUND_MS
+        due_ts = next_round_ts if self._has_work() else max(next_round_ts, self._next_check_ts(now))
+        self._is_asleep = due_ts > next_round_ts
+        return due_ts
+
+    def pending(self) -> int | None:
+        return LIVE if self._batches else None
+
+    def read(self) -> Batch:
+        return self._batches.popleft()
+
+    def indexing(self) -> bool:
+        return False
+
+    def status(self) -> SourceStatus:
+        return SourceStatus(name=self.name, location="this machine's processes", state="ok")
+
+    def close(self) -> None:
+        self._is_asleep = False
+
+    def _read_store(self, now: int) -> None:
+        if self._rev == self._store.rev and not self._unread:
+            return
+        with self._store.reader.transaction() as db:
+            changed = open_work.changed_sessions(db, self._rev, self._homes, now - RECENT_MS)
+            self._rev = self._store.rev
+            watched = {each: None for each in changed if each in self._sessions}
+            self._unread = watched | {each: None for each in changed if changed[each]} | self._unread
+            for session_id in list(islice(self._unread, SESSIONS_PER_ROUND)):
+                del self._unread[session_id]
+                watch = self._sessions.get(session_id)
+                self._update(session_id, open_work.load_work(db, session_id, watch.work if watch else None))
+
+    def _update(self, session_id: str, work: open_work.Work | None) -> None:
+        if work is None:
+            self._sessions.pop(session_id, None)
+        elif session_id in self._sessions:
+            self._sessions[session_id].update(work)
+        elif spec := self._agents[work.row.agent].processes:
+            homes = self._homes[work.row.agent]
+            self._sessions[session_id] = SessionWatch(spec, homes, work, same_view=self._same_view)
+
+    def _look(self, now: int) -> None:
+        finder = Finder()
+        indexing, _ = self._status()
+        self._processes.begin_round(now)
+        for agent, calls in self._calls.items():
+            sessions = [each for each in self._sessions.values() if each.work.row.agent == agent]
+            events: list[Event] = []
+            for session in sessions:
+                if session.is_due(now):
+                    events += session.look(finder, now)
+            events += calls.look(sessions, now, indexing=indexing)
+            if events:
+                checkpoints = {} if self._same_view else {_NAMESPACE: system.namespace().encode()}
+                self._batches.append(Batch(agent=agent, events=events, checkpoints=checkpoints))
+        self._sessions = {key: each for key, each in self._sessions.items() if not each.is_spent(now)}
+
+    def _has_work(self) -> bool:
+        return (
+            bool(self._unread)
+            or self._rev != self._store.rev
+            or any(calls.commands for calls in self._calls.values())
+            or any(each.owners and each.work.calls for each in self._sessions.values())
+        )
+
+    def _next_check_ts(self, now: int) -> int:
+        due_times = (each.due_ts for each in self._sessions.values() if each.due_ts is not None)
+        return min(due_times, default=now + _ASLEEP_MS)

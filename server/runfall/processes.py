@@ -1,0 +1,71 @@
+"""How the probe finds an agent's process, the process of each of its calls, and their output.
+
+An agent only describes these. The probe does the looking, and says nothing where it cannot be certain.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runfall.toolspec import command_line
+
+
+@dataclass(frozen=True, slots=True)
+class ByPidFile:
+    """The agent writes down its pid. `pids(home, session)` gives each pid with the file that names it.
+
+    A process that began after its file was last written has only reused the number, and is left out.
+    """
+
+    pids: Callable[[Path, str], Iterable[tuple[int, Path]]]
+
+
+@dataclass(frozen=True, slots=True)
+class ByLock:
+    """The agent locks `file(home, session)` while it has the session open. The probe never takes the lock."""
+
+    file: Callable[[Path, str], Path]
+
+
+@dataclass(frozen=True, slots=True)
+class ByFolder:
+    """The agent works in the session's folder, and `is_agent(arguments)` knows it by its command line.
+
+    If it keeps a database open, name that in `databases(home)`: only a process that has it open then counts.
+    """
+
+    is_agent: Callable[[Sequence[str]], bool]
+    databases: Callable[[Path], Iterable[Path]] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Scripts:
+    """A tool that runs code, whose own commands the agent records only once they have ended.
+
+    The probe announces each one while it runs, as a call of `command_tool` whose key is its `call_variable`.
+    """
+
+    tool: str
+    command_tool: str
+    command_field: str
+    only_runs_commands: Callable[[Any], bool]  # given its input: with no process, it must be waiting
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProcessSpec:
+    """`session` is always the agent's own id. Of a process's environment, only what is named here is kept."""
+
+    agent: ByPidFile | ByLock | ByFolder
+    # Whether these arguments are a daemon's, which serves any folder and has no terminal of its own.
+    is_daemon: Callable[[Sequence[str]], bool] = lambda _arguments: False
+    reports_death: bool = False  # the agent's own source sends `Presence(gone)`
+
+    # A call's process is a child of the agent that leads a process group. These tell whose it is.
+    call_variable: str | None = None  # holds the call's native id
+    session_variable: str | None = None  # holds the id of the session, or of the one at the top
+    command: Callable[[Sequence[str]], str] = command_line  # the call's command, from the child's arguments
+    scripts: Scripts | None = None
+
+    # Matches the path of a file that takes a command's output. Its stem may be the name of a `task`.
+    output: str | None = None
