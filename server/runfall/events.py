@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from runfall.model import Activity, Ground, Process
+from runfall.model import Activity, Ground, Notice, Process
 
 PLACES_PER_MS = 1000
 
@@ -65,6 +65,7 @@ class SessionSeen(About, kw_only=True):
     records_waiting: bool | None = (
         None  # where this release of the agent differs from `Agent.records_waiting`
     )
+    phase: str | None = None  # of the workflow that this subagent is part of
 
 
 class Placed(About, kw_only=True):
@@ -97,6 +98,7 @@ class Said(Placed, kw_only=True):
 
     role: Speaker
     text: str
+    notice: Notice | None = None  # for `system`: a fatal error, the person's own command, or its output
 
 
 class TurnEnded(Placed, kw_only=True):
@@ -146,6 +148,7 @@ class CallEnded(Placed, kw_only=True):
     waited: bool = False  # the person was asked to approve it, until `exec_ts` or until they denied it
     task: str | None = None  # names work that goes on in the background
     duration_ms: Count | None = None  # how long it ran, if its result says so
+    is_answer: bool = False  # `result` comes from that work, and replaces the result of its launch
 
 
 class CallAbandoned(About, kw_only=True):
@@ -168,11 +171,13 @@ class Spawned(About, kw_only=True):
     """The call `key` started a subagent: exactly `child`, or else the session that shows the same `token`.
 
     Tokens are compared across all of the agent's sessions. Equal ones pair up by nearness in time.
+    With `several`, the call takes all sessions that show its token, until a later call shows it too.
     """
 
     key: str
     child: str | None = None
     token: str | None = None
+    several: bool = False
 
 
 class Undone(About, kw_only=True):

@@ -13,6 +13,7 @@ SessionState = Literal["working", "waiting", "idle", "stale"]
 RunStatus = Literal["open", "ok", "error", "interrupted"]
 CallStatus = Literal["open", "ok", "error", "denied", "interrupted"]
 Role = Literal["user", "assistant", "thinking", "system", "tool_call", "tool_result"]
+Notice = Literal["error", "command", "output"]
 AlertKind = Literal["waiting", "stuck", "loop", "finished", "failed", "died", "retrying"]
 Activity = Literal["busy", "sleeping", "input", "lock", "network", "listening", "unknown"]
 Ground = Literal["recorded", "observed", "inferred"]  # by the agent, by the probe, from times alone
@@ -70,6 +71,7 @@ class Session(Struct, kw_only=True):
     process: Process | None = None
     unreachable: str | None = None  # why nothing can be known of it now; it is then `stale`, if it had work
     bodies_withheld: bool = False  # its machine forwards it with --no-bodies
+    phase: str | None = None  # of the workflow that this subagent is part of
     rev: int = 0
 
 
@@ -149,7 +151,7 @@ class Call(Struct, kw_only=True):
     approximate: bool = False
     background: Background | None = None
     parent_call_id: str | None = None
-    child_session_id: str | None = None
+    child_session_id: str | None = None  # of several, the first; each has this call as its `parent_call_id`
     usual_ms: int | None = None
     progress: Progress | None = None
     polls_call_id: str | None = None  # it only waits for the background work of that call
@@ -179,6 +181,7 @@ class Message(Struct, kw_only=True):
     tool_input: str | None = None
     parent_message_index: int | None = None
     truncated: bool = False
+    notice: Notice | None = None  # for `system`: a fatal error, the person's own command, or its output
     rev: int = 0
 
 

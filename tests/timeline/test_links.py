@@ -70,3 +70,52 @@ def test_linking_a_child_gives_its_rows_new_revs(pipeline):
     session = pipeline.tell(*delegation(1, "go", child="child")).export(revs=True)[1]
     revs = [session["rev"], session["runs"][0]["rev"], calls(session)["a"]["rev"]]
     assert min(revs + [message.rev for message in pipeline.messages(session["id"])]) > cursor
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_call_with_several_subagents_lasts_until_its_own_end_is_told(tmp_path, order):
+    reads = [
+        (
+            main.prompt(0),
+            *delegation(1, "go", token="flow", several=True),
+            main.result(2, "go", task="t"),
+            main.end(3),
+        ),
+        (child.seen(token="flow"), child.prompt(2, "One"), child.say(4), child.end(4)),
+        (other.seen(token="flow"), other.prompt(5, "Two"), other.call(6, "build")),
+    ]
+    with Pipeline(tmp_path, now=at(10)) as pipeline:
+        for index in order:
+            pipeline.tell(*reads[index]).restart()
+        pipeline.tell(main.presence(7, "idle"))
+        call, agents = calls(named(pipeline))["go"], [named(pipeline, name) for name in ("child", "other")]
+        assert [(each["parent_call_id"], each["title"]) for each in agents] == [
+            (call["id"], "One"),
+            (call["id"], "Two"),
+        ]
+        assert (call["child_session_id"], call["background"]["status"]) == (agents[0]["id"], "open")
+        assert named(pipeline)["state"] == "working"
+        pipeline.tell(main.task_ended(9, "t", "interrupted"))
+        assert [named(pipeline, name)["state"] for name in ("main", "other")] == ["idle", "idle"]
+
+
+def test_a_later_call_with_the_same_token_takes_the_subagents_that_follow_it(pipeline):
+    pipeline.tell(*delegation(1, "go", token="flow", several=True))
+    pipeline.tell(child.seen(token="flow"), child.prompt(55), other.seen(token="flow"), other.prompt(61))
+    pipeline.tell(*delegation(60, "resume", token="flow", several=True))
+    launchers = [named(pipeline, name)["parent_call_id"] for name in ("child", "other")]
+    assert launchers == [call["id"] for call in calls(named(pipeline)).values()]
+
+
+def test_an_approval_inside_a_subagent_names_its_call_and_is_no_part_of_its_clock(pipeline):
+    for key, agent in (("first", "other"), ("second", "child")):
+        pipeline.tell(*delegation(1, key, child=agent), main.result(1, key, task=key))
+    pipeline.tell(
+        main.prompt(0), other.prompt(2), other.call(3, "tests"), child.prompt(2), child.call(20, "clean")
+    )
+    pipeline.tell(main.presence(20, "waiting", alive=True), now=at(25))
+    asked = calls(named(pipeline, "child"))["clean"]["id"]
+    assert [(alert.kind, alert.call_id) for alert in pipeline.drain(at(900)).alerts()] == [("waiting", asked)]
+    assert pipeline.tell(main.presence(900, "busy", alive=True), now=at(910)).alerts() == []
+    (wait,) = named(pipeline, "child")["runs"][0]["waits"]
+    assert (wait["start_ts"], wait["end_ts"], wait["call_id"]) == (at(20), at(900), asked)

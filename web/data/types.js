@@ -169,6 +169,7 @@
  * @property {string | null} tool_input
  * @property {number | null} parent_message_index
  * @property {boolean} truncated
+ * @property {"command" | "error" | "output" | null} notice
  * @property {number} rev
  */
 
@@ -316,6 +317,7 @@
  * @property {Process | null} process
  * @property {string | null} unreachable
  * @property {boolean} bodies_withheld
+ * @property {string | null} phase
  * @property {number} rev
  */
 

@@ -83,8 +83,7 @@ class _Tracer:
         return self._span(call, f"execute_tool {call.name}", parent, end_ts, attributes)
 
     def _subagent_spans(self, call: Call, outer: Run) -> Iterator[Span]:
-        child = queries.session(self.db, call.child_session_id) if call.child_session_id else None
-        if child and child.parent_call_id == call.id:
+        for child in queries.subagents_of(self.db, call):
             for run in queries.runs(self.db, child.id, None, queries.ALL):
                 if run.start_ts <= outer.end_ts:
                     yield from self.run_spans(child, run, _id(call.id, 8))

@@ -90,6 +90,14 @@ def sessions_named(db: sqlite3.Connection, name: str) -> list[Session]:
     return [found] if (found := session(db, name)) else sessions(db, {"native_id": name}, None, ALL)
 
 
+def subagents_of(db: sqlite3.Connection, call: Call) -> list[Session]:
+    """The sessions that a call started. One that it only resumed is left out."""
+    if call.child_session_id is None:
+        return []
+    where = "parent_id = :parent AND json_valid(row) AND json_extract(row, '$.parent_call_id') = :call"
+    return select(db, Session, where, {"parent": call.session_id, "call": call.id})
+
+
 def run(db: sqlite3.Connection, id: str) -> Run | None:
     return next(iter(select(db, Run, "id = :id", {"id": id})), None)
 

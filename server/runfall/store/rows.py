@@ -14,7 +14,7 @@ from runfall.store.bodies import Unpacker
 Row = TypeVar("Row", Session, Run, Call, Alert)
 
 MESSAGE_COLUMNS = (
-    "rev, id, session_id, run_id, place, role, ts, call_id, tool_name, parent_place, "
+    "rev, id, session_id, run_id, place, role, ts, call_id, tool_name, parent_place, notice, "
     "body_id, body_start, body_end, CAST(words AS BLOB)"
 )
 _LONGEST_CHAR = 4  # in bytes
@@ -30,9 +30,8 @@ def message(
     db: sqlite3.Connection, columns: Sequence[Any], bodies: Unpacker, *, full: bool
 ) -> Message | None:
     """Decodes one result of `SELECT MESSAGE_COLUMNS`, if it is readable. Only `full` gives the whole body."""
-    rev, row_id, session_id, run_id, index, role, ts, call_id, tool, parent, frame, start, end, words = (
-        columns
-    )
+    rev, row_id, session_id, run_id, index, role, ts, call_id, tool, parent, notice, *body = columns
+    frame, start, end, words = body
     if role not in _ROLES:
         set_aside.report(db, "messages", "role", row_id)
         return None
@@ -59,6 +58,7 @@ def message(
         tool_input=text if role == "tool_call" else None,
         parent_message_index=parent,
         truncated=truncated,
+        notice=notice,
         rev=rev,
     )
 

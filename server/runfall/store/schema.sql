@@ -150,6 +150,7 @@ CREATE TABLE messages (
     call_id TEXT,
     tool_name TEXT,
     parent_place INTEGER,
+    notice TEXT,
     live INTEGER,
     version INTEGER,
     item BLOB,

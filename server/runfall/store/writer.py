@@ -26,10 +26,10 @@ sqlite3.register_adapter(type(None), lambda _: None)
 sqlite3.register_adapter(bytes, bytes)
 
 _PUT_MESSAGE_KEEPING_BODY = """
-    INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, NULL)
+    INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, NULL)
     ON CONFLICT (id) DO UPDATE SET rev = excluded.rev, run_id = excluded.run_id, place = excluded.place,
         role = excluded.role, ts = excluded.ts, tool_name = excluded.tool_name,
-        parent_place = excluded.parent_place, live = excluded.live,
+        parent_place = excluded.parent_place, notice = excluded.notice, live = excluded.live,
         version = coalesce(excluded.version, version), item = coalesce(excluded.item, item)
 """
 
@@ -124,7 +124,7 @@ class Writer:
             columns = (
                 next(hidden_revs) if change.hidden else self.next_rev(),
                 *(row.id, row.session_id, row.run_id, row.index, row.role, row.ts),
-                *(row.call_id, row.tool_name, row.parent_message_index, int(change.live)),
+                *(row.call_id, row.tool_name, row.parent_message_index, row.notice, int(change.live)),
                 *((item.version, _pack(item)) if item else (None, None)),
             )
             if body is None:

@@ -30,6 +30,7 @@ def derive(
     spawn = session.spawn(call.id)
     polled = session.launch_of(start.polls, call.place) if start and start.polls else None
     child = links.child_of(cache, session, call.id) if spawn else None
+    only_child = None if spawn and spawn.several else child  # one of several does not tell when all are done
     return Call(
         id=call.id,
         native_id=first.native_id or (result and result.native_id) or call.key,
@@ -47,7 +48,7 @@ def derive(
         exec_ts=_exec_ts(call, session.approval(call.id), end_ts),
         end_ts=end_ts,
         approximate=not start or Timing.INFERRED in (start.timing, result and result.timing),
-        background=_background(cache, call, child, evidence) if call.task else None,
+        background=_background(cache, call, only_child, evidence) if call.task else None,
         parent_call_id=session.id + start.parent_suffix if start and start.parent_suffix else None,
         child_session_id=child.id if child else None,
         polls_call_id=polled.id if polled else None,

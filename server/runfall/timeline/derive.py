@@ -150,6 +150,7 @@ def _publish_text(
         index=text.place,
         role=text.role,
         ts=text.ts,
+        notice=text.notice,
     )
     live = not cache.step.reread and (in_live_run or text.ts >= cache.live_since)
     cache.step.publish(row, live, text_id in contents.copies)

@@ -95,7 +95,9 @@ class Itemizer:
             case events.Spawned():
                 child = None if event.child is None else ids.session_id(self.agent_name, event.child)
                 token = None if event.token is None else ids.suffix(self.agent_name, event.token)
-                return items.Spawn(ids.spawn_id(self._id("call", event.key)), version, child, token)
+                return items.Spawn(
+                    ids.spawn_id(self._id("call", event.key)), version, child, token, several=event.several
+                )
             case events.TaskEnded():
                 task_id = self._id("task", event.task)
                 return items.TaskEnd(
@@ -189,7 +191,10 @@ class Itemizer:
     ) -> items.Fingerprint:
         content = bodies.text_body(event.text)
         text_id, fingerprint = self._id("text", event.key), bodies.fingerprint(content)
-        self._keep(items.Text(text_id, self.version, event.position, event.ts, role, fingerprint, turn_id))
+        notice = event.notice if isinstance(event, events.Said) else None
+        self._keep(
+            items.Text(text_id, self.version, event.position, event.ts, role, fingerprint, turn_id, notice)
+        )
         self.bodies[text_id, fingerprint] = Body(content)
         return fingerprint
 
@@ -232,6 +237,7 @@ class Itemizer:
             task=event.task,
             duration_ms=event.duration_ms,
             tests_ms=_tests_ms(event.result),
+            is_answer=event.is_answer,
         )
         call_id = self._id("call", event.key)
         self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), None, result))

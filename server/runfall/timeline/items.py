@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from runfall import ids
 from runfall.events import CallOutcome, Outcome, Speaker, Timing
-from runfall.model import Family, Ground, Process
+from runfall.model import Family, Ground, Notice, Process
 
 NANODOLLARS = 10**9  # costs are summed as integers, so that the order of adding does not show
 GRAVITY = ("ok", "error", "interrupted", "denied")
@@ -29,6 +29,7 @@ DetailName = Literal[
     "parent",
     "token",
     "records_waiting",
+    "phase",
 ]
 T = TypeVar("T", int, str)
 
@@ -125,10 +126,11 @@ class Text(BaseItem, frozen=True):
     role: Speaker
     body: Fingerprint
     turn_id: str | None = None  # the turn that it is the prompt of
+    notice: Notice | None = None
 
     def _combine(self, new: Self) -> Self:
         first = min(self, new, key=lambda each: (not each.turn_id, each.place, each.ts, each.role))
-        return replace(first, body=max(self.body, new.body))
+        return replace(first, body=max(self.body, new.body), notice=_least(self.notice, new.notice))
 
     def messages(self) -> list[MessageRef]:
         return [(self.id, self.body, self.role)]
@@ -227,14 +229,17 @@ class CallResult(CallPart, frozen=True):
     task: str | None
     duration_ms: int | None = None
     tests_ms: int | None = None  # the length that a test run printed as its last line
+    is_answer: bool = False
 
     def merge(self, new: Self) -> Self:
         if new.version != self.version:
             return replace(self._overruled_by(new), body=new.body or self.body)
+        is_answer = self.is_answer or new.is_answer
+        bodies = (each.body for each in (self, new) if each.is_answer == is_answer)
         exit_codes = (each.exit_code for each in (self, new) if each.exit_code is not None)
         return replace(
             self._best_timed(self, new),
-            body=max(filter(None, (self.body, new.body)), default=None),
+            body=max(filter(None, bodies), default=None),
             status=max(self.status, new.status, key=GRAVITY.index),
             exit_code=max(exit_codes, key=lambda code: (abs(code), code), default=None),
             name=_least(self.name, new.name),
@@ -242,6 +247,7 @@ class CallResult(CallPart, frozen=True):
             duration_ms=_least(self.duration_ms, new.duration_ms),
             tests_ms=_least(self.tests_ms, new.tests_ms),
             task=_least(self.task, new.task),
+            is_answer=is_answer,
         )
 
 
@@ -287,21 +293,30 @@ class Abandonment(BaseItem, frozen=True):
 
 
 class Spawn(BaseItem, frozen=True):
-    """A call started a subagent."""
+    """A call started a subagent, or several."""
 
     named: str | None  # the session that the records name
     token: str | None
     matched: str | None = None  # the session that the token was paired with
+    several: bool = False
+    matched_later: tuple[str, ...] = ()  # with `several`, the other sessions, oldest first
 
     def merge(self, new: Self) -> Self:
-        return replace(super().merge(new), matched=self.matched)
+        return replace(super().merge(new), matched=self.matched, matched_later=self.matched_later)
 
     def _combine(self, new: Self) -> Self:
-        return replace(self, named=_least(self.named, new.named), token=_least(self.token, new.token))
+        return replace(
+            self,
+            named=_least(self.named, new.named),
+            token=_least(self.token, new.token),
+            several=self.several or new.several,
+        )
 
     @property
-    def child(self) -> str | None:
-        return self.named or self.matched
+    def children(self) -> tuple[str, ...]:
+        if self.named:
+            return (self.named,)
+        return (self.matched, *self.matched_later) if self.matched else ()
 
     @property
     def link_key(self) -> str | None:

@@ -157,14 +157,16 @@ def _replace_spawn(
     step = cache.step
     step.spawns[call_id] = None
     cache.touch_call(session, call_id)
+    kept = set(new.children) if isinstance(new, Spawn) else set()
     for spawn in (old, new):
         if not isinstance(spawn, Spawn):
             continue
-        child = cache.session(spawn.child) if spawn.child else None
-        if child and spawn is old and child.facts.launchers.pop(call_id, None) is not None:
-            cache.touch(child)
-            step.related[child] = None
-        step.tokens.update(filter(None, (spawn.token, child.details.get("token") if child else None)))
+        children = list(filter(None, map(cache.session, spawn.children)))
+        for child in children:
+            if child.id not in kept and child.facts.launchers.pop(call_id, None) is not None:
+                cache.touch(child)
+                step.related[child] = None
+        step.tokens.update(filter(None, (spawn.token, *(child.details.get("token") for child in children))))
     found = cache.find(session, call_id, CallItem)
     if found and isinstance(found.item, CallItem) and found.item.task:
         turns.regroup(cache, session, session.index_at(found.item.place))

@@ -95,8 +95,7 @@ def _drop_progress(cache: SessionCache, session: SessionState, call: CallItem) -
 
 def _note_open_work(cache: SessionCache, session: SessionState, row: Call) -> None:
     facts = session.facts
-    child = links.child_of(cache, session, row.id) if row.child_session_id else None
-    if child and child.is_active:
+    if row.child_session_id and any(links.active_children(cache, session, row.id)):
         facts.delegations.add(row.id)
     else:
         facts.delegations.discard(row.id)

@@ -117,7 +117,7 @@ def _holds_work(items: Sequence[Outdated]) -> bool:
 
 def _outlives_reread(cache: SessionCache, item: SessionItem, version: int) -> bool:
     """No file holds a process's reports, and a spawn may come from the files of a subagent that are gone."""
-    if isinstance(item, Spawn) and item.child and (child := cache.session(item.child)):
+    if isinstance(item, Spawn) and item.children and (child := cache.session(item.children[0])):
         return child.facts.version != version and child.facts.reread is None
     return isinstance(item, ProcessReport)
 

@@ -47,6 +47,7 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
         parent_session_id=session.parent_id,
         parent_call_id=session.launcher_id,
         title=bodies.one_line(details.get("title") or _fallback_title(cache, session), TITLE_CHARS) or None,
+        phase=details.get("phase"),
         cwd=details.get("cwd"),
         git_branch=details.get("git_branch"),
         model=details.get("model"),
@@ -79,10 +80,8 @@ def active_subagents(cache: SessionCache, session: SessionState) -> Iterator[Ses
     """The subagents that this session's open runs started and that are at work."""
     indexes = open_indexes(cache, session) if session.facts.delegations else []
     for call_id in session.facts.delegations:
-        if any(call_id in index.calls for index in indexes) and (
-            child := links.child_of(cache, session, call_id)
-        ):
-            yield child
+        if any(call_id in index.calls for index in indexes):
+            yield from links.active_children(cache, session, call_id)
 
 
 def _last_ts(cache: SessionCache, session: SessionState) -> int:
@@ -151,7 +150,8 @@ def _unless_stale(cache: SessionCache, session: SessionState, state: State, evid
 def _fallback_title(cache: SessionCache, session: SessionState) -> str:
     if (call_id := session.launcher_id) and (parent := cache.session(ids.session_of(call_id))):
         call = cache.find_call(parent, call_id)
-        if call and call.start and call.start.summary:
+        spawn = parent.spawn(call_id)
+        if call and call.start and call.start.summary and not (spawn and spawn.several):
             return call.start.summary
     return next((turn.prompt for turn in map(session.turn, session.run_order) if turn.prompted), "")
 

@@ -5,6 +5,7 @@ A run that loses or gains items is loaded before its range changes, as the store
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable
+from operator import attrgetter
 
 from runfall import ids
 from runfall.timeline.cache import SessionCache
@@ -13,6 +14,8 @@ from runfall.timeline.process import Pause
 from runfall.timeline.run import CallState
 from runfall.timeline.session import SessionState, turn_order
 from runfall.timeline.sorted_list import FOREVER
+
+_shown = attrgetter("place", "ts", "role", "notice")  # what a text's row has besides its body
 
 
 def move_item(
@@ -46,7 +49,7 @@ def move_item(
         if new.result and not (before and before.result and before.result.place == new.result.place):
             dirty.messages[ids.result_id(new.id)] = None
     elif type(new) is Text:
-        is_same = type(old) is Text and (old.place, old.ts, old.role) == (new.place, new.ts, new.role)
+        is_same = type(old) is Text and _shown(old) == _shown(new)
         if not (is_same_home and is_same):
             dirty.messages[new.id] = None
 

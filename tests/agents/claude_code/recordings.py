@@ -10,8 +10,12 @@ from tests.support.pipeline import calls_of
 AGENT = "claude-code"
 FIXTURES = Path(__file__).parents[2] / "fixtures" / AGENT
 RELEASES = ("1.0.128", "2.0.77", "2.1.50", "2.1.358", "2.1.358-late-lines")
+FEATURES = tuple(
+    f"2.1.358-{name}" for name in ("fork", "goal", "paste", "planning", "team", "wakeup-sdk", "workflow")
+)
 CASES = sorted(path.name for path in (FIXTURES / "cases").iterdir())
-LATER = 1_798_174_000_000  # minutes after the last recording ends
+LATER = 1_798_174_000_000  # minutes after the last recording of a release ends
+AFTER_FEATURES = 1_798_221_600_000
 
 
 @cache

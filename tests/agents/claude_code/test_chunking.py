@@ -1,13 +1,22 @@
 import pytest
 
 from runfall.testing import check_chunking, check_mangled, check_restart, seeds
-from tests.agents.claude_code.recordings import AGENT, FIXTURES, LATER, RELEASES, transcripts_of, write
+from tests.agents.claude_code.recordings import (
+    AFTER_FEATURES,
+    AGENT,
+    FEATURES,
+    FIXTURES,
+    LATER,
+    RELEASES,
+    transcripts_of,
+    write,
+)
 
 DAMAGED = ("awkward-unicode", "glued-and-torn-records", "nul-runs-after-crash", "replayed-history-same-uuids")
 
 
 def files_named(name):
-    if name in RELEASES:
+    if name in RELEASES + FEATURES:
         return transcripts_of(name)
     home = FIXTURES / "cases" / name
     return {str(path.relative_to(home)): path.read_bytes() for path in home.glob("projects/*/*.jsonl")}
@@ -17,6 +26,12 @@ def files_named(name):
 @pytest.mark.parametrize("name", [*RELEASES, *DAMAGED])
 def test_any_chunking_in_any_order_with_restarts_gives_the_same_rows(tmp_path, name, seed):
     check_chunking(AGENT, write(tmp_path, files_named(name)), seed, pattern="*", now=LATER)
+
+
+@pytest.mark.parametrize("seed", seeds(quick=2))
+@pytest.mark.parametrize("name", FEATURES)
+def test_any_chunking_of_a_feature_gives_the_same_rows(tmp_path, name, seed):
+    check_chunking(AGENT, write(tmp_path, files_named(name)), seed, pattern="*", now=AFTER_FEATURES)
 
 
 @pytest.mark.parametrize("name", [RELEASES[-1], *DAMAGED])

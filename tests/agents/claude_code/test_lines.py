@@ -1,43 +1,21 @@
 """Lines of kinds that the recordings do not hold."""
 
-import json
-from datetime import UTC, datetime
-
 import pytest
 
 from runfall.tail.records import MAX_RECORD_BYTES
+from tests.agents.claude_code.lines import (
+    IMAGE,
+    SESSION,
+    START,
+    call,
+    reply,
+    result,
+    runs_of,
+    transcript,
+    user,
+)
 from tests.agents.claude_code.recordings import AGENT, all_calls, write
 from tests.support.pipeline import Pipeline, export_of
-
-SESSION = "11111111-2222-4333-8444-555555555555"
-START = 1_800_000_000_000
-IMAGE = {"type": "image", "source": {"media_type": "image/png", "data": "AAAAAA=="}}
-
-
-def user(content, **fields):
-    return {"type": "user", "message": {"content": content}, **fields}
-
-
-def reply(text="Done.", stop="end_turn", **fields):
-    return {"type": "assistant", "message": {"content": text, "stop_reason": stop}, **fields}
-
-
-def call(key, name="Bash", **fields):
-    return reply([{"type": "tool_use", "id": key, "name": name, "input": {}}], "tool_use", **fields)
-
-
-def result(key, content="", failed=False, **fields):
-    return user(
-        [{"type": "tool_result", "tool_use_id": key, "content": content, "is_error": failed}], **fields
-    )
-
-
-def transcript(*lines):
-    """Each line follows the one before, a second later, unless it says otherwise."""
-    for nth, line in enumerate(lines):
-        stamp = datetime.fromtimestamp(START / 1000 + nth, UTC).isoformat()
-        usual = {"uuid": f"u{nth}", "parentUuid": f"u{nth - 1}", "sessionId": SESSION}
-        yield json.dumps({**usual, **line, "timestamp": stamp}, separators=(",", ":")).encode() + b"\n"
 
 
 @pytest.fixture
@@ -47,11 +25,6 @@ def read(tmp_path):
         return export_of(AGENT, tmp_path, now=START + 600_000)
 
     return read
-
-
-def runs_of(sessions, *fields):
-    runs = sorted(sessions[0]["runs"], key=lambda run: run["idx"])
-    return [tuple(run[field] for field in fields) for run in runs]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +105,11 @@ def test_the_placeholder_that_a_resume_writes_gives_no_end(read):
 def test_a_background_shell_ends_when_it_is_stopped_or_found_finished(read, details, status):
     launch = (call("c"), result("c", toolUseResult={"backgroundTaskId": "b1"}))
     sessions = read(user("Go"), *launch, call("d", "Look"), result("d", toolUseResult=details), reply())
-    assert all_calls(sessions)[0]["background"] == {"status": status, "end_ts": START + 4000}
+    assert all_calls(sessions)[0]["background"] == {
+        "status": status,
+        "end_ts": START + 4000,
+        "exit_code": None,
+    }
 
 
 @pytest.mark.parametrize("tokens", [16, 16.0, "16"], ids=repr)

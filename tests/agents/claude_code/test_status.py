@@ -140,3 +140,15 @@ def test_without_proc_a_process_is_known_by_its_start_time(scene):
     assert processes.started_by(process.pid, now - HOUR_MS) is False
     kill(process)
     assert processes.started_by(process.pid, now) is False
+
+
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_only_a_death_that_was_watched_raises_an_alert(scene, is_watched):
+    process = scene.launch()
+    scene.look(after_ms=1000)
+    kill(process)
+    if not is_watched:
+        scene.pipeline.restart()
+    scene.pipeline.drain(scene.pipeline.now + 1000)
+    assert scene.look() == ("idle", "interrupted")
+    assert [alert.kind for alert in scene.pipeline.alerts()] == (["died"] if is_watched else [])

@@ -5,24 +5,14 @@ from pathlib import Path
 
 from runfall.agents.claude_code import processes, status
 from runfall.agents.claude_code.layout import ClaudeCodeLayout
+from runfall.agents.claude_code.tools import TOOLS
 from runfall.processes import ByPidFile, ProcessSpec
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
-from runfall.toolspec import Timeout, ToolSpec
+
+__all__ = ["AGENT", "NAME", "TOOLS"]
 
 NAME = "claude-code"
-
-TOOLS = {
-    "Bash": ToolSpec("shell", timeout=Timeout("timeout", default_ms=120_000)),
-    "KillBash": ToolSpec("shell"),
-    "KillShell": ToolSpec("shell"),
-    "MultiEdit": ToolSpec("write"),
-    "NotebookEdit": ToolSpec("write"),
-    "NotebookRead": ToolSpec("read"),
-    "ToolSearch": ToolSpec("search"),
-    "tool_search_tool_bm25": ToolSpec("search"),
-    "tool_search_tool_regex": ToolSpec("search"),
-}
 
 PROCESSES = ProcessSpec(
     agent=ByPidFile(status.pids_of),
@@ -48,6 +38,7 @@ AGENT = Agent(
     open_home=open_home,
     tools=TOOLS,
     processes=PROCESSES,
+    version=1,
     records_waiting=True,
     records_liveness=True,
     subagents_inline=True,

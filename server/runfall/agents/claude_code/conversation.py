@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from msgspec import field
 from msgspec.structs import replace
 
-from runfall.agents.claude_code import prompts, results, subagents
+from runfall.agents.claude_code import background, prompts, results, server_tools, subagents, tools
 from runfall.agents.claude_code.calls import Calls
-from runfall.agents.claude_code.records import Line, block_text, blocks_of, digest
-from runfall.agents.fields import Json, as_count, as_text, member
+from runfall.agents.claude_code.plans import Plan
+from runfall.agents.claude_code.records import Details, Line, block_text, blocks_of, digest
+from runfall.agents.claude_code.retries import Retries, error_name
+from runfall.agents.fields import Json, as_count, as_dicts, as_text, member
 from runfall.agents.kit import Emitter, Spot, TurnTracker
 from runfall.events import (
     CallBegan,
@@ -19,13 +21,22 @@ from runfall.events import (
     Spawned,
     Speaker,
     Spent,
-    TaskEnded,
     TurnEnded,
     Undone,
     Woke,
+    place_at,
 )
+from runfall.model import Notice
 
-_QUESTIONS = ("AskUserQuestion", "ExitPlanMode")
+_NOTICES: dict[prompts.Kind, Notice] = {"command": "command", "shell": "command", "output": "output"}
+_USER_BLOCKS = ("text", "image", "document", "tool_result")
+_SYSTEM_LINES = (
+    "compact_boundary",
+    "informational",
+    "local_command",
+    "scheduled_task_fire",
+    "stop_hook_summary",
+)
 _FINAL_STOPS = ("end_turn", "stop_sequence", "refusal")
 _TOGETHER_MS = 2000  # lines this close in time were sent to the model together
 _REWINDABLE_PROMPTS = 24
@@ -35,6 +46,10 @@ _RECENT_PARENTS = 4
 class Conversation(Emitter, kw_only=True):
     turns: TurnTracker = field(default_factory=lambda: TurnTracker(state="ended"))
     calls: Calls = field(default_factory=Calls)
+    launches: background.Launches = field(default_factory=background.Launches)
+    retries: Retries = field(default_factory=Retries)
+    plan: Plan = field(default_factory=Plan)
+    has_goal: bool = False  # a judge decides after each reply whether the turn goes on
     has_cwd: bool = False  # the folder has been reported
     branch: str = ""
     turn: str = ""  # the key of the current turn
@@ -59,7 +74,7 @@ class Conversation(Emitter, kw_only=True):
         """Notes whether the line was written late, and returns its key."""
         key = as_text(line.uuid) or f"{self.session} {line.type} {ts} {self.per_ms.get(ts, 0)}"
         self.is_late = key in self.parents
-        if isinstance(line.parent_uuid, str):
+        if as_text(line.parent_uuid):
             self.parents = (*self.parents[-_RECENT_PARENTS + 1 :], line.parent_uuid)
         return key
 
@@ -80,48 +95,64 @@ class Conversation(Emitter, kw_only=True):
         self.turn, self.state_ts, self.model_place = digest(key), ts, 0
         return self.turn_at(self.turn, ts, self._nth(ts))
 
-    def note(self, key: str, ts: int, text: str, role: Speaker = "system") -> Said:
-        return self.said(key, ts, role, text, self.places.late(ts, self._nth(ts)))
+    def note(
+        self, key: str, ts: int, text: str, role: Speaker = "system", notice: Notice | None = None
+    ) -> Said:
+        spot = self.at(key, ts, self.places.late(ts, self._nth(ts)))
+        return Said(**spot, role=role, text=text, notice=notice)
 
     def typed_mid_turn(self, ts: int, text: str) -> Said:
         """The key comes from the text, as the queue and an attachment may both hold it with no shared id."""
         place = self.places.late(ts, self._nth(ts), by_ms=None)
-        return self.said(f"{self.turn} {digest(text.strip())}", ts, "user", text, place)
+        return self.said(f"{self.turn} {digest(text.strip())}", ts, "user", prompts.unpasted(text), place)
 
-    def tasks_ended(self, ts: int, notification: str) -> Iterator[Event]:
-        for task, status in prompts.notices(notification):
-            if status:
-                yield TaskEnded(session=self.session, task=task, ts=ts, status=status)
+    def reported(self, ts: int, notification: str) -> Iterator[Event]:
+        for report in background.reports(notification):
+            yield from self.launches.events(self.session, ts, report)
+
+    def requested(self, line: Line, ts: int) -> Iterator[Event]:
+        return self.retries.requested(self._after_all(f"request {ts}", ts), line)
+
+    def _after_all(self, key: str, ts: int) -> Spot:
+        """A spot for an event that makes no message, so that it need not reserve its place."""
+        return self.at(key, ts, max(place_at(ts), self.places.last + 1))
 
     def user(self, line: Line, key: str, ts: int) -> Iterator[Event]:
         blocks = blocks_of(member(line.message, "content"))
         others = [block for block in blocks if block.get("type") != "tool_result"]
         answers = len(others) < len(blocks)
+        yield from self.unknown_blocks(others, _USER_BLOCKS)
+        if isinstance(line.tool_use_result, Details):
+            self.plan.name_task(line.tool_use_result.task)
         for block in blocks:
             if block.get("type") == "tool_result":
                 call = self.calls.answer(as_text(block.get("tool_use_id")), ts)
                 spot = self.at(call, ts, self.places.late(ts, self._nth(ts)))
-                yield from results.events(spot, line, block)
+                yield from results.events(spot, line, block, self.launches)
         if not others:
             return
         kind, text = prompts.classify(line, others)
-        if kind == "prompt" and not answers:
-            yield from self._prompt(line, key, ts, text)
+        if kind in ("prompt", "brief") and not answers:
+            if member(line.origin, "kind") != "human":
+                yield from self.unknown_wrapper(text)
+            yield from self._prompt(line, key, ts, text, by_person=kind == "prompt")
             if (attached := prompts.attached(others)) and attached != text:
                 yield self.note(key, ts, attached, "user")
         elif kind == "notification":
             yield from self._notification(line, key, ts, text)
         elif kind != "noise":
-            yield from self._injected(kind, key, ts, text)
+            yield from self._injected(line, kind, key, ts, text)
 
     def assistant(self, line: Line, key: str, ts: int) -> Iterator[Event]:
         message = line.message
         blocks = blocks_of(member(message, "content"))
         model, stop = as_text(message.get("model")), message.get("stop_reason")
+        self.retries.answered()
         if line.is_api_error_message:
-            yield self.note(key, ts, "\n".join(map(block_text, blocks)))
-            if stop != "tool_use":
-                yield self._end(key, ts, "error")
+            error, is_fatal = "\n".join(map(block_text, blocks)), stop != "tool_use"
+            yield self.note(key, ts, error, notice="error" if is_fatal else None)
+            if is_fatal:
+                yield replace(self._end(key, ts, "error"), error=error or None)
             return
         if model == "<synthetic>":
             return
@@ -137,26 +168,33 @@ class Conversation(Emitter, kw_only=True):
         yield from self.use_model(model)
         kinds = [block.get("type") for block in blocks]
         if stop != "tool_use" and "tool_use" not in kinds and ("text" in kinds or not blocks):
-            yield self.turns.stopped(self.at(key, ts, self._place_in_order(ts)), certain=stop in _FINAL_STOPS)
+            certain = stop in _FINAL_STOPS and not self.has_goal
+            yield self.turns.stopped(self.at(key, ts, self._place_in_order(ts)), certain=certain)
 
     def system(self, line: Line, key: str, ts: int) -> Iterator[Event]:
         if line.subtype == "turn_duration":
             if self.turns.state != "ended":
                 yield self._end(key, ts, "ok")
         elif line.subtype == "api_error":
-            status = as_count(member(line.error, "status"))
-            text = f"API error {status}" if status else "The API did not answer"
-            yield self.note(key, ts, f"{text}; retry {as_count(line.retry_attempt) or 1}")
-        elif text := prompts.plain(as_text(line.content)):
-            yield self.note(key, ts, text)
+            failure = self.retries.failed(self._after_all(key, ts), line)
+            yield failure
+            yield self.note(key, ts, f"{error_name(line)}; retry {failure.attempt}")
+        else:
+            if line.subtype and line.subtype not in _SYSTEM_LINES:
+                yield self.unknown("record", f"system/{as_text(line.subtype)}")
+            kind, text = prompts.plain(as_text(line.content))
+            if text:
+                yield self.note(key, ts, text, notice=_NOTICES.get(kind))
 
     def _end(self, key: str, ts: int, status: Outcome) -> TurnEnded:
         self.state_ts = ts
         return self.turns.ended(self.at(key, ts, self._place_in_order(ts)), status)
 
-    def _prompt(self, line: Line, key: str, ts: int, text: str) -> Iterator[Event]:
-        yield self.turns.prompted(self._begin_turn(key, ts), text)
-        if not self.places.is_replaying and (parent := as_text(line.parent_uuid)):
+    def _prompt(self, line: Line, key: str, ts: int, text: str, *, by_person: bool) -> Iterator[Event]:
+        self.retries.answered()
+        yield replace(self.turns.prompted(self._begin_turn(key, ts), text), by_person=by_person)
+        parent = "root" if line.parent_uuid is None and by_person else as_text(line.parent_uuid)
+        if parent and not self.places.is_replaying:
             yield from self._rewind_to(digest(parent))
 
     def _rewind_to(self, parent: str) -> Iterator[Event]:
@@ -169,24 +207,27 @@ class Conversation(Emitter, kw_only=True):
         self.lineage = [*self.lineage[:kept], (parent, self.turn)][-_REWINDABLE_PROMPTS:]
 
     def _notification(self, line: Line, key: str, ts: int, text: str) -> Iterator[Event]:
-        yield from self.tasks_ended(ts, text)
+        yield from self.reported(ts, text)
         joins_input = self.turns.state == "prompted" and abs(ts - self.state_ts) < _TOGETHER_MS
         if not joins_input and not (line.is_meta and self.turns.state == "working"):
             self.turns.enter("prompted")
-            task = next((task for task, _ in prompts.notices(text)), None)
+            task = next((report.task for report in background.reports(text)), None)
             yield Woke(**self._begin_turn(key, ts), task=task)
-        yield self.note(key, ts, text)
+        yield self.note(key, ts, prompts.readable(text))
 
-    def _injected(self, kind: prompts.Kind, key: str, ts: int, text: str) -> Iterator[Event]:
+    def _injected(self, line: Line, kind: prompts.Kind, key: str, ts: int, text: str) -> Iterator[Event]:
         state, pending = self.turns.state, self.turns.pending
-        if pending and kind == "output":  # the command ran locally, so it does not prompt the next reply
+        # A command that printed something ran locally, and prompts no reply unless it says so, as /goal does.
+        if pending and kind == "output" and line.turn_origin != "human":
             self.turns.pending = replace(pending, prompt="")
         is_idle = state == "ended" or (state == "stopped" and kind in ("command", "shell"))
         if is_idle and (pending is None or kind == "command" or abs(ts - pending.ts) > _TOGETHER_MS):
             spot = self.at(digest(key), ts, self._place_in_order(ts))
             self.turns.injected(spot, prompt=text if kind == "command" else "")
         if text:
-            yield self.note(key, ts, text, "user" if kind == "prompt" else "system")
+            yield self.note(
+                key, ts, text, "user" if kind in ("prompt", "brief") else "system", _NOTICES.get(kind)
+            )
         if kind == "interrupt":
             yield self._end(key, ts, "interrupted")
 
@@ -203,26 +244,34 @@ class Conversation(Emitter, kw_only=True):
     def _spent(self, usage: Json, model: str, ts: int) -> Iterator[Event]:
         if (output := as_count(usage.get("output_tokens"))) > self.reply_tokens:
             self.reply_tokens = output
-            yield Spent(
-                session=self.session,
-                key=self.reply,
-                ts=ts,
-                place=self._place_in_order(ts),
-                input_tokens=as_count(usage.get("input_tokens")),
-                output_tokens=output,
-                cache_read_tokens=as_count(usage.get("cache_read_input_tokens")),
-                cache_write_tokens=as_count(usage.get("cache_creation_input_tokens")),
-                model=model or None,
-            )
+            # An advisor is another model, whose tokens the reply's totals leave out.
+            for nth, part in enumerate(as_dicts(usage.get("iterations"))):
+                if part.get("type") == "advisor_message":
+                    yield self._tokens(f"{self.reply} {nth}", ts, part, as_text(part.get("model")))
+            yield self._tokens(self.reply, ts, usage, model)
+
+    def _tokens(self, key: str, ts: int, usage: Json, model: str) -> Spent:
+        return Spent(
+            **self.at(key, ts, self._place_in_order(ts)),
+            input_tokens=as_count(usage.get("input_tokens")),
+            output_tokens=as_count(usage.get("output_tokens")),
+            cache_read_tokens=as_count(usage.get("cache_read_input_tokens")),
+            cache_write_tokens=as_count(usage.get("cache_creation_input_tokens")),
+            model=model or None,
+        )
 
     def _block(self, line: Line, block: Json, key: str, ts: int) -> Iterator[Event]:
         kind = block.get("type")
-        if kind == "tool_use":
+        if kind == "tool_use" or kind in server_tools.CALLS:
             yield from self._call(line, block, ts)
+        elif server_tools.is_result(block):
+            call = self.calls.answer(block["tool_use_id"], ts)
+            yield server_tools.ended(self.at(call, ts, self._place_in_order(ts)), block)
         elif kind in ("thinking", "redacted_thinking"):
             if text := as_text(block.get("thinking")):
                 yield self.said(key, ts, "thinking", text, self._place_in_order(ts))
         elif (text := block_text(block)).strip():
+            yield from self.unknown_blocks(block, ("text",))
             self.reply_place = self._place_in_order(ts)
             yield self.said(key, ts, "assistant", text, self.reply_place)
 
@@ -240,7 +289,10 @@ class Conversation(Emitter, kw_only=True):
             input=arguments,
             native_id=call_id,
             reply_place=self.reply_place,
-            asks_person=name in _QUESTIONS,
+            mcp_server=as_text(block.get("server_name")) or None,
+            summary=self.plan.summary(name, arguments),
+            asks_person=name in tools.QUESTIONS,
+            polls=tools.polled_task(name, arguments),
         )
         if name in subagents.TOOLS and (prompt := as_text(member(arguments, "prompt"))):
             yield Spawned(

@@ -4,23 +4,39 @@ from collections.abc import Iterator
 from typing import ClassVar, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from runfall.agents.claude_code import prompts, subagents
+from runfall.agents.claude_code import background, prompts, subagents
 from runfall.agents.claude_code.conversation import Conversation
 from runfall.agents.claude_code.queue import Queue
-from runfall.agents.claude_code.records import Attachment, Line, Progress, content_text
+from runfall.agents.claude_code.records import Attachment, Line, Progress, blocks_of, content_text
 from runfall.agents.fields import as_dollars, as_text, epoch_ms, member
 from runfall.agents.kit import ResultFields
-from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Timing
+from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Timing, Unknown
 from runfall.tail.reader import TOO_LARGE, Decoder
 
 _TIMED = ("user", "assistant", "system", "attachment", "progress", "call-started", "queue-operation")
 _UNTIMED = ("custom-title", "ai-title", "cost-state")
 _WITHOUT_SESSION = ("summary", "file-history-snapshot")
+_BOOKKEEPING = (
+    *_WITHOUT_SESSION,
+    "agent-name",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
+    "atis-latch",
+    "declined-call",
+    "file-history-delta",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "tools-used",
+)
 _MAX_SIDECHAINS = 32  # running at once in one file
 _MAX_ORIGINS = 32
 _RECENT_UUIDS = 12  # how far back in its sidechain a line's parent can be
 _MAX_HELD_LINES = 4
+_FORKED = "Forked from its parent, with the conversation so far"
 
 _RESULT_FIELDS = ResultFields(kind=("type", "tool_result"), call_id="tool_use_id", failed="is_error")
 
@@ -41,6 +57,9 @@ class TranscriptDecoder(Decoder):
     file_id: str  # from the file's name
     named: bool = True  # if not, the file was renamed and its lines name the session
     agent: str = ""  # the subagent's id, if this is a subagent's own file
+    workflow: str = ""  # the run of the workflow that this subagent is part of
+    is_fork: bool = False  # this subagent goes on from its parent's conversation
+    release: str = ""
     main: Conversation | None = None
     sidechains: list[Sidechain] = field(default_factory=list)
     queue: Queue = field(default_factory=Queue)
@@ -52,6 +71,7 @@ class TranscriptDecoder(Decoder):
         return bool(line.session_id) or line.type in _TIMED or line.type in _WITHOUT_SESSION
 
     def decode(self, line: Line) -> Iterator[Event]:
+        self.release = as_text(line.version) or self.release
         if line.type in _UNTIMED:
             if not self.agent:
                 yield from self._title_or_cost(line, self._main(line).session)
@@ -63,6 +83,13 @@ class TranscriptDecoder(Decoder):
                 yield from self._in_sidechain(self._sidechain(line), line)
             else:
                 yield from self._in_main(self._main(line), line)
+        elif line.type == "api-request":
+            yield from self._request(line)
+        elif line.type == "fork-context-ref":
+            self.is_fork = True
+        elif line.type not in _BOOKKEEPING and (self.ts or line.session_id):
+            name = as_text(line.type) or "(unnamed)"
+            yield Unknown(session=self.file_id, kind="record", name=name, release=self.release)
 
     def refused(self, head: bytes, tail: bytes) -> Iterator[Event]:
         conversation = self.main
@@ -79,6 +106,16 @@ class TranscriptDecoder(Decoder):
                 status="error" if result.failed else "ok",
                 result=TOO_LARGE,
             )
+
+    def _request(self, line: Line) -> Iterator[Event]:
+        conversation = None
+        if agent := as_text(line.agent_id) or self.agent:
+            shown = (each for each in self.sidechains if each.visibility == "shown")
+            conversation = next((each.conversation for each in shown if each.agent == agent), None)
+        else:
+            conversation = self._main(line)
+        if conversation and (ts := epoch_ms(line.timestamp)):
+            yield from conversation.requested(line, ts)
 
     def _main(self, line: Line) -> Conversation:
         session = self.main.session if self.main else self.file_id
@@ -117,6 +154,15 @@ class TranscriptDecoder(Decoder):
 
     def _in_sidechain(self, sidechain: Sidechain, line: Line) -> Iterator[Event]:
         if sidechain.visibility == "unknown":
+            content = member(line.message, "content")
+            if self.workflow and content_text(content).startswith(prompts.RELAYED_PROMPT):
+                return
+            if self.is_fork and line.type == "assistant":  # a copy of the call that started it
+                yield sidechain.conversation.note(f"fork {self.agent}", self.ts, _FORKED)
+                return
+            if self.is_fork and line.type == "user":
+                own = [block for block in blocks_of(content) if block.get("type") != "tool_result"]
+                line = replace(line, message={"content": own})
             yield from self._classify(sidechain, line)
         if sidechain.visibility == "shown":
             held, sidechain.held = sidechain.held, []
@@ -137,14 +183,20 @@ class TranscriptDecoder(Decoder):
                 session=sidechain.conversation.session,
                 native_id=sidechain.agent,
                 parent=(self._main(line).session if self.main else root) or None,
-                token=subagents.link_key(root, prompt) if prompt else None,
+                token=self._token(root, prompt),
             )
         elif line.type in ("user", "assistant"):
             sidechain.held.append(line)
 
+    def _token(self, root: str, prompt: str | None) -> str | None:
+        if self.workflow:
+            return subagents.workflow_key(self.workflow)
+        return subagents.link_key(root, prompts.readable(prompt)) if prompt else None
+
     def _line(self, conversation: Conversation, line: Line, ts: int) -> Iterator[Event]:
         if not conversation.has_cwd or (line.git_branch and line.git_branch != conversation.branch):
             yield conversation.describe(line, ts)
+        conversation.release = self.release
         key = conversation.begin_line(line, ts)
         match line.type:
             case "assistant":
@@ -182,12 +234,14 @@ def _new_sidechain(root: str, agent: str) -> Sidechain:
 
 
 def _attachment(conversation: Conversation, line: Line, key: str, ts: int) -> Iterator[Event]:
-    if not isinstance(line.attachment, Attachment) or line.attachment.type != "queued_command":
+    if not isinstance(attachment := line.attachment, Attachment):
         return
-    text = content_text(line.attachment.prompt)
-    if prompts.is_notification(text):
-        yield from conversation.tasks_ended(ts, text)
-        yield conversation.note(key, ts, text)
+    if attachment.type == "goal_status":
+        conversation.has_goal = attachment.met is False
+    text = content_text(attachment.prompt) if attachment.type == "queued_command" else ""
+    if background.is_notification(text) or background.team_messages(text):
+        yield from conversation.reported(ts, text)
+        yield conversation.note(key, ts, prompts.readable(text))
     elif text:
         yield conversation.typed_mid_turn(ts, text)
 

@@ -13,9 +13,10 @@ from runfall.text import path_text
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PROJECT = re.compile(r"-|[A-Za-z]--")  # a folder's path, with dashes for its separators
+_COWORK_TASK = re.compile(f"local_{_UUID.pattern}")  # Claude Desktop keeps a home in each
 _AGENT_FILE = re.compile(r"agent-([\w-]+)\.(jsonl|jsonl\.zst|meta\.json)")
 _TRANSCRIPTS = (".jsonl", ".jsonl.zst", ".ndjson")
-_NO_TRANSCRIPTS = ("history.jsonl", "journal.jsonl")
+_NO_TRANSCRIPTS = ("history.jsonl", "journal.jsonl", "audit.jsonl")
 _SECRETS = (".key", ".credentials.json")
 
 
@@ -27,11 +28,12 @@ class ClaudeCodeLayout:
         if name in ("memory", "tool-results", "model-calls"):
             return False
         return (
-            name in ("projects", "subagents")
+            name in ("projects", "subagents", "local-agent-mode-sessions")
             or (name in ("sessions", ".claude") and depth <= 2)
+            or (name == ".claude" and bool(_COWORK_TASK.fullmatch(folder.parent.name)))
             or "projects" in above[-2:]
             or "subagents" in above[-2:]
-            or bool(_UUID.fullmatch(name) or _PROJECT.match(name))
+            or bool(_UUID.fullmatch(name) or _COWORK_TASK.fullmatch(name) or _PROJECT.match(name))
         )
 
     def reader(self, file: Path, depth: int) -> Reader | None:
@@ -45,12 +47,13 @@ class ClaudeCodeLayout:
             return _meta_reader(file, agent)
         if depth and not name.lower().endswith(_TRANSCRIPTS):
             return None
-        return line_reader(file, partial(_decoder, name, agent), "transcripts")
+        return line_reader(file, partial(_decoder, file, agent), "transcripts")
 
 
-def _decoder(name: str, agent: str) -> TranscriptDecoder:
-    stem = path_text(name).partition(".")[0]
-    return TranscriptDecoder(file_id=stem, named=bool(_UUID.fullmatch(stem)), agent=agent)
+def _decoder(file: Path, agent: str) -> TranscriptDecoder:
+    stem = path_text(file.name).partition(".")[0]
+    workflow = path_text(file.parent.name) if file.parent.parent.name == "workflows" else ""
+    return TranscriptDecoder(file_id=stem, named=bool(_UUID.fullmatch(stem)), agent=agent, workflow=workflow)
 
 
 def _meta_reader(file: Path, agent: str) -> Reader | None:

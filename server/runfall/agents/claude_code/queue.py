@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from runfall.agents.claude_code import prompts, subagents
+from runfall.agents.claude_code import background, subagents
 from runfall.agents.claude_code.conversation import Conversation
 from runfall.agents.claude_code.records import Line, content_text
 from runfall.agents.fields import as_text, json_object
@@ -32,8 +32,8 @@ class Queue(Struct, omit_defaults=True):
 
     def _enqueue(self, main: Conversation, line: Line, ts: int, text: str) -> Iterator[Event]:
         self.waiting = [*self.waiting, (ts, _typed(text))][-_MAX_WAITING:]
-        if prompts.is_notification(text):
-            yield from main.tasks_ended(ts, text)
+        if background.is_notification(text):
+            yield from main.reported(ts, text)
         elif _is_launch(text):
             launch = json_object(text)
             call, agent = as_text(launch.get("tool_use_id")), as_text(launch.get("task_id"))
@@ -47,4 +47,4 @@ def _is_launch(text: str) -> bool:
 
 
 def _typed(text: str) -> str:
-    return "" if _is_launch(text) or prompts.is_notification(text) else text
+    return "" if _is_launch(text) or background.is_notification(text) else text

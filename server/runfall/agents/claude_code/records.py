@@ -28,6 +28,10 @@ class Details(Struct, rename="camel", omit_defaults=True, gc=False):
     message: Any = None
     duration_ms: Any = None
     duration_seconds: Any = None
+    exit_code: Any = None
+    name: Any = None
+    task_id: Any = None
+    run_id: Any = None
 
     @property
     def ran_ms(self) -> int | None:
@@ -49,13 +53,14 @@ class Progress(Struct, rename="camel", omit_defaults=True, gc=False):
 class Attachment(Struct, rename="camel", omit_defaults=True, gc=False):
     type: Any = None
     prompt: Any = None
+    met: Any = None
 
 
 class Line(Struct, rename="camel", omit_defaults=True, gc=False):
     type: Any = None
     subtype: Any = None
     uuid: Any = None
-    parent_uuid: Any = None
+    parent_uuid: Any = ""  # null for the first line of a conversation
     timestamp: Any = None
     session_id: Any = None
     request_session_id: Any = None
@@ -69,6 +74,7 @@ class Line(Struct, rename="camel", omit_defaults=True, gc=False):
     message: Any = None
     content: Any = None
     origin: Any = None
+    turn_origin: Any = None
     is_meta: Any = None
     is_compact_summary: Any = None
     is_api_error_message: Any = None
@@ -87,6 +93,8 @@ class Line(Struct, rename="camel", omit_defaults=True, gc=False):
 
     error: Any = None
     retry_attempt: Any = None
+    retry_in_ms: Any = None
+    request_digest: Any = None
     custom_title: Any = None
     ai_title: Any = None
     total_cost: Any = field(default=None, name="totalCostUSD")

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from runfall.agents.claude_code import subagents
-from runfall.agents.claude_code.prompts import INTERRUPTED, TASK_OUTCOMES
+from runfall.agents.claude_code import background, subagents
+from runfall.agents.claude_code.background import TASK_OUTCOMES, Launches, Report
+from runfall.agents.claude_code.prompts import INTERRUPTED
 from runfall.agents.claude_code.records import Details, Line, content_text
-from runfall.agents.fields import Json, as_text, member
+from runfall.agents.fields import Json, as_integer, as_text, member
 from runfall.agents.kit import Spot
-from runfall.events import CallAbandoned, CallEnded, CallOutcome, Event, Spawned, TaskEnded
+from runfall.events import CallAbandoned, CallEnded, CallOutcome, Event, Spawned
 
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})\b")
 _DENIED_BY_PERSON = "The user doesn't want to proceed"
@@ -32,7 +33,7 @@ _CANCELLED = re.compile(
 )
 
 
-def events(spot: Spot, line: Line, block: Json) -> Iterator[Event]:
+def events(spot: Spot, line: Line, block: Json, launches: Launches) -> Iterator[Event]:
     if not spot["key"]:
         raise ValueError("a result names no call")
     if line.tool_call_ended == "end_unknown":  # a placeholder, stamped when the session was resumed
@@ -51,9 +52,18 @@ def events(spot: Spot, line: Line, block: Json) -> Iterator[Event]:
         exit_code=exit_code,
         waited=approved or (status == "denied" and result.startswith(_DENIED_BY_PERSON)),
     )
-    if isinstance(line.tool_use_result, Details):
-        ended.duration_ms = line.tool_use_result.ran_ms
-        yield from _apply_details(ended, line.tool_use_result, as_text(line.session_id))
+    if isinstance(details := line.tool_use_result, Details):
+        ended.duration_ms = details.ran_ms
+        yield from _spawned(ended, details, as_text(line.session_id))
+        if task := _delegated_task(details):
+            ended.task = task
+            launches.add(ended)
+        else:
+            ended.task = as_text(details.background_task_id) or None
+        if details.interrupted is True and not ended.task and status != "denied":
+            ended.status = "interrupted"
+        if report := _polled(details):
+            yield from launches.events(ended.session, ended.ts, report)
     yield ended
 
 
@@ -73,18 +83,30 @@ def _failure(line: Line, result: str, exit_code: int | None) -> CallOutcome:
     return "error"
 
 
-def _apply_details(ended: CallEnded, details: Details, root: str) -> Iterator[Event]:
-    agent, status = as_text(details.agent_id), as_text(details.status)
-    if agent and status:
+def _spawned(ended: CallEnded, details: Details, root: str) -> Iterator[Spawned]:
+    if not details.status:
+        return
+    if agent := as_text(details.agent_id):
         yield Spawned(session=ended.session, key=ended.key, child=subagents.session_key(root, agent))
-    ended.task = (agent if status == "async_launched" else as_text(details.background_task_id)) or None
-    if details.interrupted is True and not ended.task and ended.status != "denied":
-        ended.status = "interrupted"
-    # A call that polls or stops background work may be the only record of that work's end.
-    task = as_text(details.shell_id)
+    elif details.task_id and (run := as_text(details.run_id)):
+        yield Spawned(session=ended.session, key=ended.key, token=subagents.workflow_key(run), several=True)
+
+
+def _delegated_task(details: Details) -> str:
+    """Names the work of a subagent, a workflow or a teammate that goes on after the result."""
+    if details.status == "teammate_spawned":
+        return background.teammate_task(as_text(details.name))
+    return as_text(details.agent_id or details.task_id) if details.status == "async_launched" else ""
+
+
+def _polled(details: Details) -> Report | None:
+    """A call that polls or stops background work may be the only record of that work's end."""
+    task, status, exit_code, answer = details.shell_id, details.status, details.exit_code, None
     if details.task:
-        task, status = as_text(member(details.task, "task_id")), as_text(member(details.task, "status"))
+        fields = ("task_id", "status", "exitCode", "result")
+        task, status, exit_code, answer = (member(details.task, name) for name in fields)
     elif as_text(details.message).startswith(("Successfully killed", "Successfully stopped")):
-        task, status = as_text(details.stopped_task or details.stopped_shell), "killed"
-    if task and status in TASK_OUTCOMES:
-        yield TaskEnded(session=ended.session, task=task, ts=ended.ts, status=TASK_OUTCOMES[status])
+        task, status = details.stopped_task or details.stopped_shell, "killed"
+    if as_text(task) and (outcome := TASK_OUTCOMES.get(as_text(status))):
+        return Report(task, outcome, as_integer(exit_code), as_text(answer))
+    return None

@@ -23,6 +23,7 @@ _URGENCY = ("unknown", "idle", "busy", "waiting")
 _MAX_BYTES = 64 * 1024
 _LIVENESS_MS = 1000
 _MID_WRITE_MS = 1000
+_WATCHED_MS = 5000  # a process that was alive so recently is known to have gone just now
 
 
 class Status(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -60,13 +61,14 @@ class StatusReader(Reader):
         self._status: Status | None = None
         self._running: bool | None = None
         self._place = 0
+        self._alive_ts = 0  # never saved, as nobody watched while runfall was down
 
     def restore(self, saved: bytes) -> None:
         shape = tuple[Status | None, bool | None, int]
         self._status, self._running, self._place = msgspec.json.decode(saved, type=shape)
 
     def poll(self, now: int) -> bool:
-        return self._status is not None and self._status.is_running() is not self._running
+        return self._status is not None and self._look(self._status, now) is not self._running
 
     def read(self, now: int) -> Slice:
         try:
@@ -81,6 +83,12 @@ class StatusReader(Reader):
     def gone(self, now: int) -> Sequence[Event]:
         return self._observed(self._closed(now), now)
 
+    def _look(self, status: Status, now: int) -> bool | None:
+        running = status.is_running()
+        if running:
+            self._alive_ts = now
+        return running
+
     def _observed(self, presences: Iterable[Presence], now: int) -> list[Presence]:
         """Places presences by the time of reading, as their own times go back when a process takes over."""
         presences = list(presences)
@@ -93,12 +101,14 @@ class StatusReader(Reader):
 
     def _take(self, status: Status, now: int) -> Iterator[Presence]:
         old, was_running = self._status, self._running
-        running = status.is_running()
-        if old and (old.session_id, old.started_at) != (status.session_id, status.started_at):
-            yield from self._closed(now)  # as after /clear
-        elif old and running is None and was_running is not None and status == old:
+        is_replaced = old and (old.session_id, old.started_at) != (status.session_id, status.started_at)
+        if is_replaced:  # as after /clear, which is no death
+            self._alive_ts = 0
+            yield from self._closed(now)
+        running = self._look(status, now)
+        if old and not is_replaced and running is None and was_running is not None and status == old:
             running = False  # it was visible before, so it has exited
-        elif old and old.state == "idle" and status.in_dialog:
+        elif old and not is_replaced and old.state == "idle" and status.in_dialog:
             status = old
         self._status, self._running = status, running
         if running is not False:
@@ -110,7 +120,8 @@ class StatusReader(Reader):
         """Reports a process as gone. Work that began after another one opened the session stays open."""
         others = list(self._others(status.session_id))
         ts = min((other.started_at for other, _ in others), default=now)
-        yield Presence(session=status.session_id, ts=ts, state="gone")
+        watched = not others and 0 <= now - self._alive_ts <= _WATCHED_MS
+        yield Presence(session=status.session_id, ts=ts, state="gone", watched=watched)
         if others:
             yield _presence(others, now)
 

@@ -25,6 +25,11 @@ def link_key(root: str, prompt: str) -> str:
     return f"{root} {digest(prompt.strip())}"
 
 
+def workflow_key(run: str) -> str:
+    """Links a workflow's call to its agents, whose folder is named after the run."""
+    return f"workflow {run}"
+
+
 def is_internal_prompt(prompt: str) -> bool:
     return prompt == "Warmup" or prompt.startswith("[SUGGESTION MODE")
 
@@ -39,6 +44,8 @@ class MetaDecoder(Decoder):
         child = session_key(self.root, self.agent)
         if description := as_text(member(record, "description")):
             yield SessionSeen(session=child, native_id=self.agent, title=description)
+        if phase := as_text(member(record, "workflowPhase")):
+            yield SessionSeen(session=child, native_id=self.agent, phase=phase)
         if call := as_text(member(record, "toolUseId")):
             parent = as_text(member(record, "parentAgentId"))
             yield Spawned(

@@ -72,7 +72,7 @@ _COPY_CALL = """
 """
 _COPY_MESSAGE = """
     INSERT INTO messages
-    SELECT rev, id, session_id, run_id, ?, role, ts, call_id, tool_name, parent_position, news, ?, ?,
+    SELECT rev, id, session_id, run_id, ?, role, ts, call_id, tool_name, parent_position, NULL, news, ?, ?,
         body_id, body_start, body_end, words
     FROM old.messages WHERE rev = ?
 """

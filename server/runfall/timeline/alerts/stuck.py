@@ -117,9 +117,10 @@ class Stuck(Rule):
     def _subagent_quiet_since(self, call: Call) -> int | None:
         """`None` while the subagent has a call of its own open, as the alert is then about that call."""
         cache = self.cache
-        child = links.child_of(cache, self.session, call.id)
-        children = [child] if child else list(active_subagents(cache, self.session))
-        children = [each for each in children if each.is_active]
+        if call.child_session_id:
+            children = list(links.active_children(cache, self.session, call.id))
+        else:
+            children = list(active_subagents(cache, self.session))
         if any(open_calls(cache, each) or any(active_subagents(cache, each)) for each in children):
             return None
         return max((each.facts.life_ts for each in children), default=0)

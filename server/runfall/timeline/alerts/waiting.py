@@ -36,5 +36,6 @@ class Waiting(Rule):
         call = awaited_call(open_calls(self.cache, session), ts)
         if depth and (call is None or call.family == "subagent"):
             inner = (self._awaited(child, ts, depth - 1) for child in active_subagents(self.cache, session))
-            return min(filter(None, inner), key=lambda each: (each.index, each.id), default=call)
+            # The agent asks as soon as a call is made, so an older call of another subagent is running.
+            return max(filter(None, inner), key=lambda each: (each.start_ts, each.id), default=call)
         return call
