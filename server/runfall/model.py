@@ -69,6 +69,7 @@ class Session(Struct, kw_only=True):
     usage: Usage = field(default_factory=Usage)
     records_waiting: bool | None = None  # its waits for approval are recorded, not inferred
     process: Process | None = None
+    resume_command: str | None = None  # for a POSIX shell, on the session's machine
     unreachable: str | None = None  # why nothing can be known of it now; it is then `stale`, if it had work
     bodies_withheld: bool = False  # its machine forwards it with --no-bodies
     phase: str | None = None  # of the workflow that this subagent is part of

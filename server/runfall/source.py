@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 from msgspec import Struct
 
 from runfall.events import Event, UnknownKind
-from runfall.model import Call
+from runfall.model import Call, Session
 from runfall.processes import ProcessSpec
 from runfall.toolspec import ToolSpec
 
@@ -184,6 +184,8 @@ class Agent:
     records_liveness: bool = False  # a dead process can be told from a slow one
     subagents_inline: bool = False  # people think of its subagents as steps of the parent, not as sessions
     reuses_sessions: bool = False  # a new conversation can go on under an old session's id
+    # The program and arguments that take a session up again in its folder, or none. runfall quotes them.
+    resume: Callable[[Session], Sequence[str]] = lambda _: ()
     version: int = 0  # raise it when the decoder reads the same bytes better
     processes: ProcessSpec | None = None  # how the probe finds its processes; without it, it is not probed
 

@@ -228,3 +228,10 @@ def test_an_unreadable_copy_of_an_ongoing_row_stops_nothing(laptop, desk):
         writer.db.execute("UPDATE mirrored_rows SET sent = 'torn' WHERE kind = 'alerts'")
     assert named(desk.learn(laptop, silent_ts=at(9)))["state"] == "stale"
     assert "set aside: 1" in desk.store.set_aside_warning.detail
+
+
+def test_a_dismissed_alert_stays_ended_when_its_machine_falls_silent_and_returns(laptop, desk):
+    (alert,) = desk.take(laptop.tell(*WAITING).batches()).alerts()
+    desk.ingester.submit(lambda writer: writer.dismiss(alert.id))
+    assert desk.drain().alerts() == []
+    assert desk.learn(laptop, silent_ts=at(11)).learn(laptop).alerts() == []

@@ -1,5 +1,6 @@
 """The pipeline of `runfall.testing`, with an extra source whose batches the test supplies."""
 
+import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,6 +45,12 @@ class Told:
 
 
 class Pipeline(testing.Pipeline):
+    _draining = threading.RLock()  # a web server's thread may drain too
+
+    def drain(self, now=None):
+        with self._draining:
+            return super().drain(now)
+
     def queue(self, *events, agent=AGENT, **batch):
         """Queues a batch for the next drain."""
         self.told.batches.append(Batch(agent=agent, events=events, **batch))

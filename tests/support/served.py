@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import contextmanager
+from functools import partial
 
 from runfall.api.access import Access
 from runfall.api.server import WebServer
@@ -42,9 +43,16 @@ class Served(Client):
         listener = listen("127.0.0.1", self.port)
         self.port = listener.getsockname()[1]
         reader, ingester = self.pipeline.store.reader, self.pipeline.ingester
+        ingester.submit = partial(self._submit, ingester.submit)
         self._server = WebServer(reader, ingester, self._access, self._max_subscribers)
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
         self._thread.start()
+
+    def _submit(self, submit, write):
+        """The ingester has no thread here, so a route's write is drained at once."""
+        committed = submit(write)
+        self.pipeline.drain()
+        return committed
 
     def _stop(self):
         self._server.stop()

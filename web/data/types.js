@@ -83,6 +83,13 @@
  */
 
 /**
+ * @typedef {object} Focus
+ * @property {string} tmux_pane
+ * @property {string} tmux_socket
+ * @property {boolean} attached
+ */
+
+/**
  * @typedef {object} FrameWithStatus
  * @property {"delta" | "snapshot"} type
  * @property {string} cursor
@@ -315,6 +322,7 @@
  * @property {Usage} usage
  * @property {boolean | null} records_waiting
  * @property {Process | null} process
+ * @property {string | null} resume_command
  * @property {string | null} unreachable
  * @property {boolean} bodies_withheld
  * @property {string | null} phase

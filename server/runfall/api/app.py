@@ -8,7 +8,7 @@ from starlette.routing import Mount, WebSocketRoute
 from starlette.types import ASGIApp
 from starlette.websockets import WebSocket
 
-from runfall.api import chat, export, messages, openapi, rendering, runs, search, sessions, status
+from runfall.api import actions, chat, export, messages, openapi, rendering, runs, search, sessions, status
 from runfall.api.access import Access
 from runfall.api.backend import Backend
 from runfall.api.errors import ApiError, not_found
@@ -22,6 +22,7 @@ from runfall.store import CorruptionError
 ENDPOINTS = [
     *status.ENDPOINTS,
     *sessions.ENDPOINTS,
+    *actions.ENDPOINTS,
     *runs.ENDPOINTS,
     *messages.ENDPOINTS,
     *chat.ENDPOINTS,
@@ -57,8 +58,9 @@ async def _error_response(request: Request, error: Exception) -> Response:
             message = f"The store is damaged ({error.cause}). /api/status says what becomes of it."
             return ApiError(503, "store_damaged", message, {"Retry-After": "1"}).response()
         case HTTPException(status_code=405):
-            message = "runfall only answers GET requests."
-            return ApiError(405, "method_not_allowed", message, {"Allow": "GET, HEAD"}).response()
+            message = f"There is no {request.method} route here. /api/openapi.json lists the routes."
+            allowed = (error.headers or {}).get("Allow", "GET, HEAD")
+            return ApiError(405, "method_not_allowed", message, {"Allow": allowed}).response()
         case HTTPException() if request.scope["path"] == "/ws":
             return ApiError(426, "upgrade_required", _NOT_UPGRADED, {"Upgrade": "websocket"}).response()
         case HTTPException():

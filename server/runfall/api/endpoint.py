@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from starlette.requests import Request
@@ -19,7 +19,7 @@ Query = TypeVar("Query", bound=msgspec.Struct)
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """A GET route. Its handler is given the path's parameters by name, and `query` if it declares one.
+    """A route. Its handler is given the path's parameters by name, and `query` if it declares one.
 
     A plain handler takes a database connection first, runs off the event loop in one read transaction,
     and returns a `response` or a ready `Response`. An async one takes the `Backend` and returns a `Response`.
@@ -29,6 +29,7 @@ class Endpoint:
     handler: Callable[..., Any]
     response: Any  # the type of the JSON body, or a media type
     query: type[msgspec.Struct] | None = None
+    method: Literal["GET", "POST"] = "GET"
 
     def route(self, backend: Backend) -> Route:
         async def answer(request: Request) -> Response:
@@ -40,7 +41,7 @@ class Endpoint:
                 return response
             return await backend.answer(lambda db: self.handler(db, **arguments))
 
-        return Route(self.path, answer)
+        return Route(self.path, answer, methods=[self.method])
 
 
 def parse_query(parameters: Mapping[str, str], shape: type[Query]) -> Query:

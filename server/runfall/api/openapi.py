@@ -61,7 +61,7 @@ def document(endpoints: Sequence[Endpoint]) -> Json:
             "content": content.get(endpoint.response, {endpoint.response: {}}),
         }
         paths[path] = {
-            "get": {
+            endpoint.method.lower(): {
                 "operationId": endpoint.handler.__name__,
                 "summary": inspect.getdoc(endpoint.handler),
                 "parameters": _parameters(path, endpoint.query),

@@ -111,7 +111,7 @@ class SecurityMiddleware:
             path=None,  # the page's folder as the browser sees it, under whatever prefix
             secure=(self._access.public_url or "").startswith("https:"),
             httponly=True,
-            samesite="lax",  # "strict" would lock out a link in a notification; no request changes anything
+            samesite="lax",  # "strict" would lock out a link in a notification; no GET changes anything
         )
         return response
 

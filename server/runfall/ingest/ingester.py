@@ -2,7 +2,9 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
 
 from runfall.clock import wall_clock
 from runfall.ingest.committer import Commit, Committer, Read
@@ -12,6 +14,7 @@ from runfall.ingest.supervisor import SourceSupervisor
 from runfall.settings import Settings
 from runfall.source import Agent, Batch, Source, SourceStatus, WriteRows
 from runfall.store import Store
+from runfall.store.writer import Writer
 from runfall.timeline import Timeline
 from runfall.worker import Worker
 
@@ -51,6 +54,7 @@ class Ingester:
         self._retention = Retention(store, self._timeline, agents, settings.keep_days)
         self._listeners: list[Callable[[Commit], None]] = []
         self._after_indexing: list[WriteRows] = []
+        self._submitted: deque[tuple[Callable[[Writer], None], Future[None]]] = deque()
         self._announced_rev = store.rev
         self._follow = False
         self._indexing = True
@@ -69,6 +73,13 @@ class Ingester:
     def after_indexing(self, write: WriteRows) -> None:
         """Run `write` once all history has been read, and again after the store has failed."""
         self._after_indexing.append(write)
+
+    def submit(self, write: Callable[[Writer], None]) -> Future[None]:
+        """Runs `write` in a transaction on the ingester's thread. Any thread may call this."""
+        committed: Future[None] = Future()
+        self._submitted.append((write, committed))
+        self._worker.wake()
+        return committed
 
     def status(self) -> Status:
         return self._status.latest
@@ -117,6 +128,7 @@ class Ingester:
 
     def _work(self) -> bool:
         """Does one short round of work. Returns whether there may be more to do at once."""
+        self._write_submitted()
         self._uncommitted = self._uncommitted or self._read() or self._abandoned()
         has_read = bool(self._uncommitted)
         if has_read:
@@ -138,6 +150,19 @@ class Ingester:
         for supervisor in self._supervisors.values():
             supervisor.drop_erased()
         return has_read or removed
+
+    def _write_submitted(self) -> None:
+        while self._submitted:
+            write, committed = self._submitted.popleft()
+            if committed.set_running_or_notify_cancel():
+                try:
+                    with self._store.writing(self._clock()) as writer:
+                        write(writer)
+                except Exception as error:
+                    committed.set_exception(error)
+                    raise
+                self._announce()
+                committed.set_result(None)
 
     def _read(self) -> list[Read]:
         """Reads the batches of one transaction, the most urgent first."""

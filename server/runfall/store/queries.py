@@ -98,6 +98,11 @@ def subagents_of(db: sqlite3.Connection, call: Call) -> list[Session]:
     return select(db, Session, where, {"parent": call.session_id, "call": call.id})
 
 
+def is_mirrored(db: sqlite3.Connection, id: str) -> bool:
+    """Whether another machine sent the session."""
+    return bool(db.execute("SELECT 1 FROM sessions WHERE id = ? AND facts IS NULL", (id,)).fetchone())
+
+
 def run(db: sqlite3.Connection, id: str) -> Run | None:
     return next(iter(select(db, Run, "id = :id", {"id": id})), None)
 
@@ -139,6 +144,10 @@ def messages(
 
 def message_key(db: sqlite3.Connection, session_id: str, id: str) -> Key | None:
     return _key(db, "messages", "place", session_id, id)
+
+
+def alert(db: sqlite3.Connection, id: str) -> Alert | None:
+    return next(iter(select(db, Alert, "id = :id", {"id": id})), None)
 
 
 def alerts(db: sqlite3.Connection, after: Key | None, limit: int) -> list[Alert]:

@@ -181,6 +181,11 @@ CREATE TABLE alerts (
 );
 CREATE INDEX alerts_in_force ON alerts (session_id) WHERE end_ts IS NULL;
 
+-- Alerts that the person has dismissed. Each keeps the row that it ended with, whatever is derived or sent later.
+CREATE TABLE dismissed_alerts (
+    id TEXT PRIMARY KEY
+) WITHOUT ROWID;
+
 -- Tombstones. `agent` and `lineage` (the session and those above it, space-separated) are what a subscriber's
 -- filter needs to know of a row that is gone.
 CREATE TABLE removals (

@@ -110,8 +110,17 @@ class Writer:
             self._put("outputs", [(call_id, text)])
 
     def alert(self, row: Alert) -> None:
+        if self.db.execute("SELECT 1 FROM dismissed_alerts WHERE id = ?", (row.id,)).fetchone():
+            return
         columns = (row.id, row.session_id, row.start_ts, row.end_ts, _json(row).decode())
         self._put("alerts", [(self.next_rev(), *columns)])
+
+    def dismiss(self, alert_id: str) -> None:
+        """Ends an alert for good, although its rule or its machine may still hold it to be in force."""
+        row = queries.alert(self.db, alert_id)
+        if row and row.end_ts is None:
+            self.alert(msgspec.structs.replace(row, end_ts=max(row.start_ts, self.now), rev=0))
+            self._put("dismissed_alerts", [(alert_id,)])
 
     def messages(self, changes: Iterable[MessageChange], items: Mapping[str, Item]) -> None:
         ordered = sorted(changes, key=lambda change: change.row.index)

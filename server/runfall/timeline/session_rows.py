@@ -1,5 +1,6 @@
 """Derives a session's row, and above all its state."""
 
+import shlex
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
@@ -38,7 +39,7 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
     is_unreachable = process.state == "unreachable" and process.ts >= facts.heard_ts
     if is_unreachable and state.name in ("working", "waiting"):
         state = State("stale", process.ts)
-    return Session(
+    row = Session(
         id=session.id,
         native_id=details.get("native_id", facts.native_id),
         agent=facts.agent,
@@ -63,6 +64,8 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
         process=_process(cache, session),
         unreachable=(process.waiting_for or "It is unreachable") if is_unreachable else None,
     )
+    row.resume_command = _resume_command(cache, row)
+    return row
 
 
 def open_indexes(cache: SessionCache, session: SessionState) -> list[RunIndex]:
@@ -135,6 +138,19 @@ def _process(cache: SessionCache, session: SessionState) -> Process | None:
     process = session.sighting.process if session.sighting else None
     is_unconfirmed = process and process.alive and session.id not in cache.sighted
     return replace(process, alive=None) if process and is_unconfirmed else process
+
+
+def _resume_command(cache: SessionCache, row: Session) -> str | None:
+    """A person pastes this into a shell, and its words come from a transcript."""
+    agent = cache.agents.get(row.agent)
+    is_option = row.native_id.startswith("-") or (row.key or "").startswith("-")
+    if not agent or row.parent_session_id or is_option or not (words := agent.resume(row)):
+        return None
+    command = shlex.join(words)
+    if row.cwd and row.cwd.startswith("/"):
+        command = f"cd {shlex.quote(row.cwd)} && {command}"
+    # Quotes do not stop a terminal from acting on a control character, nor fish on a backslash.
+    return command if command.isprintable() and "\\" not in command else None
 
 
 def _unless_stale(cache: SessionCache, session: SessionState, state: State, evidence: Evidence) -> State:

@@ -39,6 +39,7 @@ AGENT = Agent(
     tools=TOOLS,
     processes=PROCESSES,
     version=1,
+    resume=lambda session: ["claude", "--resume", session.native_id],
     records_waiting=True,
     records_liveness=True,
     subagents_inline=True,

@@ -35,4 +35,5 @@ AGENT = Agent(
     open_home=open_home,
     tools=TOOLS,
     processes=PROCESSES,
+    resume=lambda session: ["codex", "resume", session.native_id],
 )

@@ -62,6 +62,7 @@ AGENT = Agent(
     default_homes=default_homes,
     open_home=open_home,
     tools=TOOLS,
+    resume=lambda session: ["openclaw", "tui", "--session", session.key] if session.key else [],
     options=[GATEWAY, GATEWAY_TOKEN],
     open_options=open_gateways,
     reuses_sessions=True,

@@ -46,4 +46,5 @@ AGENT = Agent(
     open_home=open_home,
     tools=TOOLS,
     processes=PROCESSES,
+    resume=lambda session: ["opencode", "--session", session.native_id],
 )
