@@ -53,6 +53,8 @@ class Relay:
 @dataclass(frozen=True, slots=True)
 class Outputs:
     notify: tuple[str, ...] = ()
+    notify_on: tuple[str, ...] = ()  # empty for every kind
+    notify_after_ms: int = 0
     otlp: str | None = None
     otlp_headers: tuple[tuple[str, str], ...] = ()
     otlp_bodies: bool = False
@@ -61,7 +63,9 @@ class Outputs:
         for url in dict.fromkeys(self.notify):
             from runfall.outputs.notify import Notifier
 
-            yield Notifier(url, reader.path.parent, page_url)
+            yield Notifier(
+                url, reader.path.parent, page_url, kinds=self.notify_on, after_ms=self.notify_after_ms
+            )
         if self.otlp:
             from runfall.outputs.otlp import TraceSender
 

@@ -18,6 +18,11 @@ def path_text(path: str | Path) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
+def project_of(cwd: str | None) -> str:
+    """The last name in a folder's path, which may come from any operating system."""
+    return re.split(r"[/\\]", (cwd or "").rstrip("/\\"))[-1]
+
+
 def without_escapes(text: str) -> str:
     return ESCAPE.sub("", text)
 
