@@ -42,6 +42,7 @@ services:
       - ${AGENTS_HOME:-~}/.claude/sessions:/agents/.claude/sessions:ro
       - ${AGENTS_HOME:-~}/.codex/sessions:/agents/.codex/sessions:ro
       - ${AGENTS_HOME:-~}/.codex/archived_sessions:/agents/.codex/archived_sessions:ro
+      - ${AGENTS_HOME:-~}/.codex/session_index.jsonl:/agents/.codex/session_index.jsonl:ro
       - ${AGENTS_HOME:-~}/.openclaw/agents:/agents/.openclaw/agents:ro
       - ${AGENTS_HOME:-~}/.local/share/opencode:/agents/.local/share/opencode:ro
 
@@ -54,7 +55,13 @@ services:
       disable: true
     volumes:
       - ${AGENTS_HOME:-~}:/agents
-    entrypoint: [as-owner, mkdir, -p]
+    entrypoint:
+      - as-owner
+      - sh
+      - -c
+      # Docker would make a folder even where a file is meant. Appending nothing changes no existing file.
+      - 'mkdir -p "$$@" && : >>/agents/.codex/session_index.jsonl'
+      - sh
     command:
       - /agents/.claude/projects
       - /agents/.claude/sessions

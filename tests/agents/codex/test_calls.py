@@ -36,12 +36,12 @@ def test_a_yielded_command_goes_on_until_a_poll_sees_it_exit(tmp_path):
         Rollout(tmp_path, paginated=False).prompt("Go").call("build", cmd="make").output("build", running)
     )
     rollout.call("poll", "write_stdin", session_id=7).output("poll", running)
-    assert rollout.calls()["build"]["background"] == {"status": "open", "end_ts": None}
+    assert rollout.calls()["build"]["background"] == {"status": "open", "end_ts": None, "exit_code": None}
 
     rollout.call("last", "write_stdin", session_id=7)
     rollout.output("last", command_output(state="exited with code 1"), at=5000)
     calls = rollout.calls()
-    assert calls["build"]["background"] == {"status": "error", "end_ts": START + 5000}
+    assert calls["build"]["background"] == {"status": "error", "end_ts": START + 5000, "exit_code": 1}
     assert (calls["poll"]["summary"], calls["poll"]["background"]) == ("… make", None)
 
 
@@ -113,7 +113,7 @@ def test_items_that_share_an_id_find_their_calls_by_the_command(tmp_path):
         rollout.item("CommandExecution", "call_0", 50, end, command=["sh", "-c", command], exit_code=2)
 
     serve, make, ls = rollout.session()["runs"][0]["tool_calls"]
-    assert serve["background"] == {"status": "error", "end_ts": START + 900}
+    assert serve["background"] == {"status": "error", "end_ts": START + 900, "exit_code": 2}
     assert (make["status"], ls["end_ts"]) == ("open", START + 800)
 
 

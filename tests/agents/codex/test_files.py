@@ -114,7 +114,7 @@ def test_a_file_that_lost_its_header_goes_by_its_name(tmp_path):
 
 def test_other_files_and_new_kinds_of_line_are_no_problem(tmp_path):
     home = Rollout(tmp_path / "home").line("novelty", [1]).event("novelty").prompt("Go").home
-    for name in ("history.jsonl", "session_index.jsonl", "worktrees/shop/data.jsonl"):
+    for name in ("history.jsonl", "worktrees/shop/data.jsonl"):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text('{"text": "hello"}\n')
     with Pipeline.of(tmp_path / "data", "codex", home) as pipeline:

@@ -11,6 +11,7 @@ from tests.agents.codex.rollouts import FIXTURES, calls_of, runs_of
 from tests.support.pipeline import export_of
 
 RECORDINGS = ["0.50.0", "0.98.0", "0.130.0", "0.177.3", "fork-replays-parent"]
+RECORDINGS += ["0.177.3-goal", "0.177.3-rename", "command-line-header", "failed-spawn", "guardian-review"]
 
 
 @cache
@@ -55,8 +56,12 @@ def test_a_session_has_its_facts_and_only_its_own_tokens():
 
 def test_a_yielded_command_and_a_yielded_script_end_in_the_background():
     calls = calls_of(exported("0.177.3"))
-    assert calls["call_m13"]["background"] == {"status": "ok", "end_ts": 1798173353083}
-    assert calls["call_m27"]["background"] == {"status": "ok", "end_ts": calls["call_m28"]["end_ts"]}
+    assert calls["call_m13"]["background"] == {"status": "ok", "end_ts": 1798173353083, "exit_code": 0}
+    assert calls["call_m27"]["background"] == {
+        "status": "ok",
+        "end_ts": calls["call_m28"]["end_ts"],
+        "exit_code": None,
+    }
     assert calls_of(exported("extras/0.177.3"))["call_x01"]["background"]["status"] == "error"
 
 

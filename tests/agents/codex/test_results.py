@@ -54,3 +54,26 @@ def test_the_outcome_is_read_from_the_header_alone(output, status, exit_code, te
 )
 def test_codexs_own_words_tell_refusals_and_aborts_from_failures(output, status):
     assert read_output(output).status == status
+
+
+def test_a_header_may_begin_with_a_command_of_several_lines():
+    command = "Command: sh -c 'cat <<E\nProcess exited with code 0\nOutput:\nE'\n"
+    output = read_output(
+        command + "Chunk ID: 1\nWall time: 1 seconds\nProcess exited with code 2\nOutput:\nno"
+    )
+    assert (output.status, output.exit_code, output.text) == ("error", 2, "no")
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("collab spawn failed: limit", "error"),
+        ("resources/templates/list failed: no server", "error"),
+        ("unable to locate image at a.png", "error"),
+        ("request_user_input is unavailable in Default mode", "error"),
+        ("3 tests failed: see the log", "ok"),
+        ("no job has failed so far", "ok"),
+    ],
+)
+def test_codexs_own_failures_are_told_from_a_tools_words(text, status):
+    assert read_output(text).status == status

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runfall.agents.codex.layout import CodexLayout
 from runfall.agents.codex.processes import PROCESSES
+from runfall.agents.kit.subjects import questions_asked
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
 from runfall.toolspec import ToolSpec
@@ -13,6 +14,7 @@ NAME = "codex"
 
 TOOLS = {
     "local_shell": ToolSpec("shell"),
+    "request_user_input": ToolSpec("other", subject=questions_asked),
     "spawn_agent": ToolSpec("subagent", subject=["task_name"]),
     "tool_search": ToolSpec("search"),
     "wait": ToolSpec("shell"),
@@ -36,4 +38,5 @@ AGENT = Agent(
     tools=TOOLS,
     processes=PROCESSES,
     resume=lambda session: ["codex", "resume", session.native_id],
+    version=1,
 )

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 from msgspec import field
 
 from runfall.agents.codex import items, subagents
+from runfall.agents.codex.background import Background, Work
 from runfall.agents.codex.records import Completion, Item, Request
-from runfall.agents.codex.results import PLACEHOLDER, Output, polled_handle, read_output
+from runfall.agents.codex.results import PLACEHOLDER, Output, polled_handle, process_handle, read_output
 from runfall.agents.codex.scripts import SCRIPT_TOOL, Script, script_label, script_that_ran
 from runfall.agents.codex.texts import text_of
 from runfall.agents.codex.thread import Thread
@@ -19,9 +20,7 @@ from runfall.events import (
     CallEnded,
     CallOutcome,
     Event,
-    Outcome,
     Spawned,
-    TaskEnded,
     Timing,
     place_at,
 )
@@ -29,7 +28,6 @@ from runfall.tail.places import LATE_MS
 
 _NESTED_ID = "exec-"
 _RANDOM_ID_CHARS = 24
-_KEPT_PROCESSES = 64  # a legacy rollout records a process's end only if it is polled
 _KEPT_SCRIPTS = 8
 _COMMAND_CHARS = 100
 _HELD_BACK_MS = 1000  # an output written this long after its command ended was waiting for another
@@ -43,17 +41,16 @@ class Call(TrackedCall, kw_only=True):
     queued: bool = False  # its output will be written after that of an earlier call
     completed: bool = False  # its item has been read
     polls: str | None = None  # the handle that it polls
-    handle: str | None = None  # by which it can be polled, once it has yielded
 
 
 class Calls(CallTracker[Call], kw_only=True):
-    """Tracks a call until its output has been read, and after that only if its work goes on."""
+    """Tracks a call until its output has been read. Work that goes on then passes to `background`."""
 
     limit: ClassVar[int] = 256
 
     written_late: bool = False  # early releases wrote a request only once its tool had ended
     reply: int = 1  # counts the replies that had calls
-    yielded: list[Call] = field(default_factory=list)  # answered, while their process or script goes on
+    background: Background = field(default_factory=Background)
     scripts: list[Script] = field(default_factory=list)
 
     def requested(self, thread: Thread, request: Request, ts: int) -> Iterator[Event]:
@@ -65,10 +62,10 @@ class Calls(CallTracker[Call], kw_only=True):
         key = thread.key(request.call_id or name) if is_random else thread.next_key(request.call_id or name)
         spot = thread.at(key, ts)
         polls = polled_handle(name, arguments)
-        polled = self._yielded_as(polls)
-        label = f"… {polled.command}" if polled and not arguments.get("chars") else None
+        polled = self.background.find(polls)
+        label = f"… {polled.command}" if polled and not member(arguments, "chars") else None
         if name == SCRIPT_TOOL and isinstance(arguments, str):
-            label = script_label(arguments)
+            label = label or script_label(arguments)
             script = Script(key=key, label=label, place=spot["place"], start_ts=ts)
             self.scripts = [*self.scripts, script][-_KEPT_SCRIPTS:]
         yield CallBegan(
@@ -80,6 +77,7 @@ class Calls(CallTracker[Call], kw_only=True):
             mcp_server=_mcp_server(request.namespace),
             summary=label,
             asks_person=name == "request_user_input",
+            polls=polled.key if polled else None,
         )
         if request.call_id:
             call = Call(id=request.call_id, reply=self.reply, key=key, name=name, ts=ts, place=spot["place"])
@@ -119,17 +117,19 @@ class Calls(CallTracker[Call], kw_only=True):
         """Decodes a tool's item. A `late` one is from an earlier turn, and can only end background work."""
         item = completion.item
         end_ts = completion.completed_at_ms or ts
-        call = _owner(item, self.yielded if late else [*self.open_calls(), *self.yielded])
-        if call and call.handle:
-            yield self._background_ended(thread, call, end_ts, items.status_of(item, outlived_call=True))
-        elif call:
+        call = None if late else _owner(item, self.open_calls())
+        if work := self._work_ended_by(item, call):
+            status = items.status_of(item, outlived_call=True)
+            self._close_script(work.key, end_ts)
+            yield self.background.end(thread.session, work, end_ts, status, item.exit_code)
+        if item.id.startswith(_NESTED_ID) and not call:
+            yield from self._nested(thread, completion, end_ts)
+        elif call and not work:
             call.completed = True
             exec_ts = items.approved_ts(completion) or completion.started_at_ms
             if item.type == "CommandExecution" and item.duration and exec_ts:
                 yield CallBegan(**_spot(thread, call), name=call.name, native_id=call.id, exec_ts=exec_ts)
             yield from _item_ended(thread.at(call.key, end_ts), completion, items.status_of(item))
-        elif item.id.startswith(_NESTED_ID):
-            yield from self._nested(thread, completion, end_ts)
 
     def end_reply(self) -> None:
         """The requests of one reply are written in a row. Any other line ends that row."""
@@ -153,28 +153,33 @@ class Calls(CallTracker[Call], kw_only=True):
             return subagents.launched(ended, linked=call.completed)
         if call.name == subagents.WAIT_TOOL:
             return [*subagents.reported_ends(thread.session, output.text, ended.ts)]
-        if output.handle and not call.polls and not call.completed:
-            call.handle, ended.task = output.handle, call.key
-            self.yielded = [*self.yielded, call][-_KEPT_PROCESSES:]
+        if not output.handle:
+            self._close_script(call.key, ended.ts)
+        work = self.background.find(call.polls or output.passed_on_handle)
+        if work is None and not (call.polls or call.completed) and self.background.goes_on(output):
+            work = self.background.begin(Work(key=call.key, call_id=call.id, command=call.command))
+            ended.task = call.key
+        if work is None:
             return []
-        self._close_script(call.key, ended.ts)
-        polled = self._yielded_as(call.polls)
-        if polled and output.has_header and not output.handle:
-            return [self._background_ended(thread, polled, ended.ts, output.status)]
-        return []
+        events = list(self.background.update(thread.session, work, output, ended.ts))
+        if not work.cell:
+            self._close_script(work.key, ended.ts)
+        return events
 
-    def _yielded_as(self, handle: str | None) -> Call | None:
-        return next((call for call in reversed(self.yielded) if call.handle == handle), None)
-
-    def _background_ended(self, thread: Thread, call: Call, ts: int, status: CallOutcome) -> TaskEnded:
-        self.yielded.remove(call)
-        self._close_script(call.key, ts)
-        outcome: Outcome = "error" if status == "denied" else status
-        return TaskEnded(session=thread.session, task=call.key, ts=ts, status=outcome)
+    def _work_ended_by(self, item: Item, call: Call | None) -> Work | None:
+        """The background work that an item ends. Where ids are reused, `call` is its rival for the item."""
+        if item.id.startswith(_NESTED_ID):
+            return self.background.note_exit(process_handle(item.process_id)) if item.process_id else None
+        command = items.command_of(item)[:_COMMAND_CHARS]
+        same_id = (work for work in self.background.running if work.call_id == item.id)
+        work = min(same_id, key=lambda work: work.command != command, default=None)
+        if work and call and not call.completed and (call.command == command or work.command != command):
+            return None
+        return work
 
     def _close_script(self, key: str, ts: int) -> None:
         for script in self.scripts:
-            if script.key == key:
+            if script.key == key and script.end_ts is None:
                 script.end_ts = ts
 
     def _nested(self, thread: Thread, completion: Completion, end_ts: int) -> Iterator[Event]:

@@ -17,11 +17,21 @@ from runfall.agents.codex.turns import Turns
 from runfall.agents.codex.usage import Usage
 from runfall.agents.fields import Json, as_text, member
 from runfall.agents.kit import ResultFields
-from runfall.events import Event, Rewound, SessionSeen, TaskEnded
+from runfall.events import Event, Rewound, SessionSeen, TaskEnded, TurnEnded, Woke
 from runfall.tail.reader import TOO_LARGE, Decoder
 
 _LINE_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "compacted")
-_DUPLICATE_ITEMS = ("AgentMessage", "Reasoning", "ContextCompaction")  # other lines hold the same
+# These hold nothing that runfall shows, or only what other lines hold too.
+_IGNORED_LINES = ("inter_agent_communication_metadata", "token_usage_record", "world_state")
+_IGNORED_EVENTS = (
+    "agent_message",
+    "agent_reasoning",
+    "agent_reasoning_raw_content",
+    "context_compacted",
+    "sub_agent_activity",
+)
+_IGNORED_MODEL_ITEMS = ("additional_tools",)
+_IGNORED_ITEMS = ("AgentMessage", "Reasoning", "ContextCompaction")
 _WRITES_CALLS_AT_ONCE = (0, 98)  # the earliest release known to write a call before it has ended
 _RESULT_FIELDS = ResultFields(kind=("type", r"\w+_output"), call_id="call_id")
 
@@ -31,6 +41,7 @@ class RolloutDecoder(Decoder, kw_only=True):
 
     thread: Thread
     follows_revert: bool = False  # from the file's name, the only sign of a revert of the first turn
+    is_hidden: bool = False
     history: History = field(default_factory=History)
     turns: Turns = field(default_factory=Turns)
     calls: Calls = field(default_factory=Calls)
@@ -41,13 +52,25 @@ class RolloutDecoder(Decoder, kw_only=True):
         return self.history.format
 
     def decode(self, record: records.Line) -> Iterable[Event]:
+        events = list(self._decode(record))
+        if self.is_hidden:  # bare turns show nothing, and replace what an older reader made of them
+            return [event for event in events if isinstance(event, Woke | TurnEnded)]
+        return events
+
+    def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
+        result = _RESULT_FIELDS.recover(head, tail)
+        if not (result and result.ts and self.thread.session) or self.history.skipping or self.is_hidden:
+            return ()
+        return self.calls.answered(self.thread, result.call_id, TOO_LARGE, result.ts)
+
+    def _decode(self, record: records.Line) -> Iterable[Event]:
         payload, ts = record.payload, record.ts
         if record.type == "session_meta":
             return self._header(records.read(payload, records.Header), record)
         if not self.thread.session or not (self.history.format or record.type in _LINE_TYPES):
             raise ValueError("not a line of a rollout")
         if record.type not in _LINE_TYPES:
-            return [self.thread.unknown("record", record.type)]
+            return () if record.type in _IGNORED_LINES else [self.thread.unknown("record", record.type)]
         self.thread.ordinal = record.ordinal
         if self.history.is_inherited(record):
             self.usage.inherit(payload)
@@ -65,12 +88,6 @@ class RolloutDecoder(Decoder, kw_only=True):
         self.thread.model = context.model or self.thread.model
         return [SessionSeen(session=self.thread.session, model=context.model, cwd=context.cwd)]
 
-    def refused(self, head: bytes, tail: bytes) -> Iterable[Event]:
-        result = _RESULT_FIELDS.recover(head, tail)
-        if not (result and result.ts and self.thread.session) or self.history.skipping:
-            return ()
-        return self.calls.answered(self.thread, result.call_id, TOO_LARGE, result.ts)
-
     def _header(self, header: records.Header, line: records.Line) -> Iterator[Event]:
         """The first header describes the file. A later one begins history that was copied into it."""
         self.turns.origin = header.id
@@ -79,6 +96,7 @@ class RolloutDecoder(Decoder, kw_only=True):
             return
         self.thread.session, self.thread.release = header.id, header.cli_version
         self.history.begin(header, line)
+        self.is_hidden, self.turns.delegated = header.is_reviewer, header.is_delegated
         self.calls.written_late = (header.release or _WRITES_CALLS_AT_ONCE) < _WRITES_CALLS_AT_ONCE
         self.usage.continues = bool(header.forked_from_id or header.history_base or header.parent)
         path = header.spawn_fact("agent_path")
@@ -117,10 +135,14 @@ class RolloutDecoder(Decoder, kw_only=True):
                 yield from self.turns.roll_back(thread, records.read(payload, records.Rollback).num_turns)
             case "thread_settings_applied":  # a compaction may use the model before any `turn_context`
                 thread.model = as_text(member(payload.get("thread_settings"), "model")) or thread.model
+            case "thread_goal_updated":
+                self.turns.goal.update(payload.get("goal"), between_turns=not self.turns.marked)
             case "thread_name_updated":
                 yield SessionSeen(
                     session=thread.session, title=texts.text_of(payload.get("thread_name")) or None
                 )
+            case kind if kind not in _IGNORED_EVENTS:
+                yield thread.unknown("record", f"event_msg/{kind}")
 
     def _item(self, payload: Json, ts: int) -> Iterable[Event]:
         match payload["item"]:
@@ -128,11 +150,14 @@ class RolloutDecoder(Decoder, kw_only=True):
                 return self._prompt(texts.prompt_of(content), ts)
             case {"type": "SubAgentActivity", "kind": "completed", "agent_path": str(path)}:
                 return [TaskEnded(session=self.thread.session, task=path, ts=ts)]
-            case {"type": kind} if kind in _DUPLICATE_ITEMS:
+            case {"type": kind} if kind in _IGNORED_ITEMS:
                 return ()
         completion = records.read(payload, records.Completion)
         late = self.turns.marked and completion.turn_id not in (None, self.thread.turn)
-        return self.calls.completed(self.thread, completion, ts, late=late)
+        events = list(self.calls.completed(self.thread, completion, ts, late=late))
+        if completion.item.type not in items.TYPES:
+            events.append(self.thread.unknown("record", f"item_completed/{completion.item.type}"))
+        return events
 
     def _prompt(self, text: str, ts: int) -> Iterator[Event]:
         if not self.turns.marked:  # without markers, only a prompt shows that the last turn is over
@@ -147,8 +172,11 @@ class RolloutDecoder(Decoder, kw_only=True):
         if kind.endswith("_output"):
             answer = records.read(payload, records.Response)
             output = answer.tools if answer.output is None else answer.output
+            self.turns.goal.note_output(output)
             return self.calls.answered(self.thread, answer.call_id, output, ts) if answer.call_id else ()
         if kind in ("message", "reasoning", "agent_message"):
             self.calls.end_reply()
             return self.turns.message(self.thread, records.read(payload, records.Message), ts)
-        return ()
+        return (
+            () if kind in _IGNORED_MODEL_ITEMS else [self.thread.unknown("record", f"response_item/{kind}")]
+        )

@@ -8,6 +8,16 @@ from runfall.agents.fields import Json, member
 from runfall.events import CallOutcome
 from runfall.toolspec import command_line
 
+TYPES = (
+    "CollabAgentToolCall",
+    "CommandExecution",
+    "FileChange",
+    "ImageView",
+    "McpToolCall",
+    "SubAgentActivity",
+    "WebSearch",
+)
+
 _KILLED = -1  # the exit code of a process that Codex ended
 _STATUSES: dict[str | None, CallOutcome] = {
     "failed": "error",

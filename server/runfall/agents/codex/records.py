@@ -60,6 +60,16 @@ class Header(Struct):
         """The parent thread of a subagent. A fork has none."""
         return self.spawn_fact("parent_thread_id") or self.parent_thread_id
 
+    @property
+    def is_delegated(self) -> bool:
+        """Whether Codex started the thread, and not a person."""
+        return member(self.source, "subagent") is not None
+
+    @property
+    def is_reviewer(self) -> bool:
+        """Whether the thread is one in which Codex judges another thread's requests for approval."""
+        return as_text(member(member(self.source, "subagent"), "other")) == "guardian"
+
     def spawn_fact(self, name: str) -> str | None:
         """What a subagent's header says of how it was spawned."""
         spawn = member(member(self.source, "subagent"), "thread_spawn")
@@ -75,6 +85,20 @@ class TurnMarker(Struct):
     type: str
     turn_id: str | None = None
     error: Any = None
+    turn_attribution: Any = None
+
+    @property
+    def is_scheduled(self) -> bool:
+        trigger = as_text(member(self.turn_attribution, "turn_trigger"))
+        return trigger.startswith("automation") and trigger.endswith("scheduled")
+
+
+class Naming(Struct):
+    """A line of the index of thread names."""
+
+    id: Annotated[str, Meta(min_length=1)]
+    thread_name: str
+    updated_at: Any = None
 
 
 class Rollback(Struct):
@@ -131,6 +155,7 @@ class Item(Struct):
     duration: Duration | None = None
     command: list[str] | str | None = None
     exit_code: ExitCode | None = None
+    process_id: str | int | None = None
     aggregated_output: str | None = None
     changes: dict[str, Json] | None = None
     stdout: str | None = None

@@ -18,6 +18,7 @@ _STEP = re.compile(
     r"|\btools\.(?:mcp__)?(?P<tool>\w+)\s*\(",
     re.DOTALL,
 )
+_POLL = re.compile(r"""\btools\.write_stdin\s*\(\s*\{[^{}]{0,200}?\bsession_id["']?\s*:\s*["']?(\d+)""")
 _LABELLED_BY_INPUT = ("exec_command", "apply_patch")
 
 
@@ -40,6 +41,12 @@ def script_label(source: str) -> str:
     steps = " · ".join(dict.fromkeys(_steps(source)))
     code = (line.strip() for line in source.splitlines())
     return (steps or next((line for line in code if line and not line.startswith("//")), ""))[:_LABEL_CHARS]
+
+
+def polled_process(source: str) -> str | None:
+    """The number of the process that a script polls, if it does nothing else."""
+    numbers = set(_POLL.findall(source))
+    return numbers.pop() if len(numbers) == 1 and set(_steps(source)) == {"write_stdin"} else None
 
 
 def script_that_ran(scripts: list[Script], start_ts: int, command: str) -> Script | None:

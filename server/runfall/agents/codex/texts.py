@@ -5,6 +5,21 @@ from typing import Any
 
 from runfall.agents.kit import block_text, content_text
 
+KNOWN_BLOCKS = frozenset(
+    ("input_text", "output_text", "reasoning_text", "text", "input_image", "encrypted_content")
+)
+KNOWN_TAGS = frozenset(
+    (
+        "codex_internal_context",
+        "environment_context",
+        "goal_context",
+        "subagent_notification",
+        "turn_aborted",
+        "user_instructions",
+        "user_shell_command",
+    )
+)
+
 _EDITOR_CONTEXT = re.compile(r"\A\s*# .*^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
 _NOTICES = ("<subagent_notification>", "<turn_aborted>", "<user_shell_command>")
 

@@ -3,9 +3,9 @@
 import zlib
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from runfall.agents.codex import subagents, texts
+from runfall.agents.codex import goals, subagents, texts
 from runfall.agents.codex.records import Message, TurnMarker
 from runfall.agents.codex.thread import Thread
 from runfall.events import Event, Outcome, Prompted, Speaker, TurnEnded, Undone, Woke
@@ -21,11 +21,14 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
     origin: str = ""  # the thread that the history began in
     unmarked: int = 0  # counts the turns that had no marker
     undoable: list[str] = []  # the keys of the latest prompts
+    delegated: bool = False  # all prompts come from Codex or from another agent
+    scheduled: bool = False  # a schedule began this turn
+    goal: goals.Goal = field(default_factory=goals.Goal)
 
     def started(self, thread: Thread, marker: TurnMarker, ts: int) -> Iterator[Event]:
         if marker.turn_id and not marker.turn_id.startswith(_MIGRATED_TURN):
             self._begin(thread, marker.turn_id, ts)
-            self.marked = True
+            self.marked, self.scheduled = True, marker.is_scheduled
             yield Woke(**thread.turn_spot())
 
     def ended(self, thread: Thread, marker: TurnMarker, ts: int) -> Iterator[Event]:
@@ -34,10 +37,15 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
             return
         self.marked = False
         status: Outcome = "interrupted" if aborted else "ok"
-        if marker.error:
+        error = texts.error_text(marker.error) if marker.error else None
+        if error is not None:
             status = "error"
-            yield from self.say(thread, "system", texts.error_text(marker.error), ts)
-        yield TurnEnded(**thread.at(thread.key("end"), ts), status=status)
+            yield from self.say(thread, "system", error, ts)
+        # While a goal is active, the next turn follows at once, and it is not yet the person's turn.
+        certain = status != "ok" or not self.goal.is_active
+        yield TurnEnded(
+            **thread.at(thread.key("end"), ts), status=status, certain=certain, error=error or None
+        )
 
     def prompt(self, thread: Thread, text: str, ts: int) -> Iterator[Event]:
         if self.marked and self.prompted:
@@ -48,7 +56,8 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
             self._begin(thread, f"{self.origin}/{self.unmarked}/{zlib.crc32(text.encode())}", ts)
         self.prompted = True
         self.undoable = [*self.undoable, thread.turn][-_UNDOABLE_TURNS:]
-        yield Prompted(**thread.turn_spot(), text=text, ordinal=thread.ordinal)
+        by_person = not (self.delegated or self.scheduled)
+        yield Prompted(**thread.turn_spot(), text=text, ordinal=thread.ordinal, by_person=by_person)
 
     def roll_back(self, thread: Thread, count: int) -> Iterator[Event]:
         for _ in range(min(count, len(self.undoable))):
@@ -66,15 +75,26 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
             yield from self.say(thread, "assistant", texts.text_of(message.content), ts)
             if not self.marked:
                 yield TurnEnded(**thread.at(thread.key("end"), ts), certain=False)
-        elif message.role == "user" and texts.is_notice(text := texts.text_of(message.content)):
-            for end in subagents.reported_ends(thread.session, text, ts):
-                yield end
-                yield from self._woken_by(thread, end.task)
-            yield from self.say(thread, "system", text, ts)
+        elif message.role == "user":
+            yield from self._user_role(thread, texts.text_of(message.content), ts)
+        yield from thread.unknown_blocks(message.content, texts.KNOWN_BLOCKS)
 
     def say(self, thread: Thread, role: Speaker, text: str, ts: int) -> Iterator[Event]:
         if text.strip():
             yield thread.said(thread.next_key(role), ts, role, text)
+
+    def _user_role(self, thread: Thread, text: str, ts: int) -> Iterator[Event]:
+        yield from thread.unknown_wrapper(text, texts.KNOWN_TAGS)
+        self.goal.note_message(text)
+        if goals.is_continuation(text):
+            self.goal.is_active = True
+            prompt = self.goal.take_prompt()
+            yield from self.prompt(thread, prompt, ts) if prompt else self._woken_by(thread, goals.TASK)
+        elif texts.is_notice(text):
+            for end in subagents.reported_ends(thread.session, text, ts):
+                yield end
+                yield from self._woken_by(thread, end.task)
+            yield from self.say(thread, "system", text, ts)
 
     def _agent_note(self, thread: Thread, note: Message, ts: int) -> Iterator[Event]:
         kind, text = texts.agent_note(note.content)
