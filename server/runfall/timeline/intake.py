@@ -171,7 +171,7 @@ def _activity(cache: SessionCache, session: SessionState, batch: Sequence[Event]
             activity.latest = max(activity.latest, (place, event.ts))
             is_reply = type(event) is events.Said and event.role in ("assistant", "thinking")
             if is_reply or kind is events.CallBegan:
-                activity.spoke_place = max(activity.spoke_place, place)
+                activity.note_word(place, event.ts)
             activity.shown |= is_reply or kind in (events.Prompted, events.CallBegan, events.CallEnded)
     activity.last_ts = max(times)
     _note_heard(cache, session, times)

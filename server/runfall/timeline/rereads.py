@@ -12,7 +12,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from runfall import ids
-from runfall.events import Event, Placed
+from runfall.events import Event, Placed, RequestFailed
 from runfall.timeline import placement
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.items import CallItem, Copyable, ProcessReport, SessionItem, Spawn, Text, Turn
@@ -32,7 +32,9 @@ def note(
         facts.reread = Reread(version)
     facts.reread.activity.include(activity)
     ranges, key = facts.reread.ranges, ids.digest(stream)
-    places = [event.position for event in batch if isinstance(event, Placed)]
+    # A log of failed requests can outlive the transcript, so it does not show that any was read again.
+    read = (event for event in batch if isinstance(event, Placed) and type(event) is not RequestFailed)
+    places = [event.position for event in read]
     if places and (cache.step.reread or key in ranges):
         places += ranges.get(key, ())
         ranges[key] = min(places), max(places)

@@ -56,13 +56,17 @@ class Activity(Struct, array_like=True):
     latest: tuple[int, int] = (0, 0)  # the place and time of the last thing in the transcript
     spoke_place: int = 0  # of the model's last word or call
     shown: bool = False
+    spoke_ts: int = 0  # the time that goes with `spoke_place`
 
     def include(self, other: "Activity") -> None:
         self.created_ts = min(filter(None, (self.created_ts, other.created_ts)), default=None)
         self.last_ts = max(self.last_ts, other.last_ts)
         self.latest = max(self.latest, other.latest)
-        self.spoke_place = max(self.spoke_place, other.spoke_place)
+        self.note_word(other.spoke_place, other.spoke_ts)
         self.shown |= other.shown
+
+    def note_word(self, place: int, ts: int) -> None:
+        self.spoke_place, self.spoke_ts = max((self.spoke_place, self.spoke_ts), (place, ts))
 
 
 class Reread(Struct, array_like=True):

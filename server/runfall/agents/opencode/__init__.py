@@ -2,12 +2,13 @@
 
 `layout` finds the storages of a home. `database` and `tree` notice their changes and fetch records,
 `v1` and `v2` bring those into one shape, `decoder` turns that into events, and `position` says where
-to resume.
+to resume. `log` adds the failed requests that no record of 1.x holds.
 """
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from runfall.agents.kit.subjects import questions_asked
 from runfall.agents.opencode.layout import DATABASE_PATTERN
 from runfall.agents.opencode.processes import PROCESSES
 from runfall.agents.opencode.source import OpenCodeSource
@@ -22,6 +23,7 @@ TOOLS = {
     "list": ToolSpec("search"),
     "multiedit": ToolSpec("write"),
     "patch": ToolSpec("write"),
+    "question": ToolSpec("other", subject=questions_asked),
 }
 
 
@@ -47,4 +49,5 @@ AGENT = Agent(
     tools=TOOLS,
     processes=PROCESSES,
     resume=lambda session: ["opencode", "--session", session.native_id],
+    version=1,
 )

@@ -55,6 +55,8 @@ class SessionDecoder(Emitter, kw_only=True):
     turns: TurnTracker = field(default_factory=TurnTracker)
     open_calls: tuple[str, ...] = ()  # their keys; a call's record holds its result, so none need pairing
     summary_key: str = ""  # of a compaction whose summary is still to come
+    overflowed: bool = False  # that compaction follows a request that was too long
+    replay_ts: int | None = None  # the next prompt from this time on is OpenCode's copy of the last one
     last_ts: int = 0
     same_ms: tuple[str, ...] = ()  # the kinds of the keys made for `last_ts`
 
@@ -83,6 +85,10 @@ class SessionDecoder(Emitter, kw_only=True):
             case _:
                 return []
 
+    def unknown_in(self, message: Message) -> list[events.Unknown]:
+        found = [self.unknown(kind, name) for kind, name in message.unknown]
+        return found + self.unknown_wrapper(message.text) if isinstance(message, Prompt) else found
+
     def _key(self, kind: str, ts: int) -> str:
         earlier = self.same_ms if ts == self.last_ts else ()
         self.last_ts, self.same_ms = ts, (*earlier, kind)
@@ -93,13 +99,16 @@ class SessionDecoder(Emitter, kw_only=True):
             yield self.said(key, ts, "system", text, place)
 
     def _prompt(self, prompt: Prompt, place: int) -> Iterator[Event]:
+        if self.replay_ts is not None and prompt.ts >= self.replay_ts:
+            self.replay_ts = None
+            return
         self.summary_key = ""
         yield self.turns.prompted(self.at(self._key("prompt", prompt.ts), prompt.ts, place), prompt.text)
         if prompt.context:
             yield from self._system(self._key("note", prompt.ts), prompt.ts, place + 1, prompt.context)
 
     def _note(self, note: Note, place: int) -> Iterator[Event]:
-        key = self._key("note", note.ts)
+        key, self.replay_ts = self._key("note", note.ts), None
         if note.wakes and not self.working:
             self.turns.injected(self.at(key, note.ts, place), task=note.task or None)
         if note.task:
@@ -108,7 +117,7 @@ class SessionDecoder(Emitter, kw_only=True):
 
     def _compaction(self, compaction: Compaction, place: int) -> Iterator[Event]:
         key = self._key("summary", compaction.ts)
-        self.summary_key = key
+        self.summary_key, self.overflowed = key, compaction.overflowed
         if compaction.automatic:  # the run goes on after it
             self.turns.enter("working")
         yield from self._system(key, compaction.ts, place, compaction.summary)
@@ -126,18 +135,18 @@ class SessionDecoder(Emitter, kw_only=True):
         key = self._key("idle", idle.ts)
         if self.working:
             yield from self._system(key, idle.ts, place, idle.error)
-            yield events.TurnEnded(**self.at(key, idle.ts, place + 1), status=idle.outcome)
+            yield events.TurnEnded(
+                **self.at(key, idle.ts, place + 1), status=idle.outcome, error=idle.error or None
+            )
         self.turns.enter("ended")
 
     def _step(self, step: Step, place: int) -> Iterator[Event]:
         key = self._key("step", step.ts)
         for call in self.open_calls:
             yield events.CallAbandoned(session=self.session, key=call)
-        self.open_calls = ()
+        self.open_calls, self.replay_ts = (), None
         if step.is_summary:
-            text = "\n\n".join(p.text for p in step.parts if isinstance(p, Text) and p.role == "assistant")
-            yield from self._system(self.summary_key or key, step.ts, place, text)
-            yield from self._spent(key, step.ts, place, step.usage, step.model)
+            yield from self._summary(key, step, place)
             return
         yield from self.turns.replied(self, key, step.ts, place)
         if step.model or step.directory:
@@ -145,7 +154,21 @@ class SessionDecoder(Emitter, kw_only=True):
             yield events.SessionSeen(session=self.session, place=place, model=model, cwd=cwd)
         yield from self._spent(key, step.end_ts or step.ts, place, step.usage, step.model)
         yield from self._parts(key, step, place)
+        if retry := step.retry:
+            spot = self.at(key, step.ts, self.places.last)
+            yield events.RequestFailed(
+                **spot, attempt=retry.attempt, cause=retry.error or None, retry_ts=retry.ts
+            )
         yield from self._step_end(key, step)
+
+    def _summary(self, key: str, step: Step, place: int) -> Iterator[Event]:
+        text = "\n\n".join(p.text for p in step.parts if isinstance(p, Text) and p.role == "assistant")
+        yield from self._system(self.summary_key or key, step.ts, place, text)
+        yield from self._spent(key, step.ts, place, step.usage, step.model)
+        if step.failure and self.working:
+            yield from self._step_end(key, step)
+        elif self.overflowed and not step.failure:
+            self.replay_ts = step.end_ts
 
     def _spent(self, key: str, ts: int, place: int, usage: Usage | None, model: str) -> Iterator[Event]:
         if usage:
@@ -217,6 +240,8 @@ class SessionDecoder(Emitter, kw_only=True):
             )
         elif tool.state != "open":
             yield events.CallAbandoned(session=self.session, key=key)
+        elif output := as_text(tool.metadata.get("output")):
+            yield events.Printed(session=self.session, key=key, ts=tool.updated_ts or start_ts, text=output)
 
     def _step_end(self, key: str, step: Step) -> Iterator[Event]:
         """Infers the end of a run. Only 2.x records one, and not after a refusal."""
@@ -230,12 +255,15 @@ class SessionDecoder(Emitter, kw_only=True):
             return
         refused = any(call.state == "error" and calls.ending(call).stops_turn for call in tools)
         status: Outcome = step.failure or ("interrupted" if refused else "ok")
-        if status == "ok" and step.finish == "tool-calls":
+        is_void = not (step.finish or step.parts)  # as after an overflow, which a compaction follows
+        if status == "ok" and (step.finish == "tool-calls" or is_void):
             return
         # Some providers report a stop though they ask for tools, and OpenCode goes on all the same.
         certain = status != "ok" or not (step.finish == "unknown" or (step.finish and tools))
         self.turns.enter("stopped" if certain else "working")
         end_ts = step.end_ts or step.ts
-        if status == "error":
-            yield from self._system(f"{key}-error", end_ts, self.places.last - 1, step.error)
-        yield events.TurnEnded(**self.at(key, end_ts, self.places.last), status=status, certain=certain)
+        error = step.error if status == "error" else ""
+        yield from self._system(f"{key}-error", end_ts, self.places.last - 1, error)
+        yield events.TurnEnded(
+            **self.at(key, end_ts, self.places.last), status=status, certain=certain, error=error or None
+        )

@@ -11,7 +11,7 @@ from runfall.agents.opencode.common import UnknownRecordError
 from runfall.agents.opencode.decoder import SessionDecoder, describe
 from runfall.agents.opencode.records import Compaction, Message, Shell, Step, Tool
 from runfall.agents.opencode.transcript import Transcript
-from runfall.events import CallBegan, Event, Placed, Prompted, Undone
+from runfall.events import CallBegan, Event, Placed, Prompted, Undone, Unknown
 from runfall.tail.records import LimitError, check_depth
 from runfall.tail.skips import Reason
 from runfall.tail.storage import Progress, SessionSlice, SkipCounts, restored
@@ -65,12 +65,14 @@ class _Position(Struct, kw_only=True, omit_defaults=True):
     reverted_from: str = ""
     reverted_index: int | None = None
     ever_reverted: bool = False
+    counted: tuple[int, int] = (0, 0)  # the last message that had anything unknown, and how much
 
     def read(self, transcript: Transcript) -> _Reading:
         events: list[Event] = [describe(transcript.info)]
         own_skipped = _add_skips({}, transcript.skipped)
         start = self._start(transcript)
         decoder, skipped = copy(start.decoder), start.skipped
+        decoder.release = transcript.info.version
         unsettled: list[tuple[_Resume, Message | None]] = []
         ids = transcript.ids(start.index, _MAX_UNSETTLED + SLICE_MESSAGES)
         more = False
@@ -79,6 +81,7 @@ class _Position(Struct, kw_only=True, omit_defaults=True):
             message, decoded = _decode(transcript, decoder, message_id)
             skipped = _add_skips(skipped, transcript.skipped)
             events += decoded
+            events += self._uncounted(index, decoder.unknown_in(message) if message else [])
             if decoded and isinstance(decoded[0], Prompted):
                 events += self._undone(
                     transcript, _Prompt(index, message_id, decoded[0].key, decoded[0].position)
@@ -96,6 +99,13 @@ class _Position(Struct, kw_only=True, omit_defaults=True):
                 break
         working = decoder.working or any(_may_change(held, None) for _, held in unsettled)
         return _Reading(events, more, working, dict(Counter(skipped) + Counter(own_skipped)))
+
+    def _uncounted(self, index: int, unknown: list[Unknown]) -> list[Unknown]:
+        """A message is decoded again until it is final, but what is unknown in it counts once."""
+        new = [each for nth, each in enumerate(unknown, 1) if (index, nth) > self.counted]
+        if new:
+            self.counted = index, len(unknown)
+        return new
 
     def _start(self, transcript: Transcript) -> _Resume:
         if transcript.layout != self.layout:

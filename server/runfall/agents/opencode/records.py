@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from runfall.agents.fields import Json
-from runfall.events import Outcome
+from runfall.events import Outcome, UnknownKind
 
 ToolState = Literal["open", "completed", "error"]
 
@@ -44,6 +44,7 @@ class Tool(Struct, kw_only=True):
     start_ts: int | None = None
     exec_ts: int | None = None
     end_ts: int | None = None
+    updated_ts: int | None = None  # when its record was last written
     cut_short: bool = False  # the person aborted the request that it belongs to
     request: int = 0
     unrecognized: bool = False  # its status or one of its times has an unknown form
@@ -57,8 +58,17 @@ class Usage(Struct, kw_only=True):
     cost: float | None
 
 
+class Retry(Struct, kw_only=True):
+    """The request failed, and is to be made again."""
+
+    attempt: int | None  # the one that failed
+    ts: int | None
+    error: str
+
+
 class Message(Struct, kw_only=True):
     ts: int
+    unknown: list[tuple[UnknownKind, str]] = []  # the types in it that we have no rule for
 
 
 class Prompt(Message, kw_only=True):
@@ -87,12 +97,14 @@ class Step(Message, kw_only=True):
     model: str = ""
     directory: str = ""
     usage: Usage | None = None
+    retry: Retry | None = None
 
 
 class Compaction(Message, kw_only=True):
     """A compaction of the context. In 1.x this is only the request, and a `Step` with the summary follows."""
 
     automatic: bool
+    overflowed: bool = False  # the provider refused a request as too long
     running: bool = False
     summary: str = ""
     model: str = ""

@@ -66,10 +66,10 @@ class RowsV1(_Rows):
         record = row and self._header(row[0])
         if record is None:
             return None
-        query = "SELECT rowid, id, time_created FROM part WHERE message_id = ? ORDER BY id"
+        query = "SELECT rowid, id, time_created, time_updated FROM part WHERE message_id = ? ORDER BY id"
         parts = [
-            part | {"id": part_id, "stored_ts": ts}
-            for rowid, part_id, ts in self._db.execute(query, (message_id,)).fetchall()
+            part | {"id": part_id, "stored_ts": ts, "updated_ts": updated_ts}
+            for rowid, part_id, ts, updated_ts in self._db.execute(query, (message_id,)).fetchall()
             if (part := self._record("part", rowid))
         ]
         return v1.from_v1(record, parts, self.info, epoch_ms(row[1]))

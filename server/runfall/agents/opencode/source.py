@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
+from runfall.agents.opencode import log
 from runfall.agents.opencode.database import open_database
 from runfall.agents.opencode.layout import discover
 from runfall.agents.opencode.position import read_session
@@ -73,13 +74,15 @@ class OpenCodeSource(StorageSource):
             for path in found.databases + found.trees
         }
         self._newest_first = list(paths)
-        for key in self.storages.keys() - paths.keys():
+        for key in self.storages.keys() - paths.keys() - {log.PATH}:
             self.remove_storage(key)
         for key, path in paths.items():
             if key not in self.storages:
                 read = partial(self._read_unless_copied, key)
                 is_tree = path in found.trees
                 self.add_storage(key, Tree(path, self._path, read) if is_tree else open_database(path, read))
+        if found.databases and log.PATH not in self.storages and self._path.is_dir():
+            self.add_storage(log.PATH, log.Log(self._path / log.PATH))
 
     def _read_unless_copied(self, key: str, transcript: Transcript, saved: bytes) -> SessionSlice:
         """Skips the old copy of a session that an upgrade has copied into a newer storage."""
@@ -91,8 +94,9 @@ class OpenCodeSource(StorageSource):
 
     def _count_sessions(self) -> int:
         """Counts copies of a session once. The count is cached, since a status is made after every poll."""
-        sizes = [len(storage.updated) for storage in self.storages.values()]
+        storages = [self.storages[key] for key in self._newest_first]
+        sizes = [len(storage.updated) for storage in storages]
         if sizes != self._sizes:
             self._sizes = sizes
-            self._session_count = len(set().union(*(storage.updated for storage in self.storages.values())))
+            self._session_count = len(set().union(*(storage.updated for storage in storages)))
         return self._session_count

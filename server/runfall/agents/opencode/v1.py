@@ -7,6 +7,7 @@ record of its own, with the same shape in a file and in a row.
 import re
 
 from runfall.agents.fields import Json, as_count, as_dict, as_dicts, as_text, epoch_ms
+from runfall.agents.kit.content import block_types
 from runfall.agents.opencode.common import (
     OUTCOMES,
     UnknownRecordError,
@@ -20,6 +21,10 @@ from runfall.agents.opencode.common import (
 )
 from runfall.agents.opencode.records import Blank, Compaction, Info, Message, Note, Prompt, Step, Text, Tool
 
+_PART_TYPES = (
+    *("compaction", "file", "reasoning", "step-start", "subtask", "text", "tool"),
+    *("agent", "patch", "snapshot", "step-finish"),  # these hold nothing that runfall shows
+)
 _ID_TIME = re.compile("[a-z]+_([0-9a-f]{9})")
 _ID_TIME_RANGE = 2**36
 _DRIFTING_VERSION = re.compile(r"1\.(\d|1[0-8])\.")  # seen up to 1.17.0, and no longer in 1.19.5
@@ -74,8 +79,12 @@ def from_v1(record: Json, parts: list[Json], info: Info, stored_ts: int | None =
     ts = created_ts(record) or stored_ts
     if ts is None or record.get("role") not in ("user", "assistant"):
         raise UnknownRecordError
-    if record["role"] == "user":
-        return _user(ts, parts)
+    message = _user(ts, parts) if record["role"] == "user" else _step(ts, record, parts, info)
+    message.unknown = [("block", kind) for kind in block_types(parts) if kind not in _PART_TYPES]
+    return message
+
+
+def _step(ts: int, record: Json, parts: list[Json], info: Info) -> Step:
     step = step_of(
         ts, record, _parts(ts, parts), usage_of(record, counts_reasoning=_counts_reasoning(record))
     )
@@ -109,7 +118,9 @@ def _user(ts: int, parts: list[Json]) -> Message:
     for part in parts:
         match part.get("type"):
             case "compaction":
-                return Compaction(ts=ts, automatic=part.get("auto") is True)
+                return Compaction(
+                    ts=ts, automatic=part.get("auto") is True, overflowed=part.get("overflow") is True
+                )
             case "text" if not part.get("ignored"):
                 (added if part.get("synthetic") else typed).append(as_text(part.get("text")))
             case "subtask":
@@ -155,6 +166,8 @@ def _tool(step_ts: int, record: Json) -> Tool:
         seen_ts=_time_in_id(as_text(record.get("id")), step_ts) or epoch_ms(record.get("stored_ts")),
         start_ts=epoch_ms(time.get("start")),
         end_ts=epoch_ms(time.get("end")),
+        # The releases that keep parts in files move the start whenever a command prints.
+        updated_ts=epoch_ms(record.get("updated_ts")) or epoch_ms(time.get("start")),
         unrecognized=is_unrecognized(state, time),
     )
 

@@ -2,7 +2,8 @@
 
 import re
 
-from runfall.agents.fields import Json, as_dict, as_dicts, as_integer, as_text, epoch_ms
+from runfall.agents.fields import Json, as_count, as_dict, as_dicts, as_integer, as_text, epoch_ms
+from runfall.agents.kit.content import block_types
 from runfall.agents.opencode.common import (
     OUTCOMES,
     UnknownRecordError,
@@ -23,12 +24,14 @@ from runfall.agents.opencode.records import (
     Message,
     Note,
     Prompt,
+    Retry,
     Shell,
     Step,
     Tool,
 )
 from runfall.events import Outcome
 
+_BLOCK_TYPES = ("text", "reasoning", "tool")
 _EARLY_VERSION = re.compile(r"0\.[1-9]|1\.[0-2]\.")
 _SUBAGENT_PREAMBLE = "You are a subagent spawned by another session.\n"
 
@@ -65,7 +68,7 @@ def from_v2(kind: str, record: Json, stored_ts: int | None, info: Info) -> Messa
         case _ if kind.endswith("-switched"):
             return Blank(ts=ts)
         case _:
-            raise UnknownRecordError
+            return Blank(ts=ts, unknown=[("record", kind)])
 
 
 def _step(ts: int, record: Json, info: Info) -> Step:
@@ -74,13 +77,24 @@ def _step(ts: int, record: Json, info: Info) -> Step:
     parts = [
         _tool(part) if part["type"] == "tool" else text_of(part, created_ts(part))
         for part in as_dicts(record["content"])
-        if part.get("type") in ("text", "reasoning", "tool")
+        if part.get("type") in _BLOCK_TYPES
     ]
     is_imported = "streamed" not in as_dict(record.get("time"))
     counts_reasoning = is_imported and bool(_EARLY_VERSION.match(info.version))
     step = step_of(ts, record, parts, usage_of(record, counts_reasoning=counts_reasoning))
     step.model = _model(record)
+    step.retry = _retry(as_dict(record.get("retry")))
+    step.unknown = [("block", kind) for kind in block_types(record["content"]) if kind not in _BLOCK_TYPES]
     return step
+
+
+def _retry(record: Json) -> Retry | None:
+    """The record numbers the attempt that is to come."""
+    if not record:
+        return None
+    coming = as_count(record.get("attempt"))
+    failed = coming - 1 if coming > 1 else None
+    return Retry(attempt=failed, ts=epoch_ms(record.get("at")), error=error_text(record.get("error")))
 
 
 def _model(record: Json) -> str:

@@ -22,7 +22,9 @@ class Retrying(Rule):
             return
         since = max(session.facts.activity.spoke_place + 1, session.turns[-1].place)
         items = (session.items[item_id] for _, item_id in tail(session.failures, since))
-        failures = [item for item in items if isinstance(item, RequestFailure)]
+        # A reply may be placed where its request was first made, and so before the failures that it overcame.
+        spoke_ts = min(session.facts.activity.spoke_ts, self.cache.step.now)
+        failures = [item for item in items if isinstance(item, RequestFailure) and item.ts >= spoke_ts]
         if not failures:
             return
         first, last = failures[0], failures[-1]
