@@ -72,7 +72,7 @@ export function isLaunch({ name, family }) {
  * @param {Pick<Call, "name" | "family" | "mcp_server">} call
  */
 export function toolName({ name, family, mcp_server: server }) {
-  if (isLaunch({ name, family })) return "Subagent";
+  if (isLaunch({ name, family })) return /^workflow$/i.test(name) ? "Workflow" : "Subagent";
   if (!server) return name;
   const at = name.indexOf(`${server}_`);
   return `${server}: ${at < 0 ? name : name.slice(at + server.length).replace(/^_+/, "")}`;

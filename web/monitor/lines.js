@@ -1,12 +1,16 @@
 /** A run as the waterfall's lines: its calls, and under each the calls of its script or its subagent. */
 
-import { recordedEnd } from "../data/timing.js";
+import { isActive, recordedEnd } from "../data/timing.js";
+import { phasesOf } from "../data/workflows.js";
 import { statusOf, toolName } from "../labels/calls.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
-/** @import { Call, Run } from "../data/types.js" */
+/** @import { Call, Run, Session } from "../data/types.js" */
 
-/** @typedef {{ call: Call, depth: number, parent: Line | undefined, hasChildren: boolean }} Line */
+/**
+ * A line with a `heading` is a workflow's phase or agent. Its `call` is made up, only to draw its bar.
+ * @typedef {{ call: Call, depth: number, parent: Line | undefined, hasChildren: boolean, heading?: string }} Line
+ */
 /** @typedef {{ text: string, family: string, status: string }} Filter */
 
 /**
@@ -38,8 +42,33 @@ export function linesOf(session, run) {
     const line = { call, parent, depth: parent ? parent.depth + 1 : 0, hasChildren: false };
     const count = lines.push(line);
     for (const inner of byScript.get(call.id) ?? []) addCall(inner, line, byScript);
-    for (const { id } of delegatedRuns(session, call)) addRun(id, line);
+    const phases = phasesOf(session.rows, call);
+    for (const [phase, agents] of phases) addPhase(line, phase, agents);
+    const child = phases.size ? undefined : session.rows.sessions.get(call.child_session_id);
+    if (child) for (const { id } of delegatedRuns(session, call, child)) addRun(id, line);
     line.hasChildren = lines.length > count;
+  }
+
+  /** @type {(workflow: Line, phase: string, agents: Session[]) => void} */
+  function addPhase(workflow, phase, agents) {
+    const id = `${workflow.call.id}-${agents[0]?.id}`;
+    const summary = agents.length === 1 ? "1 agent" : `${agents.length} agents`;
+    const parent = phase
+      ? addHeading(workflow, phase, spanning(workflow.call, id, summary, agents))
+      : workflow;
+    parent.hasChildren = true;
+    for (const agent of agents) {
+      const line = addHeading(parent, "Agent", spanning(workflow.call, agent.id, agent.title ?? "", [agent]));
+      for (const { id } of delegatedRuns(session, workflow.call, agent)) addRun(id, line);
+      line.hasChildren = lines.at(-1) !== line;
+    }
+  }
+
+  /** @type {(parent: Line, heading: string, call: Call) => Line} */
+  function addHeading(parent, heading, call) {
+    const line = { call, heading, parent, depth: parent.depth + 1, hasChildren: false };
+    lines.push(line);
+    return line;
   }
 
   addRun(run.id, undefined);
@@ -47,13 +76,37 @@ export function linesOf(session, run) {
 }
 
 /**
+ * Makes up a call that lasts as long as some of a workflow's agents work, and ends as the worst of them did.
+ * @param {Call} workflow
+ * @param {string} id
+ * @param {string} summary
+ * @param {Session[]} agents
+ * @returns {Call}
+ */
+function spanning(workflow, id, summary, agents) {
+  const isOpen = agents.some((agent) => isActive(agent) || agent.last_run_status === "open");
+  const failed = agents.find((agent) => agent.last_run_status !== "ok");
+  return {
+    ...workflow,
+    id,
+    summary,
+    status: isOpen ? "open" : (failed?.last_run_status ?? "ok"),
+    start_ts: Math.min(...agents.map((agent) => agent.start_ts)),
+    exec_ts: null,
+    end_ts: isOpen ? null : Math.max(...agents.map((agent) => agent.last_ts)),
+    background: null,
+    progress: null,
+    rev: Math.max(...agents.map((agent) => agent.rev)),
+  };
+}
+
+/**
  * Returns the subagent's runs that belong to this call. A resumed subagent has runs for several calls.
  * @param {OpenSession} session
  * @param {Call} call
+ * @param {Session} child
  */
-function delegatedRuns(session, call) {
-  const child = session.rows.sessions.get(call.child_session_id);
-  if (!child) return [];
+function delegatedRuns(session, call, child) {
   const runs = session.rows.runs.of(child.id);
   if (runs.length < child.run_count) session.needRuns(child.id, { calls: true });
   const end = recordedEnd(call) ?? Number.POSITIVE_INFINITY;
@@ -80,6 +133,14 @@ export function shownLines(lines, filter, collapsed) {
   return collapsed.size
     ? kept.filter((line) => !ancestorsOf(line).some(({ call }) => collapsed.has(call.id)))
     : kept;
+}
+
+/**
+ * Returns the real calls, without the headings.
+ * @param {Line[]} lines
+ */
+export function callsOf(lines) {
+  return lines.filter((line) => !line.heading).map(({ call }) => call);
 }
 
 /** @param {Line} line */

@@ -71,7 +71,6 @@ export function createRow(id) {
     described = version;
     tint(element, call);
     setText(icon, familyLabel(call.family).emoji);
-    setText(name, toolName(call));
     setAttribute(element, "data-status", statusOf(call));
     setAttribute(bar, "data-status", call.status);
     setAttribute(bar, "data-growing", growing && call.status === "open");
@@ -96,9 +95,10 @@ export function createRow(id) {
    * @param {{ at: number, selected: boolean, cursor: boolean, collapsed: boolean }} state
    * @param {Scene} scene
    */
-  function draw({ call, depth, hasChildren }, { at, selected, cursor, collapsed }, scene) {
+  function draw({ call, depth, hasChildren, heading }, { at, selected, cursor, collapsed }, scene) {
     const { rows, scale, now } = scene;
     describe(call, rows);
+    setText(name, heading ?? toolName(call));
     setStyle(element, { top: `${at * ROW_PX}px`, "--depth": Math.min(depth, 5) });
     setAttribute(element, "aria-rowindex", HEAD_ROWS + at + 1);
     setAttribute(element, "aria-level", depth + 1);

@@ -10,6 +10,7 @@ import { NEXT_FRAME, scheduleDraw } from "../lib/frames.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
 import { createControls } from "./controls.js";
 import { findRun } from "./find-run.js";
+import { callsOf } from "./lines.js";
 import { createRunSummary } from "./run-summary.js";
 import { createRunTabs, runsWithCalls } from "./run-tabs.js";
 import { withOpenTail } from "./run-time.js";
@@ -102,7 +103,7 @@ export class MonitorView {
   }
 
   calls() {
-    return this.#run ? this.#waterfall.list.lines.map(({ call }) => call) : [];
+    return this.#run ? callsOf(this.#waterfall.list.lines) : [];
   }
 
   #reload() {
@@ -162,7 +163,7 @@ export class MonitorView {
       const waterfall = this.#waterfall;
       waterfall.load(run, this.#controls.filter, this.#controls.folding);
       this.#tabs.draw(run);
-      this.#summary.load(run, waterfall.lines.filter(({ call }) => statusOf(call) === "error").length);
+      this.#summary.load(run, callsOf(waterfall.lines).filter((call) => statusOf(call) === "error").length);
       const grew = run.id === previous?.id && waterfall.list.lines.length > count;
       if (grew && !this.#pinnedRun) waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
       if (this.#targetCall && waterfall.reveal(this.#targetCall)) this.#targetFound(run);

@@ -130,7 +130,7 @@ export class Waterfall {
     this.#waits.draw(waitSpans(rows, run), scale, this.#widthPx, end);
     setText(this.#modelTime, duration(modelMs));
     this.list.draw(scene, { selected: this.selected, cursor: this.#cursor, collapsed: this.#collapsed });
-    this.#tooltip.draw(pointed?.call, this.#pointer ?? { x: 0, y: 0 }, scene);
+    this.#tooltip.draw(pointed?.heading ? undefined : pointed?.call, this.#pointer ?? { x: 0, y: 0 }, scene);
     setAttribute(this.element, "aria-activedescendant", this.#cursor ? `row-${this.#cursor}` : null);
     setAttribute(this.element, "data-zoomed", Boolean(this.zoom.window));
     return scene;
@@ -211,7 +211,16 @@ export class Waterfall {
     const id = target.closest("[data-row-id]")?.getAttribute("data-row-id");
     if (!id) return;
     if (target.matches(".twisty")) this.#collapse(id, !this.#collapsed.has(id));
-    else this.#callbacks.select(id, false);
+    else this.#activate(this.lines.find(({ call }) => call.id === id));
+  }
+
+  /**
+   * Opens a call's details. A heading has none, so it folds or unfolds.
+   * @param {Line | undefined} line
+   */
+  #activate(line) {
+    if (line?.heading) this.#collapse(line.call.id, !this.#collapsed.has(line.call.id));
+    else if (line) this.#callbacks.select(line.call.id, false);
   }
 
   /**
@@ -232,7 +241,7 @@ export class Waterfall {
     if (key in moves)
       this.#moveTo(lines[clamp(moves[/** @type {keyof typeof moves} */ (key)], 0, lines.length - 1)]);
     else if (!line) return false;
-    else if (key === "Enter" || key === " ") this.#callbacks.select(line.call.id, false);
+    else if (key === "Enter" || key === " ") this.#activate(line);
     else if (key === "ArrowRight") this.#collapse(line.call.id, false);
     else if (key !== "ArrowLeft") return false;
     else if (line.hasChildren && !this.#collapsed.has(line.call.id)) this.#collapse(line.call.id, true);
@@ -244,7 +253,7 @@ export class Waterfall {
   #moveTo(line) {
     if (!line) return;
     this.reveal(line.call.id);
-    if (this.selected) this.#callbacks.select(line.call.id, true);
+    if (this.selected && !line.heading) this.#callbacks.select(line.call.id, true);
     this.#touched();
   }
 

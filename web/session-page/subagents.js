@@ -3,11 +3,12 @@
 import { get, messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
 import { isActive } from "../data/timing.js";
+import { phasesOf } from "../data/workflows.js";
 import { callState, TICK_MS } from "../labels/call-state.js";
 import { FAMILIES, isLaunch, STATUSES, WAITING } from "../labels/calls.js";
 import { inactiveLabel } from "../labels/sessions.js";
 import { h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
-import { duration, elapsed } from "../lib/format.js";
+import { dotted, duration, elapsed } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { emoji, popover } from "../lib/widgets.js";
 
@@ -18,8 +19,9 @@ import { emoji, popover } from "../lib/widgets.js";
 /** @import { Route } from "../routes.js" */
 
 /**
- * A subagent is known by the call that launched it, by its own session, or by both.
- * @typedef {{ key: string, depth: number, start: number, call?: Call, child?: Session }} Subagent
+ * A subagent is known by the call that launched it, by its own session, or by both. A workflow is known
+ * by its call, and its agents by their sessions.
+ * @typedef {{ key: string, depth: number, start: number, call?: Call, child?: Session, isWorkflow?: boolean }} Subagent
  */
 
 /**
@@ -56,7 +58,7 @@ export function createSubagentsButton(session, navigation) {
       [session.id],
     );
     element.hidden = subagents.length === 0;
-    setText(label, `Subagents (${subagents.length})`);
+    setText(label, `Subagents (${subagents.filter((it) => !it.isWorkflow).length})`);
     if (!panel.matches(":popover-open")) return undefined;
     let ticking = false;
     sync(subagents, (node, subagent) => {
@@ -92,12 +94,16 @@ export function createSubagentsButton(session, navigation) {
  * @param {Rows} rows
  * @param {Map<string, Call[]>} launches By session.
  * @param {string[]} path The sessions from the one on screen down to that one.
+ * @param {number} depth
  * @returns {Subagent[]}
  */
-function subagentsUnder(rows, launches, path) {
-  const [id, depth] = [path.at(-1) ?? "", path.length];
+function subagentsUnder(rows, launches, path, depth = 1) {
+  const id = path.at(-1) ?? "";
   const calls = launches.get(id) ?? [];
-  const children = rows.sessions.of(id).filter((child) => !path.includes(child.id));
+  const workflows = new Map(calls.map((call) => [call.id, [...phasesOf(rows, call).values()].flat()]));
+  const children = rows.sessions
+    .of(id)
+    .filter((child) => !path.includes(child.id) && !workflows.get(child.parent_call_id ?? "")?.length);
   /** @type {Subagent[]} */
   const subagents = children.map((child) => {
     const call = rows.calls.get(child.parent_call_id) ?? calls.find((it) => it.child_session_id === child.id);
@@ -110,7 +116,16 @@ function subagentsUnder(rows, launches, path) {
   }
   return subagents
     .sort((a, b) => a.start - b.start || (a.call?.index ?? 0) - (b.call?.index ?? 0))
-    .flatMap((it) => [it, ...(it.child ? subagentsUnder(rows, launches, [...path, it.child.id]) : [])]);
+    .flatMap((it) => {
+      const agents = (workflows.get(it.key) ?? []).map((child) => {
+        return { key: child.id, depth: depth + 1, start: child.start_ts, child };
+      });
+      return [{ ...it, isWorkflow: agents.length > 0 }, ...agents];
+    })
+    .flatMap((it) => [
+      it,
+      ...(it.child ? subagentsUnder(rows, launches, [...path, it.child.id], it.depth + 1) : []),
+    ]);
 }
 
 /** @param {Navigation} navigation */
@@ -129,7 +144,7 @@ function createNode(navigation) {
     const { call, child, depth } = subagent;
     // A resumed subagent can be active after its call has ended.
     const state = call && !isActive(child) ? callState(rows, call, now) : child && sessionState(child, now);
-    setText(name, call?.summary || child?.title || "Subagent");
+    setText(name, dotted(child?.phase, call?.summary || child?.title || "Subagent"));
     setText(pill, state?.label ?? "");
     setText(time, state?.time ?? "");
     setAttribute(pill, "data-tone", state?.tone);

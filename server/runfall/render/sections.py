@@ -73,6 +73,8 @@ def _known_input(call: FullCall, given: _Input) -> Iterator[Section]:
             yield from _change(given)
         case "subagent" if prompt := given.text("prompt"):
             yield Section("Prompt", Body("markdown", prompt))
+        case "subagent" if script := given.text("script"):
+            yield Section("Script", Body("code", script, "javascript"))
         case "other" if plan := given.text("plan"):
             yield Section("Plan", Body("markdown", plan))
 
