@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 import pytest
 
+from runfall.events import Observed, Printed
 from runfall.ingest.retention import ask_to_forget
 from runfall.relay import mirror
 from runfall.settings import Settings
@@ -42,6 +43,11 @@ def other(tmp_path):
 def desk(tmp_path):
     with Dashboard(tmp_path / "desk", now=at(10)) as dashboard:
         yield dashboard
+
+
+def progress_of(key, text):
+    printed = Printed(session="main", key=key, ts=at(5), text=text)
+    return printed, Observed(session="main", key=key, activity="lock", detail=text)
 
 
 def forget(machine, session_id):
@@ -190,6 +196,16 @@ def test_what_a_dashboard_was_sent_is_not_forwarded_from_its_folder(laptop, desk
     assert batch.calls == []
 
 
+def test_progress_and_the_output_so_far_arrive_and_go_with_the_result(laptop, desk):
+    laptop.tell(main.prompt(0), main.call(1, "a"), *progress_of("a", "one\ntwo\n"), now=at(5))
+    call = calls(named(desk.take(laptop.batches())))["a"]
+    assert (call["progress"]["last_line"], call["progress"]["activity"]) == ("two", "lock")
+    assert call["output"] == "one\ntwo\n"
+    desk.take(laptop.tell(main.result(6, "a"), now=at(6)).batches())
+    with desk.store.reader.transaction() as db:
+        assert db.execute("SELECT count(*) FROM outputs").fetchone() == (0,)
+
+
 def test_without_bodies_no_text_leaves(laptop, desk):
     laptop.tell(
         main.seen(title="SECRET title"),
@@ -198,6 +214,7 @@ def test_without_bodies_no_text_leaves(laptop, desk):
         main.call(2, "a", input={"command": "SECRET one"}),
         main.result(3, "a", result="SECRET result"),
         main.call(4, "b", input={"command": "SECRET two"}),
+        *progress_of("b", "SECRET output"),
         main.presence(5, "waiting", waiting_for="approval"),
     )
     assert "SECRET" in laptop.alerts()[0].text

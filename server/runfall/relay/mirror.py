@@ -109,8 +109,10 @@ class _Mirror:
         ended = []
         for call in share.calls:
             row = shifted(call.row, shift_ms)
-            if self._is_newer(claim, "calls", call.row) and copier.call(row, call.live):
-                ended += [(session.agent, row) for session in share.sessions]
+            if self._is_newer(claim, "calls", call.row):
+                copier.output(row.id, call.content)
+                if copier.call(row, call.live):
+                    ended += [(session.agent, row) for session in share.sessions]
         messages = [each for each in share.messages if self._is_newer(claim, "messages", each.row)]
         copier.messages(replace(each, row=shifted(each.row, shift_ms)) for each in messages)
         return ended

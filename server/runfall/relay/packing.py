@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from runfall.ids import session_of
 from runfall.model import Alert, Call, Message, Removal, Run
 from runfall.relay.rows import RowBatch, Sent
-from runfall.store import queries
+from runfall.store import queries, rows
 from runfall.store.bodies import Unpacker
 from runfall.store.changes import Change, Filter, changes_since, read_log
 
@@ -50,7 +50,9 @@ def _add(db: sqlite3.Connection, batch: RowBatch, row: Change, unpacker: Unpacke
         case Run():
             batch.runs.append(Sent(row, _is_live(db, "runs", row.rev)))
         case Call():
-            batch.calls.append(Sent(row, _is_live(db, "calls", row.rev)))
+            output = rows.output(db, row) if unpacker else None
+            batch.calls.append(Sent(row, _is_live(db, "calls", row.rev), output))
+            return len(output or "")
         case Message():
             batch.messages.append(sent := _sent_message(db, row, unpacker))
             return len(sent.content or "")
@@ -89,12 +91,12 @@ def _removals_without_tombstones(db: sqlite3.Connection, horizon: int) -> list[R
 
 
 def _withhold_text(batch: RowBatch) -> None:
-    """Blanks the fields that quote bodies: titles, prompts, summaries and the end of an alert's text."""
+    """Blanks the fields that quote bodies: titles, prompts, summaries, progress and an alert's end."""
     for session in batch.sessions:
         session.title, session.bodies_withheld = None, True
     for run in batch.runs:
         run.row.user_prompt = ""
     for call in batch.calls:
-        call.row.summary, call.row.command = "", None
+        call.row.summary, call.row.command, call.row.progress = "", None, None
     for alert in batch.alerts:
         alert.text = alert.text.partition(": ")[0]

@@ -10,7 +10,7 @@ Row = TypeVar("Row", Run, Call, Message)
 
 
 class Sent(Struct, Generic[Row], array_like=True):
-    """A row with what the store keeps beside it. A message's text is here, not in its row."""
+    """A row with what the store keeps beside it. `content` is a message's text, or a call's output so far."""
 
     row: Row
     live: bool

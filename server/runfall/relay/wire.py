@@ -95,6 +95,8 @@ def read_batch(frame: bytes, on_skip: Callable[[str], None] = lambda _: None) ->
         _check_row(removal)
     for message in batch.messages:
         _check_body(message.content, message.words, is_json=message.row.role == "tool_call")
+    for call in batch.calls:
+        _check_body(call.content, call.words, is_json=False)
     return batch
 
 
