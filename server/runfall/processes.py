@@ -69,3 +69,5 @@ class ProcessSpec:
 
     # Matches the path of a file that takes a command's output. Its stem may be the name of a `task`.
     output: str | None = None
+    # The file is not the command's standard output: the agent copies to it, and names such files in order.
+    copies_output: bool = False

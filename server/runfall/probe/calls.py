@@ -6,7 +6,7 @@ import psutil
 
 from runfall.events import CallBegan, Event, TaskEnded, Timing, Waited
 from runfall.probe import table
-from runfall.probe.command import Command
+from runfall.probe.command import Command, find_copied_output
 from runfall.probe.matching import Child, Wanted, ties
 from runfall.probe.session import SessionWatch
 from runfall.probe.system import system
@@ -35,6 +35,8 @@ class CallWatch:
         living = [session for session in sessions if session.owners and session.work.calls]
         children = self._children(living)
         yield from self._tie(living, children, now)
+        if self._spec.output and self._spec.copies_output:
+            find_copied_output(self.commands.values(), self._spec.output, now)
         for call_id, command in self.commands.items():
             yield from command.observe(self._processes, now)
             if call_id in open_ids:
@@ -84,7 +86,7 @@ class CallWatch:
         ]
         for each, child in ties(wanted, children, now):
             call, session = each.call, session_of[each.call.row.id]
-            self.commands[call.row.id] = Command(call, child)
+            self.commands[call.row.id] = Command(call, child, now)
             if len(session.owners) > 1:
                 yield from session.settle_on(child.parent, now)
             yield from _end_wait(call, now)

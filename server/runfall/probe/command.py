@@ -1,6 +1,8 @@
 """Follows the process tree of one call: whether it makes progress, and what it is doing."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from typing import NamedTuple
 
 import psutil
@@ -18,6 +20,7 @@ SAMPLE_MS = 2_000
 FIRST_SAMPLE_MS = 500  # the second sample comes soon, as it takes two to tell that a command is busy
 BUSY_SHARE = 0.05  # of one core: a loaded machine gives a busy process little
 RECHECK_MS = 10_000  # what a tree waits for is costly to find out, and seldom changes by itself
+OUTPUT_SEARCH_MS = 5_000
 
 
 class _Usage(NamedTuple):
@@ -26,10 +29,11 @@ class _Usage(NamedTuple):
 
 
 class Command:
-    def __init__(self, call: OpenCall, child: Child) -> None:
+    def __init__(self, call: OpenCall, child: Child, now: int) -> None:
         self.session, self.key = call.session, call.key
         self.process, self.agent = child.process, child.parent
-        self.output = OutputFile(child.output) if child.output else None
+        self.started_ts, self.tied_ts = child.started_ts, now
+        self.output: OutputFile | None = None
         self.ended_ts: int | None = None
         self._stdin = system.open_files(child.process).get(0)
         self._members = {child.process.pid: child.process}  # a member stays one when its parent exits
@@ -37,6 +41,11 @@ class Command:
         self._sampled_ts = self._progress_ts = self._checked_ts = self._due_ts = 0
         self._state = State("unknown")
         self._shown: Observed | None = None
+        if child.output:
+            self.follow_output(child.output)
+
+    def follow_output(self, path: str) -> None:
+        self.output = OutputFile(system.path_of(self.agent, path))
 
     def printed(self, now: int) -> Iterator[Event]:
         if self.output and (grown := self.output.read_if_grown(now)):
@@ -50,7 +59,7 @@ class Command:
         if not self._members:
             self.ended_ts = now
             yield from self.withdraw()
-        elif (seen := self._observed()) != self._shown:
+        elif self._state.activity != "unknown" and (seen := self._observed()) != self._shown:
             self._shown = seen
             yield seen
 
@@ -103,6 +112,27 @@ class Command:
                 unread += table.living(processes.children(process.pid) - self._members.keys())
         self._members = {pid: self._members[pid] for pid in usage}
         return usage
+
+
+def find_copied_output(commands: Iterable[Command], pattern: str, now: int) -> None:
+    """Pairs an agent's commands with the output files that it has open, if there are as many of each."""
+    running = [each for each in commands if each.ended_ts is None]
+    for agent in {
+        each.agent for each in running if not each.output and now - each.tied_ts < OUTPUT_SEARCH_MS
+    }:
+        own = [each for each in running if each.agent == agent]
+        taken = {each.output.path.name for each in own if each.output}
+        files = {
+            PurePath(path).name: path
+            for path in system.open_files(agent).values()
+            if re.search(pattern, path)
+        }
+        free = sorted(files.keys() - taken)
+        lacking = [each for each in own if not each.output and table.is_alive(each.process)]
+        lacking.sort(key=lambda each: (each.started_ts, each.process.pid))
+        if len(free) == len(lacking):
+            for command, name in zip(lacking, free, strict=True):
+                command.follow_output(files[name])
 
 
 def _usage_of(process: psutil.Process) -> _Usage | None:

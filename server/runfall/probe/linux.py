@@ -44,14 +44,18 @@ def holders(file: Path) -> list[int] | None:
     Some file systems show another device in /proc/locks than in `stat`, so only the inodes are compared,
     and the process's open files decide.
     """
-    inode, path = file.stat().st_ino, os.path.realpath(file)
+    inode = file.stat().st_ino
     pids = {lock.pid for lock in _locks() if lock.inode == inode and not lock.is_waiter}
-    files = {pid: _descriptors(pid).values() for pid in pids}
-    return [pid for pid in sorted(pids) if path in files[pid]] if all(files.values()) else None
+    return [pid for pid in pids if _has_open(pid, file)] if all(map(_descriptors, pids)) else None
 
 
 def has_open(process: psutil.Process, file: Path) -> bool:
-    return os.path.realpath(file) in open_files(process).values()
+    return _has_open(process.pid, file)
+
+
+def path_of(process: psutil.Process, path: str) -> Path:
+    """A way to the file that `process` calls `path`, also if one of us is in a container."""
+    return Path(f"/proc/{process.pid}/root{path}")
 
 
 def open_files(process: psutil.Process) -> dict[int, str]:
@@ -128,6 +132,16 @@ def _awaited_descriptors(process: psutil.Process, channel: str, files: dict[int,
 def _locks() -> Iterator[_Lock]:
     for number, arrow, pid, inode in _LOCK.findall(Path("/proc/locks").read_text()):
         yield _Lock(int(number), bool(arrow), int(pid), int(inode))
+
+
+def _has_open(pid: int, file: Path) -> bool:
+    """The process may know the file under another folder, as when one of us is in a container."""
+    name = "/" + file.resolve().name
+    for fd, target in _descriptors(pid).items():
+        with suppress(OSError):
+            if target.endswith(name) and file.samefile(f"/proc/{pid}/fd/{fd}"):
+                return True
+    return False
 
 
 def _descriptors(pid: int) -> dict[int, str]:

@@ -1,6 +1,5 @@
 """Reads the end of a file that a command prints to."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from runfall.model import OUTPUT_BYTES
 class OutputFile:
     """Each read costs the same however much was printed."""
 
-    def __init__(self, path: str) -> None:
-        self.path = Path(path)
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self._size = 0
         self._ts = 0
 
@@ -28,5 +27,5 @@ class OutputFile:
 
     def _end(self) -> str:
         with self.path.open("rb") as file:
-            file.seek(max(0, self._size - OUTPUT_BYTES), os.SEEK_SET)
+            file.seek(max(0, self._size - OUTPUT_BYTES))
             return file.read(OUTPUT_BYTES).decode(errors="replace")

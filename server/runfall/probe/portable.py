@@ -28,6 +28,10 @@ def has_open(process: psutil.Process, file: Path) -> bool:
     return os.path.realpath(file) in open_files(process).values()
 
 
+def path_of(process: psutil.Process, path: str) -> Path:
+    return Path(path)
+
+
 def open_files(process: psutil.Process) -> dict[int, str]:
     with suppress(psutil.Error):  # Windows gives no descriptors, so its files get numbers below 0
         return {each.fd if each.fd >= 0 else -n: each.path for n, each in enumerate(process.open_files(), 1)}

@@ -27,4 +27,5 @@ PROCESSES = ProcessSpec(
     is_daemon=_is_service,
     session_variable="OPENCODE_SESSION_ID",
     output=r"[/\\]shell[/\\][^/\\]+[/\\]sh_\w+\.out$",
+    copies_output=True,
 )
