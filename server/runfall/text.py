@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 ESCAPE = re.compile(
     r"\x1b(?:\[(?P<codes>[0-9;:]{0,100})m"  # colours
@@ -13,7 +12,7 @@ ESCAPE = re.compile(
 _JOINERS = "\u200c\u200d"  # they only shape their neighbours, as in Persian and in emoji
 
 
-def path_text(path: str | Path) -> str:
+def path_text(path: str | os.PathLike[str]) -> str:
     """A file's name, even if it is not UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")
 

@@ -75,7 +75,7 @@ def test_named_homes_replace_the_usual_ones_and_count_once(tmp_path, scratch_hom
     assert len(sources_from("--codex", str(tmp_path), "--codex", f"{tmp_path}/.").open(tmp_path)) == 1
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "service"])
 def test_every_option_has_a_variable(name):
     options = [each for each in main.get_command(None, name).params if isinstance(each, click.Option)]
     assert options

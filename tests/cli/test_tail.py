@@ -6,9 +6,10 @@ from click.testing import CliRunner
 
 from runfall.api.access import Access
 from runfall.cli import main
-from runfall.cli.tail_lines import CallTransitions, as_json, as_text
+from runfall.cli.tail_lines import Transition, Transitions, as_json, as_text
 from tests.support.served import Actor, Served
 from tests.support.server import Program, runfall_command
+from tests.support.terminal import Terminal
 
 SESSION = {"id": "s", "agent": "some-agent", "cwd": "/home/dev/shop"}
 HOSTILE = "a\x1b]0;title\x07b\x9b31m\r\nc\u202ed\x7f"
@@ -52,10 +53,10 @@ def test_it_follows_filters_and_resumes_by_itself(tmp_path):
 
 
 def test_a_call_is_told_once_for_each_status():
-    news = CallTransitions()
+    news = Transitions()
 
     def told(frame):
-        return [(call["id"], call["status"]) for call, _ in news.take(frame)]
+        return [(each.row["id"], each.status) for each in news.take(frame)]
 
     assert told(frame("snapshot", call("old", "ok", 2000), call())) == [("c", "open")]
     assert told(frame("delta", call("old", "ok", 2000), call(exec_ts=1500))) == []
@@ -70,17 +71,50 @@ def test_a_call_is_told_once_for_each_status():
     ("ms", "shown"), [(3, "3ms"), (2340, "2.3s"), (59_990, "1m00s"), (79_200_000, "22h00m")]
 )
 def test_a_line_has_the_agent_the_project_the_status_the_length_and_the_call(ms, shown):
-    line = click.unstyle(as_text(call(status="ok", end_ts=1000 + ms), SESSION, None))
+    line = click.unstyle(as_text(Transition("call", call(status="ok", end_ts=1000 + ms), SESSION), None))
     assert line.split()[1:] == ["some-agent", "shop", "ok", shown, "Bash", "make"]
 
 
 def test_a_line_fits_the_terminal():
-    assert len(click.unstyle(as_text(call(summary="x" * 300), SESSION, 100))) == 100
+    assert len(click.unstyle(as_text(Transition("call", call(summary="x" * 300), SESSION), 100))) == 100
 
 
 def test_control_characters_never_reach_the_terminal():
-    hostile, session = call(name=HOSTILE, summary=HOSTILE), {"agent": HOSTILE, "title": HOSTILE}
-    text = as_text(hostile, session, None).replace(click.style("open       ", fg="cyan"), "")
+    hostile = Transition("call", call(name=HOSTILE, summary=HOSTILE), {"agent": HOSTILE, "title": HOSTILE})
+    text = as_text(hostile, None, names=True).replace(click.style("open       ", fg="cyan"), "")
     assert text.isprintable()
-    assert as_json(hostile, session).isprintable()
-    assert json.loads(as_json(hostile, session))["summary"] == HOSTILE
+    assert as_json(hostile).isprintable()
+    assert json.loads(as_json(hostile))["summary"] == HOSTILE
+
+
+def test_background_work_is_told_by_its_own_outcome():
+    news = Transitions()
+    running, failed = {"status": "open", "end_ts": None}, {"status": "error", "end_ts": 9000}
+    rows = [call(), *(call("c", "ok", 1122, background=each) for each in (running, running, failed))]
+    lines = [click.unstyle(as_text(each, None)) for row in rows for each in news.take(frame("delta", row))]
+    assert [line.split()[3:-2] for line in lines] == [["open"], ["background"], ["error", "8.0s"]]
+
+
+def test_a_terminal_gets_names_alerts_and_run_ends_and_a_pipe_only_if_it_asks(tmp_path):
+    with Served(tmp_path / "data") as served:
+        session = Actor(served.pipeline, "session", cwd="/src/shop", title="Mend the till")
+        session.prompt()
+        key = session.call("make")
+        command = runfall_command("tail", "--url", served.url, "--session", "/src/shop")
+        (tmp_path / "asks").mkdir()
+        with (
+            Terminal(tmp_path, command) as terminal,
+            Program(tmp_path, command) as pipe,
+            Program(tmp_path / "asks", [*command, "--json", "--runs", "--alerts"]) as asks,
+        ):
+            terminal.until("make"), pipe.lines(1), asks.lines(1)
+            session.result(key)
+            session.say("All green.")
+            session.finish()
+            shown = terminal.until("All green.")
+            assert [json.loads(line)["type"] for line in asks.lines(4)] == ["call", "call", "run", "alert"]
+            session.prompt()
+            session.call("last")
+            assert [line.split()[-1] for line in pipe.lines(3)] == ["make", "make", "last"]
+    assert "Run ended" in shown[-2]
+    assert all("Mend the till" in line for line in shown[1:])

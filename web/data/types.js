@@ -39,6 +39,13 @@
  */
 
 /**
+ * @typedef {object} Board
+ * @property {Lane[]} sessions
+ * @property {number} now
+ * @property {boolean} indexing
+ */
+
+/**
  * @typedef {object} Call
  * @property {string} id
  * @property {string} native_id
@@ -160,6 +167,44 @@
  * @typedef {object} Hits
  * @property {Hit[]} hits
  * @property {string | null} next
+ */
+
+/**
+ * @typedef {object} Lane
+ * @property {string} id
+ * @property {string} native_id
+ * @property {string} agent
+ * @property {string | null} key
+ * @property {string | null} host
+ * @property {string | null} parent_session_id
+ * @property {string | null} parent_call_id
+ * @property {string | null} title
+ * @property {string | null} cwd
+ * @property {string | null} git_branch
+ * @property {string | null} model
+ * @property {"idle" | "stale" | "waiting" | "working"} state
+ * @property {number} state_ts
+ * @property {string | null} waiting_for
+ * @property {number} start_ts
+ * @property {number} last_ts
+ * @property {number} run_count
+ * @property {"error" | "interrupted" | "ok" | "open" | null} last_run_status
+ * @property {Usage} usage
+ * @property {boolean | null} records_waiting
+ * @property {Process | null} process
+ * @property {string | null} resume_command
+ * @property {string | null} unreachable
+ * @property {boolean} bodies_withheld
+ * @property {string | null} phase
+ * @property {number} rev
+ * @property {"died" | "failed" | "finished" | "loop" | "retrying" | "stuck" | "waiting" | "background" | "paused" | "unreachable" | "working"} kind
+ * @property {Alert[]} alerts
+ * @property {Call[]} open_calls
+ */
+
+/**
+ * @typedef {object} Matches
+ * @property {Session[]} sessions
  */
 
 /**

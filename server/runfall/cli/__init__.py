@@ -7,9 +7,22 @@ from typing import Any
 import click
 
 from runfall import __version__
+from runfall.client import ClientError
 from runfall.store.errors import StoreError
 
-COMMANDS = ("serve", "forward", "demo", "export", "tail", "doctor", "forget")
+COMMANDS = (
+    "serve",
+    "forward",
+    "demo",
+    "export",
+    "tail",
+    "status",
+    "wait",
+    "jump",
+    "service",
+    "doctor",
+    "forget",
+)
 DEFAULT_COMMAND = "serve"
 
 
@@ -32,7 +45,7 @@ class _Commands(click.Group):
         logging.getLogger("runfall").setLevel(logging.INFO)  # progress, as of a migration
         try:
             return super().invoke(ctx)
-        except StoreError as error:
+        except (ClientError, StoreError) as error:
             raise click.ClickException(str(error)) from None
 
 

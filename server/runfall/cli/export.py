@@ -10,10 +10,11 @@ import click
 
 from runfall.cli.once import location_of, read_once, repeats_a_problem
 from runfall.cli.options import Sources, data_dir_option, option, settings_options, source_options
+from runfall.cli.session_name import SESSION_HELP, only_id
 from runfall.outputs.export import FORMATS, Part, export_parts, sessions_to_export, spool
 from runfall.settings import Settings
 from runfall.source import SourceStatus
-from runfall.store import Reader, open_reader, set_aside
+from runfall.store import Reader, naming, open_reader, set_aside
 from runfall.text import printable_line
 
 SPOOL_ROOM_BYTES = 2**30
@@ -22,7 +23,7 @@ SPOOL_ROOM_BYTES = 2**30
 @click.command()
 @source_options
 @data_dir_option
-@option("--session", metavar="ID", help="Only this session and its subagents; the agent's own id works too.")
+@option("--session", metavar="SESSION", help=f"Only this session and its subagents: {SESSION_HELP}.")
 @option("--format", "format_name", type=click.Choice(list(FORMATS)), default="json", show_default=True)
 @option(
     "--output",
@@ -46,9 +47,11 @@ def export(
     """
     with _reader(sources, data_dir, settings) as reader:
         with reader.transaction() as db:
+            if session is not None and not naming.exactly_named(
+                db, session
+            ):  # an agent's id may name several
+                session = only_id(session, (each.id for each in naming.sessions_named(db, session)))
             session_ids = sessions_to_export(db, session)
-        if session is not None and not session_ids:
-            raise click.ClickException(f"No session has the id {session!r}. Leave out --session to see all.")
         _write(export_parts(reader, session_ids, format_name), output, _spool_folder(reader.path.parent))
 
 

@@ -9,26 +9,27 @@ import click
 
 from runfall.agents import installed
 from runfall.cli.options import data_dir_option
+from runfall.cli.session_name import SESSION_HELP, only_id
 from runfall.clock import wall_clock
 from runfall.ingest.retention import Retention, ask_to_forget
 from runfall.settings import Settings
-from runfall.store import Reader, Store, StoreInUseError, erasure, open_reader, queries
+from runfall.store import Reader, Store, StoreInUseError, erasure, naming, open_reader
 from runfall.timeline import Timeline
 
 TIMEOUT_SECONDS = 30
 POLL_SECONDS = 0.05
 
 
-@click.command()
+@click.command(epilog=f"SESSION is {SESSION_HELP}.")
 @click.argument("session")
 @data_dir_option
 def forget(session: str, data_dir: Path) -> None:
     """Remove a session and its subagents from the store, for good.
 
-    SESSION is runfall's id or the agent's own. The agent's files are left alone, and not read again.
+    The agent's files are left alone, and not read again.
     """
-    with closing(open_reader(data_dir)) as reader:
-        session_id = _resolve(reader, session)
+    with closing(open_reader(data_dir)) as reader, reader.transaction() as db:
+        session_id = only_id(session, (each.id for each in naming.sessions_named(db, session)))
     try:
         obstacle = _carry_out(ask_to_forget(data_dir, session_id), data_dir)
     except (OSError, sqlite3.Error) as error:
@@ -39,16 +40,6 @@ def forget(session: str, data_dir: Path) -> None:
     if obstacle:
         raise click.ClickException(obstacle)
     click.echo(f"Forgot {session_id}.")
-
-
-def _resolve(reader: Reader, session: str) -> str:
-    with reader.transaction() as db:
-        ids = [each.id for each in queries.sessions_named(db, session)]
-    if not ids:
-        raise click.ClickException(f"No session has the id {session!r}. It is in the address of its page.")
-    if len(ids) > 1:
-        raise click.ClickException(f"Several sessions go by {session!r}. Name one of: {', '.join(ids)}.")
-    return ids[0]
 
 
 def _carry_out(request: Path, data_dir: Path) -> str | None:

@@ -1,5 +1,6 @@
 """`runfall serve`, which is also bare `runfall`."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -17,7 +18,7 @@ from runfall.cli.options import (
 from runfall.cli.output_options import output_options, send_test_notifications
 from runfall.cli.relay_options import relay_options
 from runfall.cli.serve_options import ServeOptions, serve_options
-from runfall.cli.site import open_site
+from runfall.cli.site import open_running_page, open_site
 from runfall.settings import Settings
 
 
@@ -46,6 +47,8 @@ def serve(
     """
     if notify_test:
         send_test_notifications(outputs.notify)
+        return
+    if not sys.argv[1:] and sys.stdout.isatty() and open_running_page(options, data_dir):
         return
     opened = sources.open(data_dir)
     with open_site(options, data_dir) as site:

@@ -15,6 +15,7 @@ import click
 from runfall.api.access import Access, is_loopback
 from runfall.app import Site
 from runfall.cli.listen import allow_open_files, listen, make_token, saved_token
+from runfall.cli.running import running_url, save_url
 from runfall.cli.serve_options import ServeOptions
 
 SPARE_FILES = 2048
@@ -25,7 +26,7 @@ def open_site(options: ServeOptions, data_dir: Path) -> Iterator[Site]:
     allow_open_files(options.max_subscribers + SPARE_FILES)
     with listen(options.host, options.port) as listener:
         access = access_for(options, listener.getsockname()[0], data_dir)
-        announce = partial(_announce, options, access, listener)
+        announce = partial(_announce, options, access, listener, data_dir)
         yield Site(listener, _page_url(options, listener), access, options.max_subscribers, announce)
 
 
@@ -40,14 +41,28 @@ def access_for(options: ServeOptions, address: str, data_dir: Path) -> Access:
     )
 
 
+def open_running_page(options: ServeOptions, data_dir: Path) -> bool:
+    """Opens the page of a runfall that is already running. Returns whether there is one."""
+    url = running_url(data_dir, _direct_url(options.host, options.port))
+    if url:
+        click.echo(f"runfall is already running at {url}")
+        if not options.no_open and _has_display():
+            _open_browser(url)
+    return url is not None
+
+
 def _page_url(options: ServeOptions, listener: socket.socket) -> str:
-    address, port = listener.getsockname()[:2]
+    return options.public_url or _direct_url(*listener.getsockname()[:2])
+
+
+def _direct_url(address: str, port: int) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-    return options.public_url or (f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/")
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
-def _announce(options: ServeOptions, access: Access, listener: socket.socket) -> None:
+def _announce(options: ServeOptions, access: Access, listener: socket.socket, data_dir: Path) -> None:
     address, port = listener.getsockname()[:2]
+    save_url(data_dir, _direct_url(address, port))
     url = _page_url(options, listener)
     ready_url = f"{url}?{urlencode({'token': access.token})}" if access.token else url
     # Whoever gave the token has it, and it need not be in their logs.

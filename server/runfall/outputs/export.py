@@ -16,7 +16,7 @@ from typing import IO, Protocol
 from runfall.model import Session
 from runfall.outputs.json_export import JsonDocument
 from runfall.outputs.perfetto import PerfettoTrace
-from runfall.store import Reader, queries
+from runfall.store import Reader, naming, queries
 
 SPOOL_MEMORY_BYTES = 256 * 1024
 
@@ -44,7 +44,7 @@ def sessions_to_export(db: sqlite3.Connection, name: str | None) -> list[str]:
     if name is None:
         sessions = queries.sessions(db, {}, None, queries.ALL)
     else:
-        named = queries.sessions_named(db, name)
+        named = naming.exactly_named(db, name)
         below = (each for top in named for each in queries.sessions(db, {"under": top.id}, None, queries.ALL))
         sessions = [*named, *below]
     return [session_id for _, session_id in sorted({(each.start_ts, each.id) for each in sessions})]

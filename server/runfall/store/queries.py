@@ -85,11 +85,6 @@ def sessions(
     return select(db, Session, where, {**wanted, **_values(after, limit)})
 
 
-def sessions_named(db: sqlite3.Connection, name: str) -> list[Session]:
-    """Finds sessions by runfall's id, or else by the agent's own id, which need not be unique."""
-    return [found] if (found := session(db, name)) else sessions(db, {"native_id": name}, None, ALL)
-
-
 def subagents_of(db: sqlite3.Connection, call: Call) -> list[Session]:
     """The sessions that a call started. One that it only resumed is left out."""
     if call.child_session_id is None:

@@ -1,0 +1,37 @@
+"""Finds the session that a person means by an id, the start of one, or a folder."""
+
+import os
+import sqlite3
+
+from runfall.model import Session
+from runfall.store import queries
+
+MAX_MATCHES = 10
+
+_STARTS = "(substr(id, 1, length(:name)) = :name OR substr(native_id, 1, length(:name)) = :name)"
+# A subagent's own id may begin with its parent's.
+_BY_START = f"""{_STARTS} AND NOT EXISTS (
+    SELECT 1 FROM sessions AS parent WHERE parent.id = sessions.parent_id AND {_STARTS}
+) ORDER BY last_ts DESC LIMIT {MAX_MATCHES}"""
+# Another machine may have a folder of the same path, so this one's sessions come first.
+_BY_FOLDER = "cwd IN (:folder, :real) AND parent_id IS NULL ORDER BY facts IS NULL, last_ts DESC LIMIT 1"
+
+
+def exactly_named(db: sqlite3.Connection, name: str) -> list[Session]:
+    """Finds sessions by runfall's id, or else by the agent's own id, which need not be unique."""
+    found = queries.session(db, name)
+    return [found] if found else queries.sessions(db, {"native_id": name}, None, queries.ALL)
+
+
+def sessions_named(db: sqlite3.Connection, name: str, folder: str | None = None) -> list[Session]:
+    """All that `name` may mean. `folder` is the name as an absolute path, if it was typed elsewhere."""
+    if not name:
+        return []
+    if exact := exactly_named(db, name):
+        return exact
+    folder = folder or os.path.abspath(name)  # noqa: PTH100, as `Path.absolute` keeps ".."
+    real = folder if "\0" in folder else os.path.realpath(folder)
+    latest = queries.select(db, Session, _BY_FOLDER, {"folder": folder, "real": real})
+    return latest + [
+        each for each in queries.select(db, Session, _BY_START, {"name": name}) if each not in latest
+    ]
