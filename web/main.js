@@ -1,3 +1,4 @@
+import { dismissWhenSeen } from "./data/dismissal.js";
 import { overview } from "./data/overview.js";
 import { installKeys } from "./keys/keys.js";
 import { fill, h } from "./lib/dom.js";
@@ -42,8 +43,9 @@ function sessionPage() {
 
 overview.start();
 watchAttention(router);
+dismissWhenSeen(router);
 document.body.append(
-  createTopBar(router, sidebar, [search.element, installKeys(sessionPage, search)]),
+  createTopBar(router, sidebar, [search.element, installKeys(router, sessionPage, search)]),
   createBanner(),
   skip,
   sidebar,

@@ -1,81 +1,148 @@
-/** What each active session is doing, itself or in one of its subagents. */
+/** What each session is doing, itself or in one of its subagents. Every view takes its verdict from here. */
 
-import { isActive } from "./timing.js";
+import { now } from "../lib/clock.js";
+import { HOUR } from "../lib/format.js";
+import { isActive, isGrowing } from "./timing.js";
 
 /** @import { Rows } from "./rows.js" */
 /** @import { Alert, Call, Session } from "./types.js" */
 
+/** @typedef {Alert["kind"] | "working" | "background" | "paused" | "unreachable"} Kind */
+
 /**
  * @typedef {object} Activity
- * @property {Session} session The top-level session.
+ * @property {Session} session
  * @property {Session} actor That session, or the subagent in which this happens.
- * @property {Alert["kind"] | "working"} kind
+ * @property {Kind} kind A wait whose alert was dismissed is `paused`.
  * @property {number} since
  * @property {Call} [call] If absent, the model is working, or the agent has not recorded its call yet.
  * @property {Alert} [alert]
  */
 
-const RANKS = { waiting: 0, stuck: 1, loop: 2, retrying: 3, died: 4, failed: 5, finished: 6, working: 7 };
+/** @type {Kind[]} Most urgent first. */
+const KINDS = [
+  "waiting",
+  "stuck",
+  "loop",
+  "died",
+  "failed",
+  "retrying",
+  "finished",
+  "paused",
+  "working",
+  "background",
+  "unreachable",
+];
+/** A machine that is gone for good, such as a CI runner, must not stay on the board. */
+const UNREACHABLE_SHOWN_MS = 2 * HOUR;
 
 /**
- * Returns an activity for each active top-level session, most urgent first, in a stable order.
+ * Returns an activity for each top-level session that has one, most urgent first, in a stable order.
  * @param {Rows} rows
  */
 export function activities(rows) {
-  /** @type {Map<string, Activity>} */
-  const found = new Map();
-  for (const actor of rows.sessions.all().filter(isActive)) {
-    const activity = activityOf(rows, actor);
-    const best = found.get(activity.session.id);
-    if (!best || compareActivities(rows, activity, best) < 0) found.set(activity.session.id, activity);
-  }
-  return [...found.values()].sort(
-    (a, b) => RANKS[a.kind] - RANKS[b.kind] || b.session.start_ts - a.session.start_ts,
-  );
+  return rows.sessions
+    .all()
+    .filter((session) => !rows.sessions.get(session.parent_session_id))
+    .flatMap((session) => activityIn(rows, session) ?? [])
+    .sort((a, b) => byUrgency(a, b) || b.session.start_ts - a.session.start_ts);
 }
 
 /**
- * Orders the activities within one session, with the one to show first.
+ * Returns the most urgent activity of a session and its subagents, or nothing if they are at rest.
  * @param {Rows} rows
- * @param {Activity} a
- * @param {Activity} b
+ * @param {Session} session
+ * @returns {Activity | undefined}
  */
-function compareActivities(rows, a, b) {
+export function activityIn(rows, session) {
   /**
    * A running tool says most, then a working model, and last a session that waits for its subagent.
    * @param {Activity} activity
    */
   const vagueness = ({ call, actor }) => (call ? 0 : rows.sessions.of(actor.id).some(isActive) ? 2 : 1);
-  return RANKS[a.kind] - RANKS[b.kind] || vagueness(a) - vagueness(b) || a.since - b.since;
+  return rows
+    .subtree(session)
+    .flatMap((actor) => {
+      const own = ownActivity(rows, actor);
+      return own ? { session, actor, ...own } : [];
+    })
+    .sort((a, b) => byUrgency(a, b) || vagueness(a) - vagueness(b) || a.since - b.since)[0];
 }
 
 /**
- * @param {Rows} rows
- * @param {Session} actor
- * @returns {Activity}
+ * Whether it tells how a run ended, so that seeing the session is enough to answer it.
+ * @param {{ kind: Kind }} alert
  */
-function activityOf(rows, actor) {
-  const session = rows.rootOf(actor);
-  const [alert] = rows.alerts.of(actor.id).toSorted((a, b) => RANKS[a.kind] - RANKS[b.kind]);
-  if (alert) {
-    const call = rows.calls.get(alert.call_id);
-    const since = alert.kind === "stuck" && call ? call.start_ts : alert.start_ts;
-    return { session, actor, kind: alert.kind, since, call, alert };
-  }
-  const call = innermostOpenCall(rows, actor);
-  if (actor.state === "waiting") return { session, actor, kind: "waiting", since: actor.state_ts, call };
-  return { session, actor, kind: "working", since: call?.start_ts ?? actor.last_ts, call };
+export function isEnding({ kind }) {
+  return kind === "finished" || kind === "failed" || kind === "died";
+}
+
+/** @type {(a: { kind: Kind }, b: { kind: Kind }) => number} */
+export function byUrgency(a, b) {
+  return KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind);
 }
 
 /**
+ * Returns the commands that still run although their calls have returned.
  * @param {Rows} rows
  * @param {Session} actor
  */
-function innermostOpenCall(rows, actor) {
+export function backgroundWork(rows, actor) {
+  return callsOf(rows, actor).filter(
+    (call) => call.background?.status === "open" && call.family !== "subagent" && isGrowing(rows, call),
+  );
+}
+
+/**
+ * Returns the innermost open call. For one that only polls a command, it returns that command.
+ * @param {Rows} rows
+ * @param {Session} actor
+ */
+export function currentCall(rows, actor) {
   const open = rows.runs
     .of(actor.id)
     .filter((run) => run.status === "open")
     .flatMap((run) => rows.calls.of(run.id).filter((call) => call.status === "open"));
   const wrappers = new Set(open.map((call) => call.parent_call_id));
-  return open.find((call) => !wrappers.has(call.id) && !isActive(rows.sessions.get(call.child_session_id)));
+  const inner = open.find(
+    (call) => !wrappers.has(call.id) && !isActive(rows.sessions.get(call.child_session_id)),
+  );
+  return rows.calls.get(inner?.polls_call_id) ?? inner;
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Session} actor
+ * @returns {Omit<Activity, "session" | "actor"> | undefined}
+ */
+function ownActivity(rows, actor) {
+  const [alert] = rows.alerts.of(actor.id).toSorted(byUrgency);
+  if (alert) {
+    const call = rows.calls.get(alert.call_id);
+    const since = alert.kind === "stuck" && call ? startOf(call) : alert.start_ts;
+    return { kind: alert.kind, since, call, alert };
+  }
+  if (actor.state === "idle") {
+    const call = backgroundWork(rows, actor).find(({ progress }) => progress?.activity !== "listening");
+    return call && { kind: "background", since: startOf(call), call };
+  }
+  const call = currentCall(rows, actor);
+  if (actor.state === "waiting") return { kind: "paused", since: actor.state_ts, call };
+  if (actor.state === "working")
+    return { kind: "working", since: call ? startOf(call) : actor.last_ts, call };
+  const isLost = actor.unreachable && now() - actor.state_ts < UNREACHABLE_SHOWN_MS;
+  return isLost ? { kind: "unreachable", since: actor.state_ts, call } : undefined;
+}
+
+/** @param {Call} call */
+function startOf(call) {
+  return call.exec_ts ?? call.start_ts;
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Session} actor
+ */
+function callsOf(rows, actor) {
+  return rows.runs.of(actor.id).flatMap((run) => rows.calls.of(run.id));
 }

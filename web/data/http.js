@@ -33,10 +33,28 @@ export function urlOf(path, query = {}) {
  * @returns {Promise<Answer>}
  */
 export async function get(path, query, signal) {
-  const response = await fetch(urlOf(path, query), { signal }).catch((error) => {
-    throw signal?.aborted ? error : new HttpError(0, "runfall cannot be reached. Is it still running?");
+  return (await request(urlOf(path, query), { signal })).json();
+}
+
+/**
+ * Asks the server to act. It throws as `get` does.
+ * @param {string} path
+ */
+export async function post(path) {
+  await request(urlOf(path), { method: "POST" });
+}
+
+/**
+ * @param {URL} url
+ * @param {RequestInit} options
+ */
+async function request(url, options) {
+  const response = await fetch(url, options).catch((error) => {
+    throw options.signal?.aborted
+      ? error
+      : new HttpError(0, "runfall cannot be reached. Is it still running?");
   });
-  if (response.ok) return response.json();
+  if (response.ok) return response;
   const body = await response.json().catch(() => null);
   throw new HttpError(response.status, body?.error?.message ?? `The server answered ${response.status}.`);
 }

@@ -6,7 +6,7 @@ import { Feed } from "./feed.js";
 import { get } from "./http.js";
 import { Rows } from "./rows.js";
 import { status } from "./status.js";
-import { isActive, isLive } from "./timing.js";
+import { isActive, isGrowing, isLive } from "./timing.js";
 
 /** @import { Sessions } from "./types.js" */
 
@@ -62,9 +62,10 @@ class Overview {
     const { sessions, runs, calls, alerts } = this.rows;
     this.#prunedAt = now();
     const horizon = this.#prunedAt - KEEP_RUNS_MS;
-    const alerted = new Set(alerts.all().map((alert) => calls.get(alert.call_id)?.run_id));
+    const running = calls.all().filter((call) => isGrowing(this.rows, call));
+    const shown = new Set([...alerts.all(), ...running].map(({ run_id }) => run_id));
     for (const run of runs.all()) {
-      if (!isLive(this.rows, run) && !alerted.has(run.id) && run.end_ts < horizon) this.rows.dropRun(run.id);
+      if (!isLive(this.rows, run) && !shown.has(run.id) && run.end_ts < horizon) this.rows.dropRun(run.id);
     }
     for (const call of calls.all()) {
       if (!runs.get(call.run_id) && call.start_ts < horizon && call.status !== "open") calls.drop(call.id);

@@ -2,7 +2,9 @@
 
 import { Listeners } from "../lib/listeners.js";
 
-/** @import { Status } from "./types.js" */
+/** @import { Session, Status } from "./types.js" */
+
+const DOWN = ["connecting", "error"];
 
 class ServerStatus {
   /** @type {Status | undefined} */
@@ -19,6 +21,13 @@ class ServerStatus {
   /** Why the store cannot be used, if it cannot. Nothing new is shown meanwhile. */
   get storeFault() {
     return this.latest?.sources.find(({ name, state }) => name === "store" && state === "error");
+  }
+
+  /** The folders, gateways, brokers and machines that cannot be read, so that their work is unknown. */
+  get down() {
+    return (this.latest?.sources ?? []).filter(({ name, agent, state }) =>
+      name.startsWith("host ") ? state !== "ok" : (agent || name === "nats") && DOWN.includes(state),
+    );
   }
 
   /** @param {string} name */
@@ -39,8 +48,10 @@ class ServerStatus {
   /**
    * Returns a sentence on what an agent does not record, or nothing if it records everything.
    * @param {string} name
+   * @param {Session} [session] If its process can be seen, that makes up for what is not recorded.
    */
-  blindSpot(name) {
+  blindSpot(name, session) {
+    if (typeof session?.process?.alive === "boolean") return undefined;
     const agent = this.agent(name);
     const isWatched = this.latest?.sources.some((source) => source.agent === name && source.tells_liveness);
     const unknown = [

@@ -26,14 +26,17 @@ export function runEnd(rows, run, now) {
 }
 
 /**
- * Whether a call's bar and timer grow: it, or the work that it left running, is open in a live session.
+ * Whether a call's bar and timer grow: it is open in a live session, or the work that it left running is
+ * open and there is a sign that it goes on.
  * @param {Rows} rows
  * @param {Call} call
  */
 export function isGrowing(rows, call) {
   if (call.status !== "open" && call.background?.status !== "open") return false;
-  const run = rows.runs.get(call.run_id);
-  return run ? isLive(rows, run) : isActive(rows.sessions.get(call.session_id));
+  const [session, run] = [rows.sessions.get(call.session_id), rows.runs.get(call.run_id)];
+  if (session?.unreachable) return false;
+  if (call.status !== "open" && (call.progress || session?.process?.alive)) return true;
+  return run ? isLive(rows, run) : isActive(session);
 }
 
 /**

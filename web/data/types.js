@@ -284,6 +284,7 @@
  * @property {RenderedSection[]} sections
  * @property {boolean} has_input
  * @property {boolean} has_result
+ * @property {unknown} output
  */
 
 /**

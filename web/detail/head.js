@@ -1,7 +1,8 @@
 import { callEnd, recordedEnd } from "../data/timing.js";
 import { timeWaited, waitsFor } from "../data/waits.js";
 import { callState, TICK_MS } from "../labels/call-state.js";
-import { familyLabel, isLaunch, toolName } from "../labels/calls.js";
+import { exitCodeOf, familyLabel, isLaunch, toolName } from "../labels/calls.js";
+import { progressNote } from "../labels/progress.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { dateAndTime, dotted, duration, timeOfDay, usual } from "../lib/format.js";
 import { emoji } from "../lib/widgets.js";
@@ -60,7 +61,7 @@ export function createHead(session, navigation, onClose) {
     const state = callState(rows, call, now);
     setText(icon, familyLabel(call.family).emoji);
     setText(name, toolName(call));
-    setText(pill, dotted(state.label, call.exit_code !== null && `exit ${call.exit_code}`));
+    setText(pill, dotted(state.label, exitCodeOf(call) !== null && `exit ${exitCodeOf(call)}`));
     setAttribute(pill, "data-tone", state.tone);
     setAttribute(name, "title", call.name);
     setText(times, dotted(state.time, span(call), run && `Run ${run.idx}`));
@@ -106,6 +107,7 @@ function notesOn(rows, call, now) {
   const waited = timeWaited(waitsFor(rows, call), callEnd(rows, call, now));
   const childless = isLaunch(call) && call.status !== "denied" && !rows.sessions.get(call.child_session_id);
   return dotted(
+    progressNote(call, now),
     waited > 0 && `Waited ${duration(waited)} for you`,
     call.background && "Went on in the background",
     call.usual_ms !== null && `Usually ${usual(call.usual_ms)}`,

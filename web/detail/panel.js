@@ -7,6 +7,7 @@ import { fill, h, keyedList } from "../lib/dom.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { failureNotice } from "../lib/widgets.js";
 import { createHead } from "./head.js";
+import { createTail } from "./tail.js";
 
 /** @import { Tree } from "../body/tree.js" */
 /** @import { OpenSession } from "../data/open-session.js" */
@@ -26,8 +27,9 @@ export function createDetailPanel(session, navigation, onClose) {
   let behind = false;
   const head = createHead(session, navigation, onClose);
   const sections = h("div", { class: "detail-sections" });
+  const tail = createTail();
   const remarks = h("div", { class: "detail-remarks" });
-  const element = h("div", { class: "detail", tabindex: -1 }, head.element, sections, remarks);
+  const element = h("div", { class: "detail", tabindex: -1 }, head.element, sections, tail.element, remarks);
   const sync = keyedList(
     sections,
     (/** @type {RenderedSection} */ { title, text }) => `${id} ${title} ${text}`,
@@ -52,6 +54,7 @@ export function createDetailPanel(session, navigation, onClose) {
       session.rows.apply({ calls: [rendered.call] });
       behind = (session.rows.calls.get(wanted)?.rev ?? 0) > rendered.call.rev;
       sync(rendered.sections);
+      tail.draw(rendered.output);
       const remark = remarkOn(rendered);
       fill(remarks, remark && h("p", { class: "remark" }, remark));
     } catch (error) {
@@ -77,6 +80,7 @@ export function createDetailPanel(session, navigation, onClose) {
       if (call !== id) {
         request?.abort();
         if (!id) sync([]);
+        tail.draw(null);
         behind = true;
         element.ariaBusy = "true";
         element.parentElement?.scrollTo(0, 0);

@@ -1,22 +1,32 @@
 /** The single keys that work anywhere on the page, and the dialog that lists them. */
 
 import { h } from "../lib/dom.js";
+import { openNextAlert, pressTerminalButton } from "./sessions.js";
 import { step } from "./steps.js";
 import { toast } from "./toast.js";
 
+/** @import { Navigation } from "../lib/router.js" */
 /** @import { SessionPage } from "../session-page/page.js" */
 
 /** @typedef {{ keys: string[], does: string, act?: () => unknown }} Binding Without `act`, a view handles it. */
 
 /**
+ * @param {Navigation} navigation
  * @param {() => SessionPage | undefined} page The session on screen.
  * @param {{ focus: () => void }} search
  * @returns {HTMLElement} The button that shows the list.
  */
-export function installKeys(page, search) {
+export function installKeys(navigation, page, search) {
   /** @type {Binding[]} */
   const bindings = [
     { keys: ["/"], does: "Search all sessions", act: () => search.focus() },
+    { keys: ["a"], does: "Next session with an alert", act: () => openNextAlert(navigation) },
+    { keys: ["b"], does: "Back to the Now board", act: () => navigation.go({ view: "now" }) },
+    {
+      keys: ["g"],
+      does: "Go to the terminal of this session, or of the focused lane",
+      act: pressTerminalButton,
+    },
     { keys: ["j", "n"], does: "Next call", act: () => step(page(), "next") },
     { keys: ["k", "p"], does: "Previous call", act: () => step(page(), "previous") },
     { keys: ["f"], does: "Next failure", act: () => step(page(), "failure") },

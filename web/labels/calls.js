@@ -54,6 +54,14 @@ export function statusOf({ status, background }) {
   return background.status === "open" ? "background" : background.status;
 }
 
+/**
+ * A call's exit code, or that of the work that it left running.
+ * @param {Call} call
+ */
+export function exitCodeOf({ background, exit_code }) {
+  return background?.exit_code ?? exit_code;
+}
+
 /** @param {Call} call */
 export function statusLabel(call) {
   return STATUSES[statusOf(call)] ?? STATUSES.ok;

@@ -2,23 +2,10 @@
 
 import { dotted } from "../lib/format.js";
 
-/** @import { Activity } from "../data/activity.js" */
 /** @import { Session } from "../data/types.js" */
 /** @import { Tone } from "./calls.js" */
 
 export const UNTITLED = "Untitled session";
-
-/** @type {Record<Activity["kind"], { label: string, tone: Tone }>} */
-export const ACTIVITIES = {
-  waiting: { label: "needs you", tone: "warn" },
-  stuck: { label: "looks stuck", tone: "bad" },
-  loop: { label: "keeps failing", tone: "bad" },
-  retrying: { label: "retrying", tone: "warn" },
-  died: { label: "died", tone: "bad" },
-  failed: { label: "failed", tone: "bad" },
-  finished: { label: "finished", tone: "accent" },
-  working: { label: "working", tone: "ok" },
-};
 
 /** Channels whose names are not just capitalised. */
 const SPELLINGS = new Map([
@@ -74,15 +61,17 @@ export function shortPath({ cwd }) {
  * @param {Session} session
  * @returns {{ label: string, tone: Tone }}
  */
-export function inactiveLabel({ state, last_run_status: last }) {
-  if (state !== "idle") return { label: state, tone: "muted" };
+export function inactiveLabel({ state, unreachable, last_run_status: last }) {
+  if (state !== "idle") return { label: unreachable ? "unreachable" : state, tone: "muted" };
   if (last === "error") return { label: "failed", tone: "bad" };
   return last === "interrupted" ? { label: "interrupted", tone: "bad" } : { label: "", tone: "muted" };
 }
 
-/** @param {Session} session */
-export function stateLabel(session) {
-  if (session.state === "waiting" || session.state === "working") return ACTIVITIES[session.state];
-  const { label, tone } = inactiveLabel(session);
-  return { label: label || "idle", tone };
+/**
+ * Tells an agent that waits at its prompt from one that has exited. It is empty if that cannot be seen.
+ * @param {Session} session
+ */
+export function processLabel({ state, process, unreachable }) {
+  if (state !== "idle" || unreachable || typeof process?.alive !== "boolean") return "";
+  return process.alive ? "at its prompt" : "exited";
 }

@@ -88,7 +88,9 @@ export function keyedList(parent, keyOf, create) {
   return (items, draw) => {
     const keys = items.map(keyOf);
     const wanted = new Map(keys.map((key, at) => [key, held.get(key) ?? create(items[at])]));
-    for (const [key, part] of held) if (!wanted.has(key)) part.element.remove();
+    for (const [key, { element }] of held) {
+      if (!wanted.has(key) && element.parentNode === parent) element.remove(); // another list may have it now
+    }
     held = wanted;
     let next = parent.firstElementChild;
     for (const { element } of wanted.values()) {
@@ -97,4 +99,15 @@ export function keyedList(parent, keyOf, create) {
     }
     for (const [at, key] of keys.entries()) draw?.(/** @type {Part} */ (wanted.get(key)), items[at], at);
   };
+}
+
+/**
+ * Moving an element takes the focus from it. This gives it back after a change that may move some.
+ * @param {() => void} change
+ */
+export function keepingFocus(change) {
+  const focused = document.activeElement;
+  change();
+  if (focused instanceof HTMLElement && focused !== document.activeElement)
+    focused.focus({ preventScroll: true });
 }

@@ -1,4 +1,4 @@
-/** A run as the waterfall's lines: its calls, and under each the calls of its script or its subagent. */
+/** A run as the waterfall's lines: its calls, and under each its polls, or the calls of its script or subagent. */
 
 import { isActive, recordedEnd } from "../data/timing.js";
 import { phasesOf } from "../data/workflows.js";
@@ -31,7 +31,7 @@ export function linesOf(session, run) {
     session.needRun(id);
 
     const byScript = Map.groupBy(session.rows.calls.of(id), (call) => {
-      const script = session.rows.calls.get(call.parent_call_id);
+      const script = session.rows.calls.get(call.parent_call_id ?? call.polls_call_id);
       return script?.run_id === id && script !== call ? script.id : undefined;
     });
     for (const call of byScript.get(undefined) ?? []) addCall(call, parent, byScript);

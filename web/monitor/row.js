@@ -2,8 +2,10 @@
 
 import { callEnd, isGrowing } from "../data/timing.js";
 import { waitsFor } from "../data/waits.js";
+import { activityLabel } from "../labels/activities.js";
 import {
   callDuration,
+  exitCodeOf,
   familyLabel,
   STATUSES,
   shortSummary,
@@ -13,7 +15,7 @@ import {
   toolName,
   UNANSWERED,
 } from "../labels/calls.js";
-import { ACTIVITIES } from "../labels/sessions.js";
+import { progressNote } from "../labels/progress.js";
 import { fill, h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { dotted, usual } from "../lib/format.js";
 import { percent, placeBar } from "../lib/track.js";
@@ -42,6 +44,7 @@ export function createRow(id) {
   const tail = h("span", { class: "bar-tail" });
   const waits = h("span");
   const label = h("span", { class: "bar-label cut" });
+  const progress = h("span", { class: "bar-progress" });
   const time = h("span", { class: "row-time", role: "gridcell" });
   const element = h(
     "div",
@@ -56,7 +59,7 @@ export function createRow(id) {
     () => ({ element: h("span", { class: "bar-wait" }) }),
   );
   let described = "";
-  let labelPx = 0;
+  let pillPx = 0;
 
   /**
    * Draws the parts that change only when the call does.
@@ -75,7 +78,7 @@ export function createRow(id) {
     setAttribute(bar, "data-status", call.status);
     setAttribute(bar, "data-growing", growing && call.status === "open");
     setAttribute(bar, "data-approximate", call.approximate);
-    const appearance = alert && ACTIVITIES[alert.kind];
+    const appearance = alert && activityLabel({ kind: alert.kind, alert });
     const note = noteOn(call, growing);
     const { tone } = call.status === "open" ? UNANSWERED : statusLabel(call);
     fill(
@@ -86,8 +89,9 @@ export function createRow(id) {
         shortSummary(rows, call),
         growing && call.usual_ms !== null && `usually ${usual(call.usual_ms)}`,
       ),
+      progress,
     );
-    labelPx = (label.textContent?.length ?? 0) * CHARACTER_PX + (appearance ? 24 : 0);
+    pillPx = appearance ? 24 : 0;
   }
 
   /**
@@ -115,6 +119,9 @@ export function createRow(id) {
     syncWaits(waitsFor(rows, call, scene.run), (part, wait) =>
       placeBar(part.element, visiblePart(scene, wait.start, Math.min(wait.end, end))),
     );
+    const latest = isGrowing(rows, call) && dotted(progressNote(call, now), call.progress?.last_line);
+    setText(progress, latest ? ` · ${latest}` : "");
+    const labelPx = (label.textContent?.length ?? 0) * CHARACTER_PX + pillPx;
     placeLabel(label, labelPx, whole ?? { left: scale.position(end) < 0 ? 0 : 1, width: 0 }, scene.widthPx);
     setText(time, callDuration(call, end - call.start_ts));
   }
@@ -129,7 +136,7 @@ export function createRow(id) {
 function noteOn(call, growing) {
   if (call.status === "open" && growing) return "";
   const appearance = call.status === "open" ? UNANSWERED : statusLabel(call);
-  if (statusOf(call) === "error" && call.exit_code) return `${appearance.mark} exit ${call.exit_code}`;
+  if (statusOf(call) === "error" && exitCodeOf(call)) return `${appearance.mark} exit ${exitCodeOf(call)}`;
   const { mark, label } = !appearance.mark && call.background ? STATUSES.background : appearance;
   return mark && `${mark} ${label}`;
 }

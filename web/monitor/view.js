@@ -1,7 +1,8 @@
 /** The Monitor view: which run is shown, and whether the page follows the agent. */
 
 import { status } from "../data/status.js";
-import { isLive } from "../data/timing.js";
+import { isGrowing, isLive } from "../data/timing.js";
+import { TICK_MS } from "../labels/call-state.js";
 import { statusOf } from "../labels/calls.js";
 import { promptOf } from "../labels/runs.js";
 import { h, refill, setText } from "../lib/dom.js";
@@ -142,7 +143,8 @@ export class MonitorView {
     const scene = this.#waterfall.draw(run, now, time.model_ms);
     this.#summary.draw(time, scene);
     this.#controls.draw(!this.#pinnedRun);
-    if (!live || feed.state !== "live") return undefined;
+    if (feed.state !== "live") return undefined;
+    if (!live) return this.calls().some((call) => isGrowing(rows, call)) ? TICK_MS : undefined;
     const stepMs = (scene.scale.visibleMs / scene.widthPx) * STEP_PX;
     return stepMs < TWO_FRAMES_MS ? NEXT_FRAME : Math.min(stepMs, TENTH_MS) - TWO_FRAMES_MS / 2;
   }

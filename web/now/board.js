@@ -1,22 +1,26 @@
-/** The home page: a lane for each active session, on one moving axis. */
+/** The home page: a lane for each active session, grouped by urgency, on one moving axis. */
 
 import { activities } from "../data/activity.js";
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
-import { h, keyedList, refill, setStyle, setText } from "../lib/dom.js";
-import { dotted, MINUTE, SECOND } from "../lib/format.js";
+import { ACTIVITIES, GROUPS } from "../labels/activities.js";
+import { h, keepingFocus, keyedList, refill, setStyle, setText } from "../lib/dom.js";
+import { counted, MINUTE, SECOND } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { percent } from "../lib/track.js";
 import { notice, spinner } from "../lib/widgets.js";
 import { sourceList } from "../shell/sources.js";
+import { sessionFilter } from "../sidebar/filter.js";
 import { createLane } from "./lane.js";
+import { outageNote, summaryOf } from "./summary.js";
 
 /** @import { Activity } from "../data/activity.js" */
 /** @import { Navigation } from "../lib/router.js" */
 /** @import { TimeScale } from "../lib/time-scale.js" */
 /** @import { Page } from "../routes.js" */
-/** @import { Subject } from "./lane.js" */
+/** @import { Scene, Subject } from "./lane.js" */
 
+const FINISHED = "Finished last";
 const FINISHED_SHOWN = 6;
 /** The axis moves by about a pixel in this time. */
 const PACE_MS = SECOND / 2;
@@ -31,64 +35,113 @@ const { rows, feed } = overview;
 export function createNowBoard(navigation, scaleAt) {
   const closing = new AbortController();
   const { signal } = closing;
-  const counts = h("p", { class: "muted" });
-  const activeLanes = h("ul", { "aria-label": "Active sessions" });
-  const finishedLanes = h("ul", { "aria-label": "Finished last" });
-  const finished = h("section", {}, h("h2", { class: "label" }, "Finished last"), finishedLanes);
-  const caveats = h("p", { class: "caveat" });
-  const hint = h("p", { class: "muted" }, "Select a session to see its waterfall and its chat.");
-  const lanes = h(
-    "div",
-    { hidden: true },
-    createAxis(scaleAt(0).visibleMs / MINUTE),
-    activeLanes,
-    finished,
-    h("footer", {}, hint, caveats),
-  );
+  const summary = h("p", { class: "muted" });
+  const outage = h("p", { class: "now-note", "data-tone": "warn", role: "status" });
+  const filterNote = createFilterNote();
+  const groups = createGroups(navigation);
+  const caveats = h("footer", { class: "caveat" });
+  const axis = createAxis(scaleAt(0).visibleMs / MINUTE);
+  const lanes = h("div", { hidden: true }, axis, groups.element, caveats);
   const empty = h("div");
-  const header = h("header", { class: "page-header" }, h("div", {}, h("h1", {}, "Now"), counts));
-  const element = h("div", { class: "now" }, header, lanes, empty);
-  /** @param {Subject} subject */
-  const keyOf = ({ session }) => session.id;
-  /** @param {Subject} subject */
-  const laneOf = ({ session }) => createLane(session.id, navigation);
-  const syncActive = keyedList(activeLanes, keyOf, laneOf);
-  const syncFinished = keyedList(finishedLanes, keyOf, laneOf);
+  const header = h("header", { class: "page-header" }, h("div", {}, h("h1", {}, "Now"), summary));
+  const element = h("div", { class: "now" }, header, outage, filterNote.element, lanes, empty);
 
   const redraw = scheduleDraw((now) => {
     const sessions = rows.sessions.all();
     lanes.hidden = sessions.length === 0;
     refill(empty, lanes.hidden ? explainEmpty() : undefined);
-    const active = activities(rows);
-    const busy = new Set(active.map(keyOf));
+    const all = activities(rows);
+    const active = all.filter(({ session }) => sessionFilter.accepts(session));
     const scale = scaleAt(now);
-    const inactive = sessions
-      .filter((session) => !session.parent_session_id && !busy.has(session.id))
-      .sort((a, b) => b.last_ts - a.last_ts)
-      .slice(0, FINISHED_SHOWN)
-      .filter((session) => active.length === 0 || session.last_ts > scale.whole.start);
-    const scene = { rows, scale, now, manyHosts: new Set(sessions.map(({ host }) => host)).size > 1 };
-    /** @type {(lane: ReturnType<typeof createLane>, subject: Subject) => void} */
-    const drawLane = (lane, subject) => lane.draw(subject, scene);
-    syncActive(
-      active.map((activity) => ({ session: activity.session, activity })),
-      drawLane,
-    );
-    syncFinished(
-      inactive.map((session) => ({ session })),
-      drawLane,
-    );
-    finished.hidden = inactive.length === 0;
-    setText(counts, lanes.hidden ? "" : countsOf(active));
-    const blindSpots = new Set(active.flatMap(({ session }) => status.blindSpot(session.agent) ?? []));
-    setText(caveats, [...blindSpots].join("\n"));
+    const finished = finishedLast(all).filter(({ last_ts }) => !active.length || last_ts > scale.whole.start);
+    const subjects = [
+      ...active.map((activity) => ({ session: activity.session, activity })),
+      ...finished.map((session) => ({ session })),
+    ];
+    const manyHosts = new Set(sessions.map(({ host }) => host)).size > 1;
+    groups.draw(subjects, { rows, scale, now, manyHosts });
+    setText(summary, lanes.hidden ? "" : summaryOf(active, sessionFilter.isSet));
+    setText(outage, lanes.hidden ? "" : outageNote());
+    filterNote.draw(all.filter((activity) => !active.includes(activity)));
+    setText(caveats, blindSpots(active));
     if (lanes.hidden || feed.state !== "live") return undefined;
     if (active.length) return PACE_MS;
-    return inactive[0]?.last_ts > scale.whole.start ? 2 * SECOND : MINUTE / 2;
+    return finished[0]?.last_ts > scale.whole.start ? 2 * SECOND : MINUTE / 2;
   }, signal);
-  rows.changes.add(redraw, signal);
-  status.changes.add(redraw, signal);
+  for (const changes of [rows.changes, status.changes, feed.stateChanges, sessionFilter.changes]) {
+    changes.add(redraw, signal);
+  }
   return { element, show: redraw, close: () => closing.abort() };
+}
+
+/**
+ * A lane keeps its element, and so the focus, when it moves to another group.
+ * @param {Navigation} navigation
+ */
+function createGroups(navigation) {
+  /** @type {Map<string, ReturnType<typeof createLane>>} */
+  let lanes = new Map();
+  /** @param {Subject} subject */
+  const keyOf = ({ session }) => session.id;
+  /** @param {Subject} subject */
+  const laneOf = ({ session }) => lanes.get(session.id) ?? createLane(session.id, navigation);
+  const groups = [...GROUPS, FINISHED].map((heading) => {
+    const list = h("ul", { "aria-label": heading });
+    const section = h("section", {}, h("h2", { class: "label" }, heading), list);
+    return { heading, section, sync: keyedList(list, keyOf, laneOf) };
+  });
+
+  /** @type {(subjects: Subject[], scene: Scene) => void} */
+  function draw(subjects, scene) {
+    lanes = new Map(subjects.map((subject) => [keyOf(subject), laneOf(subject)]));
+    const grouped = Map.groupBy(subjects, ({ activity }) =>
+      activity ? String(ACTIVITIES[activity.kind].group) : FINISHED,
+    );
+    keepingFocus(() => {
+      for (const { heading, section, sync } of groups) {
+        section.hidden = !grouped.has(heading);
+        sync(grouped.get(heading) ?? [], (lane, subject) => lane.draw(subject, scene));
+      }
+    });
+  }
+  return { element: h("div", {}, ...groups.map(({ section }) => section)), draw };
+}
+
+/** The filter outlives a reload and its controls may be out of sight, so the board says what it hides. */
+function createFilterNote() {
+  const text = h("span");
+  const clear = h("button", { class: "button", onclick: () => sessionFilter.clear() }, "Clear the filter");
+  const element = h("p", { class: "now-note", "data-tone": "accent", hidden: true }, text, clear);
+
+  /** @param {Activity[]} hidden */
+  function draw(hidden) {
+    const alerted = hidden.filter(({ alert }) => alert).length;
+    const sessions = counted(hidden.length, "active session");
+    element.hidden = !sessionFilter.isSet;
+    setText(text, `The filter hides ${sessions}${alerted ? `, ${alerted} with an alert` : ""}.`);
+  }
+  return { element, draw };
+}
+
+/** @param {Activity[]} active */
+function finishedLast(active) {
+  const busy = new Set(active.map(({ session }) => session));
+  return rows.sessions
+    .of(null)
+    .filter((session) => !busy.has(session) && sessionFilter.accepts(session))
+    .sort((a, b) => b.last_ts - a.last_ts)
+    .slice(0, FINISHED_SHOWN);
+}
+
+/**
+ * Says what may be wrong with the verdict "working", for the sessions that have it.
+ * @param {Activity[]} active
+ */
+function blindSpots(active) {
+  const unsure = active.filter(({ kind }) => kind === "working" || kind === "stuck");
+  return [...new Set(unsure.flatMap(({ session }) => status.blindSpot(session.agent, session) ?? []))].join(
+    "\n",
+  );
 }
 
 /** @param {number} minutes */
@@ -105,21 +158,6 @@ function createAxis(minutes) {
     h("span", { class: "track" }, ...ticks),
     h("span", {}, "Doing"),
   );
-}
-
-/** @param {Activity[]} active */
-function countsOf(active) {
-  /** @type {(kinds: Activity["kind"][], one: string, many: string) => string | false} */
-  const part = (kinds, one, many) => {
-    const count = active.filter(({ kind }) => kinds.includes(kind)).length;
-    return count > 0 && `${count} ${count === 1 ? one : many}`;
-  };
-  const text = dotted(
-    part(["waiting"], "needs you", "need you"),
-    part(["stuck", "loop"], "looks stuck", "look stuck"),
-    part(["working"], "working", "working"),
-  );
-  return text || "All quiet. Nothing is running.";
 }
 
 function explainEmpty() {

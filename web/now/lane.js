@@ -1,66 +1,106 @@
 /** One session on the Now board: its last minutes, and what it is doing. */
 
+import { backgroundWork, currentCall, isEnding } from "../data/activity.js";
+import { dismiss } from "../data/dismissal.js";
+import { messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
+import { say } from "../keys/toast.js";
+import { activityLabel, backgroundNote, GROUNDS, lastPrompt, verdictOn } from "../labels/activities.js";
 import { callPhrase } from "../labels/calls.js";
-import { promptOf } from "../labels/runs.js";
-import { ACTIVITIES, inactiveLabel, projectName, sessionName } from "../labels/sessions.js";
+import { inactiveLabel, processLabel, projectName, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
-import { ago, counted, dotted, elapsed, usual } from "../lib/format.js";
+import { ago, counted, dotted } from "../lib/format.js";
+import { createTerminalButton } from "../shell/terminal.js";
 import { createLaneTrack } from "./lane-track.js";
 
 /** @import { Rows } from "../data/rows.js" */
-/** @import { Session } from "../data/types.js" */
+/** @import { Alert, Session } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
 /** @import { TimeScale } from "../lib/time-scale.js" */
 /** @import { Activity } from "../data/activity.js" */
 
 /** @typedef {{ session: Session, activity?: Activity }} Subject */
+/** @typedef {{ rows: Rows, scale: TimeScale, now: number, manyHosts: boolean }} Scene */
 
 /**
  * @param {string} id The session's id.
  * @param {Navigation} navigation
  */
 export function createLane(id, navigation) {
+  /** @type {Alert | undefined} */
+  let alert;
   const name = h("a", { class: "lane-name cut", href: navigation.href({ view: "monitor", session: id }) });
-  const where = h("span", { class: "muted cut" });
+  const where = h("span", { class: "lane-where muted cut" });
   const track = createLaneTrack(id, navigation);
-  const state = h("span", { class: "pill cut" });
-  const work = h("a", { class: "lane-work cut" });
+  const doing = createDoing(id, navigation);
+  const terminal = createTerminalButton();
+  const onclick = () => alert && dismiss(alert).catch((error) => say(messageOf(error)));
+  const close = h("button", {
+    class: "button lane-dismiss",
+    "aria-label": "Dismiss",
+    title: "Dismiss",
+    onclick,
+  });
   const element = h(
     "li",
     { class: "lane", "data-session-id": id },
     h("span", { class: "lane-cell" }, name, where),
     track.element,
-    h("span", { class: "lane-cell lane-doing" }, state, work),
+    doing.element,
+    h("span", { class: "lane-actions" }, terminal.element, close),
   );
 
-  /**
-   * @param {Subject} subject
-   * @param {{ rows: Rows, scale: TimeScale, now: number, manyHosts: boolean }} scene
-   */
-  function draw({ session, activity }, { rows, scale, now, manyHosts }) {
+  /** @type {(subject: Subject, scene: Scene) => void} */
+  function draw(subject, scene) {
+    const { session, activity } = subject;
+    alert = activity?.alert;
     setText(name, sessionName(session));
-    setText(where, dotted(status.agentLabel(session.agent), projectName(session), manyHosts && session.host));
-    const words = activity ? describe(rows, activity, now) : describeInactive(rows, session, now);
-    setText(state, words.state);
-    setAttribute(state, "data-tone", words.tone);
-    setText(work, words.work);
-    setAttribute(work, "title", activity?.alert?.text ?? words.work);
-    setAttribute(
-      work,
-      "href",
-      navigation.href({
-        view: "monitor",
-        session: id,
-        call: activity?.call?.id ?? activity?.alert?.call_id ?? undefined,
-      }),
-    );
-    work.classList.toggle("mono", Boolean(activity?.call));
+    const place = [projectName(session), session.git_branch, scene.manyHosts && session.host];
+    setText(where, dotted(status.agentLabel(session.agent), ...place));
     setAttribute(element, "data-kind", activity?.kind ?? "resting");
-
-    track.draw({ session, activity }, rows, scale);
+    setAttribute(element, "data-tone", activity?.alert && activityLabel(activity).tone);
+    close.hidden = !alert;
+    track.draw(subject, scene.rows, scene.scale);
+    doing.draw(subject, scene);
+    terminal.draw(session);
   }
   return { element, draw };
+}
+
+/**
+ * The lane's words: the verdict and its reason, what it is about, and the latest output.
+ * @param {string} id
+ * @param {Navigation} navigation
+ */
+function createDoing(id, navigation) {
+  const state = h("span", { class: "pill" });
+  const reason = h("span", { class: "lane-reason cut" });
+  const ground = h("span", { class: "ground" });
+  const work = h("a", { class: "lane-work cut" });
+  const output = h("span", { class: "lane-output mono cut" });
+  const also = h("span", { class: "lane-also cut" });
+  const verdict = h("span", { class: "lane-verdict" }, state, reason, ground);
+
+  /** @type {(subject: Subject, scene: Scene) => void} */
+  function draw({ session, activity }, { rows, now }) {
+    const words = activity ? describe(rows, activity, now) : describeInactive(rows, session, now);
+    const { call, alert } = activity ?? {};
+    const basis = GROUNDS[alert?.ground ?? "recorded"];
+    setText(state, words.state);
+    setAttribute(state, "data-tone", words.tone);
+    setText(reason, words.reason);
+    setAttribute(reason, "title", words.reason);
+    setText(ground, basis.label);
+    setAttribute(ground, "title", basis.title);
+    setText(work, words.subject);
+    setAttribute(work, "title", alert?.text ?? words.subject);
+    const target = call?.id ?? alert?.call_id ?? undefined;
+    setAttribute(work, "href", navigation.href({ view: "monitor", session: id, call: target }));
+    work.classList.toggle("mono", Boolean(call));
+    setText(output, call?.progress?.last_line ?? "");
+    setText(also, otherWork(rows, session, activity));
+  }
+  return { element: h("span", { class: "lane-cell lane-doing" }, verdict, work, output, also), draw };
 }
 
 /**
@@ -68,16 +108,15 @@ export function createLane(id, navigation) {
  * @param {Activity} activity
  * @param {number} now
  */
-function describe(rows, { session, actor, kind, since, call, alert }, now) {
-  const { label, tone } = ACTIVITIES[kind];
-  const usually =
-    kind !== "waiting" && typeof call?.usual_ms === "number" ? `, usually ${usual(call.usual_ms)}` : "";
-  const state = alert?.failures
-    ? `same call failed ${alert.failures} times`
-    : `${label} · ${elapsed(now - since)}${usually}`;
-  const otherwise = kind === "waiting" ? actor.waiting_for : lastPrompt(rows, actor);
-  const own = call ? callPhrase(rows, call) : (alert?.text ?? otherwise);
-  return { state, tone, work: dotted(own, actor !== session && `in ${sessionName(actor)}`) };
+function describe(rows, activity, now) {
+  const { session, actor, kind } = activity;
+  const { state, reason, subject } = verdictOn(rows, activity, now);
+  return {
+    state,
+    tone: activityLabel(activity).tone,
+    reason: dotted(reason, isEnding(activity) && kind !== "died" && processLabel(session)),
+    subject: dotted(subject, actor !== session && `in ${sessionName(actor)}`),
+  };
 }
 
 /**
@@ -88,17 +127,24 @@ function describe(rows, { session, actor, kind, since, call, alert }, now) {
 function describeInactive(rows, session, now) {
   const { label, tone } = inactiveLabel(session);
   return {
-    state: `${label || "finished"} · ${ago(now - session.last_ts)}`,
+    state: dotted(label || "finished", ago(now - session.last_ts)),
     tone,
-    work: lastPrompt(rows, session) || counted(session.run_count, "run"),
+    reason: session.unreachable ?? processLabel(session),
+    subject: lastPrompt(rows, session) || counted(session.run_count, "run"),
   };
 }
 
 /**
+ * Names the work that the verdict is not about: the call after a loop's last failure, and background work.
  * @param {Rows} rows
  * @param {Session} session
+ * @param {Activity | undefined} activity
  */
-function lastPrompt(rows, session) {
-  const run = rows.runs.of(session.id).at(-1);
-  return run && promptOf(run);
+function otherWork(rows, session, activity) {
+  const current = activity?.kind === "loop" && currentCall(rows, activity.actor);
+  const background = rows
+    .subtree(session)
+    .flatMap((member) => backgroundWork(rows, member))
+    .filter(({ id }) => id !== activity?.call?.id);
+  return dotted(current && `Now: ${callPhrase(rows, current)}`, backgroundNote(rows, background));
 }

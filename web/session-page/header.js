@@ -2,11 +2,13 @@
 
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
-import { sessionName, shortPath, stateLabel } from "../labels/sessions.js";
+import { sessionName, shortPath } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { compact, dotted } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
+import { createTerminalButton } from "../shell/terminal.js";
 import { createExportButton } from "./export.js";
+import { createState } from "./state.js";
 import { createSubagentsButton } from "./subagents.js";
 import { createTotalsButton } from "./totals.js";
 
@@ -21,12 +23,14 @@ import { createTotalsButton } from "./totals.js";
 export function createSessionHeader(session, navigation) {
   const parent = h("a", { class: "parent-link cut", hidden: true });
   const title = h("h1", { class: "cut" });
-  const state = h("span", { class: "pill" });
+  const state = createState(session);
+  const terminal = createTerminalButton();
   const facts = h("p", { class: "muted cut" });
   const caveat = h("p", { class: "caveat", hidden: true });
   const actions = h(
     "div",
     { class: "session-actions", hidden: true },
+    terminal.element,
     createSubagentsButton(session, navigation),
     ...createTotalsButton(session, navigation),
     ...createExportButton(session.id),
@@ -36,10 +40,8 @@ export function createSessionHeader(session, navigation) {
     const { row } = session;
     actions.hidden = !row;
     if (!row) return;
-    const { label, tone } = stateLabel(row);
     setText(title, sessionName(row));
-    setText(state, dotted(label, row.state === "waiting" && row.waiting_for));
-    setAttribute(state, "data-tone", tone);
+    terminal.draw(row);
     setText(facts, factsOf(row));
     for (const line of [title, facts]) setAttribute(line, "title", line.textContent);
     setText(caveat, caveatsOf(row));
@@ -50,15 +52,21 @@ export function createSessionHeader(session, navigation) {
   status.changes.add(redraw, session.signal);
   navigation.changes.add(redraw, session.signal);
 
-  const heading = h("div", { class: "page-title" }, title, state);
-  return h("header", { class: "page-header" }, h("div", {}, parent, heading, facts, caveat), actions);
+  const heading = h("div", { class: "page-title" }, title, state.pill);
+  return h(
+    "header",
+    { class: "page-header" },
+    h("div", {}, parent, heading, facts, state.reason, caveat),
+    actions,
+  );
 }
 
 /** @param {Session} row */
 function caveatsOf(row) {
   const withheld = row.bodies_withheld && `Inputs, results and text stay on ${row.host} (--no-bodies).`;
-  const away = status.isUnreachable(row.host) && `${row.host} is unreachable: this is the last it sent.`;
-  return [away, withheld, status.blindSpot(row.agent)].filter(Boolean).join(" ");
+  const lost = status.isUnreachable(row.host) ? `${row.host} is unreachable` : row.unreachable;
+  const away = lost && `${lost}: this is the last it sent.`;
+  return [away, withheld, status.blindSpot(row.agent, row)].filter(Boolean).join(" ");
 }
 
 /** @param {Session} row */

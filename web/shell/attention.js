@@ -1,4 +1,4 @@
-/** Counts the sessions that need attention in the tab's title and icon, also while the tab is hidden. */
+/** Counts the sessions that need attention in the tab's title and icon, also while it is hidden. */
 
 import { overview } from "../data/overview.js";
 import { sessionName } from "../labels/sessions.js";
@@ -9,14 +9,23 @@ import { dotted } from "../lib/format.js";
 
 const { rows, feed } = overview;
 
+/** Returns the alerts in force by their top-level session. */
+export function alertsBySession() {
+  const known = rows.alerts.all().flatMap((alert) => {
+    const session = rows.sessions.get(alert.session_id);
+    return session ? { alert, top: rows.rootOf(session) } : [];
+  });
+  const grouped = Map.groupBy(known, ({ top }) => top);
+  return new Map([...grouped].map(([top, each]) => [top, each.map(({ alert }) => alert)]));
+}
+
 /** @param {Navigation} navigation */
 export function watchAttention(navigation) {
   const icon = /** @type {HTMLLinkElement} */ (document.querySelector("link[rel=icon]"));
   const calmIcon = icon.getAttribute("href");
 
   function update() {
-    const alerted = rows.alerts.all().flatMap((alert) => rows.sessions.get(alert.session_id) ?? []);
-    const count = new Set(alerted.map((session) => rows.rootOf(session).id)).size;
+    const count = alertsBySession().size;
     const open = rows.sessions.get(navigation.current.session);
     const name = dotted(
       feed.state === "disconnected" && "Disconnected",

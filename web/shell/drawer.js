@@ -1,13 +1,17 @@
 /** On a narrow screen the session list is a drawer, which this button opens. */
 
-import { h, setAttribute } from "../lib/dom.js";
+import { overview } from "../data/overview.js";
+import { h, setAttribute, setText } from "../lib/dom.js";
+import { alertsBySession } from "./attention.js";
 
 /** @param {HTMLElement} sidebar */
 export function createDrawerButton(sidebar) {
+  const badge = h("span", { class: "drawer-badge" });
   const button = h(
     "button",
     { class: "drawer-button", "aria-label": "Sessions", title: "Sessions", "aria-controls": sidebar.id },
     "☰",
+    badge,
   );
   const isOpen = () => sidebar.classList.contains("open");
 
@@ -20,7 +24,7 @@ export function createDrawerButton(sidebar) {
 
   document.addEventListener("click", ({ target }) => {
     if (!(target instanceof Element)) return;
-    if (target === button) setOpen(!isOpen());
+    if (button.contains(target)) setOpen(!isOpen());
     else if (target.closest("a") || !sidebar.contains(target)) setOpen(false);
   });
   document.addEventListener(
@@ -33,6 +37,7 @@ export function createDrawerButton(sidebar) {
     },
     { capture: true }, // before the page's keys, which would close what lies under the drawer
   );
+  overview.rows.changes.add(() => setText(badge, String(alertsBySession().size || "")));
   setOpen(false);
   return button;
 }

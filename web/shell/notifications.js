@@ -1,18 +1,26 @@
-/** Opt-in browser notifications: one for each alert, across reloads and tabs, leading to its call. */
+/** Opt-in browser notifications: one for each session with alerts, shown once across reloads and tabs. */
 
+import { byUrgency } from "../data/activity.js";
 import { overview } from "../data/overview.js";
-import { sessionName } from "../labels/sessions.js";
+import { status } from "../data/status.js";
+import { projectName, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
+import { dotted, SECOND } from "../lib/format.js";
 import { emoji } from "../lib/widgets.js";
+import { alertsBySession } from "./attention.js";
 
-/** @import { Alert } from "../data/types.js" */
+/** @import { Alert, Session } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
 
 /** This key holds the ids of the alerts that were shown. It exists only while notifications are on. */
 const STORAGE_KEY = "runfall.notified";
 const REMEMBERED = 500;
+/** Nobody has walked away from a shorter run. */
+const SHORTEST_RUN_MS = 30 * SECOND;
 
 const { rows } = overview;
+/** @type {Map<string, Notification>} What this tab has on show, by session id. */
+const onShow = new Map();
 
 /** @param {Navigation} navigation */
 export function createNotifyButton(navigation) {
@@ -22,26 +30,55 @@ export function createNotifyButton(navigation) {
 
   function draw() {
     const obstacle = findObstacle();
-    setText(text, obstacle ? "Notifications blocked" : "Notify me");
+    setText(text, `Notifications ${obstacle ? "blocked" : isOn() ? "on" : "off"}`);
     setAttribute(button, "aria-pressed", isOn());
     setAttribute(button, "aria-disabled", Boolean(obstacle));
-    button.title = obstacle ?? "Notify me when an agent needs me, looks stuck or keeps failing";
+    button.title = obstacle ?? "Notify me when an agent needs me, is stuck, finishes, fails or dies";
   }
 
   async function toggle() {
     if (findObstacle()) return;
     if (isOn()) localStorage.removeItem(STORAGE_KEY);
-    else if ((await Notification.requestPermission()) === "granted") remember([], rows.alerts.all());
+    else if ((await Notification.requestPermission()) === "granted") turnOn();
     draw();
   }
 
-  rows.changes.add(({ alerts }) => {
-    if (alerts.length === 0 || !isOn()) return;
-    for (const alert of claimNew(alerts.filter(({ end_ts }) => end_ts === null))) notify(alert, navigation);
+  rows.changes.add(({ alerts, removed, reset }) => {
+    if ((reset || alerts.length || removed.length) && isOn()) update(navigation);
   });
   addEventListener("storage", draw);
   draw();
   return button;
+}
+
+/** The first notification is a test: the system may be holding them back. */
+function turnOn() {
+  remember([], rows.alerts.all());
+  new Notification("runfall", { body: "Notifications are on.", tag: "test" });
+}
+
+/**
+ * Withdraws the notifications whose alerts have all ended, and shows or replaces those with a new alert.
+ * @param {Navigation} navigation
+ */
+function update(navigation) {
+  const due = [...alertsBySession()]
+    .map(([session, alerts]) => ({ session, alerts: alerts.filter(isWorthNotifying).sort(byUrgency) }))
+    .filter(({ alerts }) => alerts.length);
+  for (const [id, notification] of onShow) {
+    if (due.some(({ session }) => session.id === id)) continue;
+    notification.close();
+    onShow.delete(id);
+  }
+  for (const { session, alerts } of due) {
+    if (claimNew(alerts).length) onShow.set(session.id, notify(session, alerts, navigation));
+  }
+}
+
+/** @param {Alert} alert */
+function isWorthNotifying({ kind, run_id, start_ts }) {
+  const run = rows.runs.get(run_id);
+  return kind !== "finished" || !run || start_ts - run.start_ts >= SHORTEST_RUN_MS;
 }
 
 function findObstacle() {
@@ -79,16 +116,19 @@ function remember(shown, alerts) {
 }
 
 /**
- * @param {Alert} alert
+ * @param {Session} session
+ * @param {Alert[]} alerts Most urgent first.
  * @param {Navigation} navigation
  */
-function notify({ id, session_id, call_id, text }, navigation) {
-  const session = rows.sessions.get(session_id);
-  const top = session && rows.rootOf(session);
-  const notification = new Notification(top ? sessionName(top) : "runfall", { body: text, tag: id });
+function notify(session, alerts, navigation) {
+  const title = dotted(sessionName(session), projectName(session), status.agentLabel(session.agent));
+  // With the same tag, it replaces the session's earlier one, also if another tab showed that.
+  const options = { body: alerts.map(({ text }) => text).join("\n"), tag: session.id, renotify: true };
+  const notification = new Notification(title, options);
   notification.onclick = () => {
     window.focus();
-    navigation.go({ view: "monitor", session: top?.id ?? session_id, call: call_id ?? undefined });
+    navigation.go({ view: "monitor", session: session.id, call: alerts[0].call_id ?? undefined });
     notification.close();
   };
+  return notification;
 }

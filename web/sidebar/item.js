@@ -2,15 +2,9 @@
 
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
+import { activityLabel } from "../labels/activities.js";
 import { callPhrase } from "../labels/calls.js";
-import {
-  ACTIVITIES,
-  channelName,
-  inactiveLabel,
-  projectName,
-  sessionName,
-  stateLabel,
-} from "../labels/sessions.js";
+import { channelName, inactiveLabel, processLabel, projectName, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setStyle, setText } from "../lib/dom.js";
 import { ago, counted, dotted, elapsed } from "../lib/format.js";
 
@@ -51,11 +45,13 @@ export function createItem(id, navigation, toggle) {
   function draw({ session, activity, depth, keyed, subagents, unfolded }, selected, now) {
     const label = (keyed && channelName(session)) || sessionName(session);
     const place =
-      depth === 0 && !activity?.alert && (projectName(session) ?? status.agentLabel(session.agent));
+      depth === 0 &&
+      !(activity?.alert && activity.call) &&
+      (projectName(session) ?? status.agentLabel(session.agent));
     setText(name, label);
     setText(doing, dotted(place, activity ? describe(activity) : describeInactive(session)));
     setText(when, activity ? elapsed(now - activity.since) : ago(now - session.last_ts));
-    setAttribute(dot, "data-tone", (activity ? ACTIVITIES[activity.kind] : stateLabel(session)).tone);
+    setAttribute(dot, "data-tone", (activity ? activityLabel(activity) : inactiveLabel(session)).tone);
     setAttribute(link, "title", dotted(label, status.agentLabel(session.agent), session.host));
     setAttribute(link, "aria-current", id === selected ? "page" : null);
     setStyle(element, { "--depth": Math.min(depth, 4) });
@@ -68,13 +64,13 @@ export function createItem(id, navigation, toggle) {
 }
 
 /** @param {Activity} activity */
-function describe({ kind, call, actor }) {
-  const otherwise = kind === "waiting" ? actor.waiting_for || "waiting" : "working";
-  const work = call ? callPhrase(overview.rows, call) : otherwise;
-  return kind === "stuck" || kind === "loop" ? dotted(ACTIVITIES[kind].label, work) : work;
+function describe(activity) {
+  const { kind, call } = activity;
+  const work = call && callPhrase(overview.rows, call);
+  return kind === "working" && work ? work : dotted(activityLabel(activity).label, work);
 }
 
 /** @param {Session} session */
 function describeInactive(session) {
-  return inactiveLabel(session).label || counted(session.run_count, "run");
+  return dotted(inactiveLabel(session).label, processLabel(session)) || counted(session.run_count, "run");
 }

@@ -1,5 +1,6 @@
 /** The session list's headings, and what goes under each. */
 
+import { ACTIVITIES } from "../labels/activities.js";
 import { keyParts } from "../labels/sessions.js";
 import { DAY } from "../lib/format.js";
 
@@ -9,8 +10,8 @@ import { DAY } from "../lib/format.js";
 /** @typedef {{ heading: string, sessions: Session[], keyed: boolean }} Section */
 
 /**
- * Groups sessions: those that need the person, those at work, and the rest by their last activity.
- * Sessions with a key stay together under their agent. One that needs the person is also listed at the top.
+ * Groups the active sessions as the board does, and the rest by their last activity.
+ * Sessions with a key stay together under their agent. One with an alert is also listed at the top.
  * @param {Session[]} sessions Top-level sessions.
  * @param {Map<string, Activity>} active By session id, most urgent first.
  * @param {number} now
@@ -26,10 +27,8 @@ export function sections(sessions, active, now) {
   };
 
   const listed = new Set(sessions);
-  for (const { session, kind } of active.values()) {
-    if (!listed.has(session)) continue;
-    if (kind === "waiting") add("Needs you", session);
-    else if (!keyParts(session)) add("Working", session);
+  for (const { session, kind, alert } of active.values()) {
+    if (listed.has(session) && (alert || !keyParts(session))) add(ACTIVITIES[kind].group, session);
   }
   const midnight = new Date(now).setHours(0, 0, 0, 0);
   /** @param {Session} session */

@@ -1,13 +1,13 @@
 /** The session list: by activity, with a filter, and subagents folded under their parents. */
 
-import { activities } from "../data/activity.js";
+import { activities, activityIn } from "../data/activity.js";
 import { messageOf } from "../data/http.js";
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
-import { sessionName } from "../labels/sessions.js";
-import { fill, h, keyedList, setAttribute, setText } from "../lib/dom.js";
-import { MINUTE, SECOND } from "../lib/format.js";
+import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
+import { dotted, MINUTE, SECOND } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
+import { createFilterControls, sessionFilter } from "./filter.js";
 import { createItem } from "./item.js";
 import { sections } from "./sections.js";
 
@@ -30,14 +30,7 @@ export function createSidebar(navigation) {
   const redraw = scheduleDraw(draw);
   const needs = h("span", { class: "pill" });
   const home = h("a", { class: "now-link", href: navigation.href({ view: "now" }) }, "Now", needs);
-  const filter = h("input", {
-    class: "field",
-    type: "search",
-    placeholder: "Filter sessions",
-    "aria-label": "Filter sessions",
-    oninput: redraw,
-  });
-  const hosts = h("select", { class: "field", "aria-label": "Host", hidden: true, onchange: redraw });
+  const controls = createFilterControls();
   const groups = h("div");
   const note = h("p", { class: "list-note muted", role: "status" });
   const older = h("button", { class: "list-more", onclick: loadOlder }, "Load older sessions");
@@ -51,10 +44,9 @@ export function createSidebar(navigation) {
   function draw(now) {
     const active = new Map(activities(rows).map((activity) => [activity.session.id, activity]));
     const tops = rows.sessions.all().filter((session) => !rows.sessions.get(session.parent_session_id));
-    drawHosts(hosts, tops);
-    const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const listed = tops.filter((top) => (!hosts.value || top.host === hosts.value) && matches(top, words));
-    syncSections(sections(listed, active, now), (part, section) => part.draw(section, active, now));
+    controls.draw(tops);
+    const listed = tops.filter((top) => sessionFilter.accepts(top));
+    syncSections(sections(listed, active, now), (part, section) => part.draw(section, now));
     scrollToSelected();
     drawNeeds(needs, [...active.values()]);
     setAttribute(home, "aria-current", navigation.current.view === "now" ? "page" : null);
@@ -79,9 +71,9 @@ export function createSidebar(navigation) {
     );
     return {
       element: h("section", { "aria-label": heading }, h("h2", { class: "label cut" }, heading), items, more),
-      /** @type {(section: Section, active: Map<string, Activity>, now: number) => void} */
-      draw({ sessions }, active, now) {
-        const entries = sessions.slice(0, limit).flatMap((top) => entriesOf(top, 0, keyed, active));
+      /** @type {(section: Section, now: number) => void} */
+      draw({ sessions }, now) {
+        const entries = sessions.slice(0, limit).flatMap((top) => entriesOf(top, 0, keyed));
         const selected = navigation.current.session;
         syncItems(entries, (item, entry) => item.draw(entry, selected, now));
         more.hidden = sessions.length <= limit;
@@ -90,14 +82,14 @@ export function createSidebar(navigation) {
     };
   }
 
-  /** @type {(session: Session, depth: number, keyed: boolean, active: Map<string, Activity>) => Entry[]} */
-  function entriesOf(session, depth, keyed, active) {
+  /** @type {(session: Session, depth: number, keyed: boolean) => Entry[]} */
+  function entriesOf(session, depth, keyed) {
     const children = rows.sessions.of(session.id);
     const open = unfolded.has(session.id);
     const subagents = rows.subtree(session).length - 1;
     return [
-      { session, depth, keyed, activity: active.get(session.id), subagents, unfolded: open },
-      ...(open ? children.flatMap((child) => entriesOf(child, depth + 1, false, active)) : []),
+      { session, depth, keyed, activity: activityIn(rows, session), subagents, unfolded: open },
+      ...(open ? children.flatMap((child) => entriesOf(child, depth + 1, false)) : []),
     ];
   }
 
@@ -131,44 +123,14 @@ export function createSidebar(navigation) {
   });
   status.changes.add(redraw);
   navigation.changes.add(revealSelected);
-  const controls = h("div", { class: "list-controls" }, filter, hosts);
-  return h("nav", { class: "sidebar", id: "sidebar", "aria-label": "Sessions" }, home, controls, list);
-}
-
-/**
- * @param {Session} top
- * @param {string[]} words All must be found, in the session or in one of its subagents.
- */
-function matches(top, words) {
-  if (words.length === 0) return true;
-  return rows.subtree(top).some((session) => {
-    const { title, cwd, git_branch, key, host, native_id, agent } = session;
-    const fields = [
-      sessionName(session),
-      title,
-      cwd,
-      git_branch,
-      key,
-      host,
-      native_id,
-      status.agentLabel(agent),
-    ];
-    const text = fields.join("\n").toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
-}
-
-/**
- * @param {HTMLSelectElement} select
- * @param {Session[]} sessions
- */
-function drawHosts(select, sessions) {
-  const chosen = select.value;
-  const names = [...new Set([...sessions.map(({ host }) => host ?? ""), chosen])].filter(Boolean).sort();
-  select.hidden = names.length < 2 && !chosen;
-  if (["", ...names].join() === [...select.options].map(({ value }) => value).join()) return;
-  fill(select, new Option("All hosts", ""), ...names.map((name) => new Option(name, name)));
-  select.value = chosen;
+  sessionFilter.changes.add(redraw);
+  return h(
+    "nav",
+    { class: "sidebar", id: "sidebar", "aria-label": "Sessions" },
+    home,
+    controls.element,
+    list,
+  );
 }
 
 /**
@@ -176,9 +138,10 @@ function drawHosts(select, sessions) {
  * @param {Activity[]} active
  */
 function drawNeeds(pill, active) {
-  const waiting = active.filter(({ kind }) => kind === "waiting").length;
-  const troubled = active.filter(({ kind }) => kind === "stuck" || kind === "loop").length;
-  if (waiting) setText(pill, `${waiting} ${waiting === 1 ? "needs" : "need"} you`);
-  else setText(pill, troubled ? `${troubled} stuck` : "");
-  setAttribute(pill, "data-tone", waiting ? "warn" : "bad");
+  const alerted = active.filter(({ alert }) => alert);
+  const urgent = alerted.filter(({ kind }) => kind !== "finished").length;
+  const finished = alerted.length - urgent;
+  const needs = urgent > 0 && `${urgent} ${urgent === 1 ? "needs" : "need"} you`;
+  setText(pill, dotted(needs, finished > 0 && `${finished} your turn`));
+  setAttribute(pill, "data-tone", urgent ? "warn" : "accent");
 }

@@ -37,6 +37,7 @@ class RenderedCall(msgspec.Struct):
     sections: list[RenderedSection]
     has_input: bool
     has_result: bool
+    output: Any = None  # the tree of what it has printed so far, while it or its background work runs
 
 
 async def get_rendered_message(backend: Backend, id: str) -> Response:
@@ -52,6 +53,7 @@ async def get_rendered_call(backend: Backend, id: str) -> Response:
     """A call's input and result as titled token trees, by its kind of tool."""
     full, sections = await backend.read(lambda db: _sections(db, id))
     trees = await backend.renderer.render([section.body for section in sections])
+    (output,) = await backend.renderer.render([Body("terminal", full.output)]) if full.output else [None]
     return as_response(
         RenderedCall(
             Call(**{name: getattr(full, name) for name in Call.__struct_fields__}),
@@ -61,6 +63,7 @@ async def get_rendered_call(backend: Backend, id: str) -> Response:
             ],
             has_input=full.input is not None,
             has_result=bool(full.result),
+            output=output,
         )
     )
 

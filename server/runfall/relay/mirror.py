@@ -183,7 +183,7 @@ class _Mirror:
     def _show(self, claim: Claim, sent: Session | Alert) -> None:
         row = shifted(sent, claim.shift_ms)
         if claim.silent_ts is not None:
-            row = silenced(row, claim.silent_ts)
+            row = silenced(row, claim.host, claim.silent_ts)
         if isinstance(row, Session):
             self._copier.session(replace(row, host=claim.host))
         else:

@@ -1,0 +1,73 @@
+/** The way to a session's terminal: its tmux pane, or else what it takes to find or resume it. */
+
+import { copyButton } from "../body/copy.js";
+import { messageOf, post } from "../data/http.js";
+import { say } from "../keys/toast.js";
+import { fill, h, setAttribute, setText } from "../lib/dom.js";
+import { dotted } from "../lib/format.js";
+import { popover } from "../lib/widgets.js";
+
+/** @import { Session } from "../data/types.js" */
+
+export function createTerminalButton() {
+  /** @type {Session} */
+  let session;
+  let failure = "";
+  const label = h("span", { class: "cut" });
+  const button = h("button", { class: "button", onclick: jump }, label);
+  const panel = popover(button, "terminal-details", () => fill(panel, ...details(session, failure)));
+  const element = h("span", { class: "terminal", hidden: true }, button, panel);
+
+  /** @param {MouseEvent} event */
+  async function jump(event) {
+    const pane = paneOf(session);
+    failure = "";
+    if (!pane) return;
+    event.preventDefault(); // the details open only if the jump fails
+    try {
+      await post(`api/sessions/${session.id}/focus`);
+      say(`${pane} is now in front in tmux`);
+    } catch (error) {
+      failure = messageOf(error);
+      panel.showPopover();
+    }
+  }
+
+  /** @param {Session} row */
+  function draw(row) {
+    session = row;
+    const pane = paneOf(row);
+    element.hidden = !row.process && !row.resume_command;
+    setText(label, pane ? `${pane} ↗` : "Terminal");
+    setAttribute(button, "title", pane ? `Bring ${pane} to the front in tmux (g)` : "Find or resume it (g)");
+  }
+  return { element, draw };
+}
+
+/** @param {Session} session */
+function paneOf({ process, unreachable }) {
+  return process?.alive && process.tmux_pane && !unreachable
+    ? (process.tmux_window ?? process.tmux_pane)
+    : "";
+}
+
+/**
+ * @param {Session} session
+ * @param {string} failure Why the jump failed, if it did.
+ */
+function details({ process, host, resume_command: command }, failure) {
+  const place = process && dotted(process.tty, `pid ${process.pid}`, host);
+  const state = process?.alive ? "Running" : process?.alive === false ? "Exited" : "Last seen";
+  return [
+    failure && h("p", { class: "toned", "data-tone": "bad", role: "alert" }, failure),
+    place && h("p", {}, `${state}: `, h("code", {}, place)),
+    command &&
+      h(
+        "div",
+        { class: "terminal-resume" },
+        h("p", { class: "muted" }, "To resume it:"),
+        h("code", { class: "command" }, command),
+        copyButton("the resume command", command),
+      ),
+  ];
+}
