@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from types import SimpleNamespace
+from typing import get_args
 
 import pytest
 
 from runfall.clock import wall_clock
-from runfall.demo.day import working_day
+from runfall.demo.day import SETTINGS, working_day
 from runfall.demo.writers import WRITERS
+from runfall.model import AlertKind
 from tests.support.pipeline import Pipeline, calls_of
 
 MINUTE = 60_000
@@ -24,7 +26,7 @@ def moment(pipeline):
         calls=calls,
         open_calls=[call for call in calls if call["status"] == "open"],
         states=Counter(session["state"] for session in sessions if not session["parent_session_id"]),
-        alerts={alert.kind: summaries[alert.call_id] for alert in pipeline.alerts()},
+        alerts={(alert.kind, alert.ground): summaries.get(alert.call_id) for alert in pipeline.alerts()},
     )
 
 
@@ -35,12 +37,9 @@ def day(tmp_path_factory):
     player = working_day(folder, start)
     player.advance(start)
 
-    def open_sources():
-        return [agent.open_home(home) for agent, home in player.homes.items()]
-
     after = {}
-    with Pipeline(folder / "data", open_sources, now=start) as pipeline:
-        for seconds in (0, 38, 60, 900):
+    with Pipeline(folder / "data", player.open_sources, now=start, settings=SETTINGS) as pipeline:
+        for seconds in (0, 5, 38, 60, 900):
             player.advance(start + seconds * 1000)
             after[seconds] = moment(pipeline.drain(start + seconds * 1000))
         return SimpleNamespace(start=start, after=after, sources=pipeline.status())
@@ -49,7 +48,7 @@ def day(tmp_path_factory):
 def test_every_agent_with_a_writer_is_at_work_and_all_it_writes_is_understood(day):
     cast = set(WRITERS)
     assert {session["agent"] for session in day.after[0].sessions if session["state"] == "working"} == cast
-    assert [(source.state, source.skipped) for source in day.sources] == [("ok", 0)] * len(cast)
+    assert [(source.state, source.skipped) for source in day.sources] == [("ok", 0)] * (len(cast) + 1)
 
 
 def test_it_opens_with_finished_work_of_today_and_yesterday(day):
@@ -58,19 +57,31 @@ def test_it_opens_with_finished_work_of_today_and_yesterday(day):
     assert any(age > 24 * HOUR for age in ages)
 
 
-def test_it_opens_on_a_busy_board_with_each_kind_of_alert(day):
-    assert day.after[0].states["working"] == 5
-    assert day.after[0].states["waiting"] == 1
-    assert day.after[0].alerts == {
-        "waiting": "kubectl apply -f staging/secrets.yaml",
-        "stuck": "npm run test:e2e",
-        "loop": "make migrate",
+def test_it_opens_on_a_busy_board(day):
+    assert day.after[5].alerts == {
+        ("waiting", "recorded"): "kubectl apply -f staging/secrets.yaml",
+        ("stuck", "inferred"): "npm run test:e2e",
+        ("stuck", "observed"): "./manage.py migrate",
+        ("loop", "recorded"): "make migrate",
+        ("died", "observed"): "python scripts/thumbs.py --all",
+        ("retrying", "recorded"): None,
+        ("finished", "recorded"): None,
     }
+    assert [session["title"] for session in day.after[5].sessions if session["unreachable"]] == ["Uptime report"]
+
+
+def test_the_first_minute_has_every_kind_of_alert(day):
+    assert {kind for seconds in (5, 60) for kind, _ in day.after[seconds].alerts} == set(get_args(AlertKind))
+
+
+def test_a_running_command_prints(day):
+    lines = [call["progress"]["last_line"] for call in day.after[5].open_calls if call["progress"]]
+    assert any(line.startswith("pg_restore: loading") for line in lines)
 
 
 def test_the_approval_comes_within_the_first_minute(day):
-    assert "waiting" in day.after[38].alerts
-    assert "waiting" not in day.after[60].alerts
+    assert ("waiting", "recorded") in day.after[38].alerts
+    assert ("waiting", "recorded") not in day.after[60].alerts
     assert day.after[60].states["waiting"] == 0
 
 
@@ -116,7 +127,7 @@ def test_bodies_have_colours_and_no_indentation_of_the_script(day):
 def test_later_the_trouble_is_over_and_new_work_goes_on(day):
     later = day.after[900]
     titles = [session["title"] for session in later.sessions if not session["parent_session_id"]]
-    assert not {"stuck", "loop"} & set(later.alerts)
+    assert not {"stuck", "loop"} & {kind for kind, _ in later.alerts}
     assert later.states["working"] >= 1
     assert len(set(titles)) >= day.after[0].states.total() + 12
     assert all(call["start_ts"] > day.start + 13 * MINUTE for call in later.open_calls)

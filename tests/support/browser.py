@@ -21,6 +21,7 @@ RETURN_HOME = """() => {
   if (!location.protocol.startsWith("http")) return true;
   const typed = [...document.querySelectorAll("body > :not(main) input")].some(({ value }) => value);
   const open = document.querySelector(":modal, :popover-open");
+  sessionStorage.clear();
   history.replaceState(null, "", "#/");
   dispatchEvent(new HashChangeEvent("hashchange"));
   return !typed && !open;

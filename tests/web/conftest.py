@@ -1,7 +1,8 @@
 import pytest
 
-from tests.support.browser import console_errors, page, tab, visited
+from tests.support.browser import console_errors, leave, page, tab, visited
 from tests.support.stage import Stage
+from tests.web.desk import Desk
 from tests.web.site import Site
 
 __all__ = ["console_errors", "page", "tab"]
@@ -19,3 +20,12 @@ def empty_stage(tmp_path, page):
     """For tests that look at all sessions, or stop the server."""
     with visited(Stage(tmp_path), page) as server:
         yield server
+
+
+@pytest.fixture
+def desk(tmp_path, page):
+    """For tests that send events themselves, as the probe does."""
+    with Desk(tmp_path) as server:
+        page.goto(server.url)
+        yield server
+        leave(page)

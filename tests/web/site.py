@@ -45,6 +45,13 @@ def _unpacked(recording, home):
     return home
 
 
+def lanes(page, group=None):
+    """The lanes of one of the board's groups, or else those of all active sessions."""
+    if group:
+        return page.get_by_role("main").get_by_role("list", name=group).get_by_role("listitem")
+    return page.locator("li.lane:not([data-kind=resting])")
+
+
 def panel(page):
     return page.get_by_role("complementary", name="Call details")
 

@@ -1,5 +1,7 @@
 """Sessions that other machines forward."""
 
+import re
+
 from playwright.sync_api import expect
 
 from runfall.demo.writers.transcript import Shell
@@ -7,6 +9,7 @@ from tests.support.broker import Broker, Forwarder
 from tests.support.browser import visited
 from tests.support.server import wait_for
 from tests.support.stage import Stage
+from tests.web.site import lanes
 
 
 def test_the_page_says_that_a_machine_is_unreachable_and_keeps_its_bodies(tmp_path, page):
@@ -24,6 +27,10 @@ def test_the_page_says_that_a_machine_is_unreachable_and_keeps_its_bodies(tmp_pa
             expect(page.get_by_text("Inputs, results and text stay on ci")).to_be_visible()
             expect(page.locator(".bar[data-status=open]")).to_have_count(1)
             expect(page.locator(".bar[data-growing]")).to_have_count(0)
+
+            page.keyboard.press("b")
+            expect(lanes(page, "Unreachable")).to_contain_text(re.compile("ci is unreachable.*make"))
+            expect(page.get_by_text("Cannot see ci.")).to_be_visible()
 
 
 async def has_messages(jetstream):

@@ -1,8 +1,8 @@
 /** How an activity is grouped and worded: the same on the board, in the list and in a session's header. */
 
 import { ago, dotted, duration, elapsed, usual } from "../lib/format.js";
-import { callPhrase } from "./calls.js";
-import { processState, progressNote } from "./progress.js";
+import { callPhrase, shortSummary } from "./calls.js";
+import { processState } from "./progress.js";
 import { promptOf } from "./runs.js";
 
 /** @import { Activity, Kind } from "../data/activity.js" */
@@ -75,11 +75,11 @@ export function verdictOn(rows, activity, now) {
     case "paused":
       return { state: lasting, reason: actor.waiting_for ?? "", subject };
     case "stuck":
-      return { state: lasting, reason: dotted(progressNote(call, now), usually), subject };
+      return { state: lasting, reason: dotted(processState(call), usually), subject };
     case "loop":
       return { state: label, reason: headline, subject };
     case "retrying":
-      return { state: lasting, reason: quoted, subject: headline };
+      return { state: label, reason: quoted, subject: headline };
     case "died":
       return { state: ended, reason: subject && headline, subject: subject || headline };
     case "failed":
@@ -89,7 +89,7 @@ export function verdictOn(rows, activity, now) {
       return { state: lasting, reason: actor.unreachable ?? "", subject: subject || lastPrompt(rows, actor) };
     default:
       if (!call) return { state: lasting, reason: "the model is at work", subject: lastPrompt(rows, actor) };
-      return { state: lasting, reason: dotted(progressNote(call, now), usually), subject };
+      return { state: lasting, reason: dotted(processState(call), usually), subject };
   }
 }
 
@@ -99,7 +99,7 @@ export function verdictOn(rows, activity, now) {
  * @param {Call[]} calls
  */
 export function backgroundNote(rows, calls) {
-  const each = calls.map((call) => [callPhrase(rows, call), processState(call)].filter(Boolean).join(", "));
+  const each = calls.map((call) => [shortSummary(rows, call), processState(call)].filter(Boolean).join(", "));
   return each.length ? `In the background: ${each.join("; ")}` : "";
 }
 

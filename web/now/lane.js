@@ -7,6 +7,7 @@ import { status } from "../data/status.js";
 import { say } from "../keys/toast.js";
 import { activityLabel, backgroundNote, GROUNDS, lastPrompt, verdictOn } from "../labels/activities.js";
 import { callPhrase } from "../labels/calls.js";
+import { outputAge } from "../labels/progress.js";
 import { inactiveLabel, processLabel, projectName, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { ago, counted, dotted } from "../lib/format.js";
@@ -77,7 +78,8 @@ function createDoing(id, navigation) {
   const reason = h("span", { class: "lane-reason cut" });
   const ground = h("span", { class: "ground" });
   const work = h("a", { class: "lane-work cut" });
-  const output = h("span", { class: "lane-output mono cut" });
+  const [lastLine, age] = [h("span", { class: "mono cut" }), h("span")];
+  const output = h("span", { class: "lane-output" }, lastLine, age);
   const also = h("span", { class: "lane-also cut" });
   const verdict = h("span", { class: "lane-verdict" }, state, reason, ground);
 
@@ -97,7 +99,8 @@ function createDoing(id, navigation) {
     const target = call?.id ?? alert?.call_id ?? undefined;
     setAttribute(work, "href", navigation.href({ view: "monitor", session: id, call: target }));
     work.classList.toggle("mono", Boolean(call));
-    setText(output, call?.progress?.last_line ?? "");
+    setText(lastLine, call?.progress?.last_line ?? "");
+    setText(age, outputAge(call, now));
     setText(also, otherWork(rows, session, activity));
   }
   return { element: h("span", { class: "lane-cell lane-doing" }, verdict, work, output, also), draw };
@@ -146,5 +149,6 @@ function otherWork(rows, session, activity) {
     .subtree(session)
     .flatMap((member) => backgroundWork(rows, member))
     .filter(({ id }) => id !== activity?.call?.id);
-  return dotted(current && `Now: ${callPhrase(rows, current)}`, backgroundNote(rows, background));
+  const isSame = current && current.summary === activity?.call?.summary;
+  return dotted(isSame ? "Trying it again" : current && `Now: ${callPhrase(rows, current)}`, backgroundNote(rows, background));
 }

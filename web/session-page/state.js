@@ -5,7 +5,7 @@ import { overview } from "../data/overview.js";
 import { activityLabel, GROUNDS, verdictOn } from "../labels/activities.js";
 import { inactiveLabel, processLabel } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
-import { dotted, SECOND } from "../lib/format.js";
+import { dotted } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
 
 /** @import { Activity } from "../data/activity.js" */
@@ -28,14 +28,13 @@ export function createState(session) {
 
   const redraw = scheduleDraw((now) => {
     const { row } = session;
-    if (!row) return undefined;
+    if (!row) return;
     const { label, tone } = activity ? activityLabel(activity) : inactiveLabel(row);
     const error = !activity && session.rows.runs.of(row.id).at(-1)?.error;
     setText(pill, dotted(label, processLabel(row)) || "idle");
     setText(reason, activity ? explain(activity, now) : error || "");
     setAttribute(reason, "title", reason.textContent);
     for (const element of [pill, reason]) setAttribute(element, "data-tone", tone);
-    return activity?.kind === "stuck" && overview.feed.state === "live" ? SECOND : undefined;
   }, session.signal);
 
   overview.rows.changes.add(update, session.signal);

@@ -53,8 +53,8 @@ export function createFilterControls() {
     placeholder: "Filter sessions",
     "aria-label": "Filter sessions",
     value: sessionFilter.values.text,
-    oninput: () => sessionFilter.set({ text: text.value }),
   });
+  text.oninput = () => sessionFilter.set({ text: text.value });
   const projects = createSelect("project", "Project", projectName);
   const hosts = createSelect("host", "Host", ({ host }) => host);
   sessionFilter.changes.add(() => {
@@ -76,8 +76,8 @@ export function createFilterControls() {
  * @param {(session: Session) => string | null | undefined} nameOf
  */
 function createSelect(field, label, nameOf) {
-  const onchange = () => sessionFilter.set({ [field]: element.value });
-  const element = h("select", { class: "field", "aria-label": label, hidden: true, onchange });
+  const element = h("select", { class: "field", "aria-label": label, hidden: true });
+  element.onchange = () => sessionFilter.set({ [field]: element.value });
 
   /** @param {Session[]} sessions */
   function draw(sessions) {

@@ -4,8 +4,9 @@ import { activities, activityIn } from "../data/activity.js";
 import { messageOf } from "../data/http.js";
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
+import { activityLabel } from "../labels/activities.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
-import { dotted, MINUTE, SECOND } from "../lib/format.js";
+import { MINUTE, SECOND } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { createFilterControls, sessionFilter } from "./filter.js";
 import { createItem } from "./item.js";
@@ -139,9 +140,6 @@ export function createSidebar(navigation) {
  */
 function drawNeeds(pill, active) {
   const alerted = active.filter(({ alert }) => alert);
-  const urgent = alerted.filter(({ kind }) => kind !== "finished").length;
-  const finished = alerted.length - urgent;
-  const needs = urgent > 0 && `${urgent} ${urgent === 1 ? "needs" : "need"} you`;
-  setText(pill, dotted(needs, finished > 0 && `${finished} your turn`));
-  setAttribute(pill, "data-tone", urgent ? "warn" : "accent");
+  setText(pill, alerted.length ? `${alerted.length} to look at` : "");
+  setAttribute(pill, "data-tone", alerted[0] && activityLabel(alerted[0]).tone);
 }

@@ -13,8 +13,7 @@ from runfall.cli.output_options import output_options
 from runfall.cli.serve_options import ServeOptions, serve_options
 from runfall.cli.site import open_site
 from runfall.clock import wall_clock
-from runfall.demo.day import working_day
-from runfall.settings import Settings
+from runfall.demo.day import SETTINGS, working_day
 
 
 @click.command()
@@ -29,8 +28,7 @@ def demo(options: ServeOptions, outputs: Outputs) -> None:
     with scratch_folder("runfall-demo-") as folder:
         player, data_dir = working_day(folder, wall_clock()), folder / "data"
         with player.playing(wall_clock), open_site(_on_a_free_port(options), data_dir) as site:
-            sources = [agent.open_home(home) for agent, home in player.homes.items()]
-            app.serve(sources, data_dir, Settings(), site, outputs)
+            app.serve(player.open_sources(), data_dir, SETTINGS, site, outputs)
 
 
 def _on_a_free_port(options: ServeOptions) -> ServeOptions:

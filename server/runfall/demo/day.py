@@ -6,9 +6,13 @@ from random import Random
 from runfall.agents import installed
 from runfall.demo.player import Player
 from runfall.demo.script import start_of
-from runfall.demo.stories import assistant, checkout, chores, trouble
+from runfall.demo.stories import assistant, checkout, chores, mishaps, trouble
+from runfall.settings import Settings
 
 _HOUR = 3600
+
+# Nobody answers the made-up sessions, so with the usual two hours the finished ones would fill the board.
+SETTINGS = Settings(stale_after_ms=300_000)
 
 _IN_PROGRESS = (
     checkout.CHECKOUT,
@@ -17,6 +21,11 @@ _IN_PROGRESS = (
     trouble.LOGIN,
     trouble.SEARCH,
     assistant.RELEASE,
+    mishaps.ACCOUNTS,
+    mishaps.IMAGES,
+    mishaps.THUMBNAILS,
+    mishaps.INVOICES,
+    mishaps.UPTIME,
 )
 
 

@@ -8,26 +8,37 @@ from contextlib import contextmanager
 from pathlib import Path
 from textwrap import dedent
 
+from msgspec.structs import replace
+
+from runfall.demo.evidence import MadeUpEvidence
 from runfall.demo.script import (
     Call,
+    Die,
+    Fail,
     Finish,
+    Outage,
     Prompt,
+    Retry,
     Say,
     Step,
     Story,
     Subagent,
     Think,
     Together,
+    Watch,
     action_time,
     model_time,
 )
 from runfall.demo.writers import WRITERS
-from runfall.demo.writers.transcript import PairWriter, TranscriptWriter
-from runfall.source import Agent
+from runfall.demo.writers.transcript import PairWriter, TranscriptWriter, new_id
+from runfall.events import Event, Observed, Presence, Printed, ProcessSeen, RequestFailed, TurnEnded
+from runfall.model import Process
+from runfall.source import Agent, Source
 
 # A generator that performs steps, and between them yields the number of seconds to wait.
 Activity = Iterator[float]
 
+_FIRST_PID = 2**22 + 100  # above any real one
 _SECONDS_BEFORE_QUIT = 20
 _LONGEST_CATCH_UP_MS = 600_000
 
@@ -42,9 +53,15 @@ class Player:
         self._writers_by_role = {
             WRITERS[agent.name].role: (WRITERS[agent.name], home) for agent, home in self.homes.items()
         }
+        self._evidence = MadeUpEvidence()
+        self._tmux_socket = folder / "tmux"  # nothing listens there, so a jump can never reach a real pane
+        self._processes: dict[TranscriptWriter, Process] = {}
         self._start = self._now = self._clock = start
         self._due: list[tuple[int, int, Activity]] = []
         self._order = itertools.count()
+
+    def open_sources(self) -> list[Source]:
+        return [*(agent.open_home(home) for agent, home in self.homes.items()), self._evidence]
 
     def schedule(self, seconds: float, stories: Iterable[Story]) -> None:
         """Play `stories` one after another, starting `seconds` after the start (before, if negative)."""
@@ -84,9 +101,11 @@ class Player:
         for story in stories:
             kind, home = self._writers_by_role.get(story.role) or self._writers_by_role["pair"]
             writer = kind(home, cwd=f"/home/dev/{story.project}", title=story.title, branch=story.branch)
+            if story.window:
+                self._start_process(writer, story.window)
             yield from self._steps(writer, story.steps)
             yield _SECONDS_BEFORE_QUIT
-            if isinstance(writer, PairWriter):
+            if isinstance(writer, PairWriter) and not story.window:
                 writer.leave(at=self._now)
             # After the machine has slept, skip ahead instead of writing every story that was missed.
             yield max(0, self._clock - self._now - _LONGEST_CATCH_UP_MS) / 1000
@@ -107,6 +126,8 @@ class Player:
                     self._launch(writer, [step])
                 case Together(calls):
                     self._launch(writer, calls)
+                case Retry() | Fail() | Die() | Outage():
+                    self._resume_at(self._now, self._mishap(writer, step))
             yield action_time(step)
 
     def _launch(self, writer: TranscriptWriter, calls: Sequence[Call | Subagent]) -> None:
@@ -129,6 +150,8 @@ class Player:
         else:
             call = writer.call(step.tool, at=self._now)
 
+        if step.watch:
+            self._resume_at(self._now, self._watch(writer, call, step.watch, step.seconds))
         if step.ending == "background":
             yield action_time(step)
             _pair(writer).background(call, at=self._now)
@@ -140,6 +163,64 @@ class Player:
                 _pair(writer).interrupt(at=self._now)
             case _:
                 writer.result(call, _unindent(step.output), exit_code=step.exit_code, at=self._now)
+
+    def _watch(self, writer: TranscriptWriter, call: str, watch: Watch, seconds: float) -> Activity:
+        session, quiet_since = writer.native_id, self._now if watch.is_blocked else None
+        seen = Observed(
+            session=session, key=call, activity=watch.activity, detail=watch.detail, quiet_since=quiet_since
+        )
+        self._send(writer, seen)
+        for count in range(1, len(watch.lines) + 1):
+            self._send(
+                writer, Printed(session=session, key=call, ts=self._now, text="\n".join(watch.lines[:count]))
+            )
+            yield 0.5 if watch.is_blocked else seconds / len(watch.lines)
+
+    def _mishap(self, writer: TranscriptWriter, step: Retry | Fail | Die | Outage) -> Activity:
+        session = writer.native_id
+        match step:
+            case Retry(cause, attempts, seconds):
+                for attempt in range(1, attempts + 1):
+                    failed = RequestFailed(
+                        session=session, key=new_id(), ts=self._now, attempt=attempt, cause=cause
+                    )
+                    self._send(writer, failed)
+                    yield seconds / attempts
+            case Fail(error):
+                self._send(
+                    writer,
+                    TurnEnded(session=session, key=new_id(), ts=self._now, status="error", error=error),
+                )
+            case Die(tool, seconds):
+                writer.call(tool, at=self._now)
+                yield seconds
+                self._send(writer, Presence(session=session, ts=self._now, state="gone", watched=True))
+                self._show_process(writer, replace(self._processes[writer], alive=False))
+            case Outage(reason, seconds):
+                self._send(
+                    writer, Presence(session=session, ts=self._now, state="unreachable", waiting_for=reason)
+                )
+                yield seconds
+                self._send(writer, Presence(session=session, ts=self._now, state="unknown"))
+
+    def _start_process(self, writer: TranscriptWriter, window: int) -> None:
+        process = Process(
+            pid=_FIRST_PID + window,
+            alive=True,
+            tty=f"/dev/pts/{window}",
+            tmux_pane=f"%{window}",
+            tmux_socket=str(self._tmux_socket),
+            tmux_window=f"desk:{window}",
+        )
+        self._show_process(writer, process)
+
+    def _show_process(self, writer: TranscriptWriter, process: Process) -> None:
+        self._processes[writer] = process
+        self._send(writer, ProcessSeen(session=writer.native_id, ts=self._now, process=process))
+
+    def _send(self, writer: TranscriptWriter, event: Event) -> None:
+        agent = next(agent for agent, home in self.homes.items() if home == writer.home)
+        self._evidence.send(agent.name, event)
 
 
 def _pair(writer: TranscriptWriter) -> PairWriter:

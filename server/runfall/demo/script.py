@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from runfall.demo.writers.transcript import Role, Tool
+from runfall.model import Activity
 
 _CHARACTERS_PER_SECOND = 160
 
@@ -37,11 +38,47 @@ class Anchor(Struct, frozen=True):
     seconds: float
 
 
+class Retry(Struct, frozen=True):
+    """Requests to the model fail."""
+
+    cause: str
+    attempts: int
+    seconds: float
+
+
+class Fail(Struct, frozen=True):
+    error: str
+
+
+class Die(Struct, frozen=True):
+    """The agent is killed `seconds` into a call."""
+
+    tool: Tool
+    seconds: float
+
+
+class Outage(Struct, frozen=True):
+    """The session cannot be seen for a while."""
+
+    reason: str
+    seconds: float
+
+
+class Watch(Struct, frozen=True):
+    """What the probe sees of a call. Its `lines` are printed evenly, or at once if it is then blocked."""
+
+    activity: Activity
+    detail: str | None = None
+    lines: Sequence[str] = ()
+    is_blocked: bool = False
+
+
 class Call(Struct, frozen=True):
     tool: Tool
     output: str = "Done."
     seconds: float = 0.06
     exit_code: int = 0
+    watch: Watch | None = None
     # The fields below need a story with the role "pair".
     approval: float = 0  # how long the call waits for the person's approval
     ending: Literal["result", "denied", "interrupted", "background"] = "result"
@@ -57,7 +94,9 @@ class Together(Struct, frozen=True):
     calls: Sequence[Call | Subagent]
 
 
-Step = Prompt | Think | Say | Finish | Pause | Anchor | Call | Subagent | Together
+Step = (
+    Prompt | Think | Say | Finish | Pause | Anchor | Call | Subagent | Together | Retry | Fail | Die | Outage
+)
 
 
 class Story(Struct, frozen=True, kw_only=True):
@@ -67,6 +106,7 @@ class Story(Struct, frozen=True, kw_only=True):
     role: Role
     project: str
     branch: str = "main"
+    window: int | None = None  # of tmux; with one, the agent's process can be seen
     steps: Sequence[Step]
 
 
@@ -87,7 +127,7 @@ def model_time(step: Step) -> float:
 def action_time(step: Step) -> float:
     """How long a step blocks its story after the model has generated it."""
     match step:
-        case Pause(seconds):
+        case Pause(seconds) | Retry(seconds=seconds) | Die(seconds=seconds) | Outage(seconds=seconds):
             return seconds
         case Call(ending="background"):
             return 0.3

@@ -129,6 +129,7 @@ CREATE TABLE calls (
 );
 CREATE INDEX calls_by_run ON calls (run_id);
 CREATE INDEX calls_by_signature ON calls (signature_key, place) WHERE signature_key IS NOT NULL;
+CREATE INDEX calls_in_background ON calls (session_id) WHERE background_status = 'open';
 CREATE INDEX calls_unsettled ON calls (session_id) WHERE end_ts IS NULL OR task IS NOT NULL;
 
 -- The end of what each running call has printed.

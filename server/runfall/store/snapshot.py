@@ -14,11 +14,24 @@ RECENT_RUNS = 10
 
 _AGENT = "(:agent IS NULL OR agent = :agent)"
 
-# `shown` holds the sessions, and `chosen` the runs, whose rows belong to the snapshot.
+# `shown` holds the sessions, and `chosen` the runs, whose rows belong to the snapshot. An idle session stays
+# in it while it has an alert, or background work with a sign of life.
 _EVERYTHING = f"""
 WITH RECURSIVE
+alerted AS MATERIALIZED (
+    SELECT session_id, json_extract(row, '$.run_id') AS run_id, json_extract(row, '$.call_id') AS call_id
+    FROM alerts INDEXED BY alerts_in_force WHERE end_ts IS NULL AND json_valid(row)
+),
+in_background AS MATERIALIZED (
+    SELECT session_id FROM calls CROSS JOIN sessions ON sessions.id = session_id
+    WHERE background_status = 'open' AND json_valid(calls.row) AND json_valid(sessions.row)
+    AND (json_type(calls.row, '$.progress') = 'object' OR json_extract(sessions.row, '$.process.alive'))
+),
 active AS MATERIALIZED (
-    SELECT id, state FROM sessions WHERE {_AGENT} AND (state IN ('working', 'waiting') OR last_ts >= :recent)
+    SELECT id, state FROM sessions WHERE {_AGENT} AND (
+        state IN ('working', 'waiting') OR last_ts >= :recent
+        OR id IN (SELECT session_id FROM alerted UNION SELECT session_id FROM in_background)
+    )
 ),
 shown(id) AS (
     SELECT id FROM active
@@ -39,9 +52,12 @@ candidates AS MATERIALIZED (
 current_calls AS MATERIALIZED (
     SELECT rev, run_id FROM candidates CROSS JOIN calls ON calls.run_id = candidates.id
     WHERE max(start_ts, coalesce(end_ts, 0), coalesce(background_end_ts, 0)) >= :recent
-    OR state != 'stale' AND 'open' IN (status, background_status)
+    OR state != 'stale' AND 'open' IN (status, background_status) OR calls.id IN (SELECT call_id FROM alerted)
 ),
-chosen AS (SELECT id FROM candidates WHERE is_current UNION SELECT run_id FROM current_calls)
+chosen AS (
+    SELECT id FROM candidates WHERE is_current OR id IN (SELECT run_id FROM alerted)
+    UNION SELECT run_id FROM current_calls
+)
 """
 
 # A subagent's runs are included if it was active during the included runs of the session.

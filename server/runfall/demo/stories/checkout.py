@@ -1,6 +1,18 @@
 """Work that goes well: parallel calls, nested subagents, a server in the background."""
 
-from runfall.demo.script import Anchor, Call, Finish, Pause, Prompt, Say, Story, Subagent, Think, Together
+from runfall.demo.script import (
+    Anchor,
+    Call,
+    Finish,
+    Pause,
+    Prompt,
+    Say,
+    Story,
+    Subagent,
+    Think,
+    Together,
+    Watch,
+)
 from runfall.demo.stories.calls import edit, failing_tests, green, lint, passing_tests, read, write
 from runfall.demo.writers.transcript import Fetch, Mcp, Search, Shell
 
@@ -83,6 +95,7 @@ CHECKOUT = Story(
     role="pair",
     project="shop",
     branch="fix/checkout-rounding",
+    window=6,
     steps=[
         Prompt("Is main green? I'm about to look at the payment errors."),
         Call(Shell("git pull --ff-only"), "Updating 4be1c07..9d03a6e\nFast-forward\n 6 files changed", 1.9),
@@ -118,7 +131,12 @@ CHECKOUT = Story(
         failing_tests(
             "test_total_is_rounded_once", "assert Decimal('17.82') == Decimal('17.81')", 6.2, "tests/cart"
         ),
-        Call(Shell("uvicorn shop.app:app --reload"), seconds=95, ending="background"),
+        Call(
+            Shell("uvicorn shop.app:app --reload"),
+            seconds=95,
+            ending="background",
+            watch=Watch("listening", "port 8000"),
+        ),
         Say("Reproduced: we round every line, they round the sum. Let me see how far this reaches."),
         Anchor(-20),
         Together([_CALLERS, _DAMAGE]),

@@ -1,6 +1,6 @@
 """Work that needs a person: an approval, a loop, a hang, a wrong turn."""
 
-from runfall.demo.script import Anchor, Call, Finish, Pause, Prompt, Say, Story, Think, Together
+from runfall.demo.script import Anchor, Call, Finish, Pause, Prompt, Say, Story, Think, Together, Watch
 from runfall.demo.stories.calls import bold, edit, green, passing_tests, read, red, write
 from runfall.demo.writers.transcript import Fetch, Mcp, Search, Shell
 
@@ -17,6 +17,7 @@ KEYS = Story(
     role="pair",
     project="infra",
     branch="chore/rotate-keys",
+    window=1,
     steps=[
         Prompt("The staging API keys expire on Friday. Rotate them."),
         Together(
@@ -79,6 +80,7 @@ IMPORTER = Story(
     role="worker",
     project="ledger",
     branch="importer-v2",
+    window=4,
     steps=[
         Prompt("Port the bank importer to the new schema"),
         Call(Search("legacy_entries"), "ledger/importer/bank.py:40:    db.insert(legacy_entries, rows)", 0.3),
@@ -134,6 +136,7 @@ LOGIN = Story(
     role="pair",
     project="dashboard",
     branch="fix/flaky-login",
+    window=3,
     steps=[
         Prompt("login.spec.ts fails about once a day in CI. Can you make it fail here?"),
         read("e2e/login.spec.ts", "await page.click('text=Sign in');\nawait page.waitForTimeout(500);"),
@@ -165,12 +168,14 @@ LOGIN = Story(
 _EXPLAIN = Mcp(
     "postgres", "query", {"sql": "explain analyze select * from products where name ilike '%lamp%'"}
 )
+_RESTORED = [f'pg_restore: {green("loading")} table "prices_{part:03}"' for part in range(1, 41)]
 
 SEARCH = Story(
     title="Speed up the search page",
     role="pair",
     project="catalog",
     branch="perf/search",
+    window=5,
     steps=[
         Prompt("Product search takes over two seconds. Where does the time go?"),
         Call(
@@ -186,7 +191,12 @@ SEARCH = Story(
         ),
         Say("Every search scans the whole table. I'll load a full dump to compare indexes on."),
         Anchor(-34),
-        Call(Shell("pg_restore -d catalog_dev dumps/full.dump"), seconds=44, ending="interrupted"),
+        Call(
+            Shell("pg_restore -v -d catalog_dev dumps/full.dump"),
+            seconds=52,
+            ending="interrupted",
+            watch=Watch("busy", "2 cores", _RESTORED),
+        ),
         Pause(7),
         Prompt("That dump is 90 GB! The dev database has all the products already."),
         Call(
