@@ -67,7 +67,9 @@ def test_it_opens_on_a_busy_board(day):
         ("retrying", "recorded"): None,
         ("finished", "recorded"): None,
     }
-    assert [session["title"] for session in day.after[5].sessions if session["unreachable"]] == ["Uptime report"]
+    assert [session["title"] for session in day.after[5].sessions if session["unreachable"]] == [
+        "Uptime report"
+    ]
 
 
 def test_the_first_minute_has_every_kind_of_alert(day):

@@ -16,6 +16,8 @@ class Desk(Served):
 
 
 class Agent(Actor):
+    _lead_ms = 0
+
     def catch_up(self):
         self.ts = wall_clock()
 
@@ -30,11 +32,18 @@ class Agent(Actor):
         return call
 
     def prints(self, call, text, at=None):
-        self.tell(Printed(session=self.name, key=call, ts=at or wall_clock(), text=text))
+        self._report(Printed(session=self.name, key=call, ts=at or wall_clock(), text=text))
 
     def observed(self, call, activity, detail=None, **fields):
-        self.tell(Observed(session=self.name, key=call, activity=activity, detail=detail, **fields))
+        self._report(Observed(session=self.name, key=call, activity=activity, detail=detail, **fields))
 
     def seen(self, alive=True, **fields):
         process = Process(pid=4321, alive=alive, tty="/dev/pts/7", **fields)
         self.tell(ProcessSeen(session=self.name, ts=wall_clock(), process=process))
+
+    def _report(self, event):
+        """A call's progress changes at most once a second, so the pipeline's clock skips one."""
+        self.tell(event)
+        self._lead_ms += SECOND
+        self._pipeline.drain(wall_clock() + self._lead_ms)
+        self._pipeline.now = None

@@ -41,7 +41,9 @@ def test_a_finished_run_stays_with_its_reply_until_it_is_dismissed(page, desk):
     failing.catch_up()
     failing.step(TurnEnded, status="error", error="Rate limit: try later")
     page.reload()
-    expect(lanes(page, "Your turn")).to_contain_text(re.compile(r"shop · csv.*took 1m.*It works. Excel too\?"))
+    expect(lanes(page, "Your turn")).to_contain_text(
+        re.compile(r"shop · csv.*took 1m.*It works. Excel too\?")
+    )
     expect(lanes(page, "Needs you")).to_contain_text(re.compile("failed.*Rate limit: try later"))
 
     lanes(page, "Your turn").get_by_role("button", name="Dismiss").click()

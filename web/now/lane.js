@@ -150,5 +150,8 @@ function otherWork(rows, session, activity) {
     .flatMap((member) => backgroundWork(rows, member))
     .filter(({ id }) => id !== activity?.call?.id);
   const isSame = current && current.summary === activity?.call?.summary;
-  return dotted(isSame ? "Trying it again" : current && `Now: ${callPhrase(rows, current)}`, backgroundNote(rows, background));
+  return dotted(
+    isSame ? "Trying it again" : current && `Now: ${callPhrase(rows, current)}`,
+    backgroundNote(rows, background),
+  );
 }
