@@ -29,7 +29,7 @@ def test_the_page_says_that_a_machine_is_unreachable_and_keeps_its_bodies(tmp_pa
             expect(page.locator(".bar[data-growing]")).to_have_count(0)
 
             page.keyboard.press("b")
-            expect(lanes(page, "Unreachable")).to_contain_text(re.compile("ci is unreachable.*make"))
+            expect(lanes(page, "Unreachable")).to_contain_text(re.compile("ci is unreachable.*Bash"))
             expect(page.get_by_text("Cannot see ci.")).to_be_visible()
 
 

@@ -55,7 +55,7 @@ class ServerStatus {
     const agent = this.agent(name);
     const isWatched = this.latest?.sources.some((source) => source.agent === name && source.tells_liveness);
     const unknown = [
-      agent?.records_waiting === false && "when it waits for approval",
+      (session?.records_waiting ?? agent?.records_waiting) === false && "when it waits for approval",
       agent?.records_liveness === false && !isWatched && "whether it is still running",
     ].filter(Boolean);
     return unknown.length ? `${agent?.label} does not record ${unknown.join(", or ")}.` : undefined;
