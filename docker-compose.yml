@@ -34,6 +34,7 @@ services:
       RUNFALL_NAME:
       RUNFALL_GATEWAY:
       OPENCLAW_GATEWAY_TOKEN:
+      OPENCLAW_GATEWAY_PASSWORD:
     tmpfs:
       - /tmp
     volumes:

@@ -66,6 +66,8 @@ class SessionSeen(About, kw_only=True):
         None  # where this release of the agent differs from `Agent.records_waiting`
     )
     phase: str | None = None  # of the workflow that this subagent is part of
+    gateway: str | None = None  # the name of the gateway that lists it
+    unread: bool | None = None  # whether its history is still to be fetched
 
 
 class Placed(About, kw_only=True):

@@ -59,6 +59,7 @@ class SourceStatus(Struct, kw_only=True):
     bytes_read: int = 0
     bytes_total: int = 0
     tells_liveness: bool = False  # it says whether its agent runs, even if the agent's records do not
+    unread_sessions: int = 0  # listed sessions whose history it has yet to fetch
     unknown: list[UnknownCount] = []  # the most frequent first; they do not affect `state`
 
 
@@ -186,6 +187,8 @@ class Agent:
     reuses_sessions: bool = False  # a new conversation can go on under an old session's id
     # The program and arguments that take a session up again in its folder, or none. runfall quotes them.
     resume: Callable[[Session], Sequence[str]] = lambda _: ()
+    # Whether the session with this key must never be stored. One that a store holds is removed and erased.
+    is_private: Callable[[str], bool] | None = None
     version: int = 0  # raise it when the decoder reads the same bytes better
     processes: ProcessSpec | None = None  # how the probe finds its processes; without it, it is not probed
 

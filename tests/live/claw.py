@@ -5,11 +5,12 @@ import json
 import os
 import re
 import signal
+import ssl
 import subprocess
 import threading
 import time
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from queue import Empty, SimpleQueue
 
@@ -19,8 +20,9 @@ from websockets.sync.client import connect
 
 from runfall.agents.openclaw.gateway.handshake import connect_params
 from tests.live.installs import Install
-from tests.live.models import MessagesModel
+from tests.live.models import Handler, MessagesModel
 from tests.support.gateway import TOKEN, signed_claim, to_base64url
+from tests.support.server import wait_for
 
 PORT = 18789  # free, since the sandbox has a network of its own
 URL = f"ws://127.0.0.1:{PORT}"
@@ -42,7 +44,26 @@ class WithoutWhatsApp(Install):
         super().fetch()
 
 
+class BusyHandler(Handler):
+    def do_POST(self):  # noqa: N802 - named by http.server
+        if not self.server.is_busy:
+            super().do_POST()
+            return
+        self.rfile.read(int(self.headers["content-length"]))
+        error = {"type": "error", "error": {"type": "rate_limit_error", "message": "Slow down"}}
+        self.send_response(429)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(error).encode())
+
+
 class ClawModel(MessagesModel):
+    is_busy = False  # it then answers 429
+
+    def __init__(self, script):
+        super().__init__(script)
+        self.RequestHandlerClass = BusyHandler
+
     def stream(self, step, request):
         time.sleep(2)  # a bar that spans its whole run keeps its width, as the scale grows with it
         return super().stream(step, request)
@@ -53,11 +74,18 @@ class ClawModel(MessagesModel):
 
 
 class RealGateway:
-    def __init__(self, stage, install, model_url, telegram=None, bind="loopback"):
+    def __init__(self, stage, install, model_url, telegram=None, bind="loopback", **sections):
+        """`sections` are merged into those of its `openclaw.json`."""
         self.stage, self.package = stage, install.find("openclaw")
         self.key = Ed25519PrivateKey.generate()
         self.process = None
-        stage.write(".openclaw/openclaw.json", json.dumps(self.config(model_url, telegram, bind)))
+        self.url = URL
+        config = self.config(model_url, telegram, bind)
+        for name, section in sections.items():
+            config[name] = config.get(name, {}) | section
+        if "tls" in config["gateway"]:
+            self.url = URL.replace("ws:", "wss:")
+        stage.write(".openclaw/openclaw.json", json.dumps(config))
         for script in self.package.glob("scripts/postinstall-bundled-plugins.mjs"):
             subprocess.run(["node", script], cwd=self.package, check=True)
 
@@ -115,14 +143,53 @@ class RealGateway:
     def send(self, prompt, key="agent:main:main"):
         self.request("chat.send", sessionKey=key, message=prompt, idempotencyKey=str(uuid.uuid4()))
 
+    def converse(self, prompt, key, reply):
+        self.send(prompt, key)
+        wait_for(lambda: reply in json.dumps(self.request("chat.history", sessionKey=key)), "the reply")
+        wait_for(
+            lambda: not self.request("chat.history", sessionKey=key)["sessionInfo"]["hasActiveRun"], "rest"
+        )
+
     def request(self, method, **params):
-        with connect(URL, proxy=None, max_size=None, max_queue=None, ping_interval=None) as socket:
+        with self._admin() as socket:
+            return exchange(socket, method, params)
+
+    @contextmanager
+    def approver(self):
+        """Gives a function that allows the next command. A gateway asks only while such a client is there."""
+
+        def approve():
+            while (frame := json.loads(socket.recv(PATIENCE))).get("event") != "exec.approval.requested":
+                pass
+            exchange(
+                socket, "exec.approval.resolve", {"id": frame["payload"]["id"], "decision": "allow-once"}
+            )
+
+        with self._admin("exec-approvals") as socket:
+            yield approve
+
+    @contextmanager
+    def _admin(self, *capabilities):
+        tls = None
+        if self.url != URL:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        with connect(
+            self.url,
+            ssl=tls,
+            proxy=None,
+            max_size=None,
+            max_queue=None,
+            ping_interval=None,
+            open_timeout=PATIENCE,
+        ) as socket:
             challenge = json.loads(socket.recv(PATIENCE))["payload"]
             login = connect_params(self.key, TOKEN, challenge["nonce"], challenge["ts"])
             login["scopes"] = ["operator.admin", "operator.read", "operator.write"]
+            login["caps"] += capabilities
             login["device"]["signature"] = to_base64url(self.key.sign(signed_claim(login)))
             exchange(socket, "connect", login)
-            return exchange(socket, method, params)
+            yield socket
 
 
 def exchange(socket, method, params):

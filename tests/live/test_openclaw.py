@@ -1,8 +1,10 @@
 """runfall is given only the gateway's URL, except where a test says otherwise."""
 
+import hashlib
 import json
 import re
 import signal
+import ssl
 import subprocess
 
 import pytest
@@ -32,8 +34,8 @@ def command(stage, call_id, then=""):
     return Call(call_id, "exec", {"command": stage.held(call_id) + then, "yieldMs": 120_000})
 
 
-def start(stage, install, script, *sources, telegram=None):
-    gateway = RealGateway(stage, install, stage.serve_model(ClawModel(script)), telegram)
+def start(stage, install, script, *sources, telegram=None, **sections):
+    gateway = RealGateway(stage, install, stage.serve_model(ClawModel(script)), telegram, **sections)
     stage.start_runfall("--gateway", URL, "--gateway-token", TOKEN, *sources)
     gateway.start()
     wait_for(lambda: gateway_state(stage) == "ok", "the connection")
@@ -142,3 +144,79 @@ def test_from_another_address_the_command_that_runfall_shows_pairs_it(stage, ins
 
     assert gateway.command(*shown[1].split()).wait(PATIENCE) == 0
     wait_for(lambda: gateway_state(stage) == "ok", "the connection")
+
+
+def sessions(stage):
+    return stage.server.get("/api/sessions")["sessions"]
+
+
+def alert(stage, kind):
+    return wait_for(
+        lambda: next(
+            (each for each in stage.server.get("/api/alerts")["alerts"] if each["kind"] == kind), None
+        ),
+        f"an alert of the kind {kind}",
+    )
+
+
+def test_an_approval_needs_you_then_output_comes_then_the_gateway_goes(stage):
+    stage.write("shop/stock.log", "12 apples\n")
+    script = {
+        "Watch the stock": [[Call("watch", "exec", {"command": "tail -f stock.log", "yieldMs": 120_000})]]
+    }
+    asking = {"exec": {"host": "gateway", "security": "allowlist", "ask": "always"}}
+    gateway = start(stage, SEPTEMBER, script, tools=asking)
+    with gateway.approver() as approve:
+        gateway.send("Watch the stock")
+        assert "tail -f stock.log" in alert(stage, "waiting")["text"]
+        approve()
+        wait_for(
+            lambda: (stage.call("watch")["progress"] or {}).get("last_line") == "12 apples", "its output"
+        )
+    assert (sessions(stage)[0]["state"], bool(stage.call("watch")["exec_ts"])) == ("working", True)
+
+    gateway.stop(signal.SIGKILL)
+    wait_for(lambda: sessions(stage)[0]["unreachable"], "the session to be unreachable")
+    assert sessions(stage)[0]["state"] == "stale"
+    gateway.start()
+    wait_for(lambda: not sessions(stage)[0]["unreachable"], "the session to recover")
+    wait_for(lambda: stage.call("watch")["status"] == "interrupted", "the call to be given up")
+
+
+def test_requests_that_are_refused_are_retrying_and_then_the_run_fails(stage):
+    model = ClawModel({})
+    model.is_busy = True
+    gateway = RealGateway(stage, SEPTEMBER, stage.serve_model(model))
+    gateway.start()
+    stage.start_runfall("--gateway", URL, "--gateway-token", TOKEN)
+    wait_for(lambda: gateway_state(stage) == "ok", "the connection")
+    gateway.send("Open the shop")
+    assert "rate limit" in alert(stage, "retrying")["text"]
+    assert alert(stage, "failed")["text"].startswith("Failed: ")
+
+
+def test_a_pinned_gateway_with_a_password_gives_archived_history_and_nothing_incognito(stage):
+    script = {
+        "Count the stock": ["Counted."],
+        "Plan the surprise": ["Planned."],
+        "Close the shop": ["Closed."],
+    }
+    settings = {"auth": {"mode": "password", "password": TOKEN}, "tls": {"enabled": True}}
+    gateway = RealGateway(stage, SEPTEMBER, stage.serve_model(ClawModel(script)), gateway=settings)
+    gateway.start()
+    old = gateway.request("sessions.create")
+    gateway.converse("Count the stock", old["key"], "Counted.")
+    gateway.request("sessions.patch", key=old["key"], archived=True, expectedSessionId=old["sessionId"])
+
+    certificate = ssl.PEM_cert_to_DER_cert(ssl.get_server_certificate(("127.0.0.1", PORT)))
+    url = f"{gateway.url}#fingerprint={hashlib.sha256(certificate).hexdigest()}&password={TOKEN}"
+    stage.start_runfall("--gateway", url)
+    wait_for(lambda: stage.server.get("/api/search", q="Counted")["hits"], "the archived session")
+
+    gateway.converse(
+        "Plan the surprise", gateway.request("sessions.create", incognito=True)["key"], "Planned."
+    )
+    gateway.send("Close the shop")
+    wait_for(lambda: stage.server.get("/api/search", q="Closed")["hits"], "the run after it")
+    stored = b"".join(path.read_bytes() for path in stage.folder.rglob("runfall.db*"))
+    assert [word in stored for word in (b"Close the shop", b"surprise", b"incognito")] == [True, False, False]

@@ -68,6 +68,8 @@ class Gateway:
         self.now = self.frames[0][0] - 1
         self.requests = []  # (method, params)
         self.refusals = {}  # by method
+        self.archive_filters = () if self.recording.is_february else (True, "all")  # what it accepts
+        self.secret_field = "token"  # or "password"
         self.history_allowed = threading.Event()
         self.history_allowed.set()
         self._clients = {}  # the last `seq` by socket
@@ -168,6 +170,8 @@ class Gateway:
         if method not in self.hello["features"]["methods"]:
             raise RefusalError("INVALID_REQUEST", "missing scope: operator.admin")
         if method == "sessions.list":
+            if "archived" in params and params["archived"] not in self.archive_filters:
+                raise RefusalError("INVALID_REQUEST", "invalid sessions.list params")
             return self.recording.session_list(self.now, params)
         if method == "chat.history":
             self.history_allowed.wait()
@@ -184,8 +188,8 @@ class Gateway:
             raise RefusalError("INVALID_REQUEST", "protocol mismatch", expectedProtocol=protocol)
         if not is_signed(login, nonce):
             raise RefusalError("INVALID_REQUEST", "device signature invalid")
-        if (token := login["auth"].get("token")) != TOKEN:
-            raise RefusalError("INVALID_REQUEST", f"unauthorized: {token} does not match")
+        if (token := login["auth"].get(self.secret_field)) != TOKEN:
+            raise RefusalError("INVALID_REQUEST", f"unauthorized: {self.secret_field} {token} does not match")
         return self.hello
 
 

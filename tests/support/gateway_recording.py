@@ -63,6 +63,7 @@ class Recording:
         self.is_february, self.is_july = release.startswith("2026.2."), release.startswith("2026.7.")
         self.log = [json.loads(line) for line in files_of(release)["frames.jsonl"].splitlines()]
         self.row_changes = {}  # fields that a test overrides in every row of the session list
+        self.archived = set()  # keys that are listed only on request
         self.end_ts = self.log[-1]["t_ms"]
         self.keys = {session["id"]: session["key"] for session in truth_of(release)["sessions"]}
         self.entries = {id: [json.loads(row) for row in rows] for id, rows in stored_entries(release).items()}
@@ -81,6 +82,8 @@ class Recording:
 
     def session_list(self, now, params):
         rows = [self._row(key, now) for key in dict.fromkeys(self.keys.values()) if self._session(key, now)]
+        if (archived := params.get("archived", False)) != "all":
+            rows = [row for row in rows if (row["key"] in self.archived) == archived]
         if self.is_february:
             return {"sessions": rows}
         end = params.get("offset", 0) + LIST_PAGE

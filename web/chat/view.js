@@ -1,6 +1,7 @@
 /** The Chat view: a session's transcript, growing live. */
 
 import { TICK_MS } from "../labels/call-state.js";
+import { UNREAD } from "../labels/sessions.js";
 import { fill, h, setText } from "../lib/dom.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
@@ -63,6 +64,7 @@ export class ChatView {
     this.element = h("div", { class: "chat" }, this.#state, this.#list.element, this.#latest);
     session.rows.changes.add((change) => this.#changed(change), session.signal);
     session.feed.stateChanges.add(() => this.#retry(), session.signal);
+    session.historyArrivals.add(() => this.#retry(), session.signal);
   }
 
   /**
@@ -213,13 +215,14 @@ export class ChatView {
     this.#unseen &&= !following;
     this.#latest.hidden = following || this.#list.room.below < 1;
     setText(this.#latest, this.#unseen ? "↓ New messages" : "↓ Latest");
-    const state = failure ?? (loaded ? (entries.length ? "shown" : "empty") : "loading");
+    const empty = this.#session.row?.unread ? UNREAD : "No messages in this session";
+    const state = failure ?? (loaded ? (entries.length ? "shown" : empty) : "loading");
     if (state === this.#stateShown) return;
     this.#stateShown = state;
     const retry = () => this.#retry();
     if (failure) fill(this.#state, failureNotice("The transcript could not be loaded", failure, retry));
     else if (!loaded) fill(this.#state, spinner("Loading…"));
-    else fill(this.#state, state === "empty" && notice("No messages in this session"));
+    else fill(this.#state, state === empty && notice(empty));
   }
 }
 

@@ -1,3 +1,4 @@
+import { Listeners } from "../lib/listeners.js";
 import { Feed } from "./feed.js";
 import { get, messageOf } from "./http.js";
 import { Rows } from "./rows.js";
@@ -14,6 +15,9 @@ export class OpenSession {
   rows = new Rows();
   /** @type {string | undefined} Why the last of the `need...` requests failed. */
   failure;
+  /** @type {Listeners<void>} Told when the gateway has at last sent the history of an unread session. */
+  historyArrivals = new Listeners();
+  #wasUnread = false;
   #closing = new AbortController();
   /** Aborted when the session is left: pass it to listeners, `scheduleDraw` and requests. */
   signal = this.#closing.signal;
@@ -29,6 +33,9 @@ export class OpenSession {
     this.rows.changes.add(({ reset }) => this.#changed(reset));
     this.feed.stateChanges.add(() => {
       if (this.failure && this.feed.state === "live") this.retry();
+    });
+    this.historyArrivals.add(() => {
+      if (this.failure) this.retry();
     });
     this.feed.connect();
   }
@@ -127,6 +134,9 @@ export class OpenSession {
 
   /** @param {boolean} reset */
   #changed(reset) {
+    const arrived = this.#wasUnread && this.row?.unread === false;
+    this.#wasUnread = this.row?.unread ?? false;
+    if (arrived) this.historyArrivals.emit();
     if (reset) {
       this.#requests = new Map();
       this.failure = undefined;

@@ -30,6 +30,11 @@ class ServerStatus {
     );
   }
 
+  /** How many sessions the gateways list whose history is still to be fetched. */
+  get unreadSessions() {
+    return this.latest?.sources.reduce((sum, source) => sum + source.unread_sessions, 0) ?? 0;
+  }
+
   /** @param {string} name */
   agent(name) {
     return this.latest?.agents.find((agent) => agent.name === name);

@@ -194,6 +194,8 @@
  * @property {Process | null} process
  * @property {string | null} resume_command
  * @property {string | null} unreachable
+ * @property {string | null} gateway
+ * @property {boolean} unread
  * @property {boolean} bodies_withheld
  * @property {string | null} phase
  * @property {number} rev
@@ -370,6 +372,8 @@
  * @property {Process | null} process
  * @property {string | null} resume_command
  * @property {string | null} unreachable
+ * @property {string | null} gateway
+ * @property {boolean} unread
  * @property {boolean} bodies_withheld
  * @property {string | null} phase
  * @property {number} rev
@@ -395,6 +399,7 @@
  * @property {number} bytes_read
  * @property {number} bytes_total
  * @property {boolean} tells_liveness
+ * @property {number} unread_sessions
  * @property {UnknownCount[]} unknown
  */
 

@@ -6,6 +6,8 @@ import { dotted } from "../lib/format.js";
 /** @import { Tone } from "./calls.js" */
 
 export const UNTITLED = "Untitled session";
+export const UNREAD = "Its history has not been read yet";
+const UNNAMED_GATEWAY = "default";
 
 /** Channels whose names are not just capitalised. */
 const SPELLINGS = new Map([
@@ -28,6 +30,7 @@ export function keyParts({ key }) {
 
 /**
  * Returns "Main", or the channel followed by the session's title or its peer: "WhatsApp · +15550100".
+ * The name of its gateway follows, if that was given one.
  * @param {Session} session
  */
 export function channelName(session) {
@@ -36,7 +39,8 @@ export function channelName(session) {
   const { channel, rest, main } = parts;
   const name = SPELLINGS.get(channel) ?? channel.charAt(0).toUpperCase() + channel.slice(1);
   const peer = rest?.replace(/^(direct|dm):/, "").replaceAll(":", " ");
-  return main ? name : dotted(name, session.title || peer);
+  const gateway = session.gateway !== UNNAMED_GATEWAY && session.gateway;
+  return dotted(name, !main && (session.title || peer), gateway);
 }
 
 /** @param {Session} session */

@@ -5,6 +5,7 @@ import { isGrowing, isLive } from "../data/timing.js";
 import { TICK_MS } from "../labels/call-state.js";
 import { statusOf } from "../labels/calls.js";
 import { promptOf } from "../labels/runs.js";
+import { UNREAD } from "../labels/sessions.js";
 import { h, refill, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { NEXT_FRAME, scheduleDraw } from "../lib/frames.js";
@@ -229,7 +230,7 @@ export class MonitorView {
     }
     if (status.storeFault && !session.row) return spinner("Waiting for the store…");
     if (status.latest?.indexing) return spinner("Indexing history…");
-    if (session.row) return notice("No tool calls in this session");
+    if (session.row) return notice(session.row.unread ? UNREAD : "No tool calls in this session");
     return notice("No such session", "It may have been pruned or forgotten. Select a session from the list.");
   }
 }

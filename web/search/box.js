@@ -130,7 +130,10 @@ export class SearchBox {
     [this.#answered, this.#hits, this.#next] = [text, hits, next];
     fill(this.#list, ...hits.map((hit, at) => this.#option(hit, at)));
     const count = next ? `The newest ${hits.length} hits` : counted(hits.length, "hit");
-    const partial = status.latest?.indexing && "history is still being read";
+    const unread = status.unreadSessions;
+    const partial = status.latest?.indexing
+      ? "history is still being read"
+      : unread > 0 && `${counted(unread, "session")} not read yet`;
     setText(this.#summary, dotted(hits.length ? count : `Nothing found for “${text}”`, partial));
     if (fresh) this.#list.scrollTop = 0;
     this.#activate(fresh ? 0 : this.#active);

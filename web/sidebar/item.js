@@ -72,5 +72,6 @@ function describe(activity) {
 
 /** @param {Session} session */
 function describeInactive(session) {
+  if (session.unread) return "not read yet";
   return dotted(inactiveLabel(session).label, processLabel(session)) || counted(session.run_count, "run");
 }

@@ -48,7 +48,9 @@ async def _fetch(server: HistorySource, key: str, native_id: str | None, known: 
         fetching = asyncio.shield(asyncio.wrap_future(server.fetch_history(key, native_id, stored)))
         return await asyncio.wait_for(fetching, HISTORY_SECONDS)
     except HistoryError as error:
-        raise ApiError(502, "history_unavailable", str(error)) from None
+        message = str(error)
     except TimeoutError:
         message = f"The gateway {server.server_name!r} sent no history in {HISTORY_SECONDS} s. Try again."
-        raise ApiError(502, "history_unavailable", message) from None
+    if stored:  # what is stored is served, and the source's status has the error
+        return None
+    raise ApiError(502, "history_unavailable", message)

@@ -1,4 +1,4 @@
-"""Removes and erases sessions: those that are too old to keep, and those that `runfall forget` names."""
+"""Removes and erases sessions: those that are too old or private, and those that `runfall forget` names."""
 
 import logging
 import sqlite3
@@ -14,6 +14,7 @@ from runfall.timeline import Timeline
 
 REQUESTS = "forget"  # a folder of empty files, named by session id: only the writer may change the store
 POLL_MS = 1_000
+SCREEN_MS = 600_000
 PRUNE_MS = 3_600_000
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ class Retention:
         self._agents = agents
         self._requests = store.path.parent / REQUESTS
         self._keep_ms = None if keep_days is None else round(keep_days * removal.DAY_MS)
-        self._polled_ts = self._pruned_ts = self._erased_ts = self._erase_delay_ms = 0
+        self._polled_ts = self._screened_ts = self._pruned_ts = self._erased_ts = self._erase_delay_ms = 0
         self._backoff = Backoff(5, 600)
 
     def work(self, now: int, *, indexing: bool) -> bool:
@@ -46,6 +47,8 @@ class Retention:
             self._polled_ts = now
             if self._forget_requested(now):
                 return True
+        if self._remove_private(now):
+            return True
         if not indexing and abs(now - self._pruned_ts) >= PRUNE_MS:
             if self._prune_one(now):
                 return True
@@ -53,6 +56,21 @@ class Retention:
         if abs(now - self._erased_ts) >= self._erase_delay_ms:  # last, so many removals share one VACUUM
             self._erase(now)
         return False
+
+    def _remove_private(self, now: int) -> bool:
+        """An earlier release stored such sessions, and a forwarder of that release still sends them."""
+        if abs(now - self._screened_ts) < SCREEN_MS:
+            return False
+        tests = {name: agent.is_private for name, agent in self._agents.items() if agent.is_private}
+        with self._store.reader.transaction() as db:
+            private = [
+                each for agent, test in tests.items() for each in removal.sessions_by_key(db, agent, test)
+            ]
+        for session_id in private:
+            with self._store.writing(now) as writer:
+                self._remove(writer, session_id, for_good=True)
+        self._screened_ts = now
+        return bool(private)
 
     def _forget_requested(self, now: int) -> bool:
         requests = list(self._requests.iterdir()) if self._requests.is_dir() else []

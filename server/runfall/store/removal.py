@@ -1,6 +1,7 @@
 """Removes pruned and forgotten sessions, and old tombstones."""
 
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Callable, Sequence
 
 from runfall.ids import session_of
 from runfall.model import Kind
@@ -59,6 +60,11 @@ def expired_session(writer: Writer, before_ts: int) -> str | None:
         ):
             return str(session_id)
     return None
+
+
+def sessions_by_key(db: sqlite3.Connection, agent: str, matches: Callable[[str], bool]) -> list[str]:
+    rows = db.execute("SELECT id, key FROM sessions WHERE agent = ? AND typeof(key) = 'text'", (agent,))
+    return [session_id for session_id, key in rows if matches(key)]
 
 
 def drop_old_tombstones(writer: Writer) -> None:

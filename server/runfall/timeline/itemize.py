@@ -164,7 +164,7 @@ class Itemizer:
                 return ids.session_id(self.agent_name, value)
             case "token":
                 return ids.suffix(self.agent_name, value)
-            case "cost_usd" | "records_waiting":
+            case "cost_usd" | "records_waiting" | "unread":
                 return float(value)
         return bodies.name(value)
 

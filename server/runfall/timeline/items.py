@@ -30,6 +30,8 @@ DetailName = Literal[
     "token",
     "records_waiting",
     "phase",
+    "gateway",
+    "unread",
 ]
 T = TypeVar("T", int, str)
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -61,6 +62,8 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
         last_run_status=last.status if last else None,
         usage=_usage(session),
         records_waiting=bool(details.get("records_waiting", agent is not None and agent.records_waiting)),
+        gateway=details.get("gateway"),
+        unread=bool(details.get("unread")) and not order,
         process=_process(cache, session),
         unreachable=(process.waiting_for or "It is unreachable") if is_unreachable else None,
     )
@@ -119,7 +122,7 @@ def _state(cache: SessionCache, session: SessionState, last: Run | None, last_ts
 
 
 def call_awaiting_person(cache: SessionCache, session: SessionState) -> Call | None:
-    """The first open call that is known to wait for an approval or an answer."""
+    """The first call that is known to wait for an approval or an answer."""
 
     def is_waiting(call: IndexedCall) -> bool:
         if call.approval:
@@ -130,7 +133,17 @@ def call_awaiting_person(cache: SessionCache, session: SessionState) -> Call | N
 
     indexes = open_indexes(cache, session)
     waiting = (call for index in indexes for call in index.open_calls() if is_waiting(index.calls[call.id]))
-    return min(waiting, key=attrgetter("index", "start_ts", "id"), default=None)
+    calls = chain(waiting, _deferred_calls(cache, session))
+    return min(calls, key=attrgetter("index", "start_ts", "id"), default=None)
+
+
+def _deferred_calls(cache: SessionCache, session: SessionState) -> Iterator[Call]:
+    """Calls of the last turn that returned at once, and whose background work starts when it is approved."""
+    for call_id in session.facts.background:
+        approval = session.approval(call_id)
+        call = cache.call_row(session, call_id) if approval and approval.end_ts is None else None
+        if approval and call and call.index >= session.turns[-1].place and approval.ts >= (call.end_ts or 0):
+            yield call
 
 
 def _process(cache: SessionCache, session: SessionState) -> Process | None:

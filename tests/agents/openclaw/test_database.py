@@ -179,3 +179,13 @@ def test_a_stopped_gateways_database_is_read_under_any_name_and_left_as_it_was(t
     before = copy.read_bytes()
     assert truth_faults(truth_of("2026.9.6"), export_of("openclaw", copy)) == []
     assert (list(copy.parent.iterdir()), copy.read_bytes()) == ([copy], before)
+
+
+def test_what_is_not_known_is_counted_without_a_warning(store, pipeline):
+    store.append(*OPENING, {"type": "hologram"}, asks(2000, {"type": "smell"}))
+    (status,) = pipeline.drain().status()
+    assert [(each.kind, each.name, each.count) for each in status.unknown] == [
+        ("block", "smell", 1),
+        ("record", "hologram", 1),
+    ]
+    assert status.state == "ok"

@@ -50,6 +50,22 @@ def test_a_restart_changes_nothing(name, tmp_path):
     check_restart("openclaw", unpack(name, tmp_path))
 
 
+def test_each_profile_is_a_home_too(tmp_path):
+    for folder in (".openclaw-work/agents", ".openclaw-dev/agents", ".openclaw-notes"):
+        (tmp_path / folder).mkdir(parents=True)
+    assert [home.name for home in default_homes({}, tmp_path)] == [
+        ".openclaw",
+        ".openclaw-dev",
+        ".openclaw-work",
+    ]
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_recording_has_nothing_unknown(release, tmp_path):
+    with Pipeline.of(tmp_path / "data", "openclaw", unpack(release, tmp_path / "home")) as pipeline:
+        assert pipeline.drain().status()[0].unknown == []
+
+
 @pytest.mark.parametrize("seed", seeds(quick=2))
 def test_any_chunking_of_transcripts_gives_the_same_rows(seed, tmp_path):
     check_chunking("openclaw", unpack("2026.7.35", tmp_path), seed)

@@ -47,6 +47,6 @@ def test_a_message_from_another_agent_is_a_prompt():
 
 
 def test_only_the_gateways_own_lines_end_a_background_command():
-    assert ended_commands(SYSTEM) == [("glow-hav", True)]
-    assert ended_commands(SYSTEM.replace("code 0", "code 2")) == [("glow-hav", False)]
+    assert ended_commands(SYSTEM) == [("glow-hav", "ok", 0)]
+    assert ended_commands(SYSTEM.replace("code 0", "code 2")) == [("glow-hav", "error", 2)]
     assert ended_commands("Why does it say Exec completed (glow-hav, code 0)?") == []

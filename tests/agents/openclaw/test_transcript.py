@@ -1,5 +1,6 @@
 import pytest
 
+from runfall.events import Prompted
 from tests.agents.openclaw.entries import (
     SESSION,
     T0,
@@ -155,7 +156,7 @@ def test_an_archived_child_is_linked_through_the_announcement_of_its_end():
 def test_a_command_that_returns_early_goes_on_in_the_background(ending):
     early = result(2000, "a", "Command still running (session glow-haven, pid 7).")
     session = session_of(prompt(0), asks(1000, call("a")), early, *ending)
-    assert calls_of(session)[0]["background"] == {"status": "error", "end_ts": T0 + 9000}
+    assert calls_of(session)[0]["background"] == {"status": "error", "end_ts": T0 + 9000, "exit_code": 2}
 
 
 @pytest.mark.parametrize(("outer", "inner_calls"), [("tool_search_code", 1), ("tool_call", 0)])
@@ -234,3 +235,24 @@ def test_a_run_fails_with_its_error_once_no_retry_is_likely(error, at_once):
     events = decoded(header(), prompt(0), asks(1000, stopReason="error", errorMessage=error))
     soon, later = (fold(events, agent="openclaw", now=T0 + at)[0]["runs"][0] for at in (2000, 600_000))
     assert (soon["status"], later["status"], later["error"]) == (at_once, "error", error)
+
+
+def test_a_cron_job_names_a_session_that_it_begins_and_no_other():
+    job = prompt(5000, "[cron:9d16-34eb Frost warning] Check the forecast.")
+    assert session_of(job, answer(6000))["title"] == "Cron: Frost warning"
+    assert session_of(prompt(0, "Hello"), answer(1000), job, answer(6000))["title"] == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("words", "provenance", "by_person"),
+    [
+        ("Check the shop", None, True),
+        ("Check the shop", {"kind": "inter_session", "sourceTool": "sessions_send"}, False),
+        ("[Subagent Task]: Check the shop", None, False),
+        ("[cron:9d16 Shop] Check the shop", None, False),
+        ("Read HEARTBEAT.md if it exists", None, False),
+    ],
+)
+def test_only_what_a_person_typed_is_a_prompt_by_a_person(words, provenance, by_person):
+    events = decoded(header(), prompt(0, words, provenance=provenance), answer(1000))
+    assert any(isinstance(event, Prompted) and event.by_person for event in events) == by_person

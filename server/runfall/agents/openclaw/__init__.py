@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runfall.agents import claude_code, codex
-from runfall.agents.openclaw.options import GATEWAY, GATEWAY_TOKEN, gateways_in
+from runfall.agents.openclaw.options import GATEWAY, GATEWAY_TOKEN, gateways_in, token_setting
+from runfall.agents.openclaw.sessions import is_incognito
 from runfall.agents.openclaw.source import OpenClawSource
 from runfall.source import Agent, OptionError, Source
 from runfall.toolspec import Timeout, ToolSpec
@@ -33,25 +34,29 @@ def default_homes(environment: Mapping[str, str], home: Path) -> Sequence[Path]:
         return [home / named[2:] if named.startswith("~/") else Path(named)]
     home = Path(environment.get("OPENCLAW_HOME") or home)
     former = [home / name for name in _FORMER_HOMES if (home / name).is_dir()]
-    return former[:1] if former and not (home / ".openclaw").exists() else [home / ".openclaw"]
+    main = former[0] if former and not (home / ".openclaw").exists() else home / ".openclaw"
+    profiles = sorted(agents.parent for agents in home.glob(".openclaw-*/agents"))  # of --profile and --dev
+    return [main, *profiles]
 
 
 def open_home(home: Path) -> Source:
     return OpenClawSource(NAME, home)
 
 
-def open_gateway(name: str, url: str, token: str | None, data_dir: Path) -> Source:
+def open_gateway(
+    name: str, url: str, token: str | None, data_dir: Path, setting: str = GATEWAY_TOKEN.flag
+) -> Source:
     """A source for one gateway, whose device key is kept in `data_dir`. A bad `url` raises `ValueError`."""
     from runfall.agents.openclaw.gateway.address import parse_address
     from runfall.agents.openclaw.gateway.source import GatewaySource
 
-    return GatewaySource(NAME, name, parse_address(url, token), data_dir)
+    return GatewaySource(NAME, name, parse_address(url, token, setting), data_dir)
 
 
 def open_gateways(values: Mapping[str, Sequence[str]], data_dir: Path) -> Sequence[Source]:
     gateways = gateways_in(values)
     try:
-        return [open_gateway(*gateway, data_dir) for gateway in gateways]
+        return [open_gateway(*gateway, data_dir, token_setting(values)) for gateway in gateways]
     except ValueError as error:
         raise OptionError(GATEWAY, str(error)) from None
 
@@ -66,5 +71,6 @@ AGENT = Agent(
     options=[GATEWAY, GATEWAY_TOKEN],
     open_options=open_gateways,
     reuses_sessions=True,
+    is_private=is_incognito,
     version=1,
 )

@@ -6,12 +6,18 @@ from typing import ClassVar
 
 from runfall.agents.fields import as_dict, as_text, epoch_ms
 from runfall.agents.kit import PendingTurn
-from runfall.agents.openclaw.prompts import ended_commands, typed_text, without_envelope
+from runfall.agents.openclaw.prompts import (
+    cron_job,
+    ended_commands,
+    is_from_person,
+    typed_text,
+    without_envelope,
+)
 from runfall.agents.openclaw.results import command_task, read_result
 from runfall.agents.openclaw.tools import CallDecoder
 from runfall.agents.pi_format.decoder import PROMPT, RESULT
 from runfall.agents.pi_format.records import Message, text_of
-from runfall.events import Event, Outcome, SessionSeen, TaskEnded, Timing, TurnEnded, Woke
+from runfall.events import Event, SessionSeen, TaskEnded, Timing, TurnEnded, Woke
 
 _ANNOUNCE_RUN = re.compile(r"announce:v1:(.+):[^:]+")
 _ANNOUNCEMENT = re.compile(r'\[System Message\] \[sessionId: ([\w-]+)\] A [\w ]+ "(.*)')
@@ -38,12 +44,19 @@ class TranscriptDecoder(CallDecoder):
     def user(self, message: Message, sent: int, ts: int) -> Iterator[Event]:
         text = text_of(message.content)
         typed = typed_text(text, message.provenance)
-        for name, succeeded in ended_commands(text):
-            status: Outcome = "ok" if succeeded else "error"
-            yield TaskEnded(session=self.session, task=command_task(name), ts=ts, status=status)
+        for name, status, code in ended_commands(text):
+            yield TaskEnded(
+                session=self.session, task=command_task(name), ts=ts, status=status, exit_code=code
+            )
         if typed is not None:
-            yield self.prompt(typed, sent, ts, message.idempotency_key)
+            prompted = self.prompt(typed, sent, ts, message.idempotency_key)
+            prompted.by_person = is_from_person(text, message.provenance)
+            yield prompted
+            yield from self.unknown_wrapper(typed)
             return
+        if self.turns.state == "ended" and not self.replies and (job := cron_job(text)):
+            # OpenClaw labels only a job's latest session. A label has a later place, so it wins.
+            yield SessionSeen(session=self.session, title=f"Cron: {job}", place=1)
         child = as_text(as_dict(message.provenance).get("sourceSessionKey")) or None
         if announced := _ANNOUNCEMENT.search(text[:1000]):
             labelled = (key for key, label in self.children.items() if announced[2].startswith(label))

@@ -1,9 +1,10 @@
 """Tells what somebody typed from what the gateway wrapped around it or sent in their name."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from runfall.agents.fields import as_dict
+from runfall.events import Outcome
 
 # Names the channel, the sender and the time.
 _ENVELOPE = re.compile(r"\s*\[(?:[\w ]{1,20} [^\]\n]{0,200}?)?\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\]\n]{0,40}\] ")
@@ -18,7 +19,17 @@ _WRAPPER = re.compile(
 )
 _TRAILER = re.compile(r"\n(?:\[message_id: [^\]\n]*\]|\nUntrusted context \(metadata, .*)\Z", re.DOTALL)
 _TASK = re.compile(r"^\[Subagent Task\](?:: (?P<whole>.*)|\n\n(?P<closed>.*))", re.MULTILINE | re.DOTALL)
-_COMMAND_ENDED = re.compile(r"\bExec (completed|failed) \(([\w-]+), (?:code (-?\d{1,9})|signal)")
+_CRON = re.compile(r"\[cron:[\w-]+ ([^\]\n]{1,200})\]")
+_COMMAND_ENDED = re.compile(
+    r"\bExec (?P<how>completed|failed|finished|denied) \("
+    r"(?:(?:gateway|node=\S+) id=)?(?P<name>[\w-]+), (?:session=[\w-]+, )?(?:code (?P<code>-?\d{1,9}))?"
+)
+_COMMAND_NOTICES = (
+    "An async command you ran earlier",
+    "An async command completion event was triggered",
+    "An async command the user already approved",
+    "An async command did not run.",
+)
 _INJECTED = (
     "[System Message]",
     "[System]",
@@ -27,19 +38,22 @@ _INJECTED = (
     "[cron:",
     "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
     "A new session was started via /new or /reset",
-    "An async command you ran earlier has completed",
+    *_COMMAND_NOTICES,
     "A scheduled reminder has been triggered",
     "Pre-compaction memory flush",
     "Read HEARTBEAT.md if it exists",
 )
 
 
+class CommandEnd(NamedTuple):
+    name: str  # of its process session, or of its approval
+    status: Outcome
+    exit_code: int | None
+
+
 def typed_text(text: str, provenance: Any) -> str | None:
     """The prompt without its wrappers, or `None` if neither a person nor another agent gave one."""
-    start = 0
-    while wrapper := _WRAPPER.match(text, start) or _ENVELOPE.match(text, start):
-        start = wrapper.end()
-    typed = _TRAILER.sub("", text[start:].strip())
+    typed = _unwrapped(text)
     if typed.startswith("[Subagent ") and (task := _TASK.search(typed)):
         closed = task["closed"] or ""  # ends with a paragraph of the gateway's own
         return task["whole"] or closed.rpartition("\n\n")[0] or closed
@@ -57,8 +71,34 @@ def without_envelope(text: str) -> str:
     return text[envelope.end() :] if envelope else text
 
 
-def ended_commands(text: str) -> list[tuple[str, bool]]:
-    """The background commands whose end `text` announces, each with whether it succeeded."""
-    if not text.startswith("System"):
+def is_from_person(text: str, provenance: Any) -> bool:
+    """Whether a person sent this prompt, and not another agent."""
+    is_task = _unwrapped(text).startswith("[Subagent ")
+    return not is_task and as_dict(provenance).get("kind") in (None, "external_user")
+
+
+def cron_job(text: str) -> str | None:
+    """The name of the job that sent `text`."""
+    job = _CRON.match(_unwrapped(text))
+    return job[1] if job else None
+
+
+def ended_commands(text: str) -> list[CommandEnd]:
+    """The background commands whose end `text` announces."""
+    if not without_envelope(text).startswith(("System", *_COMMAND_NOTICES)):
         return []
-    return [(name, how == "completed" and code == "0") for how, name, code in _COMMAND_ENDED.findall(text)]
+    return [_command_end(found) for found in _COMMAND_ENDED.finditer(text)]
+
+
+def _command_end(found: re.Match[str]) -> CommandEnd:
+    if found["how"] == "denied":
+        return CommandEnd(found["name"], "interrupted", None)
+    code = int(found["code"]) if found["code"] else None
+    return CommandEnd(found["name"], "ok" if code == 0 and found["how"] != "failed" else "error", code)
+
+
+def _unwrapped(text: str) -> str:
+    start = 0
+    while wrapper := _WRAPPER.match(text, start) or _ENVELOPE.match(text, start):
+        start = wrapper.end()
+    return _TRAILER.sub("", text[start:].strip())

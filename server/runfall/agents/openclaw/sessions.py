@@ -6,6 +6,12 @@ from runfall.agents.fields import Json, as_text
 from runfall.events import SessionSeen
 
 _GENERATED_NAME = re.compile(r"[\w-]+:(?:g-|#)")  # such as `webchat:g-agent-main-main`
+_INCOGNITO = re.compile(r"agent:[^:]+:[\w-]+:incognito-[^:]+", re.IGNORECASE)
+
+
+def is_incognito(key: str) -> bool:
+    """OpenClaw promises that such a session never reaches a disk, though a gateway sends its events."""
+    return _INCOGNITO.fullmatch(key.strip()) is not None
 
 
 def describe(session_id: str, key: str, row: Json, parent: str | None = None) -> SessionSeen:

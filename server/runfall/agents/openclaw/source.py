@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from runfall.agents.openclaw.layout import DatabaseFile, OpenClawLayout
-from runfall.source import Batch, Context
+from runfall.source import Batch, Context, SourceStatus
 from runfall.tail.folder import File, FolderSource
 from runfall.tail.storage_source import StorageSource, is_session_key
+from runfall.tail.unknown import UnknownTally
 from runfall.text import path_text
 
 T = TypeVar("T")
@@ -53,6 +54,12 @@ class OpenClawSource(FolderSource):
 
     def indexing(self) -> bool:
         return super().indexing() or self._databases.indexing()
+
+    def status(self) -> SourceStatus:
+        status, unknown = super().status(), UnknownTally()
+        unknown.add([*status.unknown, *self._databases.totals.unknown.most_frequent()])
+        status.unknown = unknown.most_frequent()
+        return status
 
     def erase(self, checkpoints: Mapping[str, bytes | None]) -> None:
         of_files, of_sessions = _split(checkpoints)

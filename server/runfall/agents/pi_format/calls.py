@@ -16,6 +16,7 @@ class Call(TrackedCall, kw_only=True):
     ts: int
     wrapped: bool = False  # made through the tool that calls another tool by name
     label: str = ""  # of the subagent that it starts
+    command: str = ""  # the background task that it asks about
     orphaned: bool = False  # only its result has been seen
 
     def belongs_to(self, reply: Reply) -> bool:

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, ClassVar
 
 from msgspec import field
@@ -35,6 +36,7 @@ RESULT, PROMPT, REPLY = 0, 400, 500
 
 _QUEUED_MS = 500  # a prompt written this long after it was sent had to wait for its turn
 _REMEMBERED_REPLIES = 8
+_BLOCKS = ("text", "thinking", "toolCall", "image")
 _ENDINGS: dict[str | None, Outcome] = {
     "stop": "ok",
     "length": "ok",
@@ -50,7 +52,7 @@ _RESULT_FIELDS = ResultFields(kind=("role", "toolResult"), call_id="toolCallId",
 class PiDecoder(Decoder, Emitter):
     record_type: ClassVar[Any] = Entry
     markers: ClassVar[dict[str, str]] = {"compaction": "The context was compacted."}  # by entry type
-    bookkeeping: ClassVar[tuple[str, ...]] = ("custom", "model_change", "thinking_level_change")
+    bookkeeping: ClassVar[tuple[str, ...]] = ("custom", "label", "model_change", "thinking_level_change")
 
     turns: TurnTracker = field(default_factory=TurnTracker)
     calls: Calls = field(default_factory=Calls)
@@ -71,6 +73,8 @@ class PiDecoder(Decoder, Emitter):
         written = epoch_ms(entry.timestamp)
         if entry.type == "message" and entry.message:
             return self.message(entry.message, written)
+        if not self.knows(entry):
+            return [self.unknown("record", entry.type)]
         if entry.type == "session":
             self.session = as_text(entry.id) or self.session
             self.turns.state = "ended"
@@ -98,8 +102,13 @@ class PiDecoder(Decoder, Emitter):
         if done < self.last_ts:  # the clock stepped back, so an earlier time does not mark a replay
             self.replies = ()
         self.last_ts = done
+        blocks = message.content if isinstance(message.content, list) else []
+        news = [self.unknown("block", block.type) for block in blocks if block.type not in _BLOCKS]
+        return chain(news, self._by_role(message, ts, done, Timing.STORED if written else Timing.INFERRED))
+
+    def _by_role(self, message: Message, ts: int, done: int, timing: Timing) -> Iterable[Event]:
         if message.role == "assistant":
-            return self.reply(message, ts, done, Timing.STORED if written else Timing.INFERRED)
+            return self.reply(message, ts, done, timing)
         if message.role == "toolResult":
             return self.result(message, ts)
         if message.role == "user":
@@ -112,8 +121,10 @@ class PiDecoder(Decoder, Emitter):
 
     def other(self, message: Message, ts: int) -> Iterable[Event]:
         """Decodes a message that is no prompt, reply or result."""
-        text = text_of(message.content)
-        return [self.note(f"note:{ts}", ts, text)] if text and message.display is not False else ()
+        if message.role != "custom":
+            yield self.unknown("record", f"message/{message.role}")
+        if (text := text_of(message.content)) and message.display is not False:
+            yield self.note(f"note:{ts}", ts, text)
 
     def prompt(self, text: str, sent: int, ts: int, key: str | None = None) -> Prompted:
         # Some senders stamp whole seconds, so the time alone may name two prompts.

@@ -1,8 +1,11 @@
 import datetime
+import hashlib
 import ipaddress
 import logging
 import os
+import re
 import ssl
+import subprocess
 
 import pytest
 from cryptography import x509
@@ -16,7 +19,7 @@ from tests.agents.openclaw.gateway.watching import watching
 from tests.support.gateway import TOKEN, Gateway, RefusalError
 from tests.support.gateway_recording import unpack
 from tests.support.pipeline import Pipeline
-from tests.support.server import wait_for
+from tests.support.server import DEADLINE, runfall_command, scratch_environment, wait_for
 
 
 @pytest.fixture
@@ -63,7 +66,7 @@ def test_a_refused_token_says_where_to_find_the_right_one_and_storage_is_read(
     gateway, tmp_path, token, cause
 ):
     with watching(gateway, tmp_path / "data", unpack("2026.9.6-channel", tmp_path), token=token) as pipeline:
-        assert f"{cause}. Set OPENCLAW_GATEWAY_TOKEN" in complaint(pipeline)
+        assert re.search(f"{cause}.* gateway.auth.token from its openclaw.json", complaint(pipeline))
         pipeline.call("toolu_u3", "ok")
 
 
@@ -147,6 +150,70 @@ def test_wss_wants_a_certificate_that_is_trusted(tmp_path, monkeypatch):
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
         with watching(gateway, tmp_path) as pipeline:
             pipeline.state("ok")
+
+
+def test_a_pinned_certificate_is_the_only_one_accepted_whatever_name_it_has(tmp_path):
+    visits = []
+    with Gateway(
+        "2026.9.6-channel", ssl=self_signed(tmp_path / "own.pem"), process_request=lambda *_: visits.append(1)
+    ) as gateway:
+        certificate = x509.load_pem_x509_certificate((tmp_path / "own.pem").read_bytes())
+        digest = hashlib.sha256(certificate.public_bytes(serialization.Encoding.DER)).digest()
+        url = gateway.url.replace("127.0.0.1", "localhost")
+        with watching(gateway, tmp_path, url=f"{url}#fingerprint={'0' * 64}") as pipeline:
+            assert f"not the pinned one: its fingerprint is {digest.hex()}" in complaint(pipeline)
+        assert visits == []
+        with watching(
+            gateway, tmp_path, url=f"{url}#fingerprint=SHA256:{digest.hex(':').upper()}"
+        ) as pipeline:
+            pipeline.state("ok")
+
+
+@pytest.mark.parametrize(
+    "url", ["wss://den#fingerprint=", "wss://den#fingerprint=ab", f"ws://den#fingerprint={'0' * 64}"]
+)
+def test_a_fingerprint_that_could_pin_nothing_is_refused(url, tmp_path):
+    with pytest.raises(ValueError, match="#fingerprint="):
+        open_gateway("default", url, TOKEN, tmp_path)
+
+
+def export_errors(folder, *arguments, **variables):
+    command, environment = runfall_command("export", *arguments), scratch_environment(folder, **variables)
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=DEADLINE).stderr
+
+
+@pytest.mark.parametrize(
+    ("suffix", "arguments", "variables", "setting"),
+    [
+        ("", [], {"RUNFALL_GATEWAY_TOKEN": "wrong"}, "RUNFALL_GATEWAY_TOKEN"),
+        ("", ["--gateway-token", "wrong"], {}, "--gateway-token"),
+        ("#token=wrong", [], {}, "the gateway's URL"),
+    ],
+)
+def test_the_advice_names_the_setting_that_is_in_use(
+    gateway, tmp_path, suffix, arguments, variables, setting
+):
+    said = export_errors(
+        tmp_path, "--gateway", gateway.url + suffix, *arguments, OPENCLAW_GATEWAY_TOKEN=TOKEN, **variables
+    )
+    assert f"In {setting}, replace it" in said
+
+
+def test_a_password_is_sent_whole_and_is_called_a_password(gateway, tmp_path):
+    gateway.secret_field = "password"
+    said = export_errors(tmp_path, "--gateway", f"den={gateway.url}", OPENCLAW_GATEWAY_PASSWORD="two a=words")
+    assert "refused the password. In OPENCLAW_GATEWAY_PASSWORD" in said
+    assert gateway.asked("connect")[0]["auth"]["password"] == "two a=words"
+    with watching(gateway, tmp_path, token=None, url=f"{gateway.url}#password={TOKEN}") as pipeline:
+        pipeline.state("ok")
+
+
+def test_a_lock_out_is_not_blamed_on_the_token(gateway, tmp_path):
+    gateway.refusals["connect"] = RefusalError(
+        "INVALID_REQUEST", "unauthorized: too many failed authentication attempts"
+    )
+    with watching(gateway, tmp_path) as pipeline:
+        assert "locked this address out" in complaint(pipeline)
 
 
 def test_retries_are_jittered_and_slow_down_to_a_limit():

@@ -67,7 +67,7 @@ def test_history_that_a_request_awaits_goes_before_other_history_but_is_not_live
     put_history(outbox, "opened", T0 - 2 * HOUR)
     put_history(outbox, "new", T0 - HOUR)
     answered = []
-    outbox.when_committed("opened", lambda: answered.append(True))
+    outbox.when_committed(["opened"], lambda: answered.append(True))
     assert not answered
     assert take_all(outbox)[:3] == [(T0, "opened 1"), (T0, "opened 2"), (T0, "opened")]
     assert answered

@@ -9,7 +9,7 @@ from runfall.ingest.retention import ask_to_forget
 from runfall.source import HistoryError
 from runfall.testing import truth_faults
 from tests.agents.openclaw.entries import outline
-from tests.agents.openclaw.gateway.watching import BRISK, MAIN, watching
+from tests.agents.openclaw.gateway.watching import BRISK, MAIN, ON_DEMAND, watching
 from tests.support.gateway import TOKEN, Gateway, RefusalError, call_event
 from tests.support.gateway_recording import RELEASES, truth_of
 from tests.support.pipeline import calls_of
@@ -162,7 +162,7 @@ def test_a_gateway_that_stops_ticking_is_dropped(tmp_path):
 def test_old_sessions_are_listed_and_each_is_fetched_once_when_it_is_asked_for(tmp_path):
     with Gateway(SEPTEMBER) as gateway:
         long_after(gateway)
-        with watching(gateway, tmp_path) as pipeline:
+        with watching(gateway, tmp_path, timeouts=ON_DEMAND) as pipeline:
             wait_for(lambda: len(pipeline.export()) == 3, "both pages of the list")
             assert wait_for(
                 lambda: [each["title"] for each in pipeline.export() if each["parent_session_id"]]
@@ -195,7 +195,7 @@ def test_history_that_cannot_be_had_is_an_error_unless_the_session_is_stored_or_
     with Gateway(SEPTEMBER) as gateway:
         long_after(gateway)
         gateway.refusals["chat.history"] = RefusalError("UNAVAILABLE", "busy")
-        with watching(gateway, tmp_path) as pipeline:
+        with watching(gateway, tmp_path, timeouts=ON_DEMAND) as pipeline:
             pipeline.state("ok")
             with pytest.raises(HistoryError, match=r"refused chat\.history: busy"):
                 pipeline.fetch(GROUP).result(DEADLINE)

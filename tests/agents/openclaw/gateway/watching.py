@@ -1,4 +1,5 @@
 from contextlib import contextmanager
+from dataclasses import replace
 
 from runfall.agents.openclaw.gateway.address import parse_address
 from runfall.agents.openclaw.gateway.source import GatewaySource
@@ -9,8 +10,16 @@ from tests.support.server import wait_for
 
 MAIN = "agent:main:main"
 BRISK = Timeouts(
-    first_retry=0.01, longest_retry=0.05, longest_pause=0.06, poll=0.02, slowest_poll=0.02, refresh=0.02
+    first_retry=0.01,
+    longest_retry=0.05,
+    longest_pause=0.06,
+    poll=0.02,
+    slowest_poll=0.02,
+    refresh=0.02,
+    output=0.02,
+    backfill=0.001,
 )
+ON_DEMAND = replace(BRISK, backfill=3600)
 
 
 class Watching(Pipeline):

@@ -15,6 +15,9 @@ from runfall.agents.openclaw.gateway.handshake import device_key
 from runfall.agents.openclaw.gateway.outbox import Outbox
 from runfall.agents.openclaw.gateway.subscription import Subscription
 from runfall.agents.openclaw.gateway.timeouts import Timeouts
+from runfall.agents.openclaw.options import DEFAULT_NAME
+from runfall.agents.openclaw.sessions import is_incognito
+from runfall.clock import wall_clock
 from runfall.health import Health, ProblemError
 from runfall.source import Context, HistoryError, SourceStatus
 
@@ -27,6 +30,7 @@ _POLLED = " It sends no tool events, so its history is polled and times are appr
 class Client:
     def __init__(
         self,
+        name: str,
         address: Address,
         data_dir: Path,
         context: Context,
@@ -38,7 +42,7 @@ class Client:
         self._address, self._data_dir, self._wake = address, data_dir, context.wake
         self._outbox, self._health, self._timeouts = outbox, health, timeouts
         self._frames = FrameDecoder(
-            {key: Conversation.restored(key, saved) for key, saved in context.checkpoints.items()}
+            {key: Conversation.restored(key, saved, name) for key, saved in context.checkpoints.items()}, name
         )
         self._hello: Hello | None = None  # of the last connection that came up
         self._subscription: Subscription | None = None  # None while disconnected
@@ -49,7 +53,13 @@ class Client:
         if hello is None:
             return self._health.status("connecting", "Connecting.")
         release = f"OpenClaw {hello.version}" if hello.version not in (None, "dev") else "OpenClaw"
-        status = self._health.status("ok", f"Connected to {release}.{_POLLED if polled else ''}")
+        detail = f"Connected to {release}.{_POLLED if polled else ''}"
+        if unread := sum(each.is_unread for each in list(self._frames.conversations.values())):
+            detail += (
+                f" The history of {unread:,} {'session' if unread == 1 else 'sessions'} is still unread."
+            )
+        status = self._health.status("ok", detail)
+        status.unread_sessions = unread
         status.formats = [f"gateway protocol {hello.protocol}"]
         status.tells_liveness = status.state in ("ok", "warning") and not polled
         return status
@@ -89,7 +99,8 @@ class Client:
             if failure:
                 answer.set_exception(HistoryError(self._address.censor(str(failure))))
             else:
-                self._outbox.when_committed(key, lambda: answer.set_result(session))
+                keys = [key, *known.subagents] if known else [key]
+                self._outbox.when_committed(keys, lambda: answer.set_result(session))
 
         if not self._is_missing(key, native_id, stored):
             done(None)
@@ -101,7 +112,7 @@ class Client:
     def _is_missing(self, key: str, native_id: str | None, stored: bool) -> bool:
         conversation = self._frames.conversations.get(key)
         if conversation is None:  # a key that is asked for by name may be one that the list leaves out
-            return native_id is None and not stored
+            return native_id is None and not stored and not is_incognito(key)
         if native_id not in (None, conversation.session):
             return False
         if stored and not self._subscription:
@@ -113,7 +124,7 @@ class Client:
         try:
             key = device_key(self._data_dir, create=follow)  # a single pass leaves no state
             async with open_connection(self._address) as connection:
-                hello = await connection.log_in(key, self._address.token)
+                hello = await connection.log_in(key, self._address)
                 async with asyncio.TaskGroup() as group:
                     subscription = Subscription(
                         connection, hello, group, self._frames, self._outbox, self._health, self._timeouts
@@ -142,8 +153,19 @@ class Client:
             failure.transient = True  # a lost connection is an error only once reconnecting has failed
             self._subscription.end(failure)
             self._subscription = None
+        else:
+            self._mark_unreachable()
         self._outbox.put(self._frames.disconnected())
         self._report(failure)
+
+    def _mark_unreachable(self) -> None:
+        """The checkpoints remember it, so that it is taken back even after a restart."""
+        name = self._frames.name
+        why = "The gateway is unreachable" if name == DEFAULT_NAME else f"The gateway {name} is unreachable"
+        for conversation in self._frames.conversations.values():
+            if events := conversation.unreachable(wall_clock(), why):
+                self._outbox.put(events)
+                self._outbox.save(conversation)
 
     def _report(self, failure: GatewayError | None) -> None:
         """Publish the outcome of an attempt to connect."""

@@ -21,9 +21,10 @@ from runfall.agents.openclaw.gateway.failures import (
     missing_scope,
 )
 from runfall.agents.openclaw.gateway.handshake import SCOPE, connect_params
+from runfall.agents.openclaw.gateway.pinning import pinned
 from runfall.tail.records import MAX_RECORD_BYTES, parse
 
-# All that runfall ever asks of a gateway. None of it changes anything there.
+# All that runfall ever asks of a gateway. None of it changes a session.
 Method = Literal[
     "connect", "sessions.list", "sessions.subscribe", "sessions.messages.subscribe", "chat.history"
 ]
@@ -60,7 +61,7 @@ class Connection:
         self._answers: dict[str, asyncio.Future[Json]] = {}
         self._silence_seconds = _USUAL_TICK_MS * _MISSED_TICKS / 1000
 
-    async def log_in(self, key: Ed25519PrivateKey | None, token: str | None) -> Hello:
+    async def log_in(self, key: Ed25519PrivateKey | None, address: Address) -> Hello:
         """Answer the gateway's challenge. Without a device `key`, sign with a throwaway one."""
         signer = key or Ed25519PrivateKey.generate()
         async with asyncio.timeout(_LOGIN_SECONDS):
@@ -69,14 +70,14 @@ class Connection:
             challenge = as_dict(frame.get("payload"))
             ts = epoch_ms(challenge.get("ts")) or 0
             request_id = await self._send(
-                "connect", connect_params(signer, token, str(challenge.get("nonce")), ts)
+                "connect", connect_params(signer, address.token, str(challenge.get("nonce")), ts)
             )
             while (frame := await self._receive() or {}).get("id") != request_id:
                 pass
         try:
             hello = _payload("connect", frame)
         except RequestError as refused:
-            raise explain_refusal(refused, has_token=bool(token), keeps_key=key is not None) from None
+            raise explain_refusal(refused, address, keeps_key=key is not None) from None
         scopes = as_dict(hello.get("auth")).get("scopes")
         if isinstance(scopes, list) and not any(scope in _READING_SCOPES for scope in scopes):
             raise missing_scope()
@@ -136,6 +137,7 @@ class Connection:
 async def open_connection(address: Address) -> AsyncIterator[Connection]:
     async with _Connect(
         address.url,
+        **(pinned(address.fingerprint) if address.fingerprint else {}),
         proxy=None,
         compression=None,
         max_size=MAX_RECORD_BYTES,  # a gateway's own limit is 25 MiB

@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -13,10 +13,11 @@ from runfall.agents.kit import TurnTracker
 from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.gateway.history import Fetched, HistoryDecoder
 from runfall.agents.openclaw.sessions import describe
-from runfall.events import CallAbandoned, Event, Presence, SessionSeen
+from runfall.events import CallAbandoned, CallEnded, Event, Presence, Printed, SessionSeen, Spawned, Waited
 from runfall.tail.places import Places
 from runfall.tail.skips import Skips
 
+_LISTED, _READ = 1, 2  # the places of the two things that are said of `unread`
 _HELD_FRAMES = 200
 _OVER = ("done", "failed", "killed", "timeout")
 _SILENT_RUN_MS = 60 * 60_000  # a run this quiet is over, unless the gateway says that it is active
@@ -29,6 +30,13 @@ def is_running(row: Json) -> bool | None:
     if active is True and status not in _OVER:
         return True
     return False if active is False and status != "running" else None
+
+
+class _Saved(msgspec.Struct, array_like=True):
+    session: str | None
+    history: HistoryDecoder | None
+    maybe_unreachable: bool = False
+    presence_place: int = 0
 
 
 class Snapshot(NamedTuple):
@@ -48,6 +56,8 @@ class Conversation:
     session: str | None = None  # the session that the key names now
     history: HistoryDecoder | None = None  # None until history has been fetched
     live: TranscriptDecoder | None = None  # a copy of `history` that runs ahead on event frames
+    gateway: str | None = None  # its gateway's name
+    subagents: set[str] = field(default_factory=set)  # the keys that the last fetch of its history spawned
     updated_ts: int = 0
     heard_ts: int = 0
     active: bool = False
@@ -59,21 +69,40 @@ class Conversation:
     _gaps_filled: int = 0
     _listed_ts: int = 0
     _described: SessionSeen | None = None
-    _presence: str = "unknown"
+    _awaited: set[str] = field(default_factory=set)  # the keys of calls that wait for approval
+    _presence: str | None = "unknown"  # the last that was reported; `None` if that may be "unreachable"
     _presence_places: Places = field(default_factory=Places)
 
     @classmethod
-    def restored(cls, key: str, checkpoint: bytes) -> "Conversation":
+    def restored(cls, key: str, checkpoint: bytes, gateway: str | None = None) -> "Conversation":
         try:
-            session, history = msgspec.msgpack.decode(
-                checkpoint, type=tuple[str | None, HistoryDecoder | None]
-            )
+            saved = msgspec.msgpack.decode(checkpoint, type=_Saved)
         except msgspec.DecodeError:
-            return cls(key)
-        return cls(key, session, history and msgspec.structs.replace(history, absent_ts=0))
+            return cls(key, gateway=gateway)
+        return cls(
+            key,
+            saved.session,
+            saved.history and msgspec.structs.replace(saved.history, absent_ts=0),
+            gateway=gateway,
+            _presence=None if saved.maybe_unreachable else "unknown",
+            _presence_places=Places(last=saved.presence_place),
+        )
 
     def checkpoint(self) -> bytes:
-        return msgspec.msgpack.encode((self.session, self.history))
+        saved = _Saved(self.session, self.history, self.is_unreachable, self._presence_places.last)
+        return msgspec.msgpack.encode(saved)
+
+    @property
+    def is_unreachable(self) -> bool:
+        return self._presence in (None, "unreachable")
+
+    @property
+    def is_unread(self) -> bool:
+        return self.session is not None and self.history is None
+
+    @property
+    def _is_unwatched(self) -> bool:
+        return self._presence not in ("busy", "idle")
 
     @property
     def has_gap(self) -> bool:
@@ -110,6 +139,7 @@ class Conversation:
             )
         self.updated_ts = max(self.updated_ts, epoch_ms(row.get("updatedAt")) or 0)
         described = describe(session, self.key, row)
+        described.gateway = self.gateway
         if self._described is None or described.title not in (None, self._described.title):
             self._described = described
             yield described
@@ -119,10 +149,14 @@ class Conversation:
         had_history = self.history is not None
         yield from self.learn(row, ts)
         changed = self.history is None or self.updated_ts > self.history.updated_ts
-        unfinished = self.history is not None and self.history.is_open and self._presence == "unknown"
+        unfinished = self.history is not None and self.history.is_open and self._is_unwatched
         if is_running(row) or unfinished or (had_history and changed):
             self._gaps += 1
         yield from self.show(row)
+        if (
+            self.is_unreachable and not self.has_gap
+        ):  # with a gap, history first tells what happened meanwhile
+            yield from self.presence(ts, "unknown")
 
     def show(self, row: Json) -> Iterator[Event]:
         """Make the session appear, even if none of its history has been fetched."""
@@ -133,6 +167,8 @@ class Conversation:
         ):
             self._listed_ts, model = self.updated_ts, as_text(row.get("model")) or None
             yield SessionSeen(session=self.session, listed=True, updated_ts=self.updated_ts, model=model)
+            if self.is_unread:  # the place lets history's word win, in whichever order the two are stored
+                yield SessionSeen(session=self.session, unread=True, place=_LISTED)
 
     def set_active(self, active: bool) -> None:
         self._activity += active != self.active
@@ -145,6 +181,32 @@ class Conversation:
             self._presence = state
             place = self._presence_places.next(ts)
             yield Presence(session=self.session, ts=ts, place=place, state=state, alive=state == "busy")
+
+    def unreachable(self, ts: int, why: str) -> list[Event]:
+        """Say that nothing can be known of the session since `ts`, unless that has been said."""
+        if self.session is None or self._presence == "unreachable":
+            return []
+        self._presence, ts = "unreachable", max(ts, self.written_ts)
+        place = self._presence_places.next(ts)
+        return [Presence(session=self.session, ts=ts, place=place, state="unreachable", waiting_for=why)]
+
+    def dropped(self, ts: int) -> Iterator[Event]:
+        """The gateway answers and no longer lists the key, so its history will never be read."""
+        if self.is_unreachable:
+            yield from self.presence(ts, "unknown")
+        if self.session and self.is_unread:
+            yield SessionSeen(session=self.session, unread=False, place=_READ)
+
+    def with_approvals(self, events: Iterable[Event]) -> Iterator[Event]:
+        """Pass a call's events on. Output ends its wait for approval, in case the answer was missed."""
+        for event in events:
+            if isinstance(event, Waited) and event.end_ts is None:
+                self._awaited.add(event.key)
+            elif isinstance(event, Waited | Printed | CallEnded) and event.key in self._awaited:
+                self._awaited.remove(event.key)
+                if isinstance(event, Printed):
+                    yield Waited(session=event.session, key=event.key, ts=event.ts, end_ts=event.ts)
+            yield event
 
     def live_decoder(self) -> TranscriptDecoder | None:
         """The decoder for event frames, or `None` while the session's id is unknown."""
@@ -173,7 +235,12 @@ class Conversation:
         else:
             turns = TurnTracker(state="ended" if fetched.complete else "unknown")
             history = HistoryDecoder(session=session, turns=turns)
-        yield from history.read(fetched.rows, skipped)
+        self.subagents = set()
+        for events in history.read(fetched.rows, skipped):
+            self.subagents.update(each.token for each in events if isinstance(each, Spawned) and each.token)
+            yield events
+        if self.history is None:
+            yield [SessionSeen(session=session, unread=False, place=_READ)]
         if self.session == session:
             history.updated_ts, history.absent_ts = asked.updated_ts, asked.ts if self.active else 0
             self.history, self._gaps_filled = history, asked.gaps
@@ -190,7 +257,7 @@ class Conversation:
             return
         said, history = is_running(as_dict(answer.get("sessionInfo"))), self.history
         is_open = history is not None and history.is_open
-        if history and is_open and history.last_ts < booted_ts and self._presence == "unknown":
+        if history and is_open and history.last_ts < booted_ts and self._is_unwatched:
             place = self._presence_places.next(booted_ts)
             yield Presence(session=history.session, ts=booted_ts, place=place, state="gone")
             is_open = said is True

@@ -7,6 +7,7 @@ from websockets.exceptions import ConnectionClosed, InvalidHandshake
 from websockets.frames import CloseCode
 
 from runfall.agents.fields import Json, as_dict, as_text
+from runfall.agents.openclaw.gateway.address import Address
 from runfall.health import ProblemError
 from runfall.source import Problem
 from runfall.tail.records import MAX_RECORD_BYTES
@@ -33,7 +34,7 @@ class RequestError(GatewayError):
         super().__init__(f"The gateway refused {method}: {self.said}.", "Look in its log: `openclaw logs`.")
 
 
-def explain_refusal(refused: RequestError, *, has_token: bool, keeps_key: bool) -> GatewayError:
+def explain_refusal(refused: RequestError, address: Address, *, keeps_key: bool) -> GatewayError:
     """Explain a refused `connect`. The gateway of 2026.2 gives only a message, with no `details.code`."""
     code, details, said = refused.error.get("code"), as_dict(refused.error.get("details")), refused.said
     reason = f"{as_text(details.get('code'))} {said}".lower()
@@ -50,16 +51,34 @@ def explain_refusal(refused: RequestError, *, has_token: bool, keeps_key: bool) 
     if "expectedProtocol" in details or "protocol" in reason:
         cause = f"The gateway speaks protocol {details.get('expectedProtocol', '?')}, and runfall 3 and 4."
         return GatewayError(cause, "Upgrade whichever of the two is older.", _REFUSED_SECONDS)
-    if "password" in reason:
-        fix = 'Set gateway.auth.mode to "token" in openclaw.json, or read its storage with --openclaw.'
+    if "rate_limited" in reason or "too many failed" in reason:
+        fix = "Wait a few minutes, and stop any client on this machine that has a wrong token or password."
         return GatewayError(
-            "The gateway wants a password, and runfall logs in by token.", fix, _REFUSED_SECONDS
+            "The gateway has locked this address out after failed logins.", fix, _REFUSED_SECONDS
         )
-    if "unauthorized" in reason or "auth_token" in reason:
-        cause = "The gateway refused the token." if has_token else "The gateway wants a token."
-        fix = "Set OPENCLAW_GATEWAY_TOKEN (or --gateway-token) to gateway.auth.token from its openclaw.json."
-        return GatewayError(cause, fix, _REFUSED_SECONDS)
+    if any(sign in reason for sign in ("unauthorized", "auth_token", "password")):
+        return _wrong_secret("password" if "password" in reason else "token", address)
     return GatewayError(refused.cause, refused.fix, _REFUSED_SECONDS)
+
+
+def _wrong_secret(kind: str, address: Address) -> GatewayError:
+    value = f"gateway.auth.{kind} from its openclaw.json"
+    if address.token:
+        cause, fix = (
+            f"The gateway refused the {kind}.",
+            f"In {address.token_setting}, replace it with {value}.",
+        )
+    else:
+        cause, fix = f"The gateway wants a {kind}.", f"Set {address.token_setting} to {value}."
+    return GatewayError(cause, fix, _REFUSED_SECONDS)
+
+
+def wrong_certificate(fingerprint: str) -> GatewayError:
+    return GatewayError(
+        f"The gateway's certificate is not the pinned one: its fingerprint is {fingerprint}.",
+        "If the gateway's own machine shows that fingerprint, put it after #fingerprint= in the URL.",
+        _REFUSED_SECONDS,
+    )
 
 
 def missing_scope() -> GatewayError:
@@ -85,7 +104,10 @@ def explain(error: Exception) -> GatewayError:
         return error
     said = str(error) or type(error).__name__
     if isinstance(error, ssl.SSLCertVerificationError):
-        fix = "Use the name on its certificate, or point SSL_CERT_FILE at the authority that signed it."
+        fix = (
+            "If the gateway made it itself, add #fingerprint= and the certificate's SHA-256 to the URL."
+            " Otherwise use the name on it, or point SSL_CERT_FILE at the authority that signed it."
+        )
         return GatewayError(
             f"The gateway's certificate is not trusted: {error.verify_message}.", fix, _REFUSED_SECONDS
         )

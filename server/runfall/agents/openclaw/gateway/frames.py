@@ -7,14 +7,12 @@ from typing import Any
 
 import msgspec
 
-from runfall.agents.fields import Json, as_dict, as_list, as_text, epoch_ms
-from runfall.agents.openclaw.decoder import TranscriptDecoder
+from runfall.agents.fields import Json, as_count, as_dict, as_list, as_text, epoch_ms
+from runfall.agents.openclaw.gateway.calls import decode_call_event, is_call_event
 from runfall.agents.openclaw.gateway.conversation import Conversation, is_running
-from runfall.agents.openclaw.results import read_result
-from runfall.agents.openclaw.sessions import describe
-from runfall.agents.openclaw.tools import NESTED_ID
+from runfall.agents.openclaw.sessions import describe, is_incognito
 from runfall.agents.pi_format.records import Message
-from runfall.events import Event, Outcome, Timing, TurnEnded
+from runfall.events import Event, Outcome, RequestFailed, SessionSeen, TurnEnded
 from runfall.tail.records import check_depth
 
 _SESSION_EVENTS = ("agent", "chat", "session.tool", "session.message", "sessions.changed")
@@ -34,7 +32,8 @@ class PendingRequests:
 class FrameDecoder:
     """Decodes frames without I/O. It outlives a connection, and holds the state of every key."""
 
-    def __init__(self, conversations: dict[str, Conversation]) -> None:
+    def __init__(self, conversations: dict[str, Conversation], name: str | None = None) -> None:
+        self.name = name  # of the gateway
         self.conversations = conversations
         self.requests = PendingRequests()
         self.polled = False  # the gateway has no subscriptions, so calls come only from polling history
@@ -49,11 +48,13 @@ class FrameDecoder:
         return requests
 
     def disconnected(self) -> Iterator[Event]:
+        """The connection was lost. Most come back at once, so nothing is called unreachable yet."""
         for conversation in self.conversations.values():
             conversation.note_gap()
             conversation.set_active(False)
             conversation.ended_runs = ()
-            yield from conversation.presence(self.clock, "unknown")
+            if not conversation.is_unreachable:
+                yield from conversation.presence(self.clock, "unknown")
 
     def frame_lost(self) -> None:
         """Note a dropped or unreadable frame. The session list will show which sessions changed."""
@@ -63,12 +64,12 @@ class FrameDecoder:
 
     def conversation(self, key: str) -> Conversation:
         if key not in self.conversations:
-            self.conversations[key] = Conversation(key)
+            self.conversations[key] = Conversation(key, gateway=self.name)
         return self.conversations[key]
 
     def listed(self, rows: list[Any]) -> tuple[list[Conversation], list[Event]]:
         by_key = {row["key"]: row for row in map(as_dict, rows) if as_text(row.get("key"))}
-        listed = [self.conversation(key) for key in by_key]
+        listed = [self.conversation(key) for key in by_key if not is_incognito(key)]
         events = [event for each in listed for event in each.listed(by_key[each.key], self.clock)]
         events += (event for each in listed for event in self._parentage(each, by_key[each.key]))
         return listed, events
@@ -87,6 +88,8 @@ class FrameDecoder:
         if name not in _SESSION_EVENTS or key is None:
             self.requests.listing |= name == "sessions.changed"
             return []
+        if is_incognito(key):
+            return []
         self.requests.listing |= self.polled and key not in self.conversations
         self.requests.subscriptions.add(key)
         conversation = self.conversation(key)
@@ -99,9 +102,9 @@ class FrameDecoder:
         payloads = [*map(as_dict, as_list(missed)), *(conversation.held or ())]
         conversation.held = None
         for payload in payloads:
-            if payload.get("stream", "tool") == "tool" and (live := conversation.live_decoder()):
+            if is_call_event(payload) and (live := conversation.live_decoder()):
                 with suppress(ValueError):  # history has the same call
-                    yield from _tool(live, payload) or ()
+                    yield from conversation.with_approvals(decode_call_event(live, payload) or ())
 
     def _parentage(self, child: Conversation, row: Json) -> Iterator[Event]:
         """Name a subagent's parent from its row, since the spawning call may never be fetched."""
@@ -127,7 +130,9 @@ class FrameDecoder:
         elif is_lifecycle and data.get("phase") in ("end", "error"):
             yield from self._turn_ended(conversation, payload, data)
             yield from self._run_ended(conversation, run_id)
-        elif name == "session.tool" or payload.get("stream") == "tool":
+        elif payload.get("stream") == "run_status" and data.get("phase") == "retrying":
+            yield from self._retrying(conversation, run_id, data)
+        elif is_call_event(payload):
             yield from self._running(conversation, run_id)
             yield from self._tool(conversation, payload)
         elif self.polled or (is_lifecycle and data.get("phase") == "start"):
@@ -152,6 +157,8 @@ class FrameDecoder:
         (self.requests.history_now if urgent else self.requests.history_soon).add(conversation.key)
         if not self.polled:  # on a polled gateway, only history tells which session the key names
             yield from conversation.presence(self.clock)
+            if conversation.session:
+                yield SessionSeen(session=conversation.session, records_waiting=True)
 
     def _run_ended(self, conversation: Conversation, run_id: str | None) -> Iterator[Event]:
         if run_id in conversation.ended_runs:  # a repeated end, perhaps after the next run began
@@ -173,7 +180,21 @@ class FrameDecoder:
             status: Outcome = (
                 "interrupted" if data.get("aborted") else "error" if data["phase"] == "error" else "ok"
             )
-            yield TurnEnded(session=session, key=f"ended:{payload.get('runId')}", ts=ts, status=status)
+            error = as_text(data.get("error")) or None if status == "error" else None
+            key = f"ended:{payload.get('runId')}"
+            yield TurnEnded(session=session, key=key, ts=ts, status=status, error=error)
+
+    def _retrying(self, conversation: Conversation, run_id: str | None, data: Json) -> Iterator[Event]:
+        if conversation.session:
+            attempt = as_count(data.get("retryAttempt"))
+            yield RequestFailed(
+                session=conversation.session,
+                key=f"retry:{run_id}:{self.clock}",
+                ts=self.clock,
+                attempt=attempt or None,
+                cause=as_text(data.get("reason")).replace("_", " ") or None,
+                retry_ts=self.clock + as_count(data.get("delayMs")),
+            )
 
     def _message(self, conversation: Conversation, payload: Json) -> Iterator[Event]:
         # These events leave out results, and part of a reply that has both text and calls.
@@ -191,39 +212,8 @@ class FrameDecoder:
 
     def _tool(self, conversation: Conversation, payload: Json) -> Iterator[Event]:
         live = conversation.live_decoder()
-        events = _tool(live, payload) if live else None
+        events = decode_call_event(live, payload) if live else None
         if events is None:
             conversation.hold(payload)
             self.requests.history_now.add(conversation.key)
-        yield from events or ()
-
-
-def _tool(live: TranscriptDecoder, payload: Json) -> list[Event] | None:
-    """Decode a call's start or result. Returns `None` if the call cannot be identified yet."""
-    data = as_dict(payload.get("data"))
-    if data.get("phase") not in ("start", "result"):
-        return []
-    check_depth(data)
-    ts, call_id = epoch_ms(payload.get("ts")), as_text(data.get("toolCallId"))
-    name, ending = as_text(data.get("name")) or "unknown", data.get("phase") == "result"
-    if ts is None:
-        raise ValueError("a tool event has no time")
-    if parent_id := as_text(data.get("parentToolCallId")):
-        if (nested := live.nested(call_id, parent_id, name, ts)) is None:
-            return []
-        call, parent_key = nested
-    elif call_id.startswith(NESTED_ID):  # the events that history repeats name no parent
-        return []
-    elif found := live.measured(call_id, name, ts, ending=ending):
-        call, parent_key = found, None
-    else:
-        return None
-    if not ending:
-        began = live.began(call, name, data.get("args"), ts, Timing.MEASURED)
-        began.parent_key = parent_key
-        return [began]
-    answer = data.get("result")
-    message = msgspec.convert(answer if isinstance(answer, dict) else {"content": as_text(answer)}, Message)
-    message.tool_name, message.is_error = name, data.get("isError")
-    call.answered_ts = call.answered_ts or ts
-    return list(live.ended(call, read_result(message), ts, Timing.MEASURED))
+        yield from conversation.with_approvals(events or ())

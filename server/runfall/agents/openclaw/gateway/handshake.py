@@ -50,7 +50,8 @@ def connect_params(key: Ed25519PrivateKey, token: str | None, nonce: str, signed
         "role": _ROLE,
         "scopes": [SCOPE],
         "caps": ["tool-events"],
-        "auth": {"token": token} if token else {},
+        # Older gateways look only in the field of their own mode.
+        "auth": {"token": token, "password": token} if token else {},
         "client": {
             "id": _CLIENT,
             "mode": _CLIENT,

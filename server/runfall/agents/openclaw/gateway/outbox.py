@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -66,19 +66,16 @@ class Outbox:
         self._commits.pop(key, None)
         self._queue(Batch(agent=self._agent, stream=key, checkpoints={key: None}), 0)
 
-    def when_committed(self, key: str, callback: Callable[[], None]) -> None:
-        """Calls back once the key's history so far is in the store: at once, or on the ingester's thread.
+    def when_committed(self, keys: Sequence[str], callback: Callable[[], None]) -> None:
+        """Calls back once these keys' history so far is in the store: at once, or on the ingester's thread.
 
         A person is waiting for that history, so it moves ahead of all other history.
         """
         with self._lock:
-            if history := self._histories.get(key):
+            for history in filter(None, map(self._histories.get, keys)):
                 self._schedule(history, _AWAITED)
         self._wake()
-        if commit := self._commits.get(key):
-            commit.add_done_callback(lambda _: callback())
-        else:
-            callback()
+        _after_all([self._commits[key] for key in keys if key in self._commits], callback)
 
     async def room_for_live(self) -> None:
         """Waits while too much is queued, as when a full disk stops the store."""
@@ -124,3 +121,10 @@ class Outbox:
     def _schedule(self, history: _History, ts: int) -> None:
         history.ts = max(history.ts, ts)
         self._scheduler.add_history(history, history.ts)
+
+
+def _after_all(commits: list[Future[None]], callback: Callable[[], None]) -> None:
+    if waiting := [commit for commit in commits if not commit.done()]:
+        waiting[0].add_done_callback(lambda _: _after_all(waiting[1:], callback))
+    else:
+        callback()

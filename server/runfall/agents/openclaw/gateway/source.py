@@ -74,7 +74,9 @@ class GatewaySource:
         self._follow = context.follow
         self._now = 0  # as of the last poll
         self._outbox = Outbox(self._agent, context.wake)
-        self._client = Client(self._address, self._data_dir, context, self._outbox, health, self._timeouts)
+        self._client = Client(
+            self.server_name, self._address, self._data_dir, context, self._outbox, health, self._timeouts
+        )
         self._worker = AsyncWorker(
             self.name, self._client.follow if context.follow else self._client.fetch_once
         )

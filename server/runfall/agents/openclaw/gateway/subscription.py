@@ -3,9 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 from runfall.agents.fields import Json
 from runfall.agents.openclaw.gateway import history
@@ -14,9 +13,12 @@ from runfall.agents.openclaw.gateway.conversation import Conversation
 from runfall.agents.openclaw.gateway.debounce import KeyedDebouncer
 from runfall.agents.openclaw.gateway.failures import GatewayError, RequestError, explain
 from runfall.agents.openclaw.gateway.frames import FrameDecoder, PendingRequests
+from runfall.agents.openclaw.gateway.listing import SessionList
 from runfall.agents.openclaw.gateway.outbox import Outbox
 from runfall.agents.openclaw.gateway.timeouts import Timeouts
+from runfall.agents.openclaw.sessions import is_incognito
 from runfall.backoff import Backoff
+from runfall.events import Event, Printed
 from runfall.health import Health
 from runfall.source import Problem
 from runfall.tail import skips
@@ -56,6 +58,10 @@ class Subscription:
         self._frames, self._outbox, self._health, self._timeouts = frames, outbox, health, timeouts
         self._listings = KeyedDebouncer(group, self._list_again)
         self._fetches = KeyedDebouncer(group, self._fetch)
+        self._backfills = KeyedDebouncer(group, self._backfill)
+        self._outputs = KeyedDebouncer(group, self._report_output)
+        self._session_list = SessionList(connection)
+        self._printed: dict[str, Printed] = {}  # the latest output that is yet to be reported, by call
         self._slots = asyncio.Semaphore(_PARALLEL_FETCHES)
         self._subscribed: set[str] = set()
         self._waiters: dict[str, list[Callable[[GatewayError | None], None]]] = {}
@@ -79,6 +85,7 @@ class Subscription:
             except RequestError:
                 self._frames.polled = True
         await self._list_and_follow()
+        self._health.clear(_LIST)
 
     async def fetch_everything(self) -> None:
         await asyncio.gather(*(self._try_history(conversation) for conversation in await self._list()))
@@ -104,13 +111,29 @@ class Subscription:
     def _decode(self, frame: Json | None) -> None:
         clock = self._frames.clock
         try:
-            self._outbox.put(self._frames.decode(frame))
+            self._put_live(self._frames.decode(frame))
         except Exception:
             log.debug("cannot read a frame", exc_info=True)
             self._report(_EVENTS, _BAD_FRAME)
             self._frames.frame_lost()
         if self._frames.clock != clock:
             self._clock_seen = time.monotonic()
+
+    def _put_live(self, events: Iterable[Event]) -> None:
+        others: list[Event] = []
+        for event in events:
+            if isinstance(event, Printed):
+                call = f"{event.session} {event.key}"
+                self._printed[call] = event
+                self._outputs.now(call)
+            else:
+                others.append(event)
+        self._outbox.put(others)
+
+    async def _report_output(self, call: str) -> None:
+        """A gateway sends all of a call's output again for each piece of it, so only the latest is kept."""
+        self._outbox.put([self._printed.pop(call)])
+        await asyncio.sleep(self._timeouts.output)
 
     def _send_requests(self, requests: PendingRequests) -> None:
         if requests.listing:
@@ -133,19 +156,12 @@ class Subscription:
                         await self._connection.request("sessions.messages.subscribe", {"key": key})
                 except GatewayError as failure:
                     self._report(_LIVE_CALLS.format(key), failure)
+                else:
+                    self._health.clear(_LIVE_CALLS.format(key))
 
     async def _list(self) -> list[Conversation]:
-        rows: list[Any] = []
-        params: Json = {}
         known = set(self._frames.conversations)
-        while True:
-            page = await self._connection.request("sessions.list", params)
-            rows += page["sessions"] if isinstance(page.get("sessions"), list) else ()
-            offset = page.get("nextOffset")
-            if not (page.get("hasMore") and isinstance(offset, int) and offset > params.get("offset", 0)):
-                break
-            params = {"offset": offset}
-        listed, events = self._frames.listed(rows)
+        listed, events = self._frames.listed(await self._session_list.fetch())
         self._outbox.put(events)
         for conversation in listed:
             if conversation.history is None and conversation.key not in self._subscribed:
@@ -159,6 +175,7 @@ class Subscription:
         conversation = self._frames.conversations.get(key)
         if conversation and not conversation.active and not self._fetches.is_running(key):
             del self._frames.conversations[key]
+            self._outbox.put(conversation.dropped(self._now()))
             self._subscribed.discard(key)
             self._backoffs.pop(key, None)
             for part in (_HISTORY, _START, _LIVE_CALLS):
@@ -173,6 +190,29 @@ class Subscription:
             recent = conversation.updated_ts > self._now() - _RECENT_MS
             if conversation.has_gap or (conversation.history is None and recent):
                 self._fetches.now(conversation.key)
+        self._backfills.within(_LIST, self._timeouts.backfill)
+
+    async def _backfill(self, _: str) -> None:
+        """Fetch the unread sessions one by one, newest first. The gateway rests as long as it has worked."""
+        conversations = self._frames.conversations
+        unread = [each for each in conversations.values() if each.is_unread]
+        for conversation in sorted(unread, key=lambda each: each.written_ts, reverse=True):
+            if conversation.is_unread and conversation.key in conversations:
+                began = time.monotonic()
+                await self._fetched(conversation.key)
+                await asyncio.sleep(max(self._timeouts.backfill, time.monotonic() - began))
+
+    async def _fetched(self, key: str) -> None:
+        done = asyncio.Event()
+        self.request(key, lambda _: done.set())
+        await done.wait()
+
+    async def _fetch_subagents(self, parent: Conversation) -> None:
+        """Without its own history, a subagent would seem to have done nothing and never to have ended."""
+        for key in sorted(parent.subagents):
+            known = self._frames.conversations.get(key)
+            if not (is_incognito(key) or (known and known.history)):
+                await self._fetched(key)
 
     async def _list_again(self, _: str) -> None:
         try:
@@ -185,6 +225,8 @@ class Subscription:
     async def _fetch(self, key: str) -> None:
         conversation = self._frames.conversation(key)
         failure = await self._try_history(conversation)
+        if not failure:
+            await self._fetch_subagents(conversation)
         for done in self._waiters.pop(key, ()):
             done(failure)
         if failure:
@@ -192,6 +234,8 @@ class Subscription:
             delay = self._timeouts.retry_delay(backoff, self._timeouts.refresh)
             if conversation.active or (conversation.has_gap and backoff.failures < _FETCH_TRIES):
                 self._fetches.within(key, delay)
+            elif conversation.is_unread:
+                self._backfills.within(_LIST, self._timeouts.recheck)
             return
         self._backoffs.pop(key, None)
         if conversation.active:
@@ -226,8 +270,8 @@ class Subscription:
             await asyncio.sleep(0)
         for problem in skips.problems(Path("chat.history"), skipped):
             self._health.skip(problem.cause, problem)
+        self._outbox.put(conversation.infer_activity(fetched.answer, asked, self._hello.booted_ts))
+        self._put_live(self._frames.replay_tool_events(conversation, fetched.answer))
+        self._outbox.put(conversation.presence(self._now()))
         if fetched.rows or asked.behind:
             self._outbox.save(conversation)
-        self._outbox.put(conversation.infer_activity(fetched.answer, asked, self._hello.booted_ts))
-        self._outbox.put(self._frames.replay_tool_events(conversation, fetched.answer))
-        self._outbox.put(conversation.presence(self._now()))

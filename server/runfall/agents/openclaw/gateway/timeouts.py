@@ -18,6 +18,8 @@ class Timeouts:
     slowest_poll: float = 2
     refresh: float = 2  # from an event to the fetch of history that fills in what events leave out
     recheck: float = 30  # between checks that a run is still active
+    output: float = 1  # between two reports of a running call's output
+    backfill: float = 0.25  # the least pause between two fetches of history that nobody asked for
     relist: float = 600  # from seeing a new key to listing the sessions again, which drops departed keys
 
     def backoff(self) -> Backoff:
