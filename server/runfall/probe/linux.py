@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ _HOST_NAMESPACE = "pid:[4026531836]"  # the kernel's number for the initial pid 
 _LOCK = re.compile(r"^(\d+): +(-> +)?\w+ +\w+ +\w+ +(-?\d+) +\w+:\w+:(\d+) ", re.MULTILINE)
 _EPOLL_TARGET = re.compile(r"^tfd: +(\d+) events: +([0-9a-f]+)", re.MULTILINE)
 _EPOLLIN = 1
+_MAX_THREADS = 64
 _TERMINALS = ("/dev/pts/", "/dev/tty")
 
 # Parts of the names of the kernel functions in which a process can sleep.
@@ -89,7 +91,7 @@ def may_have_sockets(process: psutil.Process) -> bool:
 
 def awaited_lock(processes: Collection[psutil.Process]) -> int | None:
     """If one of them waits for a file lock: the pid of its holder, or 0 if that is unknown."""
-    waiters = {each.pid for each in processes if _is_in(_wait_channel(each), _LOCK_WAITS)}
+    waiters = {each.pid for each in processes if _is_in(_wait_channels(each), _LOCK_WAITS)}
     if not waiters:
         return None
     locks = list(_locks())
@@ -99,7 +101,7 @@ def awaited_lock(processes: Collection[psutil.Process]) -> int | None:
 
 def reads_input(process: psutil.Process, stdin: str | None) -> bool:
     """Whether it is blocked on a terminal, or on `stdin`, which is what its agent gave its command."""
-    channel = _wait_channel(process)
+    channel = _text(f"/proc/{process.pid}/wchan")
     if not _is_in(channel, (*_READ_WAITS, *_SELECT_WAITS, *_EPOLL_WAITS)):
         return False
     files = open_files(process)
@@ -152,8 +154,12 @@ def _descriptors(pid: int) -> dict[int, str]:
     return {}
 
 
-def _wait_channel(process: psutil.Process) -> str:
-    return _text(f"/proc/{process.pid}/wchan")
+def _wait_channels(process: psutil.Process) -> str:
+    """Where each of its threads sleeps."""
+    with suppress(OSError):
+        threads = islice(Path(f"/proc/{process.pid}/task").iterdir(), _MAX_THREADS)
+        return " ".join(_text(f"{thread}/wchan") for thread in threads)
+    return ""
 
 
 def _is_in(channel: str, functions: tuple[str, ...]) -> bool:

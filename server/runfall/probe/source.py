@@ -1,23 +1,25 @@
 """The probe as a source. It learns from the store what is open, and sleeps while nothing is."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
 from runfall.events import Event
+from runfall.health import Health
 from runfall.probe.calls import CallWatch
 from runfall.probe.finding import Finder
 from runfall.probe.session import SessionWatch
 from runfall.probe.system import system
 from runfall.probe.table import ProcessTable
-from runfall.source import LIVE, PROBE, Agent, Batch, Context, SourceStatus
+from runfall.source import LIVE, PROBE, Agent, Batch, Context, Problem, SourceStatus
 from runfall.store import Store, open_work
 
 ROUND_MS = 500
 RECENT_MS = 86_400_000  # an agent may be at its prompt still, after this long without work
 SESSIONS_PER_ROUND = 32
 
+_FIX = "Its files are still read. Please report this; --no-probe turns the probe off."
 _ASLEEP_MS = 3_600_000
 _NAMESPACE = "namespace"  # the checkpoint: where the processes that the store names were seen
 
@@ -31,6 +33,7 @@ class Probe:
     def __init__(self, store: Store, agents: Mapping[str, Agent], status: IngestStatus) -> None:
         """It looks only at the homes that the other sources read."""
         self._store, self._agents, self._status = store, agents, status
+        self._health = Health(self.name, "this machine's processes")
         self._wake: Callable[[], None] = lambda: None
         self._is_asleep = False
 
@@ -78,7 +81,7 @@ class Probe:
         return False
 
     def status(self) -> SourceStatus:
-        return SourceStatus(name=self.name, location="this machine's processes", state="ok")
+        return self._health.status()
 
     def close(self) -> None:
         self._is_asleep = False
@@ -107,19 +110,27 @@ class Probe:
 
     def _look(self, now: int) -> None:
         finder = Finder()
-        indexing, _ = self._status()
         self._processes.begin_round(now)
-        for agent, calls in self._calls.items():
-            sessions = [each for each in self._sessions.values() if each.work.row.agent == agent]
+        for agent in self._calls:
             events: list[Event] = []
-            for session in sessions:
-                if session.is_due(now):
-                    events += session.look(finder, now)
-            events += calls.look(sessions, now, indexing=indexing)
+            try:
+                events.extend(self._look_at(agent, finder, now))
+                self._health.unblock(agent)
+            except Exception as error:  # an agent's own description can be at fault
+                cause = f"Looking at its processes failed ({type(error).__name__})."
+                self._health.block(agent, Problem(where=self._agents[agent].label, cause=cause, fix=_FIX))
             if events:
                 checkpoints = {} if self._same_view else {_NAMESPACE: system.namespace().encode()}
                 self._batches.append(Batch(agent=agent, events=events, checkpoints=checkpoints))
         self._sessions = {key: each for key, each in self._sessions.items() if not each.is_spent(now)}
+
+    def _look_at(self, agent: str, finder: Finder, now: int) -> Iterator[Event]:
+        sessions = [each for each in self._sessions.values() if each.work.row.agent == agent]
+        for session in sessions:
+            if session.is_due(now):
+                yield from session.look(finder, now)
+        indexing, _ = self._status()
+        yield from self._calls[agent].look(sessions, now, indexing=indexing)
 
     def _has_work(self) -> bool:
         return (
