@@ -1,5 +1,7 @@
+import gzip
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -103,3 +105,39 @@ def test_forget_works_beside_a_running_server(session, home, tmp_path):
         server.wait_indexed()
         assert runfall("forget", session.native_id, "--data-dir", server.data_dir).exit_code == 0
         assert [each["title"] for each in server.get("/api/sessions")["sessions"]] == ["Other"]
+
+
+@pytest.mark.parametrize("format_name", ["json", "perfetto"])
+def test_controls_and_direction_marks_are_escaped(home, format_name):
+    command = "echo é\x9b31m\u202e\u2066\x7f"
+    writer = ClaudeCodeWriter(home, cwd="/shop", title=command)
+    writer.prompt(command)
+    writer.result(writer.call(Shell(command)), command)
+    printed = runfall("export", "--claude-code", home, "--format", format_name).stdout
+    assert printed.replace("\n", "").isprintable()
+    assert command in json.dumps(json.loads(printed), ensure_ascii=False)
+
+
+def test_a_gzipped_transcript_is_read(session, home, tmp_path):
+    saved = tmp_path / "saved.jsonl.gz"
+    saved.write_bytes(gzip.compress(next(home.rglob(f"{session.native_id}.jsonl")).read_bytes()))
+    assert titles(runfall("export", "--claude-code", saved)) == ["Build"]
+
+
+@pytest.mark.parametrize(
+    ("form", "save"),
+    [
+        ("UTF-16", lambda records: "\r\n".join(map(json.dumps, records)).encode("utf-16")),
+        ("gzip", lambda records: gzip.compress("\n".join(map(json.dumps, records)).encode())),
+        ("indented", lambda records: "\n".join(json.dumps(each, indent=2) for each in records).encode()),
+        ("array", lambda records: json.dumps(records).encode()),
+        ("array", lambda records: json.dumps(records, indent=2).encode()),
+    ],
+)
+def test_a_transcript_saved_in_another_form_fails_and_names_it(session, home, tmp_path, form, save):
+    lines = next(home.rglob(f"{session.native_id}.jsonl")).read_text("utf-8").splitlines()
+    saved = tmp_path / "saved.jsonl"
+    saved.write_bytes(save([json.loads(line) for line in lines]))
+    result = runfall("export", "--claude-code", saved)
+    assert (result.exit_code, "full disk" in result.stderr) == (1, False)
+    assert re.search(f"The file is .*{form}", result.stderr)

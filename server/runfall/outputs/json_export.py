@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from runfall.model import Session
+from runfall.outputs import safe_json
 from runfall.store import queries, rows
 from runfall.store.bodies import Unpacker
 
@@ -25,10 +26,10 @@ class JsonDocument:
         for nth, run in enumerate(reversed(queries.runs(db, session.id, None, queries.ALL))):
             calls = [rows.full_call(db, call, bodies) for call in queries.calls_of_runs(db, [run.id])]
             yield (b",\n" if nth else b"\n") + _left_open(run, b"tool_calls")
-            yield msgspec.json.encode(calls)[1:] + b"}"
+            yield safe_json.encode(calls)[1:] + b"}"
         yield b"]}"
 
 
 def _left_open(row: msgspec.Struct, list_name: bytes) -> bytes:
     """The row as JSON, up to and including the opening bracket of one more field, `list_name`."""
-    return msgspec.json.encode(row)[:-1] + b',"' + list_name + b'":['
+    return safe_json.encode(row)[:-1] + b',"' + list_name + b'":['

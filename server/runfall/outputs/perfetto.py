@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any, NamedTuple
 
-import msgspec
-
 from runfall.model import Call, Run, Session
+from runfall.outputs import safe_json
 from runfall.store import queries
 
 MICROS_PER_MS = 1000
@@ -36,7 +35,7 @@ class PerfettoTrace:
 
     def session(self, db: sqlite3.Connection, session: Session) -> Iterator[bytes]:
         for event in self._events(db, session):
-            yield self._separator + msgspec.json.encode(event)
+            yield self._separator + safe_json.encode(event)
             self._separator = b",\n"
 
     def _events(self, db: sqlite3.Connection, session: Session) -> Iterator[TraceEvent]:

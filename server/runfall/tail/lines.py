@@ -30,6 +30,7 @@ class _Position(msgspec.Struct, omit_defaults=True):
     skipped: skips.Skips = {}
     order: FileOrder = msgspec.field(default_factory=FileOrder)
     known: bool | None = None  # whether any record so far was one of this agent's
+    form: skips.Reason | None = None  # what the file seems to be instead of JSON Lines
 
 
 class LineReader(Reader):
@@ -76,13 +77,16 @@ class LineReader(Reader):
         problems = skips.problems(self._path, self._at.skipped)
         if reason:
             problems.append(skips.problem(self._path, reason, self._at.line + 1))
+        is_unknown = self._at.known is False
+        if self._at.form and not self._at.known:
+            problems, is_unknown = [skips.problem(self._path, self._at.form)], True
         saved = msgspec.json.encode((self._at, self._decoder))
         return Slice(
             events=events,
             saved=saved,
             more=more,
             unread_bytes=unread,
-            format=UNKNOWN_FORMAT if self._at.known is False else self._decoder.format(),
+            format=UNKNOWN_FORMAT if is_unknown else self._decoder.format(),
             problems=problems,
             from_start=self._from_start,
         )
@@ -91,6 +95,8 @@ class LineReader(Reader):
         """The next events, whether more can be read now, and whether the file ends inside a record."""
         events: list[Event] = []
         self._from_start = not self._at.offset
+        if self._from_start:
+            self._at.form = skips.saved_form(file.peek(_EDGE_BYTES))
         if self._at.refused:
             self._skip_oversize(file.readline(_SKIP_BYTES), events)
             more = bool(file.peek(1))
@@ -156,7 +162,7 @@ class LineReader(Reader):
 
 
 class CompressedLineReader(LineReader):
-    """Reads a Zstandard file of lines, from its start again whenever it changes."""
+    """Reads a Zstandard or gzip file of lines, from its start again whenever it changes."""
 
     is_portable = False
     _file: BufferedReader | None = None
@@ -195,7 +201,9 @@ class CompressedLineReader(LineReader):
 
 def line_reader(path: Path, new_decoder: Callable[[], Decoder], format: str = "JSON Lines") -> LineReader:
     """The reader that suits the file's name."""
-    return (CompressedLineReader if path.name.endswith(".zst") else LineReader)(path, new_decoder, format)
+    return (CompressedLineReader if path.name.endswith((".zst", ".gz")) else LineReader)(
+        path, new_decoder, format
+    )
 
 
 def _fingerprint(file: BufferedReader, stat: os.stat_result, offset: int) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """Counts the records of a file that could not be used, and words the cause and the fix."""
 
 import logging
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +16,9 @@ from runfall.text import path_text
 
 log = logging.getLogger(__name__)
 
-Reason = Literal["damaged", "limit", "unexpected", "unfinished", "compression"]
+Reason = Literal[
+    "damaged", "limit", "unexpected", "unfinished", "compression", "utf-16", "gzip", "indented", "array"
+]
 
 _MESSAGES: dict[Reason, tuple[str, str]] = {
     "damaged": (
@@ -37,8 +40,26 @@ _MESSAGES: dict[Reason, tuple[str, str]] = {
     ),
     "compression": (
         "The compressed data is cut off or damaged, or unpacks to more than runfall reads.",
-        "What came before was read. Check the file with `zstd --test`, or unpack it.",
+        "What came before was read. Check the file with `zstd --test` or `gzip --test`, or unpack it.",
     ),
+    "utf-16": (
+        "The file is in UTF-16, as PowerShell's `>` saves it.",
+        "Copy the original instead, or convert it: iconv -f UTF-16 -t UTF-8 FILE > NEW.jsonl",
+    ),
+    "gzip": ("The file is compressed with gzip.", "Add .gz to its name, or unpack it."),
+    "indented": ("The file is indented JSON, not one record a line.", "Convert it: jq -c . FILE > NEW.jsonl"),
+    "array": (
+        "The file is one JSON array, not one record a line.",
+        "Convert it: jq -c '.[]' FILE > NEW.jsonl",
+    ),
+}
+
+# How a transcript begins if a tool has saved it in another form.
+_SAVED_FORMS: dict[Reason, re.Pattern[bytes]] = {
+    "utf-16": re.compile(rb'\xff\xfe|\xfe\xff|\0?[{\[]\0[\s"{]\0'),
+    "gzip": re.compile(rb"\x1f\x8b"),
+    "indented": re.compile(rb'(\xef\xbb\xbf)?\{\r?\n[ \t]+"'),
+    "array": re.compile(rb"(\xef\xbb\xbf)?\[\s*\{"),
 }
 
 
@@ -48,6 +69,11 @@ class Skipped(Struct, array_like=True):
 
 
 Skips = dict[Reason, Skipped]
+
+
+def saved_form(head: bytes) -> Reason | None:
+    """The form that a file's first bytes suggest, if it is not JSON Lines."""
+    return next((form for form, start in _SAVED_FORMS.items() if start.match(head)), None)
 
 
 def count(skips: Skips, reason: Reason, line: int = 0) -> None:

@@ -1,6 +1,8 @@
-"""A Zstandard file as a stream that ends early, rather than fails, where its data is damaged."""
+"""A Zstandard or gzip file as a stream that ends early, rather than fails, where its data is damaged."""
 
+import gzip
 import io
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,9 @@ class Unpacked(io.RawIOBase):
     def __init__(self, path: Path) -> None:
         self.damaged = False
         self._packed = path.open("rb")
-        self._stream = zstd.ZstdFile(self._packed)
+        self._stream = (
+            gzip.GzipFile(fileobj=self._packed) if path.suffix == ".gz" else zstd.ZstdFile(self._packed)
+        )
         self._length = 0
 
     def readable(self) -> bool:
@@ -24,7 +28,7 @@ class Unpacked(io.RawIOBase):
             return 0
         try:
             length = self._stream.readinto1(buffer)
-        except (EOFError, zstd.ZstdError):
+        except (EOFError, zstd.ZstdError, gzip.BadGzipFile, zlib.error):
             self.damaged = True
             return 0
         self._length += length
