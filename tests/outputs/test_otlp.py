@@ -63,6 +63,16 @@ def test_a_finished_run_is_one_trace_with_its_calls_and_subagents(pipeline, inbo
     assert (inbox.posts[0][0], b"secret" in inbox.posts[0][2]) == ("/v1/traces", False)
 
 
+def test_all_agents_of_a_workflow_are_under_its_call(pipeline, inbox):
+    sending, lead, agents = sender(pipeline, inbox), Story("lead"), (Story("one"), Story("two"))
+    for agent in agents:
+        pipeline.tell(agent.seen(token="flow", parent="lead"), agent.prompt(2), agent.end(3))
+    launch = *lead.whole_call(1, 4, "go", "Workflow"), lead.spawn("go", token="flow", several=True)
+    flush(pipeline.tell(lead.prompt(0), *launch, lead.end(5)), sending)
+    ((_, workflow, *spans),) = traces(inbox)
+    assert [span.parent_span_id for span in spans] == [workflow.span_id] * 2
+
+
 def test_bodies_go_only_on_request(pipeline, inbox):
     sending = sender(pipeline, inbox, bodies=True)
     flush(pipeline.tell(*RUN), sending)

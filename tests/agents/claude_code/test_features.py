@@ -99,6 +99,7 @@ def test_a_goal_keeps_its_run_open_while_a_reply_is_judged(read, tmp_path):
     with Pipeline.of(tmp_path / "then", AGENT, tmp_path / "home", now=session["last_ts"] + 3000) as then:
         assert then.drain().export()[0]["last_run_status"] == "open"
     assert session["title"] == "/goal All lint warnings in the shop are gone"
+    assert session["title"] not in texts(pipeline, session, "system")
 
 
 def test_a_paste_reads_as_it_was_typed(read):

@@ -159,6 +159,13 @@ def test_each_write_of_the_to_do_list_says_what_changed(read):
     ]
 
 
+@pytest.mark.parametrize(("origin", "run"), [("human", ("prompt", "/aim high")), (None, ("wake", ""))])
+def test_a_local_command_is_a_prompt_if_its_output_begins_the_turn(read, origin, run):
+    command = user("<command-name>/aim</command-name><command-args>high</command-args>")
+    output = user("<local-command-stdout>Set</local-command-stdout>", turnOrigin=origin)
+    assert runs_of(read(command, output, reply()).export(), "trigger", "user_prompt") == [run]
+
+
 def test_a_rewind_to_the_first_prompt_undoes_every_run(read):
     lines = user("a", parentUuid=None), reply(), user("b"), reply(), user("c", parentUuid=None), reply()
     assert runs_of(read(*lines).export(), "undone") == [(True,), (True,), (False,)]

@@ -49,7 +49,7 @@ class Conversation(Emitter, kw_only=True):
     launches: background.Launches = field(default_factory=background.Launches)
     retries: Retries = field(default_factory=Retries)
     plan: Plan = field(default_factory=Plan)
-    has_goal: bool = False  # a judge decides after each reply whether the turn goes on
+    goal: str = ""  # a digest of the command that set it; a judge then decides when the turn ends
     has_cwd: bool = False  # the folder has been reported
     branch: str = ""
     turn: str = ""  # the key of the current turn
@@ -106,6 +106,9 @@ class Conversation(Emitter, kw_only=True):
         place = self.places.late(ts, self._nth(ts), by_ms=None)
         return self.said(f"{self.turn} {digest(text.strip())}", ts, "user", prompts.unpasted(text), place)
 
+    def set_goal(self, condition: str) -> None:
+        self.goal = condition and digest(f"/goal {condition}")
+
     def reported(self, ts: int, notification: str) -> Iterator[Event]:
         for report in background.reports(notification):
             yield from self.launches.events(self.session, ts, report)
@@ -132,6 +135,8 @@ class Conversation(Emitter, kw_only=True):
         if not others:
             return
         kind, text = prompts.classify(line, others)
+        if kind == "command" and digest(text) == self.goal and self.turns.state != "working":
+            kind = "prompt"
         if kind in ("prompt", "brief") and not answers:
             if member(line.origin, "kind") != "human":
                 yield from self.unknown_wrapper(text)
@@ -168,7 +173,7 @@ class Conversation(Emitter, kw_only=True):
         yield from self.use_model(model)
         kinds = [block.get("type") for block in blocks]
         if stop != "tool_use" and "tool_use" not in kinds and ("text" in kinds or not blocks):
-            certain = stop in _FINAL_STOPS and not self.has_goal
+            certain = stop in _FINAL_STOPS and not self.goal
             yield self.turns.stopped(self.at(key, ts, self._place_in_order(ts)), certain=certain)
 
     def system(self, line: Line, key: str, ts: int) -> Iterator[Event]:
@@ -217,7 +222,7 @@ class Conversation(Emitter, kw_only=True):
 
     def _injected(self, line: Line, kind: prompts.Kind, key: str, ts: int, text: str) -> Iterator[Event]:
         state, pending = self.turns.state, self.turns.pending
-        # A command that printed something ran locally, and prompts no reply unless it says so, as /goal does.
+        # A command that printed something ran locally, and prompts no reply unless its output begins a turn.
         if pending and kind == "output" and line.turn_origin != "human":
             self.turns.pending = replace(pending, prompt="")
         is_idle = state == "ended" or (state == "stopped" and kind in ("command", "shell"))

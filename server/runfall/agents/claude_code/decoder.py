@@ -237,7 +237,7 @@ def _attachment(conversation: Conversation, line: Line, key: str, ts: int) -> It
     if not isinstance(attachment := line.attachment, Attachment):
         return
     if attachment.type == "goal_status":
-        conversation.has_goal = attachment.met is False
+        conversation.set_goal(as_text(attachment.condition) if attachment.met is False else "")
     text = content_text(attachment.prompt) if attachment.type == "queued_command" else ""
     if background.is_notification(text) or background.team_messages(text):
         yield from conversation.reported(ts, text)

@@ -54,6 +54,7 @@ class Attachment(Struct, rename="camel", omit_defaults=True, gc=False):
     type: Any = None
     prompt: Any = None
     met: Any = None
+    condition: Any = None
 
 
 class Line(Struct, rename="camel", omit_defaults=True, gc=False):
