@@ -4,7 +4,9 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from runfall.events import ProcessSeen, Waited
 from runfall.ingest import supervisor
+from runfall.model import Process
 from runfall.timeline import cache
 from tests.faults.homes import contents
 from tests.support.pipeline import Pipeline
@@ -102,3 +104,12 @@ def test_a_link_that_is_not_read_again_stays_only_if_the_subagents_file_is_gone(
     upgrade().queue(*RIGHT, stream="main", reread=True)
     pipeline.tell(*(() if is_gone else run(1, child)), stream="child", reread=True)
     assert bool(calls(named(pipeline))["c0"]["child_session_id"]) == is_gone
+
+
+def test_what_the_probe_saw_is_kept(pipeline, upgrade):
+    waited = Waited(session="main", key="c0", ts=at(1), end_ts=at(1.5), ground="observed")
+    sighted = ProcessSeen(session="main", ts=at(1), process=Process(pid=7, alive=False))
+    pipeline.tell(*MISTAKES["a title"], waited, sighted)
+    session = named(upgrade().tell(*RIGHT, reread=True))
+    assert (session["title"], session["process"]["pid"]) == ("Run 0", 7)
+    assert [len(each["waits"]) for each in session["runs"] if each["idx"] == 1] == [1]

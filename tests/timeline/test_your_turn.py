@@ -46,6 +46,13 @@ def test_a_heartbeat_does_not_end_it(pipeline):
     assert texts(pipeline.tell(main.say(61, "OK"), main.end(61), now=at(61))) == ["Finished: All green."]
 
 
+def test_it_waits_for_the_turn_that_a_subagents_end_may_wake(pipeline):
+    launch = main.call(1, "go", "Task"), main.spawn("go", child="child"), main.result(2, "go", task="t")
+    pipeline.tell(*FINISHED, *launch, child.prompt(2), now=at(5))
+    assert texts(pipeline.tell(child.say(50), child.end(50), now=at(50.5))) == []
+    assert texts(pipeline.drain(at(53))) == ["Finished: All green."]
+
+
 def test_it_waits_for_background_work_and_the_turn_that_its_end_wakes(pipeline):
     pipeline.tell(*FINISHED, main.call(1, "a"), main.result(2, "a", task="t"), now=at(5))
     assert texts(pipeline) == []

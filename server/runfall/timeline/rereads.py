@@ -15,7 +15,17 @@ from runfall import ids
 from runfall.events import Event, Placed, RequestFailed
 from runfall.timeline import placement
 from runfall.timeline.cache import SessionCache
-from runfall.timeline.items import CallItem, Copyable, ProcessReport, SessionItem, Spawn, Text, Turn
+from runfall.timeline.items import (
+    Approval,
+    CallItem,
+    Copyable,
+    ProcessReport,
+    SessionItem,
+    Sighting,
+    Spawn,
+    Text,
+    Turn,
+)
 from runfall.timeline.session import Activity, Reread, SessionState
 from runfall.timeline.sorted_list import FOREVER
 
@@ -118,10 +128,12 @@ def _holds_work(items: Sequence[Outdated]) -> bool:
 
 
 def _outlives_reread(cache: SessionCache, item: SessionItem, version: int) -> bool:
-    """No file holds a process's reports, and a spawn may come from the files of a subagent that are gone."""
+    """No file holds what was seen of a process. A spawn may come from a subagent's files that are gone."""
     if isinstance(item, Spawn) and item.children and (child := cache.session(item.children[0])):
         return child.facts.version != version and child.facts.reread is None
-    return isinstance(item, ProcessReport)
+    if isinstance(item, Approval):
+        return item.ground == "observed"
+    return isinstance(item, ProcessReport | Sighting)
 
 
 def _drop(cache: SessionCache, session: SessionState, item: Outdated, version: int) -> None:

@@ -82,7 +82,9 @@ def test_a_teammates_messages_are_no_prompts_and_have_no_tags(read):
     assert texts(pipeline, lead, "system") == [
         "tester: Nine tests were added and pass.\n\ntester is idle: Reported."
     ]
-    assert all_calls([lead])[0]["result"] == "Nine tests were added and pass."
+    launch = all_calls([lead])[0]
+    assert launch["result"] == "Nine tests were added and pass."
+    assert launch["background"]["end_ts"] == 1_798_221_278_261  # when it went idle, not when the lead heard
 
 
 def test_a_background_subagents_result_is_its_answer_once_it_has_one(read):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from runfall.agents.fields import as_text, json_object
+from runfall.agents.fields import as_text, epoch_ms, json_object
 from runfall.events import CallEnded, Event, Outcome, TaskEnded
 
 NOTIFICATION = "<task-notification>"
@@ -30,12 +30,14 @@ class Report(NamedTuple):
     status: Outcome | None = None  # if the work has ended
     exit_code: int | None = None
     answer: str = ""
+    ts: int | None = None  # if it says when it was sent
 
 
 class TeamMessage(NamedTuple):
     sender: str
     text: str
     is_idle: bool  # it says that the sender's turn has ended, and `text` is its last reply
+    ts: int | None = None
 
     def __str__(self) -> str:
         if self.sender == _LEAD:
@@ -56,9 +58,9 @@ class Launches(Struct, omit_defaults=True):
             del self.waiting[next(iter(self.waiting))]
 
     def events(self, session: str, ts: int, report: Report) -> Iterator[Event]:
-        task, status, exit_code, answer = report
+        task, status, exit_code, answer, sent_ts = report
         if status:
-            yield TaskEnded(session=session, task=task, ts=ts, status=status, exit_code=exit_code)
+            yield TaskEnded(session=session, task=task, ts=sent_ts or ts, status=status, exit_code=exit_code)
         if answer and task in self.waiting:
             key, launched_ts, place = self.waiting.pop(task)
             yield CallEnded(
@@ -83,8 +85,8 @@ def teammate_task(name: str) -> str:
 
 def reports(text: str) -> Iterator[Report]:
     if messages := team_messages(text):
-        for sender, body, is_idle in messages:
-            yield Report(teammate_task(sender), "ok" if is_idle else None, answer=body)
+        for sender, body, is_idle, ts in messages:
+            yield Report(teammate_task(sender), "ok" if is_idle else None, answer=body, ts=ts)
         return
     for notice in text.split(NOTIFICATION)[1:]:
         head, _, rest = notice.partition("<result>")
@@ -108,5 +110,8 @@ def is_from_lead(messages: list[TeamMessage]) -> bool:
 
 def _team_message(sender: str, body: str) -> TeamMessage:
     if body.startswith('{"type":"idle_notification"'):
-        return TeamMessage(sender, as_text(json_object(body).get("result")), is_idle=True)
+        idle = json_object(body)
+        return TeamMessage(
+            sender, as_text(idle.get("result")), is_idle=True, ts=epoch_ms(idle.get("timestamp"))
+        )
     return TeamMessage(sender, body, is_idle=False)

@@ -33,11 +33,13 @@ class YourTurn(Rule):
         if run.row.undone or ended_by_death(session, run.row) or self._works_in_background(turns[0]):
             return
         over_ts = max(run.row.end_ts, session.facts.background_end_ts)
-        if over_ts > run.row.end_ts and not self.has_come(over_ts + WAKE_MS):
+        index = cache.contents(session, run).index
+        may_wake = over_ts > run.row.end_ts or index.last_subagent_end() >= over_ts
+        if may_wake and not self.has_come(over_ts + WAKE_MS):
             return
         if session.run_ids[turns[-1].id] != run.id and not self.has_come(turns[-1].ts + FIRST_WORD_MS):
             return
-        last_work, _ = cache.contents(session, run).index.work[-1]
+        last_work, _ = index.work[-1]
         alert = self.alert(f"{run.id} {last_work}", run.row, self.text(run), over_ts)
         if alert.id in session.alerts or not is_at_work:  # a heartbeat does not end it
             yield alert
