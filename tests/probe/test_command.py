@@ -43,7 +43,7 @@ def test_only_the_end_of_a_flood_is_read(desk):
     ClaudeCode(desk).prompt().run("a", "head -c 100000000 /dev/zero | tr '\\0' x; printf '\\nend'; sleep 600")
     desk.until(lambda: desk.progress("a", "last_line") == "end")
     assert len(desk.call("a")["output"]) == OUTPUT_BYTES
-    (desk.folder / "tasks/a.output").unlink()
+    (desk.folder / "tasks/main-a.output").unlink()
     assert desk.look(2).progress("a", "last_line") == "end"
 
 
