@@ -44,6 +44,7 @@ class Scripts:
     """A tool that runs code, whose own commands the agent records only once they have ended.
 
     The probe announces each one while it runs, as a call of `command_tool` whose key is its `call_variable`.
+    If it outlives the script, it becomes background work whose `task` is that key.
     """
 
     tool: str

@@ -146,7 +146,11 @@ class ClaudeCode(Imitation):
     def launch(self, key, command, session):
         (self.desk.folder / "tasks").mkdir(exist_ok=True)
         script = f"true && eval {shlex.quote(command)} < /dev/null && pwd -P >| /dev/null"
-        return script, {"CLAUDE_CODE_SESSION_ID": self.session}, self.desk.folder / f"tasks/{session}-{key}.output"
+        return (
+            script,
+            {"CLAUDE_CODE_SESSION_ID": self.session},
+            self.desk.folder / f"tasks/{session}-{key}.output",
+        )
 
 
 class Codex(Imitation):

@@ -106,6 +106,18 @@ def test_a_scripts_command_waits_and_then_shows_while_it_runs(desk):
     assert desk.session()["state"] == "working"
 
 
+def test_a_command_that_outlives_its_script_is_one_piece_of_background_work(desk):
+    agent = Codex(desk).prompt()
+    command = behind_a_lock(agent)
+    agent.tell(CallBegan, "script", name="exec", input=f'await tools.exec_command({{cmd: "{command}"}})')
+    agent.tell(CallEnded, "script", status="ok", task="script")
+    agent.tell(CallBegan, "poll", name="exec", input="await tools.write_stdin({})", polls="script")
+    agent.start("exec-1", command)
+    desk.until(lambda: desk.progress("script", "activity") == "lock")
+    assert desk.look(6).call("exec-1")["background"]["status"] == "open"
+    assert [alert.call_id for alert in desk.skip(60).alerts()] == [desk.call("script")["id"]]
+
+
 @pytest.mark.parametrize("imitation", ALL)
 def test_background_work_is_followed_and_ends_when_its_process_has_gone_untold(desk, imitation):
     agent = imitation(desk).prompt()

@@ -137,6 +137,14 @@ def test_of_two_processes_in_one_folder_the_one_that_runs_a_call_has_the_session
     assert desk.until(lambda: process(desk, "pid")) == agent.pid
 
 
+def test_nothing_waits_once_one_of_two_possible_processes_has_gone(desk):
+    OpenCode1(desk, session="other")
+    agent = OpenCode1(desk).prompt().ask("a", "make")
+    desk.look(1)
+    agent.kill()
+    assert (desk.look(10).texts(), desk.session()["process"]) == ([], None)
+
+
 def test_an_agent_can_be_found_by_its_folder_alone(desk, monkeypatch):
     spec = ProcessSpec(agent=ByFolder(lambda arguments: arguments[1].endswith("codex")))
     desk.agents["codex"] = replace(installed()["codex"], processes=spec)

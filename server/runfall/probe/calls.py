@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 import psutil
 
-from runfall.events import CallBegan, Event, TaskEnded, Timing, Waited
+from runfall.events import Event, TaskEnded, Waited
 from runfall.probe import table
 from runfall.probe.command import Command, find_copied_output
 from runfall.probe.matching import Child, Wanted, ties
+from runfall.probe.scripts import announcement, outliving, script_of
 from runfall.probe.session import SessionWatch
 from runfall.probe.system import system
 from runfall.probe.table import START_SLACK_MS, ProcessTable
@@ -44,9 +45,9 @@ class CallWatch:
         taken = {command.process for command in self.commands.values()}
         children = [child for child in children if child.process not in taken]
         for session in living:
-            for call in session.work.calls:
-                yield from self._announce_nested(session, call, children)
-                if not indexing:
+            yield from self._follow_scripts(session, children, now)
+            if session.is_certain and not indexing:
+                for call in session.work.calls:
                     yield from self._judge_absence(session, call, children, now)
 
     def _drop_closed(self, open_ids: set[str]) -> Iterator[Event]:
@@ -91,32 +92,27 @@ class CallWatch:
                 yield from session.settle_on(child.parent, now)
             yield from _end_wait(call, now)
 
-    def _announce_nested(
-        self, session: SessionWatch, call: OpenCall, children: list[Child]
-    ) -> Iterator[Event]:
-        """Gives each command of a script a call, which is tied to its process in the next round."""
-        scripts = self._spec.scripts
-        if scripts is None or not self._is_script(call):
+    def _follow_scripts(self, session: SessionWatch, children: list[Child], now: int) -> Iterator[Event]:
+        scripts, calls = self._spec.scripts, session.work.calls
+        if scripts is None:
             return
-        known = {each.row.native_id for each in session.work.calls}
-        rivals = [
-            each for each in session.work.calls if self._is_script(each) and each.session == call.session
-        ]
         for child in children:
-            is_own = child.session == call.native_sessions[0] and child.parent in session.owners
-            is_later = child.started_ts >= call.row.start_ts - START_SLACK_MS
-            if child.call_id and child.call_id not in known and is_own and is_later and len(rivals) == 1:
-                ts = max(child.started_ts, call.row.start_ts + 1)
-                yield from _end_wait(call, ts)
-                yield CallBegan(
-                    session=call.session,
-                    key=child.call_id,
-                    ts=ts,
-                    name=scripts.command_tool,
-                    input={scripts.command_field: child.command},
-                    timing=Timing.INFERRED,
-                    parent_key=call.key,
-                )
+            if child.parent in session.owners and (script := script_of(child, calls, scripts)):
+                yield from _end_wait(script, now)
+                yield announcement(child, script, scripts)
+        by_id = {call.row.id: call for call in calls}
+        for call in calls:
+            command, script = self.commands.get(call.row.id), by_id.get(call.row.parent_call_id or "")
+            if not (call.row.parent_call_id and command and command.ended_ts is None):
+                continue
+            if call.task is None and (script is None or script.task):
+                yield outliving(call, now)
+            # The agent polls the script, so that is judged by its command.
+            if script and script.task and self._is_unfollowed(script):
+                self.commands[script.row.id] = Command(script, command.child, now)
+
+    def _is_unfollowed(self, call: OpenCall) -> bool:
+        return call.row.id not in self.commands or self.commands[call.row.id].ended_ts is not None
 
     def _judge_absence(
         self, session: SessionWatch, call: OpenCall, children: list[Child], now: int
@@ -133,7 +129,7 @@ class CallWatch:
                 yield TaskEnded(
                     session=call.session, task=call.task, ts=ts, status="interrupted", certain=False
                 )
-        elif not (command or call.approval or self._agent.records_waiting):
+        elif not (command or call.approval or session.work.row.records_waiting):
             is_edit = row.family == "write"
             if now - since_ts >= (OPEN_EDIT_MS if is_edit else NO_PROCESS_MS):
                 ts = max(row.start_ts, row.exec_ts or 0, self._held_ts.get(row.id, 0))
@@ -145,7 +141,7 @@ class CallWatch:
         """Whether the call should be at work by now, and no process can be doing that work."""
         row, others = call.row, session.work.calls
         if command := self.commands.get(row.id):
-            return command.ended_ts is not None
+            return command.ended_ts is not None and not self._is_script(call)
         if call.task is None and any(_is_ahead(other, call) for other in others):
             return False
         if row.family == "write":
@@ -159,7 +155,7 @@ class CallWatch:
         return False
 
     def _lacks_process(self, call: OpenCall) -> bool:
-        return call.row.id not in self.commands and bool(self._command_of(call) or self._is_script(call))
+        return self._is_script(call) or (call.row.id not in self.commands and bool(self._command_of(call)))
 
     def _is_script(self, call: OpenCall) -> bool:
         return self._spec.scripts is not None and call.row.name == self._spec.scripts.tool

@@ -17,7 +17,8 @@ from runfall.probe.table import ProcessTable
 from runfall.store.open_work import OpenCall
 
 SAMPLE_MS = 2_000
-FIRST_SAMPLE_MS = 500  # the second sample comes soon, as it takes two to tell that a command is busy
+PRINTING_SAMPLE_MS = 6_000  # its output already shows its progress
+PRINT_MS = 1_000
 BUSY_SHARE = 0.05  # of one core: a loaded machine gives a busy process little
 RECHECK_MS = 10_000  # what a tree waits for is costly to find out, and seldom changes by itself
 OUTPUT_SEARCH_MS = 5_000
@@ -31,14 +32,14 @@ class _Usage(NamedTuple):
 class Command:
     def __init__(self, call: OpenCall, child: Child, now: int) -> None:
         self.session, self.key = call.session, call.key
-        self.process, self.agent = child.process, child.parent
-        self.started_ts, self.tied_ts = child.started_ts, now
+        self.child, self.process, self.agent = child, child.process, child.parent
+        self.tied_ts = now
         self.output: OutputFile | None = None
         self.ended_ts: int | None = None
         self._stdin = system.open_files(child.process).get(0)
         self._members = {child.process.pid: child.process}  # a member stays one when its parent exits
         self._usage: dict[int, _Usage] = {}
-        self._sampled_ts = self._progress_ts = self._checked_ts = self._due_ts = 0
+        self._sampled_ts = self._progress_ts = self._checked_ts = self._printed_ts = 0
         self._state = State("unknown")
         self._shown: Observed | None = None
         if child.output:
@@ -48,12 +49,17 @@ class Command:
         self.output = OutputFile(system.path_of(self.agent, path))
 
     def printed(self, now: int) -> Iterator[Event]:
-        if self.output and (grown := self.output.read_if_grown(now)):
+        if (
+            self.output
+            and abs(now - self._printed_ts) >= PRINT_MS
+            and (grown := self.output.read_if_grown(now))
+        ):
+            self._printed_ts = now
             yield Printed(session=self.session, key=self.key, ts=grown[0], text=grown[1])
 
     def observe(self, processes: ProcessTable, now: int) -> Iterator[Event]:
         """Takes a sample if one is due, and reports only a change."""
-        if self.ended_ts is not None or self._sampled_ts <= now < self._due_ts:
+        if self.ended_ts is not None or 0 <= now - self._sampled_ts < self._interval_ms:
             return
         self._sample(processes, now)
         if not self._members:
@@ -82,7 +88,7 @@ class Command:
     def _sample(self, processes: ProcessTable, now: int) -> None:
         before, elapsed_ms, was_quiet = self._usage, now - self._sampled_ts, self._is_quiet
         self._usage = self._measure(processes)
-        self._sampled_ts, self._due_ts = now, now + (SAMPLE_MS if before else FIRST_SAMPLE_MS)
+        self._sampled_ts = now
         if self._usage != before:
             self._progress_ts = now
         if not before:
@@ -97,6 +103,12 @@ class Command:
             or abs(now - self._checked_ts) >= RECHECK_MS
         ):
             self._state, self._checked_ts = waiting_state(self._members.values(), self._stdin), now
+
+    @property
+    def _interval_ms(self) -> int:
+        if self._state.activity == "unknown":
+            return 0  # it takes two samples to tell that a command is busy
+        return PRINTING_SAMPLE_MS if self._printed_ts > self._sampled_ts and not self._is_quiet else SAMPLE_MS
 
     @property
     def _is_quiet(self) -> bool:
@@ -129,7 +141,7 @@ def find_copied_output(commands: Iterable[Command], pattern: str, now: int) -> N
         }
         free = sorted(files.keys() - taken)
         lacking = [each for each in own if not each.output and table.is_alive(each.process)]
-        lacking.sort(key=lambda each: (each.started_ts, each.process.pid))
+        lacking.sort(key=lambda each: (each.child.started_ts, each.process.pid))
         if len(free) == len(lacking):
             for command, name in zip(lacking, free, strict=True):
                 command.follow_output(files[name])

@@ -72,7 +72,9 @@ class Finder:
         if in_folder or daemons:
             return Found(list({*in_folder, *daemons}))
         # A session can be resumed from another folder, so only a database shows that nobody has it open.
-        return Found() if earlier or way.databases is None else _judged(agents, work, home)
+        if earlier or way.databases is None:
+            return Found()
+        return Found(successor_ts=min(map(started_ts, agents))) if agents else Found(vacant=home)
 
     def _holders_of(self, file: Path) -> list[psutil.Process] | None:
         if file not in self._holders:
@@ -118,7 +120,7 @@ def _judged(processes: list[psutil.Process], work: Work, mark: Path | None) -> F
     if earlier := [each for each in processes if _began_by(each, work.last_ts)]:
         return Found(earlier)
     if processes:
-        return Found(successor_ts=min(map(started_ts, processes)))
+        return Found(processes, successor_ts=min(map(started_ts, processes)))
     return Found(vacant=mark)
 
 

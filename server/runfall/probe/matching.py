@@ -80,13 +80,13 @@ def _is_named(wanted: Wanted, child: Child) -> bool:
 
 
 def _has_command(wanted: Wanted, child: Child) -> bool:
-    return _bare(child.command) == _bare(wanted.command)
+    return unquoted(child.command) == unquoted(wanted.command)
 
 
 def _ends_command(wanted: Wanted, child: Child) -> bool:
     """A shell replaces itself with its last command, so `cd api && make` comes to read `make`."""
-    return bool(child.command) and _bare(wanted.command).endswith(_bare(child.command))
+    return bool(child.command) and unquoted(wanted.command).endswith(unquoted(child.command))
 
 
-def _bare(command: str) -> str:
+def unquoted(command: str) -> str:
     return _QUOTING.sub("", command)

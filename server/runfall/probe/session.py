@@ -29,7 +29,7 @@ class SessionWatch:
         self._homes = homes
         self._shown = work.row.process if same_view else None
         self._lost_ts: int | None = None
-        self._searched_ts = self._confirmed_ts = 0
+        self._searched_ts = self._confirmed_ts = self._doubt_ts = 0
 
     def update(self, work: Work) -> None:
         is_news = (work.last_ts, work.is_open) != (self.work.last_ts, self.work.is_open)
@@ -37,6 +37,11 @@ class SessionWatch:
         if is_news and self._lost_ts is None:
             soonest_ts = self._confirmed_ts if self.owners else self._searched_ts + SEARCH_AGAIN_MS
             self.due_ts = min(soonest_ts, self.due_ts or soonest_ts)
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether its process is known to live. Once one of several has gone, only new work shows that."""
+        return bool(self.owners) and self.work.last_ts >= self._doubt_ts
 
     def is_due(self, now: int) -> bool:
         """A time far ahead means that the clock was set back."""
@@ -51,6 +56,8 @@ class SessionWatch:
             yield from self._report_loss(self._lost_ts)
         elif self.owners:
             self._check(now)
+            if len(self.owners) == 1 and self._doubt_ts and self.is_certain:
+                yield from self.settle_on(self.owners[0], now)
         else:
             self._searched_ts = self._confirmed_ts = now
             yield from self._take(finder.find(self.spec, self._homes, self.work), now)
@@ -59,12 +66,14 @@ class SessionWatch:
 
     def settle_on(self, owner: psutil.Process, now: int) -> Iterator[Event]:
         """`owner` is known to have the session, as it is the only candidate or has run one of its calls."""
-        self.owners = [owner]
+        self.owners, self._doubt_ts = [owner], 0
         self._shown = _describe(owner, self.spec)
         yield ProcessSeen(session=self.work.session, ts=now, process=self._shown)
 
     def _check(self, now: int) -> None:
-        self.owners = list(filter(table.is_alive, self.owners))
+        before, self.owners = self.owners, list(filter(table.is_alive, self.owners))
+        if 0 < len(self.owners) < len(before):
+            self._doubt_ts = now
         if abs(now - self._confirmed_ts) >= AT_REST_MS and not self.work.has_open_run:
             self._confirmed_ts, session = now, self.work.row.native_id
             self.owners = [each for each in self.owners if still_owns(self.spec, self._homes, session, each)]
@@ -79,11 +88,12 @@ class SessionWatch:
 
     def _take(self, found: Found, now: int) -> Iterator[Event]:
         self.owners, self.due_ts = found.owners, None
+        if found.successor_ts:
+            yield from self._gone(found.successor_ts, watched=False)
         if len(found.owners) == 1:
             yield from self.settle_on(found.owners[0], now)
         elif found.successor_ts:
             yield from self._exited(now)
-            yield from self._gone(found.successor_ts, watched=False)
         elif not found.owners and self._is_absent(found):
             yield from self._exited(now)
             yield from self._gone(now, watched=False)

@@ -15,7 +15,7 @@ from runfall.probe.table import ProcessTable
 from runfall.source import LIVE, PROBE, Agent, Batch, Context, Problem, SourceStatus
 from runfall.store import Store, open_work
 
-ROUND_MS = 500
+ROUND_MS = 510  # two rounds outlast the second for which the timeline would hold back new progress
 RECENT_MS = 86_400_000  # an agent may be at its prompt still, after this long without work
 SESSIONS_PER_ROUND = 32
 

@@ -26,6 +26,7 @@ _CHANGED = """
         WHERE facts IS NOT NULL AND rev > 0 AND id IN (
             SELECT id FROM sessions WHERE rev > :rev
             UNION SELECT session_id FROM calls WHERE :rev > 0 AND rev > :rev
+                AND NOT (status = 'open' AND instr(row, '"progress":{')) -- only its progress is new
         )
         UNION SELECT s.id, s.parent_id, s.agent, matters FROM above JOIN sessions s ON s.id = above.parent_id
     )

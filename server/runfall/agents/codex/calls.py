@@ -21,6 +21,7 @@ from runfall.events import (
     CallOutcome,
     Event,
     Spawned,
+    TaskEnded,
     Timing,
     place_at,
 )
@@ -202,7 +203,10 @@ class Calls(CallTracker[Call], kw_only=True):
         )
         outlived_script = script is None or script.end_ts is not None or not self.open_calls()
         spot = thread.at(item.id, end_ts, max(place, place_at(end_ts)))
-        yield from _item_ended(spot, completion, items.status_of(item, outlived_call=outlived_script))
+        status = items.status_of(item, outlived_call=outlived_script)
+        yield from _item_ended(spot, completion, status)
+        if outlived_script and status != "denied":  # the probe may have shown it as background work
+            yield TaskEnded(session=thread.session, task=item.id, ts=end_ts, status=status)
 
 
 def _item_ended(spot: Spot, completion: Completion, status: CallOutcome) -> Iterator[Event]:

@@ -108,7 +108,9 @@ class Stuck(Rule):
                 counts = seen.activity != "listening"
             else:
                 counts = session.is_active and (call_id in polled or not self.has_come(polled_ts + POLLED_MS))
-            if counts and (call := cache.call_row(session, call_id)):
+            call = cache.call_row(session, call_id) if counts else None
+            # A script stands for the command that it has left running, as the polls are of the script.
+            if call and call.parent_call_id not in session.facts.background:
                 yield call, self._began_ts(call)
 
     def _began_ts(self, call: Call) -> int:
