@@ -8,6 +8,7 @@ import ssl
 import subprocess
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.agents.openclaw.entries import outline
 from tests.live.claw import PATIENCE, PORT, URL, ClawModel, RealGateway, Telegram, WithoutWhatsApp
@@ -220,3 +221,28 @@ def test_a_pinned_gateway_with_a_password_gives_archived_history_and_nothing_inc
     wait_for(lambda: stage.server.get("/api/search", q="Closed")["hits"], "the run after it")
     stored = b"".join(path.read_bytes() for path in stage.folder.rglob("runfall.db*"))
     assert [word in stored for word in (b"Close the shop", b"surprise", b"incognito")] == [True, False, False]
+
+
+def test_a_new_store_gets_a_finished_subagent_and_serves_it_once_the_gateway_is_gone(stage):
+    task = {"task": "Count the stock", "label": "stock"}
+    script = {
+        "Check the shop": [
+            [Call("spawn", "tool_call", {"id": "sessions_spawn", "args": task})],
+            "Delegated.",
+        ],
+        "Count the stock": [[Call("count", "exec", {"command": "echo 12"})], "Counted."],
+    }
+    gateway = RealGateway(stage, SEPTEMBER, stage.serve_model(ClawModel(script)))
+    gateway.start()
+    gateway.converse("Check the shop", "agent:main:main", "Noted.")
+    assert "In OPENCLAW_GATEWAY_TOKEN, replace it" in export(stage, "not-the-token").stderr
+
+    stage.start_runfall("--gateway", f"den={URL}", "--gateway-token", TOKEN)
+    wait_for(lambda: stage.call("spawn")["background"]["status"] == "ok", "the subagent's end")
+    assert stage.call("count")["session_id"] == stage.call("spawn")["child_session_id"]
+
+    gateway.stop()
+    wait_for(lambda: all(each["unreachable"] for each in sessions(stage)), "the sessions to be unreachable")
+    stage.page.goto(f"{stage.server.url}/#/sessions/{stage.call('spawn')['session_id']}/chat")
+    expect(stage.page.locator(".chat")).to_contain_text("Delegated.", timeout=PATIENCE * 100)
+    expect(stage.page.locator(".session-name", has_text="Main · den")).to_be_visible()

@@ -46,6 +46,7 @@ class SessionSlice(NamedTuple):
     saved: bytes  # commits with the events, and is passed to the session's next read
     skipped: SkipCounts  # in the whole session so far
     progress: Progress | None  # None if there is more to read
+    from_start: bool = False  # as in `Slice`
 
 
 def restored(saved: bytes, kind: type[T]) -> T | None:

@@ -63,6 +63,7 @@ class _SessionReader(Reader):
             saved=piece.saved,
             signature=msgspec.msgpack.encode(piece.progress),
             more=piece.progress is None,
+            from_start=piece.from_start,
             problems=[
                 skips.problem(Path(session.location), reason, times=count)
                 for reason, count in piece.skipped.items()

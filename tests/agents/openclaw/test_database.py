@@ -181,8 +181,11 @@ def test_a_stopped_gateways_database_is_read_under_any_name_and_left_as_it_was(t
     assert (list(copy.parent.iterdir()), copy.read_bytes()) == ([copy], before)
 
 
-def test_what_is_not_known_is_counted_without_a_warning(store, pipeline):
-    store.append(*OPENING, {"type": "hologram"}, asks(2000, {"type": "smell"}))
+def test_what_is_not_known_is_counted_once_and_without_a_warning(store, pipeline):
+    store.append(*OPENING, {"type": "hologram"}, asks(2000, {"type": "smell"}), *CLOSING)
+    pipeline.drain()
+    store.db.execute("DELETE FROM transcript_events WHERE seq > 4")  # so it is read from its start again
+    pipeline.restart()
     (status,) = pipeline.drain().status()
     assert [(each.kind, each.name, each.count) for each in status.unknown] == [
         ("block", "smell", 1),

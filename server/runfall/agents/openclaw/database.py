@@ -79,6 +79,7 @@ class _Queries(Queries):
         head, at = self._tables.head(db, session), restored(saved, _Position)
         if at is None or at.generation != head.generation or at.entry > head.entry:
             at = _Position(TranscriptDecoder(session=session), head.generation)
+        from_start = at.entry < 0
         if at.step > head.step:
             at.step = -1
         events: list[Event] = []
@@ -89,7 +90,7 @@ class _Queries(Queries):
         is_done = self._read_rows(db, session, at, events)
         progress = Progress(_version(head, at.facts_hash), active_ts=head.written_ts) if is_done else None
         skipped = {reason: each.count for reason, each in at.skipped.items()}
-        return SessionSlice(events, msgspec.msgpack.encode(at), skipped, progress)
+        return SessionSlice(events, msgspec.msgpack.encode(at), skipped, progress, from_start=from_start)
 
     def _read_rows(self, db: sqlite3.Connection, session: str, at: _Position, events: list[Event]) -> bool:
         """Adds a slice of rows to `events`, and returns whether it was the last.

@@ -36,7 +36,7 @@ RESULT, PROMPT, REPLY = 0, 400, 500
 
 _QUEUED_MS = 500  # a prompt written this long after it was sent had to wait for its turn
 _REMEMBERED_REPLIES = 8
-_BLOCKS = ("text", "thinking", "toolCall", "image")
+_BLOCKS = ("text", "thinking", "toolCall", "toolResult", "image")
 _ENDINGS: dict[str | None, Outcome] = {
     "stop": "ok",
     "length": "ok",

@@ -91,3 +91,15 @@ def test_stored_messages_are_served_while_the_rest_cannot_be_fetched(tmp_path):
             )
             messages = server.get(f"/api/sessions/{session['id']}/messages")["messages"]
     assert messages[0]["text"] == "Wait three seconds, then read the notes."
+
+
+def test_a_block_that_is_not_known_is_counted(tmp_path):
+    with Gateway(SEPTEMBER) as gateway:
+        long_after(gateway)
+        messages = (entry.get("message", {}) for rows in gateway.recording.entries.values() for entry in rows)
+        for message in messages:
+            if message.get("toolCallId") == "toolu_e1":
+                message["content"].append({"type": "smell"})
+        with watching(gateway, tmp_path) as pipeline:
+            (unknown,) = wait_for(lambda: pipeline.state("ok").unknown)
+    assert (unknown.release, unknown.kind, unknown.name, unknown.count) == (SEPTEMBER, "block", "smell", 1)

@@ -6,6 +6,8 @@ import time
 from concurrent.futures import Future
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from runfall.agents.openclaw.gateway.address import Address
 from runfall.agents.openclaw.gateway.connection import Hello, open_connection
 from runfall.agents.openclaw.gateway.conversation import Conversation
@@ -60,6 +62,7 @@ class Client:
             )
         status = self._health.status("ok", detail)
         status.unread_sessions = unread
+        status.unknown = [replace(each, release=hello.version or "") for each in self._frames.unknown]
         status.formats = [f"gateway protocol {hello.protocol}"]
         status.tells_liveness = status.state in ("ok", "warning") and not polled
         return status

@@ -13,6 +13,7 @@ from runfall.agents.openclaw.gateway.conversation import Conversation, is_runnin
 from runfall.agents.openclaw.sessions import describe, is_incognito
 from runfall.agents.pi_format.records import Message
 from runfall.events import Event, Outcome, RequestFailed, SessionSeen, TurnEnded
+from runfall.source import UnknownCount
 from runfall.tail.records import check_depth
 
 _SESSION_EVENTS = ("agent", "chat", "session.tool", "session.message", "sessions.changed")
@@ -38,6 +39,7 @@ class FrameDecoder:
         self.requests = PendingRequests()
         self.polled = False  # the gateway has no subscriptions, so calls come only from polling history
         self.clock = 0  # the time of the gateway's latest event
+        self.unknown: tuple[UnknownCount, ...] = ()  # what history has held since runfall started
         self._seq: int | None = None
 
     def connected(self, ts: int, *, polled: bool) -> None:

@@ -22,6 +22,7 @@ from runfall.events import Event, Printed
 from runfall.health import Health
 from runfall.source import Problem
 from runfall.tail import skips
+from runfall.tail.unknown import take_unknown
 
 log = logging.getLogger(__name__)
 
@@ -266,7 +267,8 @@ class Subscription:
             self._report(_START.format(key), GatewayError(cause, "Read its storage too: --openclaw DIR."))
         skipped: skips.Skips = {}
         for events in conversation.read_history(fetched, asked, skipped):
-            self._outbox.put_history(conversation, events)
+            known, self._frames.unknown = take_unknown(events, self._frames.unknown)
+            self._outbox.put_history(conversation, list(known))
             await asyncio.sleep(0)
         for problem in skips.problems(Path("chat.history"), skipped):
             self._health.skip(problem.cause, problem)
