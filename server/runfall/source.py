@@ -75,6 +75,7 @@ class Batch:
     caught_up: bool = True  # false while `stream` has more, so what looks open may have ended
     reread: bool = False  # an older reader version has read it, so its rows are not live
     committed: Callable[[], None] | None = None  # called once the batch is stored
+    abridged: bool = False  # its feed leaves things out, so an older reader's calls and texts are kept
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

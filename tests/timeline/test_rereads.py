@@ -9,7 +9,7 @@ from runfall.ingest import supervisor
 from runfall.model import Process
 from runfall.timeline import cache
 from tests.faults.homes import contents
-from tests.support.pipeline import Pipeline
+from tests.support.pipeline import Pipeline, calls_of
 from tests.support.story import Story, at, calls, named, outline
 
 main, child = Story(), Story("child")
@@ -113,3 +113,11 @@ def test_what_the_probe_saw_is_kept(pipeline, upgrade):
     session = named(upgrade().tell(*RIGHT, reread=True))
     assert (session["title"], session["process"]["pid"]) == ("Run 0", 7)
     assert [len(each["waits"]) for each in session["runs"] if each["idx"] == 1] == [1]
+
+
+def test_an_abridged_feed_fills_in_an_older_reading_and_replaces_none_of_it(pipeline, upgrade):
+    begun = main.prompt(0), main.call(1, "make"), main.result(2, "make", exit_code=0), main.call(3, "test")
+    pipeline.tell(*begun)
+    upgrade().tell(*begun[:2], main.result(2, "make"), begun[3], main.result(4, "test"), abridged=True)
+    (session,) = pipeline.export()
+    assert [(call["status"], call["exit_code"]) for call in calls_of(session)] == [("ok", 0), ("ok", None)]

@@ -34,6 +34,7 @@ class Timeline:
     def fold(self, batch: Batch, now: int) -> Changes:
         cache = self._cache
         cache.begin(now, batch.reread)
+        cache.step.abridged = batch.abridged
         shares: dict[str, list[Event]] = {}
         for event in batch.events:
             try:

@@ -11,6 +11,7 @@ from runfall.timeline.cache import SessionCache
 from runfall.timeline.changes import Forgotten
 from runfall.timeline.itemize import UNPLACED, Bodies, Itemizer
 from runfall.timeline.items import (
+    CallItem,
     Copyable,
     Detail,
     Output,
@@ -84,7 +85,7 @@ def _open_link(cache: SessionCache, parent: SessionState, child: SessionState) -
 
 def _merge_copyable(cache: SessionCache, session: SessionState, new: Copyable, bodies: Bodies) -> None:
     found = cache.find(session, new.id, type(new))
-    merged = merge(found.item, new) if found else new
+    merged = (_fill_in if cache.step.abridged else merge)(found.item, new) if found else new
     if found and merged == found.item:
         return
     placement.replace_copyable(cache, session, found, merged)
@@ -93,6 +94,15 @@ def _merge_copyable(cache: SessionCache, session: SessionState, new: Copyable, b
         if message not in stored and (body := bodies.get(message[:2])):
             cache.step.bodies[message[0]] = body
             cache.step.dirty[session].messages[message[0]] = None
+
+
+def _fill_in(old: Copyable, new: Copyable) -> Copyable:
+    """Merges as usual, but adds to another reader's item only a call's start or result that it lacks."""
+    if old.version == new.version:
+        return merge(old, new)
+    if isinstance(old, CallItem) and isinstance(new, CallItem):
+        return replace(old, start=old.start or new.start, result=old.result or new.result)
+    return old
 
 
 def _merge_session_item(cache: SessionCache, session: SessionState, new: SessionItem, bodies: Bodies) -> None:

@@ -26,6 +26,7 @@ class Dirty:
 class Step:
     now: int = 0
     reread: bool = False
+    abridged: bool = False  # see `Batch.abridged`
     changes: Changes = field(default_factory=Changes)
     sessions: dict[str, SessionState] = field(default_factory=dict)  # all that it has touched
     used_runs: dict[SessionState, set[str]] = field(default_factory=lambda: defaultdict(set))

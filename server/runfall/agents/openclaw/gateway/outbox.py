@@ -51,7 +51,9 @@ class Outbox:
 
     def put_history(self, conversation: Conversation, events: list[Event]) -> None:
         if events:
-            batch = Batch(agent=self._agent, events=events, stream=conversation.key, caught_up=False)
+            batch = Batch(
+                agent=self._agent, events=events, stream=conversation.key, caught_up=False, abridged=True
+            )
             self._queue(batch, conversation.written_ts)
 
     def save(self, conversation: Conversation) -> None:
