@@ -7,9 +7,12 @@ from msgspec.structs import replace
 
 from runfall.api.access import Access
 from runfall.clock import wall_clock
+from runfall.demo.writers.claude_code import ClaudeCodeWriter
+from runfall.demo.writers.transcript import Shell
 from runfall.events import ProcessSeen
 from tests.support.panes import Panes
 from tests.support.served import Actor, Served
+from tests.support.server import Server, wait_for
 
 
 @pytest.fixture
@@ -109,3 +112,14 @@ def test_a_pane_that_another_machine_names_is_left_alone(served, panes):
         writer.db.execute("UPDATE sessions SET facts = NULL")
     assert "another machine" in focus(served, actor).json()["error"]["message"]
     assert panes.front() == panes.first.tmux_pane
+
+
+def test_a_wait_that_goes_on_stays_dismissed_after_a_restart(tmp_path):
+    session = ClaudeCodeWriter(tmp_path / "agent", cwd="/infra", title="Rotate the keys")
+    session.prompt("Rotate them")
+    with Server(tmp_path, "--claude-code", tmp_path / "agent") as server:
+        session.ask(Shell("kubectl apply"))
+        (alert,) = wait_for(lambda: server.get("/api/alerts")["alerts"])
+        assert server.request(f"/api/alerts/{alert['id']}/dismiss", method="POST").json()["end_ts"]
+        (lane,) = server.restart().wait_indexed().get("/api/board")["sessions"]
+    assert (lane["kind"], lane["alerts"]) == ("paused", [])

@@ -3,6 +3,7 @@ import re
 import socket
 import subprocess
 import sys
+from pathlib import Path
 from typing import get_args
 
 import click
@@ -100,5 +101,7 @@ def test_each_command_says_when_no_runfall_is_running(command, exit_code):
     assert re.search("No runfall is running|runfall is not running", result.output)
 
 
-def test_every_kind_has_a_rank_and_a_label():
+def test_the_order_is_the_pages_and_has_every_kind():
+    page = (Path(__file__).parents[2] / "web/data/activity.js").read_text("utf-8")
+    assert re.findall(r'"(\w+)"', re.search(r"const KINDS = \[(.*?)\]", page, re.DOTALL)[1]) == list(URGENCY)
     assert set(get_args(AlertKind)) < set(URGENCY) == set(LABELS)

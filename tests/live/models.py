@@ -22,6 +22,8 @@ class Call:
 class ScriptedModel(ThreadingHTTPServer):
     """Answers a request with the next step of the newest scripted prompt in it."""
 
+    refusal = None  # if set, every request fails with this message
+
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), Handler)
         self.steps = {prompt: list(steps) for prompt, steps in script.items()}
@@ -56,12 +58,22 @@ class Handler(BaseHTTPRequestHandler):
         if not request.get("stream"):
             self.send_error(404)
             return
+        if self.server.refusal:
+            self.refuse()
+            return
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
         with suppress(ConnectionError):  # an interrupted agent hangs up
             for data in self.server.stream(self.server.next_step(request), request):
                 self.wfile.write(server_sent_event(data).encode())
+
+    def refuse(self):
+        error = {"type": "error", "error": {"type": "invalid_request_error", "message": self.server.refusal}}
+        self.send_response(400)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(error).encode())
 
     def log_message(self, *_):
         pass

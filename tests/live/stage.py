@@ -24,6 +24,8 @@ class Stage:
         self.project.mkdir(parents=True)
         (self.home / "tmp").mkdir()
         self.server = None
+        self.runfall_options = []
+        self.panes = None  # if set, agents start in a tmux window behind the others
 
     def write(self, path, text):
         """Put a file below the home folder."""
@@ -35,7 +37,7 @@ class Stage:
         return model.url
 
     def start_runfall(self, *sources):
-        self.server = self.cleanup.enter_context(Server(self.folder, *sources))
+        self.server = self.cleanup.enter_context(Server(self.folder, *sources, *self.runfall_options))
 
     def start_agent(self, *command, **variables):
         """Its output goes to the test's own, so a failure shows it."""
@@ -45,6 +47,9 @@ class Stage:
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",
         }
+        if self.panes:
+            settings = [f"{name}={value}" for name, value in {**environment, **variables}.items()]
+            return self.panes.add("new-window", "-c", self.project, command=["env", *settings, *command])
         process = subprocess.Popen(
             command,
             cwd=self.project,

@@ -22,9 +22,9 @@ class Panes:
         command = ["tmux", "-f", "/dev/null", "-S", self.socket, *arguments]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
-    def add(self, *how):
+    def add(self, *how, command=("sleep", "600")):
         """Opens a pane behind the others, and returns its process as the probe would report it."""
-        pid, pane, tty = self.tmux(*how, "-dPF", "#{pane_pid} #{pane_id} #{pane_tty}", "sleep", "600").split()
+        pid, pane, tty = self.tmux(*how, "-dPF", "#{pane_pid} #{pane_id} #{pane_tty}", *command).split()
         return Process(pid=int(pid), alive=True, tty=tty, tmux_pane=pane, tmux_socket=self.socket)
 
     def front(self):

@@ -31,9 +31,12 @@ def focus(process: Process) -> Focus:
     pane, socket = process.tmux_pane or "", process.tmux_socket or ""
     if not (_PANE.fullmatch(pane) and socket.startswith("/")):
         raise NoPaneError("The agent is not known to be in a tmux pane.")
+    leader = _session_leader(process.pid)
+    if leader is None:
+        raise NoPaneError("The agent's process has ended.")
     answer = _tmux(socket, "display-message", "-p", "-t", pane, "#{pane_pid} #{session_attached}")
     pane_pid, _, clients = (answer or "").partition(" ")
-    if pane_pid != str(_session_leader(process.pid)):
+    if pane_pid != str(leader):
         raise NoPaneError(f"The tmux pane {pane} does not hold the agent's process any more.")
     if _tmux(socket, "select-window", "-t", pane, ";", "select-pane", "-t", pane) is None:
         raise NoPaneError(f"The tmux pane {pane} has closed.")
