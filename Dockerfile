@@ -5,7 +5,7 @@ FROM ${BASE} AS build
 WORKDIR /src
 COPY . .
 RUN python3 -m venv /opt/runfall \
-    && /opt/runfall/bin/pip install --no-cache-dir --constraint constraints.txt ".[nats,notify,otlp]" \
+    && /opt/runfall/bin/pip install --no-cache-dir --constraint constraints.txt ".[nats,notify,otlp,prices]" \
     && /opt/runfall/bin/pip uninstall --yes pip setuptools \
     && install -m 755 docker/as-owner /opt/runfall/bin/
 

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 Kind = Literal["sessions", "runs", "calls", "messages", "alerts"]
 Family = Literal["shell", "read", "write", "search", "web", "mcp", "subagent", "other"]
+Share = Literal["model", "waiting", Family]  # what a moment of a run can go to
 SessionState = Literal["working", "waiting", "idle", "stale"]
 RunStatus = Literal["open", "ok", "error", "interrupted"]
 CallStatus = Literal["open", "ok", "error", "denied", "interrupted"]
@@ -87,6 +88,11 @@ class Wait(Struct, kw_only=True):
     inferred: bool = False  # from times alone
 
 
+class Interval(Struct, frozen=True):
+    start_ts: int
+    end_ts: int
+
+
 class TimeSpent(Struct, kw_only=True):
     """A run's span, split so that no moment counts twice."""
 
@@ -111,6 +117,9 @@ class Run(Struct, kw_only=True):
     call_count: int = 0
     waits: list[Wait] = []
     time: TimeSpent = field(default_factory=TimeSpent)
+    delegated: list[Interval] = []  # the part of that time in which only a background subagent worked
+    ongoing: Share | None = None  # while it is open: where the time since `end_ts` goes
+    by_person: bool = True  # false for a wake, a heartbeat or a schedule
     rev: int = 0
 
 
@@ -151,6 +160,7 @@ class Call(Struct, kw_only=True):
     end_ts: int | None = None
     waiting_ms: int = 0  # once it has ended: the part of its length spent waiting for the person,
     queued_ms: int = 0  # and the part spent behind earlier calls. It ran for the rest.
+    dropped_ts: int | None = None  # of a call that will get no result: when the model went on
     approximate: bool = False
     background: Background | None = None
     parent_call_id: str | None = None

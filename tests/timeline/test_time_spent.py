@@ -45,11 +45,11 @@ def test_the_parts_sum_to_the_span_and_each_moment_has_its_owner(span, waits, ca
     waits = [Wait(start_ts=start, end_ts=end, call_id=None) for start, end in waits]
     calls = [call(index, *each) for index, each in enumerate(calls)]
     split = TimeSplit()
-    time = split.update(span, 0, claims(waits, calls, delegated, lambda _: 99))
+    time = split.update(span, 0, claims(waits, calls, delegated))
     parts = Counter(model=time.model_ms, waiting=time.waiting_ms, **time.tools_ms)
     assert parts.total() == span[1] - span[0]
     assert parts == Counter(owner_of(moment, waits, calls, delegated) for moment in range(*span))
-    assert split.update(span, since, claims(waits, calls, delegated, lambda _: 99)) == time
+    assert split.update(span, since, claims(waits, calls, delegated)) == time
 
 
 def test_an_approval_is_the_persons_time_from_when_the_call_before_it_ended(pipeline):

@@ -32,6 +32,15 @@
  */
 
 /**
+ * @typedef {object} Approval
+ * @property {string} subject
+ * @property {number} count
+ * @property {number} denied
+ * @property {number} waiting_ms
+ * @property {number} inferred_ms
+ */
+
+/**
  * @typedef {object} Background
  * @property {"error" | "interrupted" | "ok" | "open"} status
  * @property {number | null} end_ts
@@ -64,6 +73,7 @@
  * @property {number | null} end_ts
  * @property {number} waiting_ms
  * @property {number} queued_ms
+ * @property {number | null} dropped_ts
  * @property {boolean} approximate
  * @property {Background | null} background
  * @property {string | null} parent_call_id
@@ -72,6 +82,39 @@
  * @property {Progress | null} progress
  * @property {string | null} polls_call_id
  * @property {number} rev
+ */
+
+/**
+ * @typedef {object} Choices
+ * @property {string[]} projects
+ * @property {string[]} agents
+ * @property {string[]} hosts
+ */
+
+/**
+ * @typedef {object} CommandTotals
+ * @property {string} command
+ * @property {number} count
+ * @property {number} failures
+ * @property {number} total_ms
+ * @property {number} median_ms
+ * @property {number} waiting_ms
+ */
+
+/**
+ * @typedef {object} Cost
+ * @property {number} recorded_usd
+ * @property {number} estimated_usd
+ * @property {boolean} can_estimate
+ * @property {string[]} unpriced_models
+ * @property {number} sessions_counted_whole
+ */
+
+/**
+ * @typedef {object} Day
+ * @property {string} date
+ * @property {number} run_count
+ * @property {TimeSpent} time
  */
 
 /**
@@ -131,6 +174,7 @@
  * @property {number | null} end_ts
  * @property {number} waiting_ms
  * @property {number} queued_ms
+ * @property {number | null} dropped_ts
  * @property {boolean} approximate
  * @property {Background | null} background
  * @property {string | null} parent_call_id
@@ -167,6 +211,34 @@
  * @typedef {object} Hits
  * @property {Hit[]} hits
  * @property {string | null} next
+ */
+
+/**
+ * @typedef {object} InsightCalls
+ * @property {MeasuredCall[]} calls
+ * @property {number} count
+ * @property {Session[]} sessions
+ */
+
+/**
+ * @typedef {object} Insights
+ * @property {number} session_count
+ * @property {number} run_count
+ * @property {TimeSpent} time
+ * @property {number} inferred_waiting_ms
+ * @property {number} idle_ms
+ * @property {Day[]} days
+ * @property {CommandTotals[]} commands
+ * @property {Approval[]} approvals
+ * @property {ModelTotals[]} models
+ * @property {Cost} cost
+ * @property {Choices} choices
+ */
+
+/**
+ * @typedef {object} Interval
+ * @property {number} start_ts
+ * @property {number} end_ts
  */
 
 /**
@@ -210,6 +282,37 @@
  */
 
 /**
+ * @typedef {object} MeasuredCall
+ * @property {string} id
+ * @property {string} native_id
+ * @property {string} session_id
+ * @property {string} run_id
+ * @property {number} index
+ * @property {string} name
+ * @property {"mcp" | "other" | "read" | "search" | "shell" | "subagent" | "web" | "write"} family
+ * @property {string | null} mcp_server
+ * @property {string} summary
+ * @property {string | null} command
+ * @property {"denied" | "error" | "interrupted" | "ok" | "open"} status
+ * @property {number | null} exit_code
+ * @property {number} start_ts
+ * @property {number | null} exec_ts
+ * @property {number | null} end_ts
+ * @property {number} waiting_ms
+ * @property {number} queued_ms
+ * @property {number | null} dropped_ts
+ * @property {boolean} approximate
+ * @property {Background | null} background
+ * @property {string | null} parent_call_id
+ * @property {string | null} child_session_id
+ * @property {number | null} usual_ms
+ * @property {Progress | null} progress
+ * @property {string | null} polls_call_id
+ * @property {number} rev
+ * @property {number | null} ran_ms
+ */
+
+/**
  * @typedef {object} Message
  * @property {string} id
  * @property {string} session_id
@@ -243,6 +346,17 @@
  */
 
 /**
+ * @typedef {object} ModelTotals
+ * @property {string} model
+ * @property {number} input_tokens
+ * @property {number} output_tokens
+ * @property {number} cache_read_tokens
+ * @property {number} cache_write_tokens
+ * @property {number | null} cost_usd
+ * @property {number} estimated_usd
+ */
+
+/**
  * @typedef {object} Neighbour
  * @property {Call | null} call
  */
@@ -271,6 +385,37 @@
  * @property {number | null} output_ts
  * @property {"busy" | "input" | "listening" | "lock" | "network" | "sleeping" | "unknown"} activity
  * @property {string | null} detail
+ */
+
+/**
+ * @typedef {object} RankedCall
+ * @property {string} id
+ * @property {string} native_id
+ * @property {string} session_id
+ * @property {string} run_id
+ * @property {number} index
+ * @property {string} name
+ * @property {"mcp" | "other" | "read" | "search" | "shell" | "subagent" | "web" | "write"} family
+ * @property {string | null} mcp_server
+ * @property {string} summary
+ * @property {string | null} command
+ * @property {"denied" | "error" | "interrupted" | "ok" | "open"} status
+ * @property {number | null} exit_code
+ * @property {number} start_ts
+ * @property {number | null} exec_ts
+ * @property {number | null} end_ts
+ * @property {number} waiting_ms
+ * @property {number} queued_ms
+ * @property {number | null} dropped_ts
+ * @property {boolean} approximate
+ * @property {Background | null} background
+ * @property {string | null} parent_call_id
+ * @property {string | null} child_session_id
+ * @property {number | null} usual_ms
+ * @property {Progress | null} progress
+ * @property {string | null} polls_call_id
+ * @property {number} rev
+ * @property {number} ran_ms
  */
 
 /**
@@ -319,6 +464,9 @@
  * @property {number} call_count
  * @property {Wait[]} waits
  * @property {TimeSpent} time
+ * @property {Interval[]} delegated
+ * @property {"mcp" | "model" | "other" | "read" | "search" | "shell" | "subagent" | "waiting" | "web" | "write" | null} ongoing
+ * @property {boolean} by_person
  * @property {number} rev
  */
 
@@ -337,6 +485,9 @@
  * @property {number} call_count
  * @property {Wait[]} waits
  * @property {TimeSpent} time
+ * @property {Interval[]} delegated
+ * @property {"mcp" | "model" | "other" | "read" | "search" | "shell" | "subagent" | "waiting" | "web" | "write" | null} ongoing
+ * @property {boolean} by_person
  * @property {number} rev
  * @property {Call[]} tool_calls
  */
@@ -430,6 +581,15 @@
  */
 
 /**
+ * @typedef {object} SubtreeTotals
+ * @property {number} call_count
+ * @property {number} failure_count
+ * @property {TimeSpent} time
+ * @property {RankedCall[]} slowest
+ * @property {ToolTotals[]} tools
+ */
+
+/**
  * @typedef {object} TimeSpent
  * @property {number} model_ms
  * @property {number} waiting_ms
@@ -458,6 +618,7 @@
  * @property {Usage} usage
  * @property {Usage} usage_with_subagents
  * @property {number} subagent_count
+ * @property {SubtreeTotals} with_subagents
  */
 
 /**

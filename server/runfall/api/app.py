@@ -8,7 +8,19 @@ from starlette.routing import Mount, WebSocketRoute
 from starlette.types import ASGIApp
 from starlette.websockets import WebSocket
 
-from runfall.api import actions, chat, export, messages, openapi, rendering, runs, search, sessions, status
+from runfall.api import (
+    actions,
+    chat,
+    export,
+    insights,
+    messages,
+    openapi,
+    rendering,
+    runs,
+    search,
+    sessions,
+    status,
+)
 from runfall.api.access import Access
 from runfall.api.backend import Backend
 from runfall.api.errors import ApiError, not_found
@@ -28,6 +40,7 @@ ENDPOINTS = [
     *chat.ENDPOINTS,
     *rendering.ENDPOINTS,
     *search.ENDPOINTS,
+    *insights.ENDPOINTS,
     *export.ENDPOINTS,
 ]
 

@@ -80,7 +80,7 @@ async def get_board(backend: Backend) -> Response:
 
 def get_totals(db: sqlite3.Connection, id: str) -> totals.Totals:
     """Where a session's time and tokens went: the slowest calls, time and failures by tool, and usage."""
-    return totals.session_totals(db, get_session(db, id))
+    return totals.session_totals(db, get_session(db, id), wall_clock())
 
 
 def list_alerts(db: sqlite3.Connection, query: PageQuery) -> Alerts:

@@ -127,7 +127,10 @@ CREATE TABLE calls (
     row TEXT,
     item BLOB
 );
-CREATE INDEX calls_by_run ON calls (run_id);
+-- The columns after `run_id` let Insights add up a month of calls without reading their rows.
+CREATE INDEX calls_by_run ON calls (
+    run_id, command, status, start_ts, end_ts, waiting_ms, queued_ms, background_status, background_end_ts
+);
 CREATE INDEX calls_by_signature ON calls (signature_key, place) WHERE signature_key IS NOT NULL;
 CREATE INDEX calls_in_background ON calls (session_id) WHERE background_status = 'open';
 CREATE INDEX calls_unsettled ON calls (session_id) WHERE end_ts IS NULL OR task IS NOT NULL;

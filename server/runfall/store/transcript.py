@@ -7,10 +7,9 @@ from typing import Literal, NamedTuple
 from runfall.model import Call, Message
 from runfall.store import queries
 from runfall.store.queries import SUBTREE, Key, select
+from runfall.store.totals import FAILED
 
 Direction = Literal["next", "previous", "failure"]
-
-_FAILED = "'error' IN (status, background_status)"
 
 
 class Page(NamedTuple):
@@ -90,11 +89,18 @@ def subagent_calls(db: sqlite3.Connection, session_id: str) -> list[Call]:
 
 
 def neighbour(db: sqlite3.Connection, session_id: str, call: Call | None, to: Direction) -> Call | None:
-    """Returns the call next to `call`, or without one the first or the last. Failures wrap around."""
+    """Returns the call next to `call`, or without one the first or the last.
+
+    Failures include those of subagents, and wrap around.
+    """
+    if to == "failure":
+        runs = f"{SUBTREE} SELECT runs.id FROM subtree CROSS JOIN runs ON runs.session_id = subtree.id"
+    else:
+        runs = "SELECT id FROM runs WHERE session_id = :session"
     beyond, order = ("<", "DESC") if to == "previous" else (">", "ASC")
     where = f"""
-        run_id IN (SELECT id FROM runs WHERE session_id = :session) AND +rev > 0
-        AND {_FAILED if to == "failure" else 1} AND {f"(place, id) {beyond} (:order, :id)" if call else 1}
+        run_id IN ({runs}) AND +rev > 0
+        AND {FAILED if to == "failure" else 1} AND {f"(place, id) {beyond} (:order, :id)" if call else 1}
         ORDER BY place {order}, id {order} LIMIT :limit
     """
     start = Key(call.index, call.id)._asdict() if call else {}

@@ -41,7 +41,7 @@ def derive(
         family="subagent" if spawn else tool.family,
         mcp_server=tool.mcp_server,
         summary=start.summary if start else "",
-        command=start.command if start else None,
+        command=start.command if start and not start.polls else None,
         status=result.status if result else _unanswered_status(cache, session, run, call, evidence),
         exit_code=result.exit_code if result else None,
         start_ts=first.ts,

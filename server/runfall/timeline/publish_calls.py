@@ -44,7 +44,7 @@ def _publish(
         return
     old, key = call.row, call_rows.signature_key(session, item.start)
     if old:  # these are set with the run's waits
-        row.waiting_ms, row.queued_ms = old.waiting_ms, old.queued_ms
+        row.waiting_ms, row.queued_ms, row.dropped_ts = old.waiting_ms, old.queued_ms, old.dropped_ts
     is_unfinished = call_rows.is_unfinished(row)
     if is_unfinished:
         _add_progress(cache, session, call, row)

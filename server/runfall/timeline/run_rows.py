@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain
 
-from runfall.model import Run
+from runfall.model import Call, Run
 from runfall.timeline import call_rows, time_spent, waits
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
@@ -47,9 +47,8 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
         since = index.last_before(since)  # a rest begins at the last activity before it
     delegated = _delegated(index, since, is_over=outcome is not None)
     calls = (each.row for each in index.calls_since(since))
-    time = contents.time.update(
-        span, since, time_spent.claims(contents.waits.since(since), calls, delegated, index.went_on_after)
-    )
+    claims = time_spent.claims(contents.waits.since(since), calls, delegated)
+    time = contents.time.update(span, since, claims)
     index.changed_since = FOREVER
 
     turn = session.turn(run.id)
@@ -67,19 +66,30 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
         call_count=len(index.calls),
         waits=contents.waits.all,
         time=time,
+        delegated=contents.time.delegated,
+        ongoing=time_spent.share_at(claims, span[1]) if is_open else None,
+        by_person=turn.prompted and turn.by_person,
     )
 
 
 def _split_lengths(cache: SessionCache, session: SessionState, contents: RunContents, since: int) -> None:
-    """Sets the parts of each finished call's length in which it did not run. They depend on other calls."""
+    """Sets the parts of each call's length in which it did not run. They depend on other calls."""
     for call in contents.index.calls_since(since):
         row = call.row
         waiting_ms = 0 if row.end_ts is None else contents.waits.ms_by_call.get(row.id, 0)
         queued_ms = waits.queued_ms(contents.index, call, waiting_ms)
-        if (waiting_ms, queued_ms) != (row.waiting_ms, row.queued_ms):
-            row.waiting_ms, row.queued_ms = waiting_ms, queued_ms
+        parts = waiting_ms, queued_ms, _dropped_ts(contents.index, row)
+        if parts != (row.waiting_ms, row.queued_ms, row.dropped_ts):
+            row.waiting_ms, row.queued_ms, row.dropped_ts = parts
             contents.calls[row.id].row = row
             call_rows.record(cache, session, call.item, row, contents.calls[row.id].live)
+
+
+def _dropped_ts(index: RunIndex, call: Call) -> int | None:
+    if call.end_ts is not None or call.status == "open":
+        return None
+    went_on_ts = index.went_on_after(call.start_ts)
+    return None if went_on_ts == FOREVER else went_on_ts
 
 
 def _final_ends(index: RunIndex) -> list[End]:
@@ -149,17 +159,7 @@ def _delegated(index: RunIndex, since: int, *, is_over: bool) -> list[Span]:
     wakes = index.turn_times[max(1, bisect_right(index.turn_times, since)) :] + ([FOREVER] if is_over else [])
     rests = [(index.last_before(ts), ts) for ts in wakes]
     calls = index.subagents_since(since) if rests else []
-    working = _union(
+    working = time_spent.union(
         [(call.start_ts, (call.background and call.background.end_ts) or FOREVER) for call in calls]
     )
     return [(max(start, rest), min(end, wake)) for start, end in working for rest, wake in rests]
-
-
-def _union(spans: list[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
