@@ -93,6 +93,7 @@ class Generator:
             "exit_code": self._pick(None, 0, 1),
             "name": self._pick(None, "bash"),
             "duration_ms": self._pick(None, None, 2000),
+            "is_answer": self._pick(False, False, True),
             "waited": self._pick(False, False, True),
             "task": self._task(),
         }
@@ -100,7 +101,8 @@ class Generator:
     def _spawned(self, session):
         later = self._sessions[self._sessions.index(session) + 1 :]
         token = self._pick(None, "k1", "k2") if later else None
-        return {"key": self._call()["key"], "child": self._pick(None, *later), "token": token}
+        child, several = self._pick(None, *later), self._pick(False, False, True)
+        return {"key": self._call()["key"], "child": child, "token": token, "several": several}
 
     def _status(self):
         return self._pick("ok", "error", "interrupted")

@@ -237,7 +237,7 @@ class Itemizer:
             task=event.task,
             duration_ms=event.duration_ms,
             tests_ms=_tests_ms(event.result),
-            is_answer=event.is_answer,
+            is_answer=event.is_answer and body is not None,
         )
         call_id = self._id("call", event.key)
         self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), None, result))
