@@ -3,10 +3,10 @@
 An agent only describes these. The probe does the looking, and says nothing where it cannot be certain.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from runfall.toolspec import command_line
 
@@ -53,6 +53,16 @@ class Scripts:
     only_runs_commands: Callable[[Any], bool]  # given its input: with no process, it must be waiting
 
 
+class Approvals(Protocol):
+    """A connection to a running agent that tells which sessions wait for approval. It never blocks."""
+
+    @property
+    def waiting(self) -> Mapping[str, bool] | None:
+        """Whether each session that the agent has open is waiting. `None` until it has answered or failed."""
+
+    def close(self) -> None: ...
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ProcessSpec:
     """`session` is always the agent's own id. Of a process's environment, only what is named here is kept."""
@@ -61,6 +71,8 @@ class ProcessSpec:
     # Whether these arguments are a daemon's, which serves any folder and has no terminal of its own.
     is_daemon: Callable[[Sequence[str]], bool] = lambda _arguments: False
     reports_death: bool = False  # the agent's own source sends `Presence(gone)`
+    # Connects to the agent of a home, if it can be asked. The connection is kept only while a run is open.
+    approvals: Callable[[Path], Approvals | None] | None = None
 
     # A call's process is a child of the agent that leads a process group. These tell whose it is.
     call_variable: str | None = None  # holds the call's native id

@@ -1,6 +1,6 @@
 """Follows the open calls of one agent: their commands, and what it means that one has no process."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 
 import psutil
 
@@ -29,8 +29,13 @@ class CallWatch:
         self._absent_since: dict[str, int] = {}  # for how long each call has been seen with no process
         self._held_ts: dict[str, int] = {}  # when each call last had another reason not to run
 
-    def look(self, sessions: Collection[SessionWatch], now: int, *, indexing: bool) -> Iterator[Event]:
-        """While history is `indexing`, a call may look open whose end is unread, so absence means nothing."""
+    def look(
+        self, sessions: Collection[SessionWatch], now: int, *, indexing: bool, told: Container[str]
+    ) -> Iterator[Event]:
+        """While history is `indexing`, a call may look open whose end is unread, so absence means nothing.
+
+        Nor is absence taken for a wait in the sessions of which the agent has `told` whether they wait.
+        """
         open_ids = {call.row.id for session in sessions for call in session.work.calls}
         yield from self._drop_closed(open_ids)
         living = [session for session in sessions if session.owners and session.work.calls]
@@ -48,7 +53,8 @@ class CallWatch:
             yield from self._follow_scripts(session, children, now)
             if session.is_certain and not indexing:
                 for call in session.work.calls:
-                    yield from self._judge_absence(session, call, children, now)
+                    if call.task or call.native_sessions[0] not in told:
+                        yield from self._judge_absence(session, call, children, now)
 
     def _drop_closed(self, open_ids: set[str]) -> Iterator[Event]:
         """A command that has outlived its agent is followed until it ends."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runfall.events import Event
 from runfall.health import Health
+from runfall.probe.approvals import ApprovalWatch
 from runfall.probe.calls import CallWatch
 from runfall.probe.finding import Finder
 from runfall.probe.session import SessionWatch
@@ -36,8 +37,10 @@ class Probe:
         self._health = Health(self.name, "this machine's processes")
         self._wake: Callable[[], None] = lambda: None
         self._is_asleep = False
+        self._approvals: dict[str, ApprovalWatch] = {}
 
     def start(self, context: Context) -> None:
+        self.close()
         self._wake = context.wake
         self._same_view = context.checkpoints.get(_NAMESPACE) == system.namespace().encode()
         self._homes: dict[str, list[Path]] = {}
@@ -46,11 +49,11 @@ class Probe:
             if (agent := self._agents.get(status.agent or "")) and agent.processes:
                 self._homes.setdefault(agent.name, []).append(Path(status.location))
         self._processes = ProcessTable()
-        self._calls = {
-            name: CallWatch(agent, agent.processes, self._processes)
-            for name, agent in self._agents.items()
-            if agent.processes and name in self._homes
-        }
+        self._calls: dict[str, CallWatch] = {}
+        for name, agent in self._agents.items():
+            if agent.processes and name in self._homes:
+                self._calls[name] = CallWatch(agent, agent.processes, self._processes)
+                self._approvals[name] = ApprovalWatch(agent.processes, self._homes[name])
         self._sessions: dict[str, SessionWatch] = {}
         self._unread: dict[str, None] = {}  # the sessions to load from the store, in order
         self._batches: deque[Batch] = deque()
@@ -85,6 +88,8 @@ class Probe:
 
     def close(self) -> None:
         self._is_asleep = False
+        for approvals in self._approvals.values():
+            approvals.close()
 
     def _read_store(self, now: int) -> None:
         if self._rev == self._store.rev and not self._unread:
@@ -130,12 +135,15 @@ class Probe:
             if session.is_due(now):
                 yield from session.look(finder, now)
         indexing, _ = self._status()
-        yield from self._calls[agent].look(sessions, now, indexing=indexing)
+        approvals = self._approvals[agent]
+        yield from approvals.look(sessions, now)
+        yield from self._calls[agent].look(sessions, now, indexing=indexing, told=approvals.told)
 
     def _has_work(self) -> bool:
         return (
             bool(self._unread)
             or self._rev != self._store.rev
+            or any(approvals.connections for approvals in self._approvals.values())
             or any(calls.commands for calls in self._calls.values())
             or any(each.owners and each.work.calls for each in self._sessions.values())
         )

@@ -37,7 +37,8 @@ _SUBTREE = """
     WITH RECURSIVE below(id) AS (
         SELECT ? UNION SELECT s.id FROM sessions s JOIN below ON parent_id = below.id
     )
-    SELECT id, native_id, state != 'idle', last_ts FROM sessions JOIN below USING (id)
+    SELECT id, native_id, state != 'idle', last_ts, json_extract(row, '$.waiting_for')
+    FROM sessions JOIN below USING (id)
 """
 _OPEN_CALLS = """
     session_id = :session AND (end_ts IS NULL OR task IS NOT NULL)
@@ -67,6 +68,7 @@ class Work:
     last_ts: int
     has_open_run: bool
     calls: list[OpenCall]
+    waiting_for: dict[str, str | None]  # of itself and of each subagent, by the agent's own id
 
     @property
     def is_open(self) -> bool:
@@ -90,11 +92,11 @@ def load_work(db: sqlite3.Connection, session_id: str, before: Work | None) -> W
     subtree = db.execute(_SUBTREE, (session_id,)).fetchall()
     calls = [
         call
-        for member_id, native_id, _, _ in subtree
+        for member_id, native_id, *_ in subtree
         for call in _open_calls(db, member_id, (native_id, row.native_id), inputs)
     ]
-    _, _, are_open, last_times = zip(*subtree, strict=True)
-    return Work(row, name, max(last_times), any(are_open), calls)
+    _, native_ids, are_open, last_times, reasons = zip(*subtree, strict=True)
+    return Work(row, name, max(last_times), any(are_open), calls, dict(zip(native_ids, reasons, strict=True)))
 
 
 def _open_calls(

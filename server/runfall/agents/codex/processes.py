@@ -6,14 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from runfall.agents.codex.scripts import SCRIPT_TOOL
-from runfall.processes import ByLock, ProcessSpec, Scripts
+from runfall.processes import Approvals, ByLock, ProcessSpec, Scripts
 
 _TOOL_CALL = re.compile(r"\btools\.(\w+)")
 
 
+def _top(home: Path) -> Path:
+    return home.parent if home.name == "sessions" else home
+
+
 def _lock_file(home: Path, thread: str) -> Path:
-    top = home.parent if home.name == "sessions" else home
-    return top / "thread-writer-locks" / f"{Path(thread).name}.lock"
+    return _top(home) / "thread-writer-locks" / f"{Path(thread).name}.lock"
+
+
+def _ask_daemon(home: Path) -> Approvals | None:
+    socket = _top(home) / "app-server-control" / "app-server-control.sock"
+    if not socket.is_socket():
+        return None
+    from runfall.agents.codex.daemon import Daemon
+
+    return Daemon(socket)
 
 
 def _is_daemon(arguments: Sequence[str]) -> bool:
@@ -31,4 +43,5 @@ PROCESSES = ProcessSpec(
     call_variable="CODEX_TOOL_CALL_ID",
     session_variable="CODEX_THREAD_ID",
     scripts=Scripts(SCRIPT_TOOL, "exec_command", "cmd", _only_runs_commands),
+    approvals=_ask_daemon,
 )
