@@ -2,6 +2,7 @@
 
 import { ChatView } from "./chat/view.js";
 import { OpenSession } from "./data/open-session.js";
+import { createInsights } from "./insights/page.js";
 import { MINUTE } from "./lib/format.js";
 import { fittedScale, trailingScale } from "./lib/time-scale.js";
 import { MonitorView } from "./monitor/view.js";
@@ -18,6 +19,16 @@ import { SessionPage } from "./session-page/page.js";
  * @property {string} [run]
  * @property {string} [call] The call in the detail panel. It may belong to one of the session's subagents.
  * @property {string} [message]
+ * @property {string} [period] This and the next three filter Insights.
+ * @property {string} [project]
+ * @property {string} [agent]
+ * @property {string} [host]
+ * @property {string} [day] This and the rest choose the calls behind one of its figures.
+ * @property {string} [command]
+ * @property {string} [approval]
+ * @property {string} [model]
+ * @property {string} [family]
+ * @property {string} [only]
  */
 
 /**
@@ -50,6 +61,16 @@ export const ROUTES = {
   now: {
     path: "/",
     create: (navigation) => createNowBoard(navigation, trailingScale(5 * MINUTE)),
+  },
+  insights: {
+    path: "/insights",
+    query: ["period", "project", "agent", "host"],
+    create: createInsights,
+  },
+  "insight-calls": {
+    path: "/insights/calls",
+    query: ["period", "project", "agent", "host", "day", "command", "approval", "model", "family", "only"],
+    create: createInsights,
   },
   chat: {
     path: "/sessions/:session/chat",

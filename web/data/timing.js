@@ -48,12 +48,16 @@ export function recordedEnd(call) {
 }
 
 /**
- * Returns where a call's bar ends. With no recorded end, that is now if it is growing, else its run's end.
+ * Returns where a call's bar ends. With no recorded end, that is now if it is growing,
+ * else when the model went on without it, else its run's end.
  * @param {Rows} rows
  * @param {Call} call
  * @param {number} now
  */
 export function callEnd(rows, call, now) {
-  const end = recordedEnd(call) ?? (isGrowing(rows, call) ? now : rows.runs.get(call.run_id)?.end_ts);
+  const end =
+    recordedEnd(call) ??
+    call.dropped_ts ??
+    (isGrowing(rows, call) ? now : rows.runs.get(call.run_id)?.end_ts);
   return Math.max(end ?? 0, call.end_ts ?? call.start_ts);
 }

@@ -585,6 +585,7 @@
  * @property {number} call_count
  * @property {number} failure_count
  * @property {TimeSpent} time
+ * @property {number} inferred_waiting_ms
  * @property {RankedCall[]} slowest
  * @property {ToolTotals[]} tools
  */

@@ -9,13 +9,14 @@ import { isLive } from "./timing.js";
 /**
  * @param {Rows} rows
  * @param {Run | undefined} run
- * @returns {(Span & { callId: string | null })[]}
+ * @returns {(Span & { callId: string | null, inferred: boolean })[]}
  */
 export function waitSpans(rows, run) {
   if (!run) return [];
   const lasting = isLive(rows, run) ? Number.POSITIVE_INFINITY : run.end_ts;
   return run.waits.map((wait) => ({
     callId: wait.call_id,
+    inferred: wait.inferred,
     start: wait.start_ts,
     end: wait.end_ts ?? lasting,
   }));
@@ -39,4 +40,15 @@ export function waitsFor(rows, call, shown) {
  */
 export function timeWaited(waits, until) {
   return waits.reduce((sum, { start, end }) => sum + Math.max(0, Math.min(end, until) - start), 0);
+}
+
+/**
+ * @param {(Span & { inferred: boolean })[]} waits
+ * @param {number} until
+ */
+export function timeInferred(waits, until) {
+  return timeWaited(
+    waits.filter(({ inferred }) => inferred),
+    until,
+  );
 }

@@ -1,5 +1,5 @@
 import { callEnd, recordedEnd } from "../data/timing.js";
-import { timeWaited, waitsFor } from "../data/waits.js";
+import { timeInferred, timeWaited, waitsFor } from "../data/waits.js";
 import { callState, TICK_MS } from "../labels/call-state.js";
 import { exitCodeOf, familyLabel, isLaunch, toolName } from "../labels/calls.js";
 import { progressNote } from "../labels/progress.js";
@@ -104,11 +104,12 @@ function span(call) {
  * @param {number} now
  */
 function notesOn(rows, call, now) {
-  const waited = timeWaited(waitsFor(rows, call), callEnd(rows, call, now));
+  const [waits, end] = [waitsFor(rows, call), callEnd(rows, call, now)];
+  const waited = timeWaited(waits, end);
   const childless = isLaunch(call) && call.status !== "denied" && !rows.sessions.get(call.child_session_id);
   return dotted(
     progressNote(call, now),
-    waited > 0 && `Waited ${duration(waited)} for you`,
+    waited > 0 && `${timeInferred(waits, end) ? "Likely waited" : "Waited"} ${duration(waited)} for you`,
     call.background && "Went on in the background",
     call.usual_ms !== null && `Usually ${usual(call.usual_ms)}`,
     call.approximate && "Times are approximate",

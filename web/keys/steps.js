@@ -28,7 +28,9 @@ export function step(page, to) {
  */
 async function take({ session, navigation, view }, to) {
   const from = navigation.current.call;
-  const call = findShown(view?.calls() ?? [], from, to) ?? (await fetchNeighbour(session.id, from, to));
+  // Failures go in the server's order, as the rows of parallel subagents are not in the order of time.
+  const shown = to === "failure" && from ? [] : (view?.calls() ?? []);
+  const call = findShown(shown, from, to) ?? (await fetchNeighbour(session.id, from, to));
   if (session.signal.aborted) return;
   if (call)
     navigation.go({ session: session.id, view: navigation.current.view, call: call.id }, { replace: !!from });

@@ -28,6 +28,23 @@ export function elapsed(ms) {
 }
 
 /**
+ * For sums, in which 24 hours are not a day: "0s", "22s", "4m 10s", "126h 10m".
+ * @param {number} ms
+ */
+export function hours(ms) {
+  if (ms === 0) return "0s";
+  return ms < HOUR ? usual(ms) : pair(ms, HOUR, "h", MINUTE, "m");
+}
+
+/**
+ * "$0.0312", "$4.20", "$1,840".
+ * @param {number} amount
+ */
+export function dollars(amount) {
+  return `$${amount < 100 ? amount.toFixed(amount < 0.1 ? 4 : 2) : Math.round(amount).toLocaleString("en")}`;
+}
+
+/**
  * Formats a duration in two units, such as "2m 10s".
  * @param {number} ms
  * @param {number} large

@@ -32,6 +32,20 @@ export function failureNotice(heading, cause, retry, ...children) {
 }
 
 /**
+ * A table of figures. Its first column is cut to fit.
+ * @param {string[]} headings
+ * @param {Child[][]} rows
+ */
+export function table(headings, rows) {
+  return h(
+    "table",
+    { class: "figure-table" },
+    h("tr", {}, ...headings.map((heading) => h("th", { class: "label", scope: "col" }, heading))),
+    ...rows.map((cells) => h("tr", {}, ...cells.map((cell) => h("td", {}, cell)))),
+  );
+}
+
+/**
  * A decorative emoji, which screen readers skip.
  * @param {string} [symbol]
  */

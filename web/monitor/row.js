@@ -55,7 +55,7 @@ export function createRow(id) {
   );
   const syncWaits = keyedList(
     waits,
-    (/** @type {Span} */ { start }) => String(start),
+    (/** @type {Span & { inferred: boolean }} */ { start }) => String(start),
     () => ({ element: h("span", { class: "bar-wait" }) }),
   );
   let described = "";
@@ -115,10 +115,14 @@ export function createRow(id) {
     const whole = scale.bar(call.start_ts, end);
     placeBar(bar, scale.bar(call.start_ts, answered));
     placeBar(tail, call.background ? whole : undefined);
-    placeBar(queued, visiblePart(scene, call.start_ts, Math.min(call.exec_ts ?? call.start_ts, answered)));
-    syncWaits(waitsFor(rows, call, scene.run), (part, wait) =>
-      placeBar(part.element, visiblePart(scene, wait.start, Math.min(wait.end, end))),
+    placeBar(
+      queued,
+      visiblePart(scene, call.start_ts, Math.min(call.exec_ts ?? call.start_ts + call.queued_ms, answered)),
     );
+    syncWaits(waitsFor(rows, call, scene.run), (part, wait) => {
+      placeBar(part.element, visiblePart(scene, wait.start, Math.min(wait.end, end)));
+      setAttribute(part.element, "data-inferred", wait.inferred);
+    });
     const latest = isGrowing(rows, call) && dotted(progressNote(call, now), call.progress?.last_line);
     setText(progress, latest ? ` · ${latest}` : "");
     const labelPx = (label.textContent?.length ?? 0) * CHARACTER_PX + pillPx;

@@ -1,6 +1,7 @@
 /** A run's heading, and where its time went. */
 
 import { runEnd } from "../data/timing.js";
+import { timeInferred, waitSpans } from "../data/waits.js";
 import { outcomeOf, promptOf } from "../labels/runs.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { counted, dateAndTime, duration } from "../lib/format.js";
@@ -54,7 +55,7 @@ export function createRunSummary(showFailures) {
     const hidden = scale.folds.reduce((sum, { start, end }) => sum + end - start, 0);
     setText(heading, `Run #${run.idx} • ${length} • ${counted(run.call_count, "call")}`);
     setText(folded, hidden ? `${duration(hidden)} in ${counted(scale.folds.length, "fold")}` : "");
-    strip.draw(time);
+    strip.draw(time, timeInferred(waitSpans(rows, run), runEnd(rows, run, now)));
   }
   return { element, load, draw };
 }

@@ -1,6 +1,6 @@
 /** Where a run's time went. Spans that are still growing end at infinity, and are clipped when drawn. */
 
-import { callEnd, isLive } from "../data/timing.js";
+import { callEnd, runEnd } from "../data/timing.js";
 import { waitSpans, waitsFor } from "../data/waits.js";
 import { MINUTE } from "../lib/format.js";
 import { gapsBetween } from "../lib/time-scale.js";
@@ -13,26 +13,19 @@ import { gapsBetween } from "../lib/time-scale.js";
 const OPEN = Number.POSITIVE_INFINITY;
 
 /**
- * The server counts up to a run's last activity. This adds the time since, by the same rules.
- * @param {Run["time"]} time
+ * The server counts up to a run's last activity, and says where the time since then goes.
  * @param {Rows} rows
  * @param {Run} run
  * @param {number} now
  * @returns {Run["time"]}
  */
-export function withOpenTail(time, rows, run, now) {
-  const tail = isLive(rows, run) ? Math.max(0, now - run.end_ts) : 0;
-  if (tail === 0) return time;
-  if (run.waits.some((wait) => wait.end_ts === null)) return { ...time, waiting_ms: time.waiting_ms + tail };
-  const calls = rows.calls.of(run.id);
-  const holder =
-    calls.find((call) => call.status === "open") ??
-    calls.find((call) => call.family === "subagent" && call.background?.status === "open");
-  if (!holder) return { ...time, model_ms: time.model_ms + tail };
-  return {
-    ...time,
-    tools_ms: { ...time.tools_ms, [holder.family]: (time.tools_ms[holder.family] ?? 0) + tail },
-  };
+export function timeSoFar(rows, run, now) {
+  const { time, ongoing } = run;
+  const tail = runEnd(rows, run, now) - run.end_ts;
+  if (!ongoing) return time;
+  if (ongoing === "model") return { ...time, model_ms: time.model_ms + tail };
+  if (ongoing === "waiting") return { ...time, waiting_ms: time.waiting_ms + tail };
+  return { ...time, tools_ms: { ...time.tools_ms, [ongoing]: (time.tools_ms[ongoing] ?? 0) + tail } };
 }
 
 /**
@@ -51,17 +44,13 @@ function ownSpan(rows, call) {
  * @param {Run} run
  */
 export function modelSpans(rows, run) {
-  const calls = rows.calls.of(run.id);
-  const own = calls.map((call) => ownSpan(rows, call));
-  const delegated = calls
-    .filter((call) => call.family === "subagent" && call.background)
-    .map((call) => {
-      // The model goes on beside a background subagent, at least until its own last call.
-      const end = callEnd(rows, call, OPEN);
-      return { start: own.findLast((span) => span.start < end)?.end ?? end, end };
-    })
-    .filter(({ start, end }) => start < end);
-  return gapsBetween({ start: run.start_ts, end: OPEN }, [...own, ...delegated, ...waitSpans(rows, run)]);
+  const taken = [
+    ...rows.calls.of(run.id).map((call) => ownSpan(rows, call)),
+    ...run.delegated.map(({ start_ts: start, end_ts: end }) => ({ start, end })),
+    ...waitSpans(rows, run),
+  ];
+  if (run.ongoing !== "model") taken.push({ start: run.end_ts, end: OPEN });
+  return gapsBetween({ start: run.start_ts, end: OPEN }, taken);
 }
 
 /**

@@ -1,13 +1,11 @@
 /** Where the time went, as a strip and as figures. */
 
-import { familyLabel } from "../labels/calls.js";
+import { sharesOf } from "../labels/shares.js";
 import { h, keyedList, setStyle, setText } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 
 /** @import { Run } from "../data/types.js" */
-/** @import { Family } from "../labels/calls.js" */
-
-/** @typedef {{ family: string, label: string, ms: number }} Share */
+/** @import { Share } from "../labels/shares.js" */
 
 /** @param {HTMLElement[]} extras Elements to show after the figures. */
 export function createTimeStrip(...extras) {
@@ -23,16 +21,12 @@ export function createTimeStrip(...extras) {
     return { element: h("li", { "data-family": family }, h("span", { class: "dot" }), text), text };
   });
 
-  /** @param {Run["time"]} time */
-  function draw({ model_ms, waiting_ms, tools_ms }) {
-    const tools = /** @type {[Family, number][]} */ (Object.entries(tools_ms));
-    const shares = [
-      { family: "model", label: "Model", ms: model_ms },
-      { family: "waiting", label: "Waiting for you", ms: waiting_ms },
-      ...tools
-        .map(([family, ms]) => ({ family, label: familyLabel(family).label, ms }))
-        .sort((a, b) => b.ms - a.ms),
-    ].filter(({ ms }) => ms > 0);
+  /**
+   * @param {Run["time"]} time
+   * @param {number} inferredMs The part of the waiting that was inferred.
+   */
+  function draw(time, inferredMs) {
+    const shares = sharesOf(time, inferredMs);
     syncStrip(shares, ({ element }, { ms }) => setStyle(element, { "flex-grow": ms }));
     syncFigures(shares, ({ text }, { label, ms }) => setText(text, `${label} ${duration(ms)}`));
   }

@@ -1,8 +1,9 @@
 /** A call's exact times, beside the pointer. */
 
 import { callEnd, isGrowing } from "../data/timing.js";
-import { timeWaited, waitsFor } from "../data/waits.js";
+import { timeInferred, timeWaited, waitsFor } from "../data/waits.js";
 import { statusLabel } from "../labels/calls.js";
+import { waitingLabel } from "../labels/shares.js";
 import { fill, h, setStyle } from "../lib/dom.js";
 import { dotted, duration, timeOfDay, usual } from "../lib/format.js";
 import { clamp } from "../lib/time-scale.js";
@@ -61,16 +62,20 @@ function facts(call, { rows, run, now }) {
   const moment = (ts) => typeof ts === "number" && `${timeOfDay(ts, "ms")}  +${duration(ts - run.start_ts)}`;
   const end = callEnd(rows, call, now);
   const answered = call.end_ts ?? end;
-  const waited = timeWaited(waitsFor(rows, call, run), answered);
-  const unanswered = isGrowing(rows, call) ? "not yet" : "none; drawn to the end of its run";
+  const waits = waitsFor(rows, call, run);
+  const [waited, inferred] = [timeWaited(waits, answered), timeInferred(waits, answered)];
+  const ran = duration(answered - call.start_ts - waited - call.queued_ms);
+  const drawnTo = call.dropped_ts ? "until the model went on" : "to the end of its run";
+  const unanswered = isGrowing(rows, call) ? "not yet" : `none; drawn ${drawnTo}`;
   return [
     ["Asked", moment(call.start_ts)],
     ["Began", moment(call.exec_ts)],
     ["Result", moment(call.end_ts) || unanswered],
     ["Finished", moment(call.background?.end_ts)],
     ["Duration", duration(answered - call.start_ts)],
-    ["Waiting for you", waited > 0 && duration(waited)],
-    ["The tool itself", waited > 0 && duration(answered - call.start_ts - waited)],
+    [waitingLabel(waited, inferred), waited > 0 && duration(waited)],
+    ["Behind earlier calls", call.queued_ms > 0 && duration(call.queued_ms)],
+    ["The tool itself", waited + call.queued_ms > 0 && (inferred ? `at most ${ran}` : ran)],
     ["In the background", call.background !== null && duration(end - answered)],
     ["Usually", call.usual_ms !== null && usual(call.usual_ms)],
   ];

@@ -15,7 +15,7 @@ import { findRun } from "./find-run.js";
 import { callsOf } from "./lines.js";
 import { createRunSummary } from "./run-summary.js";
 import { createRunTabs, runsWithCalls } from "./run-tabs.js";
-import { withOpenTail } from "./run-time.js";
+import { timeSoFar } from "./run-time.js";
 import { Waterfall } from "./waterfall.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
@@ -140,7 +140,7 @@ export class MonitorView {
     if (!run) return undefined;
     const live = isLive(rows, run);
     if (live && !this.#pinnedRun) this.#waterfall.list.scrollTo(Number.POSITIVE_INFINITY);
-    const time = withOpenTail(run.time, rows, run, now);
+    const time = timeSoFar(rows, run, now);
     const scene = this.#waterfall.draw(run, now, time.model_ms);
     this.#summary.draw(time, scene);
     this.#controls.draw(!this.#pinnedRun);

@@ -48,6 +48,7 @@ export class Waterfall {
   #ruler = createRuler();
   #model = createBands("model");
   #waits = createBands("waiting");
+  #inferredWaits = createBands("waiting inferred");
   #modelTime = h("span", { class: "row-time", role: "gridcell" });
   #tooltip = createTooltip();
   #session;
@@ -127,7 +128,11 @@ export class Waterfall {
     this.#ruler.draw(scale, this.#widthPx);
     const end = runEnd(rows, run, now);
     this.#model.draw(this.#spans.model, scale, this.#widthPx, end);
-    this.#waits.draw(waitSpans(rows, run), scale, this.#widthPx, end);
+    const { recorded = [], inferred = [] } = Object.groupBy(waitSpans(rows, run), (wait) =>
+      wait.inferred ? "inferred" : "recorded",
+    );
+    this.#waits.draw(recorded, scale, this.#widthPx, end);
+    this.#inferredWaits.draw(inferred, scale, this.#widthPx, end);
     setText(this.#modelTime, duration(modelMs));
     this.list.draw(scene, { selected: this.selected, cursor: this.#cursor, collapsed: this.#collapsed });
     this.#tooltip.draw(pointed?.heading ? undefined : pointed?.call, this.#pointer ?? { x: 0, y: 0 }, scene);
@@ -175,7 +180,13 @@ export class Waterfall {
         "div",
         { class: "row model-lane", role: "row" },
         h("span", { role: "gridcell" }, "Model"),
-        h("span", { class: "track", role: "gridcell" }, this.#model.element, this.#waits.element),
+        h(
+          "span",
+          { class: "track", role: "gridcell" },
+          this.#model.element,
+          this.#waits.element,
+          this.#inferredWaits.element,
+        ),
         this.#modelTime,
       ),
     );

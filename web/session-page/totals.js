@@ -1,17 +1,15 @@
 /** A whole session in figures: time, the slowest calls, each tool's share, tokens and cost. */
 
 import { get, messageOf } from "../data/http.js";
+import { isActive } from "../data/timing.js";
 import { callDuration, callPhrase, familyLabel } from "../labels/calls.js";
-import { now } from "../lib/clock.js";
-import { fill, h } from "../lib/dom.js";
-import { counted, dotted, duration } from "../lib/format.js";
-import { notice, popover, spinner } from "../lib/widgets.js";
-import { withOpenTail } from "../monitor/run-time.js";
+import { fill, fillKeepingFocus, h } from "../lib/dom.js";
+import { counted, dollars, dotted, duration, SECOND } from "../lib/format.js";
+import { notice, popover, spinner, table } from "../lib/widgets.js";
 import { createTimeStrip } from "../monitor/time-strip.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Totals, Usage } from "../data/types.js" */
-/** @import { Child } from "../lib/dom.js" */
 /** @import { Navigation } from "../lib/router.js" */
 
 /**
@@ -20,14 +18,39 @@ import { createTimeStrip } from "../monitor/time-strip.js";
  */
 export function createTotalsButton(session, navigation) {
   const button = h("button", { class: "button" }, "Totals");
-  const panel = popover(button, "totals", async () => {
+  let timer = 0;
+  let isOutdated = false;
+  session.rows.changes.add(() => {
+    isOutdated = true;
+  });
+  const panel = popover(button, "totals", () => {
     fill(panel, spinner("Adding up…"));
+    load();
+  });
+
+  async function load() {
+    const began = performance.now();
+    isOutdated = false;
     try {
-      fill(panel, ...report(session, navigation, await get(`api/sessions/${session.id}/totals`)));
+      const totals = await get(`api/sessions/${session.id}/totals`);
+      fillKeepingFocus(panel, ...report(session, navigation, totals));
     } catch (error) {
+      isOutdated = true;
       fill(panel, notice("The totals could not be loaded", messageOf(error)));
     }
-  });
+    // A long session is slow to add up, so it is asked less often.
+    refreshAfter(Math.max(SECOND, 5 * (performance.now() - began)));
+  }
+
+  /** @param {number} ms */
+  function refreshAfter(ms) {
+    clearTimeout(timer);
+    timer = window.setTimeout(() => {
+      if (!panel.matches(":popover-open")) return;
+      if (!document.hidden && (isOutdated || isActive(session.row))) load();
+      else refreshAfter(SECOND);
+    }, ms);
+  }
   return [button, panel];
 }
 
@@ -38,29 +61,34 @@ export function createTotalsButton(session, navigation) {
  */
 function report(session, navigation, totals) {
   const strip = createTimeStrip();
-  const newest = session.rows.runs.of(session.id).at(-1);
-  strip.draw(newest ? withOpenTail(totals.time, session.rows, newest, now()) : totals.time);
-  const { run_count: runs, call_count: calls, failure_count: failures } = totals;
-  const slowest = totals.slowest.map((call) => [
+  const { subagent_count: subagents, with_subagents: whole } = totals;
+  strip.draw(whole.time, whole.inferred_waiting_ms);
+  const slowest = whole.slowest.map((call) => [
     h(
       "a",
       { href: navigation.href({ view: "monitor", session: session.id, call: call.id }) },
       callPhrase(session.rows, call),
     ),
-    callDuration(call, (call.end_ts ?? call.start_ts) - call.start_ts),
+    callDuration(call, call.ran_ms) + ((call.background ?? call).status === "open" ? " so far" : ""),
   ]);
-  const tools = totals.tools.map((tool) => [
+  const tools = whole.tools.map((tool) => [
     `${familyLabel(tool.family).emoji} ${tool.name}`,
     String(tool.calls),
     String(tool.failures),
     duration(tool.total_ms),
   ]);
+  const heading = dotted(
+    counted(totals.run_count, "run"),
+    subagents > 0 && counted(subagents, "subagent"),
+    counted(whole.call_count, "call"),
+    whole.failure_count > 0 && `${whole.failure_count} failed`,
+  );
   return [
-    h("h2", {}, dotted(counted(runs, "run"), counted(calls, "call"), failures > 0 && `${failures} failed`)),
+    h("h2", {}, heading),
     strip.element,
     usageTable(totals),
-    slowest.length > 0 && table(["Slowest calls", "Time"], slowest),
-    tools.length > 0 && table(["By tool", "Calls", "Failed", "Time"], tools),
+    slowest.length > 0 && table(["Slowest calls", "Ran"], slowest),
+    tools.length > 0 && table(["By tool", "Calls", "Failed", "Ran"], tools),
   ];
 }
 
@@ -69,9 +97,7 @@ function usageTable({ usage, usage_with_subagents: whole, subagent_count: subage
   const columns = subagents ? [usage, whole] : [usage];
   /** @type {(label: string, count: (usage: Usage) => number) => string[]} */
   const tokens = (label, count) => [label, ...columns.map((column) => count(column).toLocaleString("en"))];
-  const costs = columns.map(({ cost_usd: cost }) =>
-    cost === null ? "not recorded" : `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`,
-  );
+  const costs = columns.map(({ cost_usd: cost }) => (cost === null ? "not recorded" : dollars(cost)));
   return table(["Tokens", "This session", "With subagents"].slice(0, columns.length + 1), [
     tokens("Input", (column) => column.input_tokens),
     tokens("Output", (column) => column.output_tokens),
@@ -79,17 +105,4 @@ function usageTable({ usage, usage_with_subagents: whole, subagent_count: subage
     tokens("Cache write", (column) => column.cache_write_tokens),
     ["Cost", ...costs],
   ]);
-}
-
-/**
- * @param {string[]} headings
- * @param {Child[][]} rows
- */
-function table(headings, rows) {
-  return h(
-    "table",
-    {},
-    h("tr", {}, ...headings.map((heading) => h("th", { class: "label", scope: "col" }, heading))),
-    ...rows.map((cells) => h("tr", {}, ...cells.map((cell) => h("td", {}, cell)))),
-  );
 }

@@ -30,7 +30,8 @@ export function createSidebar(navigation) {
   const unfolded = new Set();
   const redraw = scheduleDraw(draw);
   const needs = h("span", { class: "pill" });
-  const home = h("a", { class: "now-link", href: navigation.href({ view: "now" }) }, "Now", needs);
+  const home = h("a", { class: "view-link", href: navigation.href({ view: "now" }) }, "Now", needs);
+  const insights = h("a", { class: "view-link", href: navigation.href({ view: "insights" }) }, "Insights");
   const controls = createFilterControls();
   const groups = h("div");
   const note = h("p", { class: "list-note muted", role: "status" });
@@ -51,6 +52,7 @@ export function createSidebar(navigation) {
     scrollToSelected();
     drawNeeds(needs, [...active.values()]);
     setAttribute(home, "aria-current", navigation.current.view === "now" ? "page" : null);
+    setAttribute(insights, "aria-current", navigation.current.view.startsWith("insight") ? "page" : null);
     setText(note, failure || (tops.length && !listed.length ? "No session matches." : ""));
     older.hidden = !overview.hasOlder;
     return active.size && overview.feed.state === "live" ? SECOND : MINUTE / 2;
@@ -128,7 +130,7 @@ export function createSidebar(navigation) {
   return h(
     "nav",
     { class: "sidebar", id: "sidebar", "aria-label": "Sessions" },
-    home,
+    h("div", {}, home, insights),
     controls.element,
     list,
   );

@@ -15,6 +15,7 @@ COMMANDS = (
     "forward",
     "demo",
     "export",
+    "report",
     "tail",
     "status",
     "wait",

@@ -11,7 +11,7 @@ from runfall.insights.scope import Choices, Filter, Scope
 from runfall.insights.time import Day
 from runfall.insights.tokens import Cost, ModelTotals
 from runfall.model import TimeSpent
-from runfall.timeline.time_spent import add_up
+from runfall.timeline.time_spent import add_up, inferred_ms
 
 
 class Insights(Struct, kw_only=True):
@@ -39,7 +39,7 @@ def gather(db: sqlite3.Connection, wanted: Filter, zone: tzinfo | None) -> Insig
         session_count=len({each.run.session_id for each in timed}),
         run_count=len(timed),
         time=add_up(each.time for each in timed),
-        inferred_waiting_ms=sum(time.inferred_ms(each.run) for each in timed),
+        inferred_waiting_ms=sum(inferred_ms(each.run) for each in timed),
         idle_ms=sum(each.idle_ms for each in timed),
         days=time.by_day(timed, zone),
         commands=calls.by_command(db, scope),

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from runfall.insights.scope import IDLE_LIMIT_MS, Scope
-from runfall.model import Run, TimeSpent, Wait
-from runfall.timeline.time_spent import add_up, counted_once, union
+from runfall.model import Run, TimeSpent
+from runfall.timeline.time_spent import add_up, counted_once
 
 _LAST_SECOND = 253_402_000_000  # shortly before the year 10,000, which no date can hold
 
@@ -47,15 +47,3 @@ def by_day(runs: Iterable[TimedRun], zone: tzinfo | None) -> list[Day]:
         Day(date=day.isoformat(), run_count=len(times), time=add_up(times))
         for day, times in sorted(days.items())
     ]
-
-
-def inferred_ms(run: Run) -> int:
-    """The time that only inferred waits cover."""
-    if not run.waits:
-        return 0
-    return _covered_ms(run, run.waits) - _covered_ms(run, (wait for wait in run.waits if not wait.inferred))
-
-
-def _covered_ms(run: Run, waits: Iterable[Wait]) -> int:
-    spans = ((max(wait.start_ts, run.start_ts), min(wait.end_ts or run.end_ts, run.end_ts)) for wait in waits)
-    return sum(end - start for start, end in union(span for span in spans if span[0] < span[1]))

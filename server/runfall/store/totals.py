@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from runfall.model import Call, Family, Run, Session, TimeSpent, Usage
 from runfall.store import queries
-from runfall.timeline.time_spent import add_up, counted_once, until
+from runfall.timeline.time_spent import add_up, counted_once, inferred_ms, until
 
 SLOWEST_CALLS = 10
 FAILED = "'error' IN (status, background_status)"
@@ -42,6 +42,7 @@ class SubtreeTotals(Struct, kw_only=True):
     call_count: int
     failure_count: int
     time: TimeSpent  # no moment counts twice, and a live run counts until now
+    inferred_waiting_ms: int
     slowest: list[RankedCall]
     tools: list[ToolTotals]
 
@@ -114,10 +115,12 @@ def _subtree_totals(
         for call in calls
     ]
     tools = _by_tool(lengths, has_failed)
+    own_runs = [until(run, clocks.get(session_id, 0)) for run in runs[session_id]]
     return SubtreeTotals(
         call_count=len(calls),
         failure_count=sum(tool.failures for tool in tools),
-        time=add_up(counted_once([until(run, clocks.get(session_id, 0)) for run in runs[session_id]])),
+        time=add_up(counted_once(own_runs)),
+        inferred_waiting_ms=sum(map(inferred_ms, own_runs)),
         slowest=[RankedCall(**asdict(call), ran_ms=ms) for call, ms in _slowest(lengths)],
         tools=tools,
     )

@@ -155,3 +155,15 @@ def _award(claims: list[Claim], now: int, end_ts: int) -> Iterator[Segment]:
             now = stop
         if claim:
             heappush(begun, claim)
+
+
+def inferred_ms(run: Run) -> int:
+    """The time that only inferred waits cover."""
+    if not run.waits:
+        return 0
+    return _covered_ms(run, run.waits) - _covered_ms(run, (wait for wait in run.waits if not wait.inferred))
+
+
+def _covered_ms(run: Run, waits: Iterable[Wait]) -> int:
+    spans = ((max(wait.start_ts, run.start_ts), min(wait.end_ts or run.end_ts, run.end_ts)) for wait in waits)
+    return sum(end - start for start, end in union(span for span in spans if span[0] < span[1]))
