@@ -144,11 +144,19 @@ class RealGateway:
         self.request("chat.send", sessionKey=key, message=prompt, idempotencyKey=str(uuid.uuid4()))
 
     def converse(self, prompt, key, reply):
-        self.send(prompt, key)
-        wait_for(lambda: reply in json.dumps(self.request("chat.history", sessionKey=key)), "the reply")
-        wait_for(
-            lambda: not self.request("chat.history", sessionKey=key)["sessionInfo"]["hasActiveRun"], "rest"
-        )
+        """Waits for `reply` and the run's end, on one connection, as a busy gateway refuses new ones."""
+
+        def is_over():
+            history = exchange(socket, "chat.history", {"sessionKey": key})
+            return reply in json.dumps(history) and not history["sessionInfo"]["hasActiveRun"]
+
+        with self._admin() as socket:
+            exchange(
+                socket,
+                "chat.send",
+                {"sessionKey": key, "message": prompt, "idempotencyKey": str(uuid.uuid4())},
+            )
+            wait_for(is_over, "the reply")
 
     def request(self, method, **params):
         with self._admin() as socket:
