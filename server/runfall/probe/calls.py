@@ -44,9 +44,7 @@ class CallWatch:
         if self._spec.output and self._spec.copies_output:
             find_copied_output(self.commands.values(), self._spec.output, now)
         for call_id, command in self.commands.items():
-            yield from command.observe(self._processes, now)
-            if call_id in open_ids:
-                yield from command.printed(now)
+            yield from command.look(self._processes, now, is_open=call_id in open_ids)
         taken = {command.process for command in self.commands.values()}
         children = [child for child in children if child.process not in taken]
         for session in living:

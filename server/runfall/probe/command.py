@@ -18,7 +18,7 @@ from runfall.store.open_work import OpenCall
 
 SAMPLE_MS = 2_000
 PRINTING_SAMPLE_MS = 6_000  # its output already shows its progress
-PRINT_MS = 1_000
+REPORT_MS = 1_000
 BUSY_SHARE = 0.05  # of one core: a loaded machine gives a busy process little
 RECHECK_MS = 10_000  # what a tree waits for is costly to find out, and seldom changes by itself
 OUTPUT_SEARCH_MS = 5_000
@@ -39,7 +39,7 @@ class Command:
         self._stdin = system.open_files(child.process).get(0)
         self._members = {child.process.pid: child.process}  # a member stays one when its parent exits
         self._usage: dict[int, _Usage] = {}
-        self._sampled_ts = self._progress_ts = self._checked_ts = self._printed_ts = 0
+        self._sampled_ts = self._progress_ts = self._checked_ts = self._printed_ts = self._reported_ts = 0
         self._state = State("unknown")
         self._shown: Observed | None = None
         if child.output:
@@ -48,16 +48,21 @@ class Command:
     def follow_output(self, path: str) -> None:
         self.output = OutputFile(system.path_of(self.agent, path))
 
-    def printed(self, now: int) -> Iterator[Event]:
-        if (
-            self.output
-            and abs(now - self._printed_ts) >= PRINT_MS
-            and (grown := self.output.read_if_grown(now))
-        ):
+    def look(self, processes: ProcessTable, now: int, *, is_open: bool) -> list[Event]:
+        """Reports at most once a second. The timeline would hold back more, and lag behind the output."""
+        if 0 <= now - self._reported_ts < REPORT_MS:
+            return []
+        events = [*self._observe(processes, now), *(self._printed(now) if is_open else ())]
+        if events:
+            self._reported_ts = now
+        return events
+
+    def _printed(self, now: int) -> Iterator[Event]:
+        if self.output and (grown := self.output.read_if_grown(now)):
             self._printed_ts = now
             yield Printed(session=self.session, key=self.key, ts=grown[0], text=grown[1])
 
-    def observe(self, processes: ProcessTable, now: int) -> Iterator[Event]:
+    def _observe(self, processes: ProcessTable, now: int) -> Iterator[Event]:
         """Takes a sample if one is due, and reports only a change."""
         if self.ended_ts is not None or 0 <= now - self._sampled_ts < self._interval_ms:
             return
