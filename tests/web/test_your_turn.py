@@ -109,6 +109,17 @@ def test_the_filters_narrow_the_board_and_survive_a_reload(page, desk):
     expect(page.get_by_label("Filter sessions")).to_be_empty()
 
 
+def test_a_lane_names_its_gateway_once_there_are_several(page, desk):
+    desk.agent("One", gateway="home")
+    expect(lanes(page).locator(".lane-where")).to_have_text("test-agent · shop")
+    desk.agent("Two", gateway="work")
+    expect(lanes(page).locator(".lane-where")).to_have_text(["test-agent · work · shop", "test-agent · home · shop"])
+
+
+def test_a_jump_brings_the_lanes_own_pane_to_the_front(page, desk):
+    PANES
+
+
 def test_on_a_phone_the_menu_has_a_badge_and_nothing_overflows(page, desk):
     page.set_viewport_size({"width": 360, "height": 700})
     agent = desk.agent("A long title " * 5)

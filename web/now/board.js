@@ -59,7 +59,8 @@ export function createNowBoard(navigation, scaleAt) {
       ...finished.map((session) => ({ session })),
     ];
     const manyHosts = new Set(sessions.map(({ host }) => host)).size > 1;
-    groups.draw(subjects, { rows, scale, now, manyHosts });
+    const manyGateways = new Set(sessions.flatMap(({ gateway }) => gateway ?? [])).size > 1;
+    groups.draw(subjects, { rows, scale, now, manyHosts, manyGateways });
     setText(summary, lanes.hidden ? "" : summaryOf(active, sessionFilter.isSet));
     setText(outage, lanes.hidden ? "" : outageNote());
     filterNote.draw(all.filter((activity) => !active.includes(activity)));

@@ -21,7 +21,7 @@ import { createLaneTrack } from "./lane-track.js";
 /** @import { Activity } from "../data/activity.js" */
 
 /** @typedef {{ session: Session, activity?: Activity }} Subject */
-/** @typedef {{ rows: Rows, scale: TimeScale, now: number, manyHosts: boolean }} Scene */
+/** @typedef {{ rows: Rows, scale: TimeScale, now: number, manyHosts: boolean, manyGateways: boolean }} Scene */
 
 /**
  * @param {string} id The session's id.
@@ -56,8 +56,12 @@ export function createLane(id, navigation) {
     const { session, activity } = subject;
     alert = activity?.alert;
     setText(name, sessionName(session));
-    const place = [projectName(session), session.git_branch, scene.manyHosts && session.host];
-    setText(where, dotted(status.agentLabel(session.agent), ...place));
+    const place = [scene.manyHosts && session.host, scene.manyGateways && session.gateway];
+    setText(
+      where,
+      dotted(status.agentLabel(session.agent), ...place, projectName(session), session.git_branch),
+    );
+    setAttribute(where, "title", where.textContent);
     setAttribute(element, "data-kind", activity?.kind ?? "resting");
     setAttribute(element, "data-tone", activity?.alert && activityLabel(activity).tone);
     close.hidden = !alert;

@@ -2,6 +2,7 @@
 
 import { overview } from "../data/overview.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
+import { scheduleDraw } from "../lib/frames.js";
 import { alertsBySession } from "./attention.js";
 
 /** @param {HTMLElement} sidebar */
@@ -37,7 +38,7 @@ export function createDrawerButton(sidebar) {
     },
     { capture: true }, // before the page's keys, which would close what lies under the drawer
   );
-  overview.rows.changes.add(() => setText(badge, String(alertsBySession().size || "")));
+  overview.rows.changes.add(scheduleDraw(() => setText(badge, String(alertsBySession().size || ""))));
   setOpen(false);
   return button;
 }

@@ -99,7 +99,7 @@ function createSelect(field, label, nameOf) {
  * @param {string[]} words
  */
 function hasWords(session, words) {
-  const { title, cwd, git_branch, key, host, native_id, agent } = session;
+  const { title, cwd, git_branch, key, host, gateway, native_id, agent } = session;
   const fields = [
     sessionName(session),
     title,
@@ -107,6 +107,7 @@ function hasWords(session, words) {
     git_branch,
     key,
     host,
+    gateway,
     native_id,
     status.agentLabel(agent),
   ];
