@@ -39,7 +39,7 @@ def day(tmp_path_factory):
 
     after = {}
     with Pipeline(folder / "data", player.open_sources, now=start, settings=SETTINGS) as pipeline:
-        for seconds in (0, 5, 38, 60, 900):
+        for seconds in (0, 8, 38, 60, 900):
             player.advance(start + seconds * 1000)
             after[seconds] = moment(pipeline.drain(start + seconds * 1000))
         return SimpleNamespace(start=start, after=after, sources=pipeline.status())
@@ -58,7 +58,7 @@ def test_it_opens_with_finished_work_of_today_and_yesterday(day):
 
 
 def test_it_opens_on_a_busy_board(day):
-    assert day.after[5].alerts == {
+    assert day.after[8].alerts == {
         ("waiting", "recorded"): "kubectl apply -f staging/secrets.yaml",
         ("stuck", "inferred"): "npm run test:e2e",
         ("stuck", "observed"): "./manage.py migrate",
@@ -67,17 +67,17 @@ def test_it_opens_on_a_busy_board(day):
         ("retrying", "recorded"): None,
         ("finished", "recorded"): None,
     }
-    assert [session["title"] for session in day.after[5].sessions if session["unreachable"]] == [
+    assert [session["title"] for session in day.after[8].sessions if session["unreachable"]] == [
         "Uptime report"
     ]
 
 
 def test_the_first_minute_has_every_kind_of_alert(day):
-    assert {kind for seconds in (5, 60) for kind, _ in day.after[seconds].alerts} == set(get_args(AlertKind))
+    assert {kind for seconds in (8, 60) for kind, _ in day.after[seconds].alerts} == set(get_args(AlertKind))
 
 
 def test_a_running_command_prints(day):
-    lines = [call["progress"]["last_line"] for call in day.after[5].open_calls if call["progress"]]
+    lines = [call["progress"]["last_line"] for call in day.after[8].open_calls if call["progress"]]
     assert any(line.startswith("pg_restore: loading") for line in lines)
 
 

@@ -3,10 +3,12 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from runfall.events import TurnEnded, Waited
-from tests.support.stage import MINUTE, SECOND
+from runfall.events import ProcessSeen, TurnEnded, Waited
+from tests.support.panes import Panes
+from tests.support.stage import MINUTE, SECOND, ago
 from tests.web.site import lanes, started
 
 # Headless Chromium shows no notifications, so the page's are kept here by tag, as a browser keeps them.
@@ -113,11 +115,22 @@ def test_a_lane_names_its_gateway_once_there_are_several(page, desk):
     desk.agent("One", gateway="home")
     expect(lanes(page).locator(".lane-where")).to_have_text("test-agent · shop")
     desk.agent("Two", gateway="work")
-    expect(lanes(page).locator(".lane-where")).to_have_text(["test-agent · work · shop", "test-agent · home · shop"])
+    expect(lanes(page).locator(".lane-where")).to_have_text(
+        ["test-agent · work · shop", "test-agent · home · shop"]
+    )
 
 
 def test_a_jump_brings_the_lanes_own_pane_to_the_front(page, desk):
-    PANES
+    with Panes() as panes:
+        processes = {title: panes.add("new-window") for title in ("One", "Two")}
+        for title, process in processes.items():
+            desk.agent(title).tell(ProcessSeen(session=title, ts=ago(0), process=process))
+        for title, process in processes.items():
+            lanes(page).get_by_role("link", name=title, exact=True).focus()
+            expect(page.get_by_role("button", name=process.tmux_pane)).to_be_visible()
+            page.keyboard.press("g")
+            expect(page.locator(".toast")).to_contain_text(f"{process.tmux_pane} is selected")
+            assert panes.front() == process.tmux_pane
 
 
 def test_on_a_phone_the_menu_has_a_badge_and_nothing_overflows(page, desk):
@@ -131,13 +144,13 @@ def test_on_a_phone_the_menu_has_a_badge_and_nothing_overflows(page, desk):
     expect(page.get_by_role("navigation")).to_be_visible()
 
 
-def test_a_jump_that_fails_says_why_and_where_the_agent_is(page, desk, tmp_path, console_errors):
-    agent = desk.agent("In tmux")
-    agent.seen(tmux_pane="%1", tmux_window="desk:1", tmux_socket=str(tmp_path / "gone"))
-    with page.expect_request(f"**/api/sessions/{agent.id}/focus"):
-        lanes(page).get_by_role("button", name="desk:1").click()
-    expect(lanes(page).get_by_role("alert")).to_contain_text("tmux")
-    expect(lanes(page).get_by_text("/dev/pts/7 · pid 4321")).to_be_visible()
+def test_a_jump_that_fails_says_why_and_where_the_agent_is(page, desk, console_errors):
+    with Panes() as panes:
+        process = replace(panes.first, tmux_pane="%99")
+        desk.agent("Moved").tell(ProcessSeen(session="Moved", ts=ago(0), process=process))
+        lanes(page).get_by_role("button", name="%99").click()
+        expect(lanes(page).get_by_role("alert")).to_contain_text("does not hold")
+    expect(lanes(page).get_by_text(f"Last seen: {process.tty} · pid {process.pid}")).to_be_visible()
     assert "Failed to load resource" in console_errors.pop()
 
 
@@ -184,8 +197,9 @@ def test_a_sessions_alerts_share_a_notification_that_goes_when_they_end(page, de
     page.wait_for_function("() => [...notified.values()][0]?.body.match(/waiting for input/g)?.length === 2")
     assert len(notified()) == 1
 
-    for call in calls:
-        agent.result(call)
+    agent.result(calls[0])
+    page.wait_for_function("() => ![...notified.values()][0].body.includes('make one')")
+    agent.result(calls[1])
     expect(page).to_have_title("(1) runfall")
     assert notified() == []
 

@@ -33,15 +33,17 @@ export function urlOf(path, query = {}) {
  * @returns {Promise<Answer>}
  */
 export async function get(path, query, signal) {
-  return (await request(urlOf(path, query), { signal })).json();
+  return request(urlOf(path, query), { signal });
 }
 
 /**
- * Asks the server to act. It throws as `get` does.
+ * Asks the server to act. It returns and throws as `get` does.
+ * @template Answer
  * @param {string} path
+ * @returns {Promise<Answer>}
  */
 export async function post(path) {
-  await request(urlOf(path), { method: "POST" });
+  return request(urlOf(path), { method: "POST" });
 }
 
 /**
@@ -54,7 +56,7 @@ async function request(url, options) {
       ? error
       : new HttpError(0, "runfall cannot be reached. Is it still running?");
   });
-  if (response.ok) return response;
+  if (response.ok) return response.json();
   const body = await response.json().catch(() => null);
   throw new HttpError(response.status, body?.error?.message ?? `The server answered ${response.status}.`);
 }

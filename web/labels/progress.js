@@ -16,7 +16,7 @@ const PROCESS_STATES = {
 };
 
 /**
- * "busy, 2 cores", "listening on port 8000". It is empty if that cannot be seen.
+ * "behind a lock, held by psql (41872)", "listening on port 8000". It is empty if that cannot be seen.
  * @param {Call | undefined} call
  */
 export function processState(call) {

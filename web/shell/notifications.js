@@ -58,7 +58,7 @@ function turnOn() {
 }
 
 /**
- * Withdraws the notifications whose alerts have all ended, and shows or replaces those with a new alert.
+ * Withdraws the notifications whose alerts have all ended, shows the new ones and updates the rest.
  * @param {Navigation} navigation
  */
 function update(navigation) {
@@ -71,8 +71,15 @@ function update(navigation) {
     onShow.delete(id);
   }
   for (const { session, alerts } of due) {
-    if (claimNew(alerts).length) onShow.set(session.id, notify(session, alerts, navigation));
+    const isNew = claimNew(alerts).length > 0;
+    const shown = onShow.get(session.id);
+    if (isNew || (shown && shown.body !== bodyOf(alerts))) notify(session, alerts, navigation, isNew);
   }
+}
+
+/** @param {Alert[]} alerts */
+function bodyOf(alerts) {
+  return alerts.map(({ text }) => text).join("\n");
 }
 
 /** @param {Alert} alert */
@@ -119,16 +126,18 @@ function remember(shown, alerts) {
  * @param {Session} session
  * @param {Alert[]} alerts Most urgent first.
  * @param {Navigation} navigation
+ * @param {boolean} renotify Whether to get the person's attention if it replaces an earlier one.
  */
-function notify(session, alerts, navigation) {
+function notify(session, alerts, navigation, renotify) {
   const title = dotted(sessionName(session), projectName(session), status.agentLabel(session.agent));
   // With the same tag, it replaces the session's earlier one, also if another tab showed that.
-  const options = { body: alerts.map(({ text }) => text).join("\n"), tag: session.id, renotify: true };
+  const options = { body: bodyOf(alerts), tag: session.id, renotify };
   const notification = new Notification(title, options);
   notification.onclick = () => {
     window.focus();
     navigation.go({ view: "monitor", session: session.id, call: alerts[0].call_id ?? undefined });
     notification.close();
   };
-  return notification;
+  notification.onclose = () => onShow.get(session.id) === notification && onShow.delete(session.id);
+  onShow.set(session.id, notification);
 }

@@ -25,8 +25,11 @@ export function createTerminalButton() {
     if (!pane) return;
     event.preventDefault(); // the details open only if the jump fails
     try {
-      await post(`api/sessions/${session.id}/focus`);
-      say(`${pane} is now in front in tmux`);
+      /** @type {{ attached: boolean }} */
+      const { attached } = await post(`api/sessions/${session.id}/focus`);
+      say(
+        attached ? `${pane} is in front in tmux` : `${pane} is selected, but no terminal is attached to tmux`,
+      );
     } catch (error) {
       failure = messageOf(error);
       panel.showPopover();
@@ -57,7 +60,7 @@ function paneOf({ process, unreachable }) {
  */
 function details({ process, host, resume_command: command }, failure) {
   const place = process && dotted(process.tty, `pid ${process.pid}`, host);
-  const state = process?.alive ? "Running" : process?.alive === false ? "Exited" : "Last seen";
+  const state = process?.alive && !failure ? "Running" : process?.alive === false ? "Exited" : "Last seen";
   return [
     failure && h("p", { class: "toned", "data-tone": "bad", role: "alert" }, failure),
     place && h("p", {}, `${state}: `, h("code", {}, place)),

@@ -1,7 +1,7 @@
 """Tool calls that several stories share, and ANSI colours for their output."""
 
 from runfall.demo.script import Call
-from runfall.demo.writers.transcript import Edit, Read, Shell, Write
+from runfall.demo.writers.transcript import Edit, Native, Read, Shell, Write
 
 
 def red(text: str) -> str:
@@ -26,6 +26,11 @@ def edit(path: str, old: str, new: str) -> Call:
 
 def write(path: str, content: str) -> Call:
     return Call(Write(path, content), f"Created {path}.", seconds=0.05 + len(content) / 4000)
+
+
+def slow(command: str) -> Native:
+    """A command for the role "pair". Time past a command's timeout would be taken for a wait."""
+    return Native("Bash", {"command": command, "timeout": 900_000})
 
 
 def lint(seconds: float = 0.4) -> Call:

@@ -1,7 +1,7 @@
 """Work that stops without a word in its transcript: a lock, a rate limit, a crash, a lost gateway."""
 
 from runfall.demo.script import Anchor, Call, Die, Fail, Finish, Outage, Prompt, Retry, Say, Story, Watch
-from runfall.demo.stories.calls import edit, green, lint, passing_tests, read
+from runfall.demo.stories.calls import edit, green, lint, passing_tests, read, slow
 from runfall.demo.writers.transcript import Fetch, Search, Shell
 
 _MIGRATIONS = (f"Applying 0041_account_kinds... {green('OK')}", "Applying 0042_split_accounts...")
@@ -21,7 +21,7 @@ ACCOUNTS = Story(
         Call(Shell("./manage.py makemigrations"), "0042_split_accounts.py", 6),
         Anchor(-125),
         Call(
-            Shell("./manage.py migrate"),
+            slow("./manage.py migrate"),
             f"{_MIGRATIONS[0]}\n{_MIGRATIONS[1]} {green('OK')}",
             290,
             watch=Watch("lock", "held by psql (41872)", _MIGRATIONS, is_blocked=True),
@@ -59,7 +59,7 @@ THUMBNAILS = Story(
         read("scripts/thumbs.py", "for path in originals():\n    render(path)"),
         edit("scripts/thumbs.py", "    render(path)", "    pool.submit(render, path)"),
         lint(3),
-        Anchor(-70),
+        Anchor(-65),  # a run that ends before the server is up is history, and raises no alert
         Die(Shell("python scripts/thumbs.py --all"), seconds=71),
     ],
 )
@@ -78,7 +78,7 @@ INVOICES = Story(
         Say("Now the credit notes, which share the layout."),
         edit("templates/credit.html", "{{ buyer.address }}", "{{ buyer.address }}\n{{ buyer.vat_number }}"),
         passing_tests(215, 31),
-        Anchor(1),
+        Anchor(3),
         Finish("New invoices show the VAT number. Shall I reissue this year's, too?"),
     ],
 )

@@ -1,7 +1,7 @@
 """Work that needs a person: an approval, a loop, a hang, a wrong turn."""
 
 from runfall.demo.script import Anchor, Call, Finish, Pause, Prompt, Say, Story, Think, Together, Watch
-from runfall.demo.stories.calls import bold, edit, green, passing_tests, read, red, write
+from runfall.demo.stories.calls import bold, edit, green, passing_tests, read, red, slow, write
 from runfall.demo.writers.transcript import Fetch, Mcp, Search, Shell
 
 _SECRET = """\
@@ -152,7 +152,7 @@ LOGIN = Story(
             "await page.waitForLoadState('networkidle', { timeout: 0 });",
         ),
         Anchor(-375),
-        Call(_BROWSER_TESTS, seconds=610, ending="interrupted"),
+        Call(slow(_BROWSER_TESTS.command), seconds=610, ending="interrupted"),
         Pause(12),
         Prompt("That hung for ten minutes. The dashboard polls, so the network is never idle."),
         edit(
@@ -195,7 +195,7 @@ SEARCH = Story(
             Shell("pg_restore -v -d catalog_dev dumps/full.dump"),
             seconds=52,
             ending="interrupted",
-            watch=Watch("busy", "2 cores", _RESTORED),
+            watch=Watch("busy", lines=_RESTORED),
         ),
         Pause(7),
         Prompt("That dump is 90 GB! The dev database has all the products already."),
