@@ -324,7 +324,7 @@ def test_a_call_of_hours_folds_so_that_the_brief_ones_can_be_seen(page, site):
     writer, start = site.writer(), ago(30 * HOUR)
     writer.prompt("Train", at=start)
     timed_call(writer, Shell("prepare"), start, 20 * SECOND)
-    timed_call(writer, Shell("train"), start + 20 * SECOND, 22 * HOUR)
+    timed_call(writer, Mcp("cluster", "train", {}), start + 20 * SECOND, 22 * HOUR)
     writer.finish("Trained", at=start + 20 * SECOND + 22 * HOUR)
     site.visit(page, writer)
     expect_heading(page, "Run #1 • 22h • 2 calls")
