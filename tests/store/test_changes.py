@@ -14,7 +14,7 @@ def test_the_log_reads_the_same_in_pieces_and_in_the_order_of_revs(tmp_path):
             while pieces[-1].more:
                 pieces.append(changes_since(db, pieces[-1].rev, Filter(), 2))
         assert whole.rev == pieces[-1].rev == pipeline.store.rev
-    assert len(whole.rows) == 9  # the session, the run, two calls and five messages
+    assert len(whole.rows) == 10  # the session, the run, two calls, five messages and the "finished" alert
     assert [row for piece in pieces for row in piece.rows] == sorted(whole.rows, key=lambda row: row.rev)
 
 
