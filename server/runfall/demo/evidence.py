@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 
 from runfall.events import Event
 from runfall.source import LIVE, Batch, Context, SourceStatus
@@ -12,7 +13,8 @@ _POLL_MS = 60_000
 class MadeUpEvidence:
     name = "demo"
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._batches: deque[Batch] = deque()
         self._wake: Callable[[], None] = lambda: None
 
@@ -37,7 +39,9 @@ class MadeUpEvidence:
         return False
 
     def status(self) -> SourceStatus:
-        return SourceStatus(name=self.name, location="made-up processes", state="ok")
+        return SourceStatus(
+            name=self.name, location=str(self._folder), state="ok", detail="Made-up processes."
+        )
 
     def close(self) -> None:
         pass

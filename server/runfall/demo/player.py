@@ -53,7 +53,7 @@ class Player:
         self._writers_by_role = {
             WRITERS[agent.name].role: (WRITERS[agent.name], home) for agent, home in self.homes.items()
         }
-        self._evidence = MadeUpEvidence()
+        self._evidence = MadeUpEvidence(folder)
         self._tmux_socket = folder / "tmux"  # nothing listens there, so a jump can never reach a real pane
         self._processes: dict[TranscriptWriter, Process] = {}
         self._start = self._now = self._clock = start
