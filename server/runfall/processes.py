@@ -79,6 +79,8 @@ class ProcessSpec:
     session_variable: str | None = None  # holds the id of the session, or of the one at the top
     command: Callable[[Sequence[str]], str] = command_line  # the call's command, from the child's arguments
     scripts: Scripts | None = None
+    # It starts a reply's calls only once all are approved, and writes no result until the last has ended.
+    runs_in_batches: bool = False
 
     # Matches the path of a file that takes a command's output. Its stem may be the name of a `task`.
     output: str | None = None

@@ -148,6 +148,8 @@ class CallWatch:
             return command.ended_ts is not None and not self._is_script(call)
         if call.task is None and any(_is_ahead(other, call) for other in others):
             return False
+        if call.task is None and self._spec.runs_in_batches and self._has_begun_batch(call, others):
+            return False
         if row.family == "write":
             return call.task is None and bool(call.input)  # the model may still be writing the input
         if text := self._command_of(call):
@@ -157,6 +159,11 @@ class CallWatch:
             is_running = any(child.call_id and child.parent in session.owners for child in children)
             return not is_running and all(other.row.parent_call_id != row.id for other in others)
         return False
+
+    def _has_begun_batch(self, call: OpenCall, others: Sequence[OpenCall]) -> bool:
+        """Whether another open call of its session has a process or a subagent, so that it may have ended."""
+        siblings = (each.row for each in others if each.session == call.session and each.task is None)
+        return any(row.id in self.commands or row.child_session_id for row in siblings)
 
     def _lacks_process(self, call: OpenCall) -> bool:
         return self._is_script(call) or (call.row.id not in self.commands and bool(self._command_of(call)))

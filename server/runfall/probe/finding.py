@@ -66,7 +66,7 @@ class Finder:
                 return Found()
             candidates = list({process for each in holders for process in each or ()})
         agents = [each for each in candidates if way.is_agent(table.arguments(each))]
-        earlier = [each for each in agents if _began_by(each, work.last_ts)]
+        earlier = [each for each in _without_launchers(agents, spec) if _began_by(each, work.last_ts)]
         in_folder = [each for each in earlier if table.folder(each) == cwd]
         daemons = [each for each in earlier if spec.is_daemon(table.arguments(each))]
         if in_folder or daemons:
@@ -114,6 +114,16 @@ def _is_local(path: Path) -> bool:
     mounts = [each for each in psutil.disk_partitions(all=True) if path.is_relative_to(each.mountpoint)]
     innermost = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
     return innermost is not None and innermost.fstype.lower() in _LOCAL_FILE_SYSTEMS.split()
+
+
+def _without_launchers(agents: list[psutil.Process], spec: ProcessSpec) -> list[psutil.Process]:
+    """An agent may start itself again with other options, and then only wait for that child."""
+    parents = set()
+    for each in agents:
+        with suppress(psutil.Error):
+            if not spec.is_daemon(table.arguments(each)):
+                parents.add(each.ppid())
+    return [each for each in agents if each.pid not in parents]
 
 
 def _judged(processes: list[psutil.Process], work: Work, mark: Path | None) -> Found:
