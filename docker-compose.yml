@@ -44,6 +44,9 @@ services:
       - ${AGENTS_HOME:-~}/.codex/sessions:/agents/.codex/sessions:ro
       - ${AGENTS_HOME:-~}/.codex/archived_sessions:/agents/.codex/archived_sessions:ro
       - ${AGENTS_HOME:-~}/.codex/session_index.jsonl:/agents/.codex/session_index.jsonl:ro
+      - ${AGENTS_HOME:-~}/.copilot/session-state:/agents/.copilot/session-state:ro
+      - ${AGENTS_HOME:-~}/.gemini/tmp:/agents/.gemini/tmp:ro
+      - ${AGENTS_HOME:-~}/.pi/agent/sessions:/agents/.pi/agent/sessions:ro
       - ${AGENTS_HOME:-~}/.openclaw/agents:/agents/.openclaw/agents:ro
       - ${AGENTS_HOME:-~}/.local/share/opencode:/agents/.local/share/opencode:ro
 
@@ -68,6 +71,9 @@ services:
       - /agents/.claude/sessions
       - /agents/.codex/sessions
       - /agents/.codex/archived_sessions
+      - /agents/.copilot/session-state
+      - /agents/.gemini/tmp
+      - /agents/.pi/agent/sessions
       - /agents/.openclaw/agents
       - /agents/.local/share/opencode
 

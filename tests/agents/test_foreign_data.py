@@ -8,7 +8,9 @@ from runfall.agents import AGENTS
 from runfall.demo.writers import WRITERS
 from tests.support.pipeline import Pipeline
 
-PAIRS = [pair for pair in permutations((agent.name for agent in AGENTS), 2) if pair[0] in WRITERS]
+SAME_FORMAT = ("openclaw", "pi")
+NAMES = [agent.name for agent in AGENTS]
+PAIRS = [pair for pair in permutations(NAMES, 2) if pair[0] in WRITERS and pair != SAME_FORMAT]
 
 
 def transcript_of(agent, home):

@@ -12,7 +12,7 @@ from runfall.testing import Pipeline, calls_of
 from tests.support.plugins import RELEASED_EXAMPLE, Site, write_acme_log
 from tests.support.server import Server, scratch_environment, wait_for
 
-OWN = ["claude-code", "openclaw", "opencode", "codex"]
+OWN = ["claude-code", "openclaw", "opencode", "codex", "copilot", "gemini", "pi"]
 
 
 def agent_with(fields):

@@ -1,6 +1,6 @@
 """Scripted stand-ins for the model providers' streaming APIs.
 
-A script maps a prompt to its steps, one for each request: a final answer, or a list of `Call`s.
+A script maps a prompt to its steps, one for each request: a final answer, a list of `Call`s, or a `Failure`.
 """
 
 import json
@@ -9,6 +9,9 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+THOUGHT = "That is all there is to do."
+SUMMARY = "Check on the shop"  # what Gemini gives when it is asked to sum up a session
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class Call:
     namespace: str | None = None
 
 
+@dataclass(frozen=True)
+class Failure:
+    status: int  # of HTTP
+    message: str
+
+
 class ScriptedModel(ThreadingHTTPServer):
     """Answers a request with the next step of the newest scripted prompt in it."""
 
@@ -27,6 +36,7 @@ class ScriptedModel(ThreadingHTTPServer):
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), Handler)
         self.steps = {prompt: list(steps) for prompt, steps in script.items()}
+        self.last_request = None
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -35,6 +45,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.server_close()
 
     def next_step(self, request):
+        self.last_request = request
         for message in reversed(self.user_messages(request)):
             text = json.dumps(message)
             if prompts := [prompt for prompt in self.steps if prompt in text]:
@@ -47,6 +58,13 @@ class ScriptedModel(ThreadingHTTPServer):
         messages = request["messages"] if request.get("tools") else []
         return [message for message in messages if message["role"] == "user"]
 
+    def wants_stream(self, path, request):
+        return request.get("stream")
+
+    def answer_whole(self, request):
+        """The status and the body for a request that wants no stream."""
+        return 404, {}
+
     def stream(self, step, request):
         """The data of the server-sent events that play `step`."""
         raise NotImplementedError
@@ -55,25 +73,26 @@ class ScriptedModel(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if not request.get("stream"):
-            self.send_error(404)
+        if not self.server.wants_stream(self.path, request):
+            self.send_json(*self.server.answer_whole(request))
             return
-        if self.server.refusal:
-            self.refuse()
+        step = Failure(400, self.server.refusal) if self.server.refusal else self.server.next_step(request)
+        if isinstance(step, Failure):
+            error = {"type": "invalid_request_error", "code": step.status, "message": step.message}
+            self.send_json(step.status, {"type": "error", "error": error})
             return
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
         with suppress(ConnectionError):  # an interrupted agent hangs up
-            for data in self.server.stream(self.server.next_step(request), request):
+            for data in self.server.stream(step, request):
                 self.wfile.write(server_sent_event(data).encode())
 
-    def refuse(self):
-        error = {"type": "error", "error": {"type": "invalid_request_error", "message": self.server.refusal}}
-        self.send_response(400)
+    def send_json(self, status, body):
+        self.send_response(status)
         self.send_header("content-type", "application/json")
         self.end_headers()
-        self.wfile.write(json.dumps(error).encode())
+        self.wfile.write(json.dumps(body).encode())
 
     def log_message(self, *_):
         pass
@@ -166,3 +185,40 @@ class ChatModel(ScriptedModel):
     def call(index, call):
         function = {"name": call.name, "arguments": json.dumps(call.input)}
         return {"index": index, "id": call.id, "type": "function", "function": function}
+
+
+class ThinkingChatModel(ChatModel):
+    """Also thinks before each answer, and finds a part of each prompt in its cache."""
+
+    def stream(self, step, request):
+        first, last, done = super().stream(step, request)
+        last["usage"]["prompt_tokens_details"] = {"cached_tokens": 400}
+        if isinstance(step, str):
+            yield {**first, "choices": [{"index": 0, "delta": {"reasoning_content": THOUGHT}}]}
+        yield from (first, last, done)
+
+
+class GeminiModel(ScriptedModel):
+    """The Gemini API. It thinks before each answer."""
+
+    def wants_stream(self, path, request):
+        return ":streamGenerateContent" in path
+
+    def answer_whole(self, request):
+        return 200, {"totalTokens": 10, **next(self.stream(SUMMARY, request))}
+
+    def user_messages(self, request):
+        """A tool's result is in the user's role too, and may quote a prompt."""
+        offers_tools = any(tool.get("functionDeclarations") for tool in request.get("tools", []))
+        messages = request["contents"] if offers_tools else []
+        parts = [part for message in messages if message["role"] == "user" for part in message["parts"]]
+        return [part for part in parts if "text" in part]
+
+    def stream(self, step, request):
+        if isinstance(step, str):
+            parts = [{"text": f"**Summing up**\n{THOUGHT}", "thought": True}, {"text": step}]
+        else:
+            parts = [{"functionCall": {"id": c.id, "name": c.name, "args": c.input}} for c in step]
+        usage = {"promptTokenCount": 1000, "cachedContentTokenCount": 400, "candidatesTokenCount": 50}
+        candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+        yield {"candidates": [candidate], "usageMetadata": {**usage, "totalTokenCount": 1050}}

@@ -188,6 +188,28 @@ class OpenCode2(OpenCode1):
         return f"exec > >(cat >> {output}); {command}", {"OPENCODE_SESSION_ID": session}, None
 
 
+class Copilot(Imitation):
+    name, program, shell_tool = "copilot", "copilot", "bash"
+
+    def open_session(self):
+        folder = self.desk.home / "session-state" / self.session
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"inuse.{self.pid}.lock").write_text(str(self.pid))
+
+    def launch(self, key, command, session):
+        return command, {"COPILOT_AGENT_SESSION_ID": self.session}, None
+
+
+class Gemini(Imitation):
+    name, program, shell_tool = "gemini", "gemini", "run_shell_command"
+
+    def open_session(self):
+        """It is known by its command line alone."""
+
+    def launch(self, key, command, session):
+        return f"shopt -u nullglob\n(\n  trap 'jobs -p' EXIT\n{command}\n)\nexit $?", {}, None
+
+
 def kill_group(pid):
     with suppress(ProcessLookupError):
         os.killpg(pid, signal.SIGKILL)

@@ -3,10 +3,10 @@
 import pytest
 
 from runfall.events import CallBegan, CallEnded, TurnEnded
-from tests.probe.desk import ClaudeCode, Codex, OpenCode1, OpenCode2, kill_group
+from tests.probe.desk import ClaudeCode, Codex, Copilot, Gemini, OpenCode1, OpenCode2, kill_group
 
 ALL = [ClaudeCode, Codex, OpenCode1, OpenCode2]
-WITHOUT_RECORDED_WAITS = [Codex, OpenCode1, OpenCode2]
+WITHOUT_RECORDED_WAITS = [Codex, Gemini, OpenCode1, OpenCode2]
 
 
 def waits(desk):
@@ -18,7 +18,7 @@ def behind_a_lock(agent):
     return "cd . && flock db.lock true"
 
 
-@pytest.mark.parametrize("imitation", [ClaudeCode, Codex, OpenCode1])
+@pytest.mark.parametrize("imitation", [ClaudeCode, Codex, Copilot, Gemini, OpenCode1])
 def test_the_commands_of_a_session_and_of_its_subagent_are_told_apart(desk, imitation):
     agent = imitation(desk).prompt().subagent("child")
     command = behind_a_lock(agent)
@@ -62,6 +62,12 @@ def test_a_queued_command_waits_only_from_when_its_turn_came(desk):
     agent.tell(CallEnded, "a", status="ok")
     assert desk.look(5).session()["state"] == "waiting"
     assert waits(desk)[0]["start_ts"] >= queued_until
+
+
+def test_a_call_that_has_ended_unrecorded_in_a_running_batch_is_no_wait(desk):
+    Gemini(desk).prompt().ask("a", "true").run("b", "sleep 600")
+    desk.until(lambda: desk.progress("b", "activity") == "sleeping")
+    assert desk.look(10).texts() == []
 
 
 def test_an_edit_that_stays_open_is_an_inferred_wait(desk):

@@ -13,7 +13,8 @@ from runfall.clock import wall_clock
 from runfall.events import TurnEnded
 from runfall.probe import linux
 from runfall.processes import ByFolder, ByPidFile, ProcessSpec
-from tests.probe.desk import ClaudeCode, Codex, OpenCode1, OpenCode2, kill_group
+from tests.probe.desk import ClaudeCode, Codex, Copilot, Gemini, OpenCode1, OpenCode2, kill_group
+from tests.support.server import wait_for
 
 
 def process(desk, field, session="main"):
@@ -30,7 +31,7 @@ def sees_all(monkeypatch):
     return lambda answer: monkeypatch.setattr(linux, "sees_all_processes", lambda: answer)
 
 
-@pytest.mark.parametrize("imitation", [ClaudeCode, Codex, OpenCode1])
+@pytest.mark.parametrize("imitation", [ClaudeCode, Codex, Copilot, Gemini, OpenCode1])
 def test_an_agent_shows_its_terminal_and_is_alive_at_its_prompt_until_it_exits(desk, imitation):
     terminal = os.openpty()
     for each in terminal:
@@ -42,6 +43,15 @@ def test_an_agent_shows_its_terminal_and_is_alive_at_its_prompt_until_it_exits(d
     agent.kill()
     assert process(desk.look(8), "alive") is False
     assert [alert.kind for alert in desk.alerts()] == ["finished"]
+
+
+def test_of_an_agent_that_has_started_itself_again_the_child_is_shown(desk):
+    launcher = Gemini(desk)
+    child = launcher.do("run", "exec -a gemini sleep 600", {})
+    desk.cleanup.callback(kill_group, child)
+    wait_for(lambda: psutil.Process(child).cmdline()[:1] == ["gemini"])
+    launcher.prompt()
+    assert process(desk.look(1), "pid") == child
 
 
 @pytest.mark.parametrize("start", [lambda desk: Codex(desk, "app-server"), OpenCode2])

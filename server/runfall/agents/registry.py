@@ -20,7 +20,8 @@ GROUP = "runfall.agents"
 
 # runfall's own agents load first, so that no plug-in can take their names. Packaging tools sort entry
 # points by name, so the order in which they are shown is given here.
-_OWN_MODULES = [f"runfall.agents.{name}" for name in ("claude_code", "openclaw", "opencode", "codex")]
+_OWN_FOLDERS = ("claude_code", "openclaw", "opencode", "codex", "copilot", "gemini", "pi")
+_OWN_MODULES = [f"runfall.agents.{name}" for name in _OWN_FOLDERS]
 
 # The options of runfall's commands. No agent may take one, or its variable. A test keeps this list whole.
 RESERVED_OPTIONS = """

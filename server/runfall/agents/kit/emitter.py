@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from runfall.agents.kit.content import block_types, leading_tag
 from runfall.events import Said, SessionSeen, Speaker, Unknown, UnknownKind
+from runfall.model import Notice
 from runfall.tail.places import Places
 
 
@@ -42,6 +43,10 @@ class Emitter(Struct, kw_only=True, omit_defaults=True):
     def said(self, key: str, ts: int, role: Speaker, text: str, place: int | None = None) -> Said:
         place = self.places.next(ts) if place is None else place
         return Said(session=self.session, key=key, ts=ts, place=place, role=role, text=text)
+
+    def notice(self, key: str, ts: int, notice: Notice, text: str) -> Said:
+        """System text that the page sets apart: a fatal error, the person's own command, or its output."""
+        return Said(**self.at(key, ts), role="system", text=text, notice=notice)
 
     def use_model(self, model: str | None) -> list[SessionSeen]:
         """Reports the model of a reply, if it differs from that of the reply before."""

@@ -1,0 +1,84 @@
+"""Adds to the shared format what only pi writes: names, branches, durations and the person's commands."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+from msgspec import field
+
+from runfall.agents.fields import as_count, as_text, epoch_ms
+from runfall.agents.pi_format import records
+from runfall.agents.pi_format.decoder import RESULT, PiDecoder
+from runfall.agents.pi_format.results import read_result
+from runfall.events import Event, Prompted, SessionSeen, Undone
+
+_REMEMBERED_PROMPTS = 64
+
+
+class Message(records.Message):
+    duration_ms: Any = None
+    # These describe a command that the person ran with `!`.
+    command: Any = None
+    output: Any = None
+
+
+class Entry(records.Entry):
+    message: Message | None = None
+    parent_id: str | None = None  # the entry before it on its branch
+    name: Any = None
+    content: str | list[records.Block] | None = None
+    display: Any = None
+    model: str | None = None
+    usage: Any = None
+
+
+class SessionDecoder(PiDecoder):
+    record_type: ClassVar[Any] = Entry
+    markers: ClassVar[dict[str, str]] = PiDecoder.markers | {"branch_summary": "A branch was left."}
+    bookkeeping: ClassVar[tuple[str, ...]] = (
+        *PiDecoder.bookkeeping,
+        *("context_edit", "custom_message", "label", "session_info", "usage"),
+    )
+
+    concurrent: bool = True
+    # For each recent prompt, the entry before it and its key.
+    prompts: list[tuple[str | None, str]] = field(default_factory=list)
+
+    def decode(self, entry: Entry) -> Iterator[Event]:  # type: ignore[override]  # see `record_type`
+        if entry.type != "session":
+            yield from self._leave_branch(entry.parent_id)
+        for event in super().decode(entry):
+            if isinstance(event, Prompted):
+                self.prompts = [*self.prompts, (entry.parent_id, event.key)][-_REMEMBERED_PROMPTS:]
+            yield event
+        written = epoch_ms(entry.timestamp)
+        if entry.type == "session_info":
+            yield SessionSeen(session=self.session, title=as_text(entry.name) or None)
+        elif entry.type == "custom_message" and written:
+            yield from self.other(
+                Message(role="custom", content=entry.content, display=entry.display), written
+            )
+        elif entry.usage and written:  # of a request that made no reply, such as a compaction
+            self.reply_place = self.places.next(written)
+            yield from self.usage(Message(model=entry.model, usage=entry.usage), written, written)
+
+    def other(self, message: records.Message, ts: int) -> Iterable[Event]:
+        if message.role == "bashExecution" and isinstance(message, Message):
+            return [
+                self.notice(f"command:{ts}", ts, "command", f"!{as_text(message.command)}"),
+                self.notice(f"output:{ts}", ts, "output", as_text(message.output)),
+            ]
+        return () if message.role == "system" else super().other(message, ts)
+
+    def result(self, message: records.Message, ts: int) -> Iterator[Event]:
+        result = read_result(message)
+        if isinstance(message, Message):
+            result.duration_ms = as_count(message.duration_ms)
+        yield from self.stored_end(self.call_of(message, ts), result, ts, self.places.next(ts, RESULT))
+
+    def _leave_branch(self, parent_id: str | None) -> Iterator[Undone]:
+        """An entry that follows the same entry as a prompt takes that prompt's place, as after `/tree`."""
+        parents = [parent for parent, _ in self.prompts]
+        if parent_id and parent_id in parents:
+            first = parents.index(parent_id)
+            yield from (Undone(session=self.session, key=key) for _, key in self.prompts[first:])
+            del self.prompts[first:]
