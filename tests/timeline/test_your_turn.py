@@ -60,3 +60,15 @@ def test_it_waits_for_background_work_and_the_turn_that_its_end_wakes(pipeline):
     assert texts(pipeline.tell(main.say(51, "It passed."), main.end(51), now=at(51))) == [
         "Finished: It passed."
     ]
+
+
+def test_a_reply_that_is_read_after_the_end_leaves_it_one_alert(pipeline):
+    (before,) = pipeline.tell(main.prompt(0), main.end(6, "error"), now=at(6)).alerts()
+    (after,) = pipeline.tell(main.say(5, "The request failed."), now=at(7)).alerts()
+    assert after.id == before.id
+
+
+def test_a_run_that_goes_on_after_it_seemed_over_raises_a_new_one(pipeline):
+    (before,) = pipeline.tell(main.prompt(0), main.say(1), main.end(1), now=at(1)).alerts()
+    (after,) = pipeline.tell(*main.whole_call(2, 3, "a"), main.say(4), main.end(4), now=at(4)).alerts()
+    assert (after.run_id, after.id != before.id) == (before.run_id, True)

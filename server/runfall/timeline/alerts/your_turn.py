@@ -39,13 +39,19 @@ class YourTurn(Rule):
             return
         if session.run_ids[turns[-1].id] != run.id and not self.has_come(turns[-1].ts + FIRST_WORD_MS):
             return
-        last_work, _ = index.work[-1]
-        alert = self.alert(f"{run.id} {last_work}", run.row, self.text(run), over_ts)
+        alert = self.alert(self._key(run, turns), run.row, self.text(run), over_ts)
         if alert.id in session.alerts or not is_at_work:  # a heartbeat does not end it
             yield alert
 
     @abstractmethod
     def text(self, run: RunState) -> str: ...
+
+    def _key(self, run: RunState, turns: list[Turn]) -> str:
+        """A run that goes on with a turn or a call ends anew. A reply that is read late changes nothing."""
+        contents = self.cache.contents(self.session, run)
+        calls = (item_id for _, item_id in reversed(contents.order) if item_id in contents.index.calls)
+        last_turn = next(turn for turn in reversed(turns) if self.session.run_ids[turn.id] == run.id)
+        return f"{last_turn.id} {next(calls, '')}"
 
     def _asked_turns(self) -> list[Turn]:
         """The turn of the person's last prompt, and those that the end of its background work woke."""
