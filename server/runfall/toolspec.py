@@ -49,15 +49,16 @@ class Timeout:
 
     field: str
     unit_ms: int = 1
-    default_ms: int | None = None
+    default_ms: int | None = None  # the person's settings may have raised it
+    max_ms: int | None = None  # it holds whatever the settings are
 
-    def named_in(self, tool_input: Any) -> int | None:
-        """In milliseconds, if the input gives a sound one."""
+    def limit_in(self, tool_input: Any) -> int | None:
+        """In milliseconds, if the input gives a sound one, or else `max_ms`."""
         given = tool_input.get(self.field) if isinstance(tool_input, dict) else None
         with suppress(TypeError, ValueError):
             if given is not None and 0 < float(given) < 2**32:
                 return round(float(given) * self.unit_ms)
-        return None
+        return self.max_ms
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,3 +79,17 @@ def test_a_call_with_no_result_claims_no_time_after_the_model_went_on(pipeline):
         "waiting_ms": 0,
         "tools_ms": {"search": 49_000, "shell": 100_000},
     }
+    assert run["tool_calls"][0]["dropped_ts"] == at(50)
+
+
+@pytest.mark.parametrize(("first", "queued_ms"), [("Edit", 598_000), ("Grep", 0)])
+def test_a_tool_that_runs_beside_others_is_held_up_only_by_a_wait(pipeline, first, queued_ms):
+    run = run_of(
+        pipeline, *main.whole_call(1, 600, "a", first), *main.whole_call(2, 601, "b", "mcp__db__query")
+    )
+    assert run["tool_calls"][1]["queued_ms"] == queued_ms
+
+
+def test_a_command_that_would_have_yielded_long_before_has_waited(pipeline):
+    pipeline.tell(main.prompt(0), *main.whole_call(1, 1001, "a", "exec_command"), agent="codex")
+    assert waits(named(pipeline)["runs"][0]) == [(1, 971, True)]

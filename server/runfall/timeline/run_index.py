@@ -123,12 +123,17 @@ class RunIndex:
 
     def queued_until(self, call: Call, ts: int) -> int:
         """When the earlier calls that `call` overlapped had ended, as far as they had before `ts`."""
+        ahead = self.last_ahead_of(call, ts)
+        return (ahead and ahead.end_ts) or call.start_ts
+
+    def last_ahead_of(self, call: Call, ts: int) -> Call | None:
+        """Of the earlier calls that `call` overlapped, the one that ended last before `ts`."""
         for other in self.calls_ended_before(ts):
             if other.end_ts is None or other.end_ts <= call.start_ts:
                 break
             if other.index < call.index and other.id != call.parent_call_id:
-                return other.end_ts
-        return call.start_ts
+                return other
+        return None
 
     def went_on_after(self, ts: int) -> int:
         """When the model next spoke or called in a later reply than the one that it was giving at `ts`."""

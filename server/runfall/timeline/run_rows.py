@@ -77,7 +77,7 @@ def _split_lengths(cache: SessionCache, session: SessionState, contents: RunCont
     for call in contents.index.calls_since(since):
         row = call.row
         waiting_ms = 0 if row.end_ts is None else contents.waits.ms_by_call.get(row.id, 0)
-        queued_ms = waits.queued_ms(contents.index, call, waiting_ms)
+        queued_ms = waits.queued_ms(contents.index, call, contents.waits.ms_by_call)
         parts = waiting_ms, queued_ms, _dropped_ts(contents.index, row)
         if parts != (row.waiting_ms, row.queued_ms, row.dropped_ts):
             row.waiting_ms, row.queued_ms, row.dropped_ts = parts

@@ -53,7 +53,7 @@ def describe(
         family = "read"  # an editor tool that only looks
     subject = summary or _subject(name, spec, family, tool_input)
     signature = _signature(name, family, tool_input)
-    timeout_ms = spec.timeout.named_in(tool_input) if spec.timeout else None
+    timeout_ms = spec.timeout.limit_in(tool_input) if spec.timeout else None
     default_ms = spec.timeout.default_ms if spec.timeout else None
     command = commands.parse(subject) if family == "shell" and _has_command(spec, tool_input) else None
     return ToolUse(

@@ -165,14 +165,19 @@ def _limit(call: IndexedCall) -> Limit | None:
     return Limit(start.default_timeout_ms, RAISED_TIMEOUT_MS + QUICK_MS) if start.default_timeout_ms else None
 
 
-def queued_ms(index: RunIndex, call: IndexedCall, waiting_ms: int) -> int:
-    """How long a finished call was behind earlier calls. Of other tools than these, several run at once."""
+def queued_ms(index: RunIndex, call: IndexedCall, waited_ms: Counter[str]) -> int:
+    """How long a finished call was behind earlier calls. `waited_ms` is by call."""
     row, result = call.row, call.item.result
     if row.end_ts is None or result is None:
         return 0
+    waiting_ms = waited_ms[row.id]
     if row.exec_ts:
         return max(0, row.exec_ts - row.start_ts - waiting_ms)
-    if row.family != "shell" and row.family not in _QUICK and result.duration_ms is None:
+    ahead = index.last_ahead_of(row, row.end_ts + 1)
+    if ahead is None or ahead.end_ts is None:
         return 0
-    behind_ms = index.queued_until(row, row.end_ts + 1) - row.start_ts
+    # Other tools than these run several at once, but an approval holds them up too.
+    runs_in_turn = row.family == "shell" or row.family in _QUICK or result.duration_ms is not None
+    was_held_up = waited_ms[ahead.id] and row.end_ts - ahead.end_ts < QUICK_MS and row.family != "subagent"
+    behind_ms = ahead.end_ts - row.start_ts if runs_in_turn or was_held_up else 0
     return max(0, min(behind_ms, row.end_ts - row.start_ts - waiting_ms - (result.duration_ms or 0)))

@@ -190,3 +190,26 @@ def test_lines_without_ids_are_no_copies_of_another_sessions(read):
     for name in ("one", "other"):
         sessions = read(user("Go", uuid=None, sessionId=name), reply(uuid=None, sessionId=name), name=name)
     assert [each["run_count"] for each in sessions] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("releases", "records"),
+    [(["2.0.77"], False), (["2.1.358"], True), (["2.1.50", "2.2.0"], True), (["nightly"], True)],
+)
+def test_whether_waits_are_recorded_goes_by_the_latest_release(read, releases, records):
+    assert read(*(user("Go", version=release) for release in releases))[0]["records_waiting"] is records
+
+
+@pytest.mark.parametrize(
+    ("release", "text", "status"),
+    [
+        ("2.0.5", "Hold on, we should add the lock file", "denied"),
+        ("2.0.5", "fatal: please tell me who you are", "error"),
+        ("2.0.5", "No tests found", "error"),
+        ("2.0.5", "1 failed\nwe expected 2", "error"),
+        ("2.1.358", "Hold on, we should add the lock file", "error"),
+    ],
+)
+def test_an_old_release_gives_a_refusal_as_what_the_person_typed(read, release, text, status):
+    sessions = read(user("Go"), call("a"), result("a", text, failed=True, version=release))
+    assert sessions[0]["runs"][0]["tool_calls"][0]["status"] == status

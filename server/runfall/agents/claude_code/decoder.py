@@ -6,13 +6,13 @@ from typing import ClassVar, Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from runfall.agents.claude_code import background, prompts, subagents
+from runfall.agents.claude_code import background, prompts, releases, subagents
 from runfall.agents.claude_code.conversation import Conversation
 from runfall.agents.claude_code.queue import Queue
 from runfall.agents.claude_code.records import Attachment, Line, Progress, blocks_of, content_text
 from runfall.agents.fields import as_dollars, as_text, epoch_ms, member
 from runfall.agents.kit import ResultFields
-from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Timing, Unknown
+from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Timing, Unknown, place_at
 from runfall.tail.reader import TOO_LARGE, Decoder
 
 _TIMED = ("user", "assistant", "system", "attachment", "progress", "call-started", "queue-operation")
@@ -196,7 +196,12 @@ class TranscriptDecoder(Decoder):
     def _line(self, conversation: Conversation, line: Line, ts: int) -> Iterator[Event]:
         if not conversation.has_cwd or (line.git_branch and line.git_branch != conversation.branch):
             yield conversation.describe(line, ts)
-        conversation.release = self.release
+        if conversation.release != self.release:
+            conversation.release = self.release
+            records_waiting = releases.records_waiting(self.release)
+            yield SessionSeen(
+                session=conversation.session, place=place_at(ts), records_waiting=records_waiting
+            )
         key = conversation.begin_line(line, ts)
         match line.type:
             case "assistant":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from runfall.agents.claude_code import background, subagents
+from runfall.agents.claude_code import background, releases, subagents
 from runfall.agents.claude_code.background import TASK_OUTCOMES, Launches, Report
 from runfall.agents.claude_code.prompts import INTERRUPTED
 from runfall.agents.claude_code.records import Details, Line, content_text
@@ -23,6 +23,9 @@ _DENIED = re.compile(
     r"|(?:Hook )?PreToolUse:"
     r")"
 )
+# One line that a person speaks in. A program's error has a colon, and none of these words.
+_TYPED = re.compile(r"(?!<|.*: ).*\b(?:I|[Ww]e|please|[Ll]et's|[Dd]on't|instead)\b.*")
+_TYPED_CHARS = 1000
 _CANCELLED = re.compile(
     r"(?:<tool_use_error>)?(?:"
     r"The user doesn't want to take this action"
@@ -80,7 +83,8 @@ def _failure(line: Line, result: str, exit_code: int | None) -> CallOutcome:
     exited_by_itself = exit_code is not None and 0 <= exit_code < 128
     if _CANCELLED.match(result) or (INTERRUPTED in result and not exited_by_itself):
         return "interrupted"
-    return "error"
+    may_be_typed = exit_code is None and releases.writes_bare_refusals(as_text(line.version))
+    return "denied" if may_be_typed and len(result) < _TYPED_CHARS and _TYPED.fullmatch(result) else "error"
 
 
 def _spawned(ended: CallEnded, details: Details, root: str) -> Iterator[Spawned]:

@@ -8,11 +8,12 @@ from runfall.agents.codex.processes import PROCESSES
 from runfall.agents.kit.subjects import questions_asked
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
-from runfall.toolspec import ToolSpec
+from runfall.toolspec import Timeout, ToolSpec
 
 NAME = "codex"
 
 TOOLS = {
+    "exec_command": ToolSpec("shell", timeout=Timeout("yield_time_ms", max_ms=30_000)),
     "local_shell": ToolSpec("shell"),
     "request_user_input": ToolSpec("other", subject=questions_asked),
     "spawn_agent": ToolSpec("subagent", subject=["task_name"]),
