@@ -85,7 +85,7 @@ def test_a_lost_server_is_marked_and_the_page_catches_up(page, empty_stage, cons
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process")
-def test_a_full_disk_is_named_in_place_of_the_progress_of_indexing(page, tmp_path, console_errors):
+def test_a_full_disk_is_limit_in_place_of_the_progress_of_indexing(page, tmp_path, console_errors):
     home = tmp_path / "claude"
     ClaudeCodeWriter(home, title="Build").prompt("Build it")
     server, banner = Server(tmp_path, "--claude-code", home, env=NO_BYTECODE), page.locator(".banner")

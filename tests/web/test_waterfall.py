@@ -106,7 +106,7 @@ def test_a_finished_run_is_drawn_to_scale(shown):
 
 def test_totals_lead_to_the_slowest_calls(shown):
     shown.get_by_role("button", name="Totals").click()
-    expect(shown.locator(".totals h2")).to_have_text("1 run · 5 calls · 1 failed")
+    expect(shown.locator(".totals h2")).to_have_text("1 run · 2 subagents · 7 calls · 1 failed")
     expect(shown.locator(".totals")).to_contain_text("With subagents")
     shown.locator(".totals").get_by_role("link", name="pytest").click()
     expect(row(shown, "pytest")).to_have_attribute("aria-selected", "true")

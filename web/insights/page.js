@@ -63,7 +63,8 @@ export function createInsights(navigation) {
   /** @param {Route} route */
   function refreshLater(route) {
     const refresh = () => {
-      const isChoosing = element.querySelector("select:focus");
+      // `:is` keeps a browser that lacks `:open` from throwing.
+const isChoosing = element.querySelector(":is(select:open)");
       return document.hidden || isChoosing ? refreshLater(route) : load(route);
     };
     timer = window.setTimeout(refresh, status.latest?.indexing === false ? REFRESH_MS : INDEXING_REFRESH_MS);

@@ -7,7 +7,7 @@ export const PERIODS = {
   today: { label: "Today", days: 1 },
   "7d": { label: "7 days", days: 7 },
   "30d": { label: "30 days", days: 30 },
-  all: { label: "All" },
+  all: { label: "All time" },
 };
 
 /** @param {Route} route */

@@ -109,7 +109,9 @@ def matching(db: sqlite3.Connection, wanted: CallsFilter) -> tuple[list[Call], i
     }
     (count,) = db.execute(f"SELECT count(*) FROM calls WHERE {where}", values).fetchone()
     order = "waiting_ms" if is_about_waits else RAN_MS
-    return queries.select(db, Call, f"{where} ORDER BY {order} DESC, id LIMIT :limit", values), count
+    # The inner query ranks by the index alone, so only the rows that are returned are read.
+    best = f"SELECT rev FROM calls WHERE {where} ORDER BY {order} DESC, rev LIMIT :limit"
+    return queries.select(db, Call, f"rev IN ({best}) ORDER BY {order} DESC, rev", values), count
 
 
 def _runs_with_model(db: sqlite3.Connection, scope: Scope, model: str) -> str:

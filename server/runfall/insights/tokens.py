@@ -1,5 +1,6 @@
 """Adds up tokens and cost by model. A cost is the agent's own where it recorded one, and else an estimate."""
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -93,16 +94,18 @@ def by_model(db: sqlite3.Connection, scope: Scope) -> tuple[list[ModelTotals], C
 
 
 def spending(db: sqlite3.Connection, scope: Scope) -> Iterator[Spending]:
+    ids = json.dumps([member.id for tree in scope.trees for member in tree])
+    rows = {row.id: row for row in queries.select(db, Session, "id IN (SELECT value FROM json_each(:ids))", {"ids": ids})}
     for tree in scope.trees:
-        sessions = [session for member in tree if (session := queries.session(db, member.id))]
+        sessions = [rows[member.id] for member in tree if member.id in rows]
         parts = [part for session in sessions for part in _of_session(db, session, scope)]
         yield from _with_running_total(sessions, parts)
 
 
 def _of_session(db: sqlite3.Connection, session: Session, scope: Scope) -> Iterator[Spending]:
     usual_model, ids = session.model or UNKNOWN_MODEL, id_range(session.id)
-    if db.execute("SELECT 1 FROM requests WHERE id BETWEEN ? AND ?", ids).fetchone():
-        groups = db.execute(_REQUESTS, (*ids, scope.since, scope.until))
+    groups = db.execute(_REQUESTS, (*ids, scope.since, scope.until)).fetchall()
+    if groups or db.execute("SELECT 1 FROM requests WHERE id BETWEEN ? AND ?", ids).fetchone():
         for model, tier, count, last_ts, nanodollars, is_priced, *counts in groups:
             tokens, cost = Tokens(*map(int, counts)), nanodollars / NANODOLLARS if is_priced else None
             if any(tokens) or cost:
