@@ -93,7 +93,7 @@ class Interval(Struct, frozen=True):
     end_ts: int
 
 
-class TimeSpent(Struct, kw_only=True):
+class TimeSpent(Struct, kw_only=True, gc=False):
     """A run's span, split so that no moment counts twice."""
 
     model_ms: int = 0
@@ -101,7 +101,7 @@ class TimeSpent(Struct, kw_only=True):
     tools_ms: dict[Family, int] = {}
 
 
-class Run(Struct, kw_only=True):
+class Run(Struct, kw_only=True, gc=False):
     """The work that follows one prompt. `end_ts` is its last activity, also while it is open."""
 
     id: str

@@ -64,7 +64,7 @@ export function createInsights(navigation) {
   function refreshLater(route) {
     const refresh = () => {
       // `:is` keeps a browser that lacks `:open` from throwing.
-const isChoosing = element.querySelector(":is(select:open)");
+      const isChoosing = element.querySelector(":is(select:open)");
       return document.hidden || isChoosing ? refreshLater(route) : load(route);
     };
     timer = window.setTimeout(refresh, status.latest?.indexing === false ? REFRESH_MS : INDEXING_REFRESH_MS);

@@ -95,7 +95,10 @@ def by_model(db: sqlite3.Connection, scope: Scope) -> tuple[list[ModelTotals], C
 
 def spending(db: sqlite3.Connection, scope: Scope) -> Iterator[Spending]:
     ids = json.dumps([member.id for tree in scope.trees for member in tree])
-    rows = {row.id: row for row in queries.select(db, Session, "id IN (SELECT value FROM json_each(:ids))", {"ids": ids})}
+    rows = {
+        row.id: row
+        for row in queries.select(db, Session, "id IN (SELECT value FROM json_each(:ids))", {"ids": ids})
+    }
     for tree in scope.trees:
         sessions = [rows[member.id] for member in tree if member.id in rows]
         parts = [part for session in sessions for part in _of_session(db, session, scope)]

@@ -46,7 +46,8 @@ def add_up(times: Iterable[TimeSpent]) -> TimeSpent:
     for time in times:
         total.model_ms += time.model_ms
         total.waiting_ms += time.waiting_ms
-        tools_ms.update(time.tools_ms)
+        for family, ms in time.tools_ms.items():  # several times quicker than `update`
+            tools_ms[family] += ms
     total.tools_ms = {family: ms for family, ms in sorted(tools_ms.items()) if ms}
     return total
 
