@@ -1,5 +1,6 @@
 """Which process is a call's, and what it means that a call has none."""
 
+import psutil
 import pytest
 
 from runfall.events import CallBegan, CallEnded, TurnEnded
@@ -110,6 +111,16 @@ def test_a_scripts_command_waits_and_then_shows_while_it_runs(desk):
     nested = desk.call("exec-1")
     assert (nested["summary"], nested["parent_call_id"]) == ("sleep 600", desk.call("script")["id"])
     assert desk.session()["state"] == "working"
+
+
+def test_a_command_that_is_seen_before_its_script_is_not_given_to_the_one_before(desk):
+    agent = Codex(desk).prompt().tell(CallBegan, "before", name="exec", input="lint()")
+    desk.look(1)
+    pid = agent.start("exec-1", "sleep 600")
+    desk.drain(round(psutil.Process(pid).create_time() * 1000) + 100)
+    agent.tell(CallEnded, "before", status="ok").tell(CallBegan, "own", name="exec", input='run("sleep 600")')
+    desk.until(lambda: desk.session()["runs"][0]["call_count"] == 3)
+    assert desk.call("exec-1")["parent_call_id"] == desk.call("own")["id"]
 
 
 def test_a_command_that_outlives_its_script_is_one_piece_of_background_work(desk):

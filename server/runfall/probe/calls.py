@@ -101,7 +101,7 @@ class CallWatch:
         if scripts is None:
             return
         for child in children:
-            if child.parent in session.owners and (script := script_of(child, calls, scripts)):
+            if child.parent in session.owners and (script := script_of(child, calls, scripts, now)):
                 yield from _end_wait(script, now)
                 yield announcement(child, script, scripts)
         by_id = {call.row.id: call for call in calls}

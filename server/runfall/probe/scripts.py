@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from runfall.events import CallBegan, CallEnded, Timing
-from runfall.probe.matching import Child, unquoted
+from runfall.probe.matching import SETTLED_MS, Child, unquoted
 from runfall.probe.table import START_SLACK_MS
 from runfall.processes import Scripts
 from runfall.store.open_work import OpenCall
 
 
-def script_of(child: Child, calls: Sequence[OpenCall], scripts: Scripts) -> OpenCall | None:
+def script_of(child: Child, calls: Sequence[OpenCall], scripts: Scripts, now: int) -> OpenCall | None:
     """The script that started `child`, if that has no call yet and only one script can have."""
     if not child.call_id or any(call.row.native_id == child.call_id for call in calls):
         return None
@@ -21,6 +21,8 @@ def script_of(child: Child, calls: Sequence[OpenCall], scripts: Scripts) -> Open
         and child.started_ts >= call.row.start_ts - START_SLACK_MS
     ]
     naming = [call for call in possible if unquoted(child.command) in unquoted(str(call.input))]
+    if not naming and now - child.started_ts < SETTLED_MS:
+        return None  # its script may be unread yet, while the one before still looks open
     found = naming or [call for call in possible if call.task is None]
     return found[0] if len(found) == 1 else None
 
