@@ -6,7 +6,7 @@ An agent only describes these. The probe does the looking, and says nothing wher
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from runfall.toolspec import command_line
 
@@ -53,12 +53,15 @@ class Scripts:
     only_runs_commands: Callable[[Any], bool]  # given its input: with no process, it must be waiting
 
 
+Reason = Literal["approval", "question"]
+
+
 class Approvals(Protocol):
-    """A connection to a running agent that tells which sessions wait for approval. It never blocks."""
+    """A connection to a running agent that tells which sessions wait for the person. It never blocks."""
 
     @property
-    def waiting(self) -> Mapping[str, bool] | None:
-        """Whether each session that the agent has open is waiting. `None` until it has answered or failed."""
+    def waiting(self) -> Mapping[str, Reason | None] | None:
+        """What each of its open sessions waits for, if anything. `None` until it has answered or failed."""
 
     def close(self) -> None: ...
 

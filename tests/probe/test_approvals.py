@@ -85,6 +85,14 @@ def test_a_wait_lasts_from_the_daemons_word_until_the_answer(desk, daemon):
     ]
 
 
+def test_a_question_that_follows_an_approval_at_once_is_a_wait_too(desk, daemon):
+    agent = waiting_agent(desk, daemon).tell(CallEnded, "a", status="ok")
+    agent.tell(CallBegan, "ask", name="request_user_input", asks_person=True)
+    daemon.announce("main", "waitingOnUserInput")
+    desk.until(lambda: desk.session()["waiting_for"] == "question")
+    assert [alert.call_id for alert in desk.alerts() if not alert.end_ts] == [desk.call("ask")["id"]]
+
+
 def test_a_wait_that_ended_while_runfall_was_down_ends(desk, daemon):
     waiting_agent(desk, daemon)
     daemon.flags["main"] = []

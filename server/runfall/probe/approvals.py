@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import get_args
 
 from runfall.events import Presence
 from runfall.probe.session import SessionWatch
-from runfall.processes import Approvals, ProcessSpec
-
-APPROVAL = "approval"
+from runfall.processes import Approvals, ProcessSpec, Reason
 
 
 class ApprovalWatch:
@@ -15,7 +14,7 @@ class ApprovalWatch:
 
     def __init__(self, spec: ProcessSpec, homes: Sequence[Path]) -> None:
         self.connections: dict[Path, Approvals] = {}
-        self.told: Mapping[str, bool] = {}  # whether each session waits, where the agent says so
+        self.told: Mapping[str, Reason | None] = {}  # for each session of which the agent has spoken
         self._spec, self._homes = spec, homes
 
     def look(self, sessions: Collection[SessionWatch], now: int) -> Iterator[Presence]:
@@ -31,12 +30,13 @@ class ApprovalWatch:
         answers = [connection.waiting for connection in self.connections.values()]
         if None in answers:
             return
-        self.told = {name: waits for answer in answers if answer for name, waits in answer.items()}
+        self.told = {name: reason for answer in answers if answer for name, reason in answer.items()}
         for work in at_work:
             for name, waiting_for in work.waiting_for.items():
-                if self.told.get(name) and waiting_for != APPROVAL:
-                    yield Presence(session=name, ts=now, state="waiting", waiting_for=APPROVAL)
-                elif waiting_for == APPROVAL and not self.told.get(name):
+                reason = self.told.get(name)
+                if reason and reason != waiting_for:
+                    yield Presence(session=name, ts=now, state="waiting", waiting_for=reason)
+                elif not reason and waiting_for in get_args(Reason):
                     yield Presence(session=name, ts=now, state="unknown")
 
     def close(self) -> None:

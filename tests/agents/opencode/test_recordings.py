@@ -20,6 +20,7 @@ from tests.agents.opencode.stores import (
     runs_of,
     texts_of,
     unpack,
+    watching,
 )
 from tests.support.pipeline import export_of
 
@@ -218,3 +219,10 @@ def test_a_session_that_goes_on_in_1x_after_an_upgrade_is_followed_there(tmp_pat
         agent.session_table = "session"
         agent.turn(session, 100, "back")
         assert calls_in(look())["back"]["status"] == "ok"
+
+
+@pytest.mark.parametrize("archive", sorted(FIXTURES.glob("*.tar.xz")), ids=lambda path: path.name)
+def test_nothing_in_a_recording_is_unknown(tmp_path, archive):
+    with watching(tmp_path, unpack(archive.name.removesuffix(".tar.xz"), tmp_path / "home")) as pipeline:
+        (status,) = pipeline.drain().status()
+        assert (bool(pipeline.export()), status.unknown) == (True, [])

@@ -15,11 +15,13 @@ from websockets.sync.client import ClientConnection, unix_connect
 
 from runfall import __version__
 from runfall.agents.fields import Json, as_dict, as_list, as_text, member
+from runfall.processes import Reason
 from runfall.worker import Worker
 
 # The daemon puts any other client's name into the User-Agent of all its later requests to the model's
-# provider. This is the name of its own health checks, which it leaves out.
+# provider. It leaves out this one, which is Codex's own.
 _CLIENT = {"name": "codex_app_server_daemon", "title": "runfall", "version": __version__}
+_REASONS: dict[str, Reason] = {"waitingOnApproval": "approval", "waitingOnUserInput": "question"}
 _TIMEOUT_SECONDS = 5
 _RETRY_SECONDS = 5
 _STOP_SECONDS = 0.5  # how soon a quiet connection notices that it is to close
@@ -32,7 +34,7 @@ class Daemon:
     """Implements `processes.Approvals`. It follows the daemon on a thread of its own, until `close`."""
 
     def __init__(self, socket: Path) -> None:
-        self.waiting: Mapping[str, bool] | None = None
+        self.waiting: Mapping[str, Reason | None] | None = None
         self._socket = socket
         self._worker = Worker("codex-daemon", self._run)
         self._worker.start()
@@ -69,7 +71,7 @@ class _Threads:
     """The loaded threads, as one connection tells of them. The daemon announces every change unasked."""
 
     def __init__(self, connection: ClientConnection) -> None:
-        self.waiting: dict[str, bool] = {}
+        self.waiting: dict[str, Reason | None] = {}
         self._connection = connection
         self._request_ids = count(1)
 
@@ -98,6 +100,7 @@ class _Threads:
 
     def _note(self, thread: str, status: object) -> None:
         if member(status, "type") in ("active", "idle"):
-            self.waiting[thread] = "waitingOnApproval" in as_list(member(status, "activeFlags"))
+            flags = as_list(member(status, "activeFlags"))
+            self.waiting[thread] = next((reason for flag, reason in _REASONS.items() if flag in flags), None)
         else:
             self.waiting.pop(thread, None)

@@ -22,7 +22,12 @@ from runfall.tail.reader import TOO_LARGE, Decoder
 
 _LINE_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "compacted")
 # These hold nothing that runfall shows, or only what other lines hold too.
-_IGNORED_LINES = ("inter_agent_communication_metadata", "token_usage_record", "world_state")
+_IGNORED_LINES = (
+    "inter_agent_communication_metadata",
+    "retained_context",
+    "token_usage_record",
+    "world_state",
+)
 _IGNORED_EVENTS = (
     "agent_message",
     "agent_reasoning",
