@@ -91,9 +91,10 @@ def test_from_nothing_found_to_all_quiet_and_the_list(page, empty_stage):
     expect(names).to_have_text(["On laptop"])
 
     with old.path.open("a") as transcript:
-        transcript.write("this is not JSON\n")
+        transcript.write('this is not JSON\n{"type": "hologram"}\n')
     page.get_by_role("button", name="1 to check").click()
     expect(page.locator(".sources")).to_contain_text(re.compile(rf"1 skipped.*{old.path.name}.*Fix:"))
+    expect(page.locator(".sources")).to_contain_text("record hologram")
 
 
 def test_the_drawer_opens_at_the_session_on_screen_and_escape_closes_only_it(page, empty_stage):
