@@ -128,3 +128,17 @@ def test_the_probe_sees_its_pane_its_command_and_its_death(stage, tour):
 
     os.kill(tour.see_probed("nap"), signal.SIGKILL)
     tour.see_alert("died")
+
+
+def test_a_run_without_its_interface_finishes_though_the_process_exits_at_once(stage, tour):
+    tour.model.steps["Do it once"] = [[bash("once", stage.held("once"))], "Done."]
+    tour.launch(COPILOT.find("@github/copilot-linux-*/copilot"), "--allow-all", "-p", "Do it once", ready="")
+    tour.see_probed("once")
+    stage.release("once")
+    assert tour.see_alert("finished", "died")["kind"] == "finished"
+
+
+def test_requests_that_keep_failing_raise_an_alert(stage, tour):
+    launch(tour)
+    tour.prompt("Keep trying", [Failure(429, "Slow down")] * 20, {})
+    assert tour.see_alert("retrying")["text"].endswith("HTTP 429")

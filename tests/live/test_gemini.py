@@ -123,3 +123,23 @@ def test_the_probe_sees_its_pane_its_command_and_its_death(stage, tour):
 
     os.kill(tour.see_probed(f"{SHELL}nap"), signal.SIGKILL)
     tour.see_alert("died")
+
+
+def test_a_run_without_its_interface_finishes_though_the_process_exits_at_once(stage, tour):
+    tour.model.steps["Do it once"] = [[shell("once", stage.held(f"{SHELL}once"))], "Done."]
+    tour.launch(
+        GEMINI.find(".bin/gemini"), "--model", "gemini-2.5-pro", "--yolo", "-p", "Do it once", ready=""
+    )
+    tour.see_probed(f"{SHELL}once")
+    stage.release(f"{SHELL}once")
+    assert tour.see_alert("finished", "died")["kind"] == "finished"
+
+
+def test_the_probe_follows_a_background_command_to_its_end(stage, tour):
+    launch(tour, "--yolo")
+    build = shell("build", "sleep 1; echo compiling; " + stage.held("build"), is_background=True)
+    tour.prompt("Build it meanwhile", [[build], "Started."], {f"{SHELL}build": "ok"})
+
+    wait_for(lambda: (stage.call(f"{SHELL}build")["progress"] or {}).get("last_line") == "compiling")
+    stage.release("build")
+    tour.see_alert("finished")

@@ -88,3 +88,11 @@ def test_the_probe_sees_its_pane_its_command_and_its_death(stage, tour):
 
     os.kill(tour.see_probed("nap"), signal.SIGKILL)
     tour.see_alert("died")
+
+
+def test_a_run_without_its_interface_finishes_though_the_process_exits_at_once(stage, tour):
+    tour.model.steps["Do it once"] = [[bash("once", stage.held("once"))], "Done."]
+    tour.launch(PI.find(".bin/pi"), "--model", "own/scripted", "-p", "Do it once", ready="")
+    tour.see_probed("once")
+    stage.release("once")
+    assert tour.see_alert("finished", "died")["kind"] == "finished"

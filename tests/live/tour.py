@@ -64,6 +64,7 @@ class Tour:
 
     def prompt(self, text, steps, calls):
         """Types a prompt that the model answers with `steps`. `calls` gives how each call must end."""
+        self.stage.page.goto("about:blank")  # a session that is on screen has its news dismissed
         self.model.steps[text] = list(steps)
         self.runs.append(run_of(text, calls))
         self.enter(text)
@@ -73,26 +74,25 @@ class Tour:
         self.subagents[call_id] = run_of(prompt, calls)
 
     def session(self):
-        """The row of the one top-level session that has calls."""
-        first_call = self.stage.call(self.runs[0]["calls"][0]["id"])
+        """The row of the one top-level session that has runs."""
         rows = self.stage.server.get("/api/sessions")["sessions"]
-        return next(row for row in rows if row["id"] == first_call["session_id"])
+        return next(row for row in rows if row["run_count"] and not row["parent_session_id"])
 
-    def see_alert(self, kind):
+    def see_alert(self, *kinds):
         def raised():
             alerts = self.stage.server.get("/api/alerts")["alerts"]
-            return next((alert for alert in alerts if alert["kind"] == kind and not alert["end_ts"]), None)
+            return next((alert for alert in alerts if alert["kind"] in kinds and not alert["end_ts"]), None)
 
-        return wait_for(raised, f"a {kind} alert")
+        return wait_for(raised, f"an alert of {kinds}")
 
     def see_status(self, call_id, status):
         wait_for(lambda: self.stage.call(call_id)["status"] == status, f"{call_id} to be {status}")
 
     def see_probed(self, call_id):
-        """Waits until the probe has seen the agent's pane, and this call asleep. Returns the agent's pid."""
+        """Waits until the probe has seen this call's command and the agent's pane. Returns the pid."""
+        wait_for(lambda: (self.stage.call(call_id)["progress"] or {}).get("activity") in ("sleeping", "busy"))
         process = wait_for(lambda: self.session()["process"], "the agent's process")
         assert process["tmux_pane"] == "%0"
-        wait_for(lambda: (self.stage.call(call_id)["progress"] or {}).get("activity") == "sleeping")
         return process["pid"]
 
     def record(self, agent, home, patterns, session_id):

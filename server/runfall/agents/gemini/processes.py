@@ -22,4 +22,10 @@ def _command_of(arguments: Sequence[str]) -> str:
     return wrapped[1] if wrapped else script
 
 
-PROCESSES = ProcessSpec(agent=ByFolder(_is_gemini), command=_command_of, runs_in_batches=True)
+PROCESSES = ProcessSpec(
+    agent=ByFolder(_is_gemini),
+    command=_command_of,
+    runs_in_batches=True,
+    output=r"[/\\]background-processes[/\\]background-\d+\.log$",
+    copies_output=True,
+)
