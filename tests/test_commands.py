@@ -21,7 +21,7 @@ from runfall.commands import parse
     ],
 )
 def test_a_command_is_named_by_its_program_and_subcommand(line, name, is_alone):
-    assert parse(line) == (name, is_alone)
+    assert parse(line)[:2] == (name, is_alone)
 
 
 @pytest.mark.parametrize("line", ["", "  # only a comment", "A=1", "| |"])

@@ -33,6 +33,8 @@ _WITH_SUBCOMMANDS = frozenset(
     )
 )
 _RUNNERS = frozenset(("npm", "pnpm", "yarn", "bun", "uv", "poetry", "pdm", "hatch", "bundle"))
+_QUICK = frozenset(("git add", "git status"))
+_HIDES_COMMANDS = re.compile(r"[|`]|[$<]\(")
 _OPTIONS_WITH_VALUE = frozenset(
     ("-C", "-c", "-f", "-u", "-n", "--prefix", "--filter", "--cwd", "--namespace", "--context", "--with")
 )
@@ -41,6 +43,7 @@ _OPTIONS_WITH_VALUE = frozenset(
 class Command(NamedTuple):
     name: str  # such as "npm test"
     is_alone: bool  # nothing else runs before or after it, apart from setup and pipes
+    is_quick: bool = False  # all of it is as quick as a local read or edit
 
 
 @lru_cache(maxsize=256)
@@ -48,7 +51,14 @@ def parse(line: str) -> Command | None:
     """`cd api && CI=1 npm test -- cart | tail` is `npm test`."""
     pipelines = [words for words in map(_without_prefixes, _first_commands(line[:MAX_CHARS])) if words]
     work = [words for words in pipelines if words[0] not in _SETUP] or pipelines
-    return Command(_name(work[0])[:NAME_CHARS], len(work) == 1) if work else None
+    if not work:
+        return None
+    is_quick = all(_name(words) in _QUICK for words in work) and _is_seen_whole(line)
+    return Command(_name(work[0])[:NAME_CHARS], len(work) == 1, is_quick)
+
+
+def _is_seen_whole(line: str) -> bool:
+    return len(line) <= MAX_CHARS and not _HIDES_COMMANDS.search(line)
 
 
 def _first_commands(line: str) -> Iterator[list[str]]:

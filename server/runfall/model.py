@@ -119,7 +119,7 @@ class Run(Struct, kw_only=True, gc=False):
     time: TimeSpent = field(default_factory=TimeSpent)
     delegated: list[Interval] = []  # the part of that time in which only a background subagent worked
     ongoing: Share | None = None  # while it is open: where the time since `end_ts` goes
-    by_person: bool = True  # false for a wake, a heartbeat or a schedule
+    by_person: bool = True  # false if its prompt came from a heartbeat, a schedule or another agent
     rev: int = 0
 
 

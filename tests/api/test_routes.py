@@ -73,7 +73,11 @@ def test_runs_come_newest_first_with_their_calls_in_order(server):
 
 def test_a_call_in_full_has_its_input_and_result(server):
     listed = server.get(f"{server.main}/runs")["runs"][0]["tool_calls"][0]
-    assert server.get(f"/api/calls/{listed['id']}") == listed | {"input": {"command": "slow"}, "result": LONG}
+    assert server.get(f"/api/calls/{listed['id']}") == listed | {
+        "input": {"command": "slow"},
+        "result": LONG,
+        "output": None,
+    }
 
 
 def test_long_messages_are_cut_in_lists_and_whole_by_id(server):

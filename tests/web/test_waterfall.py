@@ -204,7 +204,8 @@ def test_statuses_have_words_and_background_work_does_not_stretch_the_run(page, 
     assert place(page, "npm run dev") == near(0.2, 0.1)
     assert place(page, "npm run dev", ".bar-tail") == near(0.2, 0.8)
     page.get_by_role("button", name="Totals").click()
-    expect(page.locator(".totals tr", has_text="npm run dev")).to_contain_text("1.0s")
+    expect(page.locator(".totals h2")).to_have_text("1 run · 3 calls")
+    expect(page.locator(".totals")).not_to_contain_text("npm run dev")  # its end is not known
     page.keyboard.press("Escape")
 
 

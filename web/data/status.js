@@ -63,7 +63,9 @@ class ServerStatus {
       (session?.records_waiting ?? agent?.records_waiting) === false && "when it waits for approval",
       agent?.records_liveness === false && !isWatched && "whether it is still running",
     ].filter(Boolean);
-    return unknown.length ? `${agent?.label} does not record ${unknown.join(", or ")}.` : undefined;
+    const isOlder = agent?.records_waiting && session?.records_waiting === false;
+    const subject = isOlder ? `This release of ${agent.label}` : agent?.label;
+    return unknown.length ? `${subject} does not record ${unknown.join(", or ")}.` : undefined;
   }
 }
 

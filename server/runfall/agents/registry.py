@@ -29,7 +29,7 @@ RESERVED_OPTIONS = """
     --name --nats --nats-ca --nats-cert --nats-creds --nats-key --nats-nkey --nats-tls-first --no-bodies
     --no-open --no-probe --notify --otlp --otlp-bodies --otlp-header --output --port --public-url --session
     --stale-after --status --stuck-after --token --url --version
-    --notify-after --notify-on --notify-test --alerts --line --names --runs --timeout
+    --notify-after --notify-on --notify-test --alerts --line --names --runs --timeout --project --since
 """
 
 _FLAG = re.compile(r"--[A-Za-z][A-Za-z0-9_-]{0,63}")

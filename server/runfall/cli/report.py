@@ -24,7 +24,7 @@ NAME_WIDTH = 32
 @option("--since", type=duration_ms, default="7d", metavar="TIME", show_default=True, help="How far back.")
 @option("--project", metavar="FOLDER", help="Only this project: a folder's last name, or a path.")
 @option("--agent", metavar="NAME", help="Only this agent.")
-@option("--host", metavar="NAME", envvar=None, help="Only this machine.")  # RUNFALL_HOST is where to listen
+@option("--host", metavar="NAME", envvar="RUNFALL_REPORT_HOST", help="Only this machine.")
 @option("--json", "wants_json", is_flag=True, help="The answer of /api/insights.")
 def report(
     client: Client, since: int, project: str | None, agent: str | None, host: str | None, wants_json: bool

@@ -220,6 +220,7 @@ class Itemizer:
             default_timeout_ms=tool.default_timeout_ms,
             command=tool.command.name if tool.command else None,
             is_alone=bool(tool.command and tool.command.is_alone),
+            is_quick=bool(tool.command and tool.command.is_quick),
         )
         call_id = self._id("call", event.key)
         self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), start, None))

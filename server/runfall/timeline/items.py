@@ -207,6 +207,7 @@ class CallStart(CallPart, frozen=True):
     default_timeout_ms: int | None = None
     command: str | None = None  # its program and subcommand
     is_alone: bool = False  # nothing but that command runs
+    is_quick: bool = False  # the command is as quick as a local read or edit
 
     def merge(self, new: Self) -> Self:
         if new.version != self.version:

@@ -68,7 +68,7 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
         time=time,
         delegated=contents.time.delegated,
         ongoing=time_spent.share_at(claims, span[1]) if is_open else None,
-        by_person=turn.prompted and turn.by_person,
+        by_person=turn.by_person,
     )
 
 

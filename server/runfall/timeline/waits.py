@@ -14,6 +14,7 @@ from runfall.timeline.sorted_list import FOREVER, tail
 CLOCK_SLACK_MS = 500  # between the agent's status and its transcript
 QUICK_MS = 5_000  # no local read or edit takes longer
 PYTEST_START_MS = 20_000  # its own figure leaves out the imports before it starts
+LARGE_REPOSITORY_MS = 20_000  # there, a quick command of git can take this long
 RAISED_TIMEOUT_MS = 600_000  # the person may have raised an agent's default timeout
 _QUICK = ("read", "write")
 ASKING_MS = 3_000  # a subagent that was silent for longer before a pause did not cause it
@@ -160,6 +161,8 @@ def _limit(call: IndexedCall) -> Limit | None:
         return Limit(result.duration_ms, result.duration_ms + QUICK_MS)
     if result.tests_ms is not None and start.command == "pytest" and start.is_alone:
         return Limit(result.tests_ms, result.tests_ms + PYTEST_START_MS)
+    if start.is_quick:
+        return Limit(QUICK_MS, LARGE_REPOSITORY_MS)
     if start.timeout_ms:
         return Limit(start.timeout_ms, start.timeout_ms + QUICK_MS)
     return Limit(start.default_timeout_ms, RAISED_TIMEOUT_MS + QUICK_MS) if start.default_timeout_ms else None

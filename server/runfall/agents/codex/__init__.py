@@ -39,5 +39,5 @@ AGENT = Agent(
     tools=TOOLS,
     processes=PROCESSES,
     resume=lambda session: ["codex", "resume", session.native_id],
-    version=1,
+    version=2,
 )
