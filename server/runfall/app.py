@@ -27,7 +27,10 @@ from runfall.store import Reader, Store
 if TYPE_CHECKING:
     from runfall.relay.address import Address
 
-FLUSH_SECONDS = 1.0  # for a forwarder's last rows: a CI runner has no next start
+# For a forwarder's last rows, as a CI runner has no next start. The whole fits in the 10 s that Docker gives.
+LAST_READ_SECONDS = 3.0
+LAST_SEND_SECONDS = 4.0
+FORWARDER_EXIT_SECONDS = 9.0
 GIL_SWITCH_SECONDS = 0.0002  # by default, a thread that is back from I/O waits 5 ms for a busy ingester
 
 log = logging.getLogger(__name__)
@@ -131,16 +134,23 @@ def forward(
 
     def run(store: Store, stop: StopRequest) -> None:
         ingester = _ingester(store, sources, replace(settings, host=relay.host), probe=probe)
-        with Publisher(store, relay.address, relay.host, bodies=bodies) as publisher:
+        publisher = Publisher(
+            store, relay.address, relay.host, bodies=bodies, statuses=lambda: ingester.status().sources
+        )
+        with publisher:
             ingester.on_commit(publisher.wake)
             announce()
             _start(ingester)
             stop.wait()
-            ingester.stop()
-            if not publisher.flush(FLUSH_SECONDS):
+            if store.corruption:  # it starts again on a new store
+                ingester.stop()
+                return
+            ingester.stop_after_last_read(LAST_READ_SECONDS)
+            publisher.say_goodbye(LAST_SEND_SECONDS)
+            if not publisher.is_caught_up:
                 log.warning("Some rows are not sent yet. They will be after the next start.")
 
-    Lifecycle(data_dir).run(run, lambda _failure, _fix, stop: stop.wait())
+    Lifecycle(data_dir, FORWARDER_EXIT_SECONDS).run(run, lambda _failure, _fix, stop: stop.wait())
 
 
 def _dashboard_ingester(

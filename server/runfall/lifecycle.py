@@ -47,7 +47,8 @@ Fallback = Callable[[str, str, StopRequest], None]
 
 
 class Lifecycle:
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, exit_seconds: float = EXIT_SECONDS) -> None:
+        self._exit_seconds = exit_seconds
         self._data_dir = data_dir
         self._stop = StopRequest()
         self._is_exiting = False
@@ -73,8 +74,8 @@ class Lifecycle:
         self._stop.set()
 
     def _on_signal(self, *_: object) -> None:
-        """Exits in order if that takes under `EXIT_SECONDS`, else by force. The store survives a kill."""
-        deadline = threading.Timer(EXIT_SECONDS, os._exit, [0])
+        """Exits in order if that takes under `exit_seconds`, else by force. The store survives a kill."""
+        deadline = threading.Timer(self._exit_seconds, os._exit, [0])
         deadline.daemon = True
         deadline.start()
         self.exit()

@@ -11,3 +11,4 @@ class Settings:
     stuck_after_ms: int = 5 * MINUTE_MS
     keep_days: float | None = None  # sessions are pruned after this long without activity
     host: str | None = None  # only where several machines share a dashboard
+    homes_named: bool = False  # the command line names the homes, so each is expected to exist

@@ -61,6 +61,17 @@ class SourceStatus(Struct, kw_only=True):
     tells_liveness: bool = False  # it says whether its agent runs, even if the agent's records do not
     unread_sessions: int = 0  # listed sessions whose history it has yet to fetch
     unknown: list[UnknownCount] = []  # the most frequent first; they do not affect `state`
+    named: bool = False  # the command line names it, so it is a mistake if it is `missing`
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.state in ("connecting", "warning", "error") or (self.state == "missing" and self.named)
+
+    @property
+    def cause_and_fix(self) -> tuple[str, str]:
+        if self.fix is None and self.problems:  # the detail then says only what goes well
+            return self.problems[0].cause, self.problems[0].fix
+        return self.detail, self.fix or ""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 import pytest
 
-from runfall.events import Observed, Printed
+from runfall.events import Observed, Printed, Spawned
 from runfall.ingest.retention import ask_to_forget
 from runfall.relay import mirror
 from runfall.settings import Settings
@@ -252,3 +252,14 @@ def test_a_dismissed_alert_stays_ended_when_its_machine_falls_silent_and_returns
     desk.ingester.submit(lambda writer: writer.dismiss(alert.id))
     assert desk.drain().alerts() == []
     assert desk.learn(laptop, silent_ts=at(11)).learn(laptop).alerts() == []
+
+
+@pytest.mark.parametrize("linked_late", [False, True])
+def test_a_later_subagent_of_a_session_forgotten_on_the_dashboard_stays_away_too(laptop, desk, linked_late):
+    forget(desk.take(laptop.tell(*DONE).batches()), named(laptop)["id"])
+    laptop.tell(main.prompt(20), main.call(21, "task"), child.prompt(22), now=at(23))
+    if linked_late:
+        assert desk.take(laptop.batches()).rows()
+    laptop.tell(Spawned(session="main", key="task", child="child"))
+    assert desk.take(laptop.batches()).rows() == {}
+    assert desk.take(laptop.tell(child.say(24), now=at(25)).batches()).rows() == {}

@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import sys
 from contextlib import ExitStack
 
@@ -11,7 +12,7 @@ from runfall.demo.writers.transcript import Shell
 from runfall.relay.connection import STREAM
 from tests.relay.machines import rows_in
 from tests.support.broker import Broker, Forwarder
-from tests.support.server import Server, wait_for
+from tests.support.server import DEADLINE, Server, wait_for
 from tests.support.stage import Stage
 
 
@@ -100,3 +101,38 @@ def test_a_forwarder_that_cannot_note_its_progress_blames_its_disk_and_goes_on(t
         with Server(tmp_path, "--nats", broker.url) as desk:
             wait_for(lambda: rows_in(desk.data_dir) == rows_in(laptop.data_dir) and runs_on(desk) == [1])
         assert "cannot be reached" not in laptop.output
+
+
+def test_a_forwarder_that_is_stopped_sends_what_was_just_written_and_says_goodbye(tmp_path):
+    with Broker(tmp_path) as broker:
+        for job in ("a", "b", "c"):
+            with Forwarder(tmp_path / job, broker.url, job) as runner:
+                runner.process.send_signal(signal.SIGSTOP)  # so that it cannot read any of this in time
+                writer = runner.writer()
+                writer.prompt("Build it")
+                writer.finish("Built.")
+                runner.process.terminate()
+                runner.process.send_signal(signal.SIGCONT)
+                assert runner.process.wait(DEADLINE) == 0
+        with Server(tmp_path, "--nats", broker.url) as desk:
+            sessions = desk.wait_indexed().get("/api/sessions")["sessions"]
+            sources = desk.get("/api/status")["sources"]
+    assert [session["last_run_status"] for session in sessions] == ["ok"] * 3
+    assert [source for source in sources if source["name"].startswith("host ")] == []
+
+
+def test_the_troubles_of_a_forwarder_s_sources_show_on_the_dashboard(tmp_path):
+    typo = tmp_path / "codx"
+    with (
+        Broker(tmp_path) as broker,
+        Forwarder(tmp_path / "ci", broker.url, "ci", "--codex", typo) as runner,
+        Server(tmp_path, "--nats", broker.url) as desk,
+    ):
+
+        def troubles():
+            return [each for each in desk.get("/api/status")["sources"] if each["location"][:3] == "ci:"]
+
+        (trouble,) = wait_for(troubles)
+        assert (trouble["agent"], trouble["location"], trouble["state"]) == ("codex", f"ci:{typo}", "error")
+        assert trouble["detail"].startswith("It does not exist.")
+        runner.wait_to_print(f"{typo}: It does not exist.")

@@ -1,16 +1,17 @@
 """Publisher and source inside the test, a real broker between them, and a quicker heartbeat."""
 
 import shutil
+from functools import partial
 
 import pytest
 
 from runfall.clock import wall_clock
 from runfall.relay import hosts, wire
 from runfall.relay.connection import STREAM
-from runfall.relay.rows import Origin
+from runfall.relay.rows import Origin, RowBatch
 from tests.relay.machines import Listener, Machine, publishing
 from tests.support.broker import Broker
-from tests.support.server import wait_for
+from tests.support.server import DEADLINE, wait_for
 from tests.support.story import START, Story, at, calls, named
 
 main = Story()
@@ -135,3 +136,44 @@ def test_what_left_the_stream_unread_is_reported(broker, laptop, desk):
     broker.ask(lambda jetstream: jetstream.purge_stream(STREAM, keep=1))
     desk.until(lambda: desk.source().skipped == 1)
     assert "some rows are missing" in desk.source().problems[0].cause
+
+
+def test_a_machine_that_said_goodbye_is_not_listed_until_it_is_back(tmp_path, broker, laptop, desk):
+    with publishing(laptop, broker) as publisher:
+        desk.until(lambda: desk.source("host laptop"))
+        publisher.say_goodbye(DEADLINE)
+    desk.until(lambda: desk.source("host laptop") is None)
+    with Listener(tmp_path / "late", broker) as late:
+        assert named(late.drain())["unreachable"] == "laptop has stopped forwarding"
+        assert late.source("host laptop") is None
+    with publishing(laptop, broker):
+        assert desk.until(lambda: desk.source("host laptop")).state == "ok"
+
+
+@pytest.mark.parametrize(("heartbeat_ts", "is_listed"), [(START - 1, False), (START + 1, True)])
+@pytest.mark.parametrize("order", [list, reversed])
+def test_the_later_of_a_goodbye_and_a_heartbeat_counts_in_either_order(heartbeat_ts, is_listed, order):
+    registry, sender = hosts.HostRegistry({}, {}, START), {"origin": "0" * 16, "host": "ci"}
+    goodbye = partial(registry.note_rows, RowBatch(**sender, ts=START, goodbye=True))
+    heartbeat = partial(registry.note_heartbeat, wire.Heartbeat(**sender, ts=heartbeat_ts))
+    for arrive in order([goodbye, heartbeat]):
+        arrive(START + 2)
+    assert bool(registry.statuses()) == is_listed
+
+
+def test_a_stream_that_is_edited_between_restarts_is_not_filled_again(broker, laptop):
+    async def lengthen(jetstream):
+        config = (await jetstream.stream_info(STREAM)).config
+        await jetstream.update_stream(config, max_age=2 * config.max_age)
+
+    def messages_after_a_visit():
+        with publishing(laptop, broker) as publisher:
+            publisher.say_goodbye(DEADLINE)
+        return broker.ask(lambda jetstream: jetstream.stream_info(STREAM)).state.last_seq
+
+    before = messages_after_a_visit()
+    broker.stop()
+    broker.start().ask(lengthen)
+    broker.stop()
+    broker.start()
+    assert messages_after_a_visit() == before + 1  # the second goodbye

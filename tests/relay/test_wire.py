@@ -1,9 +1,11 @@
 import random
+from typing import get_args
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 
+from runfall.model import Alert, AlertKind
 from runfall.relay import wire
 from runfall.relay.address import Address, urls_in
 from runfall.relay.parts import ABANDONED_SECONDS, Parts
@@ -114,3 +116,18 @@ def test_a_bad_url_is_refused_without_being_quoted(text):
     with pytest.raises(ValueError, match="write it like") as refusal:
         urls_in(text)
     assert "SECRET" not in str(refusal.value)
+
+
+def test_the_first_dashboards_are_sent_no_alert_of_a_kind_that_they_do_not_know(batch):
+    session_id = batch.sessions[0].id
+    batch.alerts = [
+        Alert(id=session_id + kind, session_id=session_id, call_id=None, kind=kind, text="", start_ts=0)
+        for kind in get_args(AlertKind)
+    ]
+    ((_, frame),) = wire.parts_of(batch, 100_000)
+    sent = msgspec.msgpack.decode(wire.zstd.decompress(frame))
+    assert [alert["kind"] for alert in sent["alerts"]] == ["waiting", "stuck", "loop"]
+    assert wire.read_batch(frame) == batch
+
+    sent["newer_alerts"][-1]["kind"] = "unheard of"
+    assert wire.read_batch(framed(sent)).alerts == batch.alerts[:-1]

@@ -12,7 +12,7 @@ from tests.support.stage import Stage
 from tests.web.site import lanes
 
 
-def test_the_page_says_that_a_machine_is_unreachable_and_keeps_its_bodies(tmp_path, page):
+def test_the_page_says_that_a_machine_has_stopped_and_keeps_its_bodies(tmp_path, page):
     with Broker(tmp_path) as broker:
         runner = Forwarder(tmp_path / "ci", broker.url, "ci", "--no-bodies")
         writer = runner.writer()
@@ -23,14 +23,14 @@ def test_the_page_says_that_a_machine_is_unreachable_and_keeps_its_bodies(tmp_pa
             assert runner.stop() == 0
         with visited(Stage(tmp_path, "--nats", broker.url), page) as desk:
             desk.visit(page, writer)
-            expect(page.get_by_text("ci is unreachable: this is the last it sent.")).to_be_visible()
+            expect(page.get_by_text("ci has stopped forwarding: this is the last it sent.")).to_be_visible()
             expect(page.get_by_text("Inputs, results and text stay on ci")).to_be_visible()
             expect(page.locator(".bar[data-status=open]")).to_have_count(1)
             expect(page.locator(".bar[data-growing]")).to_have_count(0)
 
             page.keyboard.press("b")
-            expect(lanes(page, "Unreachable")).to_contain_text(re.compile("ci is unreachable.*Bash"))
-            expect(page.get_by_text("Cannot see ci.")).to_be_visible()
+            expect(lanes(page, "Unreachable")).to_contain_text(re.compile("ci has stopped forwarding.*Bash"))
+            expect(page.get_by_text("Cannot see ci.")).to_have_count(0)
 
 
 async def has_messages(jetstream):

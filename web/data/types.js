@@ -552,6 +552,7 @@
  * @property {boolean} tells_liveness
  * @property {number} unread_sessions
  * @property {UnknownCount[]} unknown
+ * @property {boolean} named
  */
 
 /**

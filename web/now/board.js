@@ -172,6 +172,8 @@ function explainEmpty() {
       {},
       "Start an agent, or to look around first, run ",
       h("code", { class: "command" }, "runfall demo"),
+      " or, in a checkout, ",
+      h("code", { class: "command" }, "scripts/run demo"),
     ),
     h("p", {}, "runfall is watching these places:"),
     sourceList(status.latest.sources),

@@ -25,7 +25,7 @@ export function createSourceIndicator() {
   const panel = popover(button, "sources");
   const redraw = scheduleDraw(() => {
     const sources = status.latest?.sources ?? [];
-    const found = sources.filter(({ state }) => state !== "missing");
+    const found = sources.filter(({ state, named }) => named || state !== "missing");
     const troubled = found.filter(isTroubled);
     const failing = troubled.some(({ state }) => state === "error");
     const calm = found.length ? "ok" : "muted";
@@ -42,8 +42,9 @@ export function createSourceIndicator() {
 }
 
 /** @param {SourceStatus} source */
-function isTroubled({ state, skipped }) {
-  return skipped > 0 || !["ok", "indexing", "missing"].includes(state);
+function isTroubled({ state, skipped, named }) {
+  if (state === "missing") return named;
+  return skipped > 0 || !["ok", "indexing"].includes(state);
 }
 
 /** @param {SourceStatus} source */
@@ -61,7 +62,7 @@ export function sourceList(sources) {
 }
 
 /** @param {SourceStatus} source */
-function sourceItem({ name, agent, location, state, detail, fix, skipped, problems, unknown }) {
+function sourceItem({ name, agent, location, state, detail, fix, skipped, problems, unknown, named }) {
   const { label, tone } = STATES[state] ?? { label: state, tone: "muted" };
   const blindSpot = agent && state !== "missing" && status.blindSpot(agent);
   return h(
@@ -71,7 +72,7 @@ function sourceItem({ name, agent, location, state, detail, fix, skipped, proble
       "div",
       { class: "source-head" },
       h("b", {}, agent ? status.agentLabel(agent) : name),
-      h("span", { class: "pill", "data-tone": tone }, label),
+      h("span", { class: "pill", "data-tone": named && state === "missing" ? "warn" : tone }, label),
       skipped > 0 && h("span", { class: "pill", "data-tone": "warn" }, `${skipped} skipped`),
     ),
     h("code", { class: "muted" }, location),

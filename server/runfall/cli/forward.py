@@ -1,5 +1,6 @@
 """`runfall forward`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def forward(
     app.forward(
         sources.open(data_dir),
         data_dir,
-        settings,
+        replace(settings, homes_named=bool(sources.homes)),
         relay,
         bodies=not no_bodies,
         announce=announce,

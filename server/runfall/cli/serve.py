@@ -1,6 +1,7 @@
 """`runfall serve`, which is also bare `runfall`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -51,5 +52,6 @@ def serve(
     if not sys.argv[1:] and sys.stdout.isatty() and open_running_page(options, data_dir):
         return
     opened = sources.open(data_dir)
+    settings = replace(settings, homes_named=bool(sources.homes))
     with open_site(options, data_dir) as site:
         app.serve(opened, data_dir, settings, site, outputs, relay, probe=not no_probe)

@@ -12,7 +12,7 @@ from runfall.ingest.retention import POLL_MS, Retention
 from runfall.ingest.status import Status, StatusCollector
 from runfall.ingest.supervisor import SourceSupervisor
 from runfall.settings import Settings
-from runfall.source import Agent, Batch, Source, SourceStatus, WriteRows
+from runfall.source import PROBE, Agent, Batch, HistorySource, Source, SourceStatus, WriteRows
 from runfall.store import Store
 from runfall.store.writer import Writer
 from runfall.timeline import Timeline
@@ -60,6 +60,7 @@ class Ingester:
         self._indexing = True
         self._needs_revisit = True
         self._status = StatusCollector(store, self._supervisors.values(), self._retention)
+        self._status.homes_named = settings.homes_named
         self._status.refresh(indexing=True)
 
     def on_commit(self, listener: Callable[[Commit], None]) -> None:
@@ -92,6 +93,27 @@ class Ingester:
         self._worker.stop()
         for supervisor in self._supervisors.values():
             supervisor.close()
+
+    def stop_after_last_read(self, seconds: float) -> None:
+        """Stops, but first spends up to `seconds` on what has been written and is not read yet."""
+        deadline = time.monotonic() + seconds
+        self._worker.stop()
+        # A file's last change may not have been noticed yet. A source that starts looks at every file.
+        on_disk = [
+            self._supervisors[source.name]
+            for source in self.sources
+            if source.name != PROBE and not isinstance(source, HistorySource)
+        ]
+        for supervisor in on_disk:
+            supervisor.close()
+        try:
+            while time.monotonic() < deadline:
+                self._poll(force=True)
+                if not self._work() and not any(each.indexing() for each in on_disk):
+                    break
+        except Exception as error:
+            self._status.set_failure(error)
+        self.stop()
 
     def drain(self) -> None:
         """Read all that there is now, on the calling thread."""

@@ -30,6 +30,7 @@ class StatusCollector:
         self.latest = Status(indexing=True, sources=())
         self.reporters: list[Callable[[], Iterable[SourceStatus]]] = []  # these give further statuses
         self.logs_changes = False
+        self.homes_named = False
         self._store = store
         self._supervisors = supervisors
         self._retention = retention
@@ -44,6 +45,8 @@ class StatusCollector:
         self._refreshed_time = time.monotonic()
         sources = [supervisor.status() for supervisor in self._supervisors]
         sources = [each for each in sources if (each.name, each.state) != (PROBE, "ok")]
+        for status in sources:
+            status.named = self.homes_named and status.agent is not None
         others = [status for reporter in self.reporters for status in reporter()]
         self.latest = Status(indexing, [*sources, *filter(None, [self._store_status()]), *others])
         if self.logs_changes and not self._store.corruption:  # corruption would fail every source at once
@@ -79,12 +82,9 @@ def log_status_changes(statuses: Iterable[SourceStatus], logged: dict[str, Sourc
     for status in statuses:
         if status.state == "ok":
             logged.pop(status.name, None)
-        elif status.state in ("warning", "error") and logged.get(status.name) not in (status.state, "error"):
+        elif status.needs_attention and status.state != "connecting":
+            if logged.get(status.name) in (status.state, "error"):
+                continue
             logged[status.name] = status.state
-            log.warning(printable_line(_line(status)))
-
-
-def _line(status: SourceStatus) -> str:
-    if status.fix is None and status.problems:  # the detail then says only what goes well
-        return f"{status.location}: {status.problems[0].cause} {status.problems[0].fix}"
-    return f"{status.location}: {status.detail} {status.fix or ''}".rstrip()
+            cause, fix = status.cause_and_fix
+            log.warning(printable_line(f"{status.location}: {cause} {fix}".rstrip()))

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import logging
+import secrets
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -24,12 +25,14 @@ KEEP_BYTES = 1024**3
 TIMEOUT_SECONDS = 20
 CLOSE_SECONDS = 1
 _DAY_SECONDS = 86_400
+_NAME_IN_USE = 10058
+_ID_PREFIX = "runfall stream "
 
 log = logging.getLogger(__name__)
 
 
 class StreamState(NamedTuple):
-    id: str  # its creation time, so a recreated stream has a new id
+    id: str  # a recreated stream has a new one
     first_seq: int
     last_seq: int
     retention: str
@@ -72,18 +75,24 @@ class Connection:
         try:
             info = await self.jetstream.stream_info(STREAM)
         except js_errors.NotFoundError:
+            await self._create_stream()
+            info = await self.jetstream.stream_info(STREAM)
+        return StreamState(_id_of(info), info.state.first_seq, info.state.last_seq, _retention(info.config))
+
+    async def _create_stream(self) -> None:
+        try:
             await self.jetstream.add_stream(
                 name=STREAM,
+                description=_ID_PREFIX + secrets.token_hex(8),
                 subjects=[f"{wire.ROWS}.>"],
                 max_age=KEEP_DAYS * _DAY_SECONDS,
                 max_bytes=KEEP_BYTES,
                 discard=api.DiscardPolicy.OLD,
                 storage=api.StorageType.FILE,
             )
-            info = await self.jetstream.stream_info(STREAM)
-        return StreamState(
-            str(info.created), info.state.first_seq, info.state.last_seq, _retention(info.config)
-        )
+        except js_errors.APIError as error:
+            if error.err_code != _NAME_IN_USE:  # another machine was quicker
+                raise
 
     async def _on_error(self, error: Exception) -> None:
         self.last_error = error
@@ -189,6 +198,12 @@ def _explain(error: Exception) -> ProblemError:
 
 def _says(error: Exception, words: str) -> bool:
     return isinstance(error, errors.Error) and words in str(error).lower()
+
+
+def _id_of(info: api.StreamInfo) -> str:
+    """The creation time is the second choice, because an edit between two restarts of NATS changes it."""
+    description = info.config.description or ""
+    return description if description.startswith(_ID_PREFIX) else str(info.created)
 
 
 def _retention(config: api.StreamConfig) -> str:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runfall.relay.rows import Origin, RowBatch
-from runfall.relay.wire import Heartbeat
+from runfall.relay.wire import Heartbeat, Trouble
 from runfall.source import SourceStatus
 
 SILENCE_MS = 15_000
@@ -27,6 +27,7 @@ class HostRegistry:
         self.has_changed = True
         self._unsaved = unsaved
         self._heard_ts = {key: now for key, origin in self.origins.items() if origin.silent_ts is None}
+        self._heartbeats: dict[str, Heartbeat] = {}  # the last of each origin
         self._statuses: list[SourceStatus] | None = None
 
     def note_rows(self, batch: RowBatch, now: int) -> None:
@@ -35,11 +36,18 @@ class HostRegistry:
         sent_ts = min(now, batch.ts + origin.shift_ms)
         if origin.silent_ts is not None and sent_ts > origin.silent_ts + SILENCE_MS:
             origin = replace(origin, silent_ts=sent_ts)
+        last = self._heartbeats.get(batch.origin)
+        if batch.goodbye and not (last and last.ts > batch.ts):
+            # A new `silent_ts` has its sessions written again, so that they say why it is silent.
+            silent_ts = None if origin.silent_ts is None else max(sent_ts, origin.silent_ts + 1)
+            origin = replace(origin, silent_ts=silent_ts, goodbye_ts=batch.ts)
         self._put(batch.origin, origin)
 
     def note_heartbeat(self, heartbeat: Heartbeat, received_ts: int) -> bool:
         """Returns whether to probe the sender's clock, as a late heartbeat looks just like a slow clock."""
         origin = self.origins.get(heartbeat.origin) or Origin(host=heartbeat.host, silent_ts=received_ts)
+        if origin.goodbye_ts is not None and 0 <= origin.goodbye_ts - heartbeat.ts < SILENCE_MS:
+            return False  # the goodbye came through the stream, and has overtaken it
         shift_ms, most = origin.shift_ms, received_ts - heartbeat.ts
         if heartbeat.asked_ts is not None:
             least = heartbeat.asked_ts - heartbeat.ts
@@ -47,7 +55,10 @@ class HostRegistry:
             shift_ms = next(fitting, (least + most) // 2)
         elif abs(most - shift_ms) > SKEW_MS:
             return True
-        self._put(heartbeat.origin, replace(origin, host=heartbeat.host, shift_ms=shift_ms))
+        self._put(heartbeat.origin, replace(origin, host=heartbeat.host, shift_ms=shift_ms, goodbye_ts=None))
+        if heartbeat.troubles != self._troubles(heartbeat.origin):
+            self._statuses = None
+        self._heartbeats[heartbeat.origin] = heartbeat
         self._heard_ts[heartbeat.origin] = received_ts
         return False
 
@@ -70,12 +81,22 @@ class HostRegistry:
         return key in self.origins and self.origins[key].silent_ts is not None
 
     def statuses(self) -> list[SourceStatus]:
-        """One status for each host name, from the origin of that name that was heard last."""
+        """The statuses of each host name, from the origin of that name that was heard last."""
         if self._statuses is None:
-            by_age = sorted(self.origins.values(), key=lambda each: (each.silent_ts is None, each.silent_ts))
-            latest = {origin.host: origin for origin in by_age}
-            self._statuses = [_status(latest[host]) for host in sorted(latest)]
+            by_age = sorted(self.origins, key=lambda key: _recency(self.origins[key]))
+            latest = {self.origins[key].host: key for key in by_age}
+            self._statuses = [each for host in sorted(latest) for each in self._statuses_of(latest[host])]
         return self._statuses
+
+    def _statuses_of(self, key: str) -> list[SourceStatus]:
+        origin = self.origins[key]
+        if origin.goodbye_ts is not None:
+            return []
+        troubles = self._troubles(key) if origin.silent_ts is None else []
+        return [_status(origin), *(_trouble_status(origin.host, trouble) for trouble in troubles)]
+
+    def _troubles(self, key: str) -> list[Trouble]:
+        return self._heartbeats[key].troubles if key in self._heartbeats else []
 
     def _put(self, key: str, origin: Origin) -> None:
         if origin != self.origins.get(key):
@@ -86,7 +107,25 @@ class HostRegistry:
     def _drop(self, key: str) -> None:
         del self.origins[key]
         self._heard_ts.pop(key, None)
+        self._heartbeats.pop(key, None)
         self._unsaved[_PREFIX + key] = self._statuses = None
+
+
+def _recency(origin: Origin) -> tuple[bool, bool, int]:
+    is_heard = origin.silent_ts is None
+    return is_heard, is_heard and origin.goodbye_ts is None, origin.silent_ts or 0
+
+
+def _trouble_status(host: str, trouble: Trouble) -> SourceStatus:
+    location = f"{host}:{trouble.location}"
+    return SourceStatus(
+        name=f"{trouble.agent or 'runfall'} at {location}",
+        agent=trouble.agent,
+        location=location,
+        state="error" if trouble.is_down else "warning",
+        detail=trouble.detail,
+        fix=f"On {host}: {trouble.fix}" if trouble.fix else None,
+    )
 
 
 def _status(origin: Origin) -> SourceStatus:

@@ -88,10 +88,21 @@ class _Mirror:
                 getattr(shares[session_of(row.id)], kind).append(each)
         ended = []
         for session_id, share in shares.items():
-            if claim := self._claim(session_id, share):
+            if (claim := self._claim(session_id, share)) and not self._forget_with_parent(share):
                 self._follow_origin(claim)
                 ended += self._take_share(claim, share)
         return ended
+
+    def _forget_with_parent(self, share: RowBatch) -> bool:
+        """Forgets a subagent whose parent was forgotten here for good, and returns whether it did."""
+        sql = "SELECT for_good FROM forgotten WHERE session_id = ?"
+        for session in share.sessions:
+            if session.parent_session_id and self._value(sql, session.parent_session_id):
+                removal.forget(self._writer, self._writer.subtree(session.id), for_good=True)
+                self._db.execute("DELETE FROM mirrored_sessions WHERE id = ?", (session.id,))
+                self._db.execute("REPLACE INTO forgotten VALUES (?, ?, 1)", (session.id, self._writer.now))
+                return True
+        return False
 
     def _take_share(self, claim: Claim, share: RowBatch) -> list[tuple[str, Call]]:
         copier, shift_ms = self._copier, claim.shift_ms
@@ -183,7 +194,8 @@ class _Mirror:
     def _show(self, claim: Claim, sent: Session | Alert) -> None:
         row = shifted(sent, claim.shift_ms)
         if claim.silent_ts is not None:
-            row = silenced(row, claim.host, claim.silent_ts)
+            why = "is unreachable" if self._origin_of(claim).goodbye_ts is None else "has stopped forwarding"
+            row = silenced(row, f"{claim.host} {why}", claim.silent_ts)
         if isinstance(row, Session):
             self._copier.session(replace(row, host=claim.host))
         else:

@@ -36,12 +36,12 @@ def is_ongoing(row: Session | Alert) -> bool:
     return row.state in ("working", "waiting") if isinstance(row, Session) else row.end_ts is None
 
 
-def silenced(row: Session | Alert, host: str, silent_ts: int) -> Session | Alert:
+def silenced(row: Session | Alert, why: str, silent_ts: int) -> Session | Alert:
     if not is_ongoing(row):
         return row
     if isinstance(row, Session):
         stale = replace(row, state="stale", state_ts=max(row.last_ts, silent_ts), waiting_for=None)
-        return replace(stale, unreachable=f"{host} is unreachable")
+        return replace(stale, unreachable=why)
     return replace(row, end_ts=max(row.start_ts, silent_ts))
 
 

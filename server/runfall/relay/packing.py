@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from runfall.ids import session_of
 from runfall.model import Alert, Call, Message, Removal, Run
 from runfall.relay.rows import RowBatch, Sent
+from runfall.relay.withholding import withhold_text
 from runfall.store import queries, rows
 from runfall.store.bodies import Unpacker
 from runfall.store.changes import Change, Filter, changes_since, read_log
@@ -40,7 +41,7 @@ def pack(db: sqlite3.Connection, rev: int, batch: RowBatch, *, bodies: bool) -> 
     if rev < (horizon := read_log(db).horizon) <= until:
         batch.removals += _removals_without_tombstones(db, horizon)
     if not bodies:
-        _withhold_text(batch)
+        withhold_text(batch)
     return Packed(until, not (packed or batch.removals))
 
 
@@ -88,15 +89,3 @@ def _is_mirrored(db: sqlite3.Connection, session_id: str) -> bool:
 def _removals_without_tombstones(db: sqlite3.Connection, horizon: int) -> list[Removal]:
     sql = "SELECT session_id FROM forgotten WHERE session_id NOT IN (SELECT id FROM sessions WHERE rev > 0)"
     return [Removal(kind="sessions", id=session_id, rev=horizon) for (session_id,) in db.execute(sql)]
-
-
-def _withhold_text(batch: RowBatch) -> None:
-    """Blanks the fields that quote bodies: titles, prompts, summaries, progress and an alert's end."""
-    for session in batch.sessions:
-        session.title, session.bodies_withheld = None, True
-    for run in batch.runs:
-        run.row.user_prompt = ""
-    for call in batch.calls:
-        call.row.summary, call.row.command, call.row.progress = "", None, None
-    for alert in batch.alerts:
-        alert.text = alert.text.partition(": ")[0]

@@ -2,8 +2,9 @@
 
 import asyncio
 import secrets
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Self
@@ -21,9 +22,12 @@ from runfall.relay.address import Address
 from runfall.relay.connection import CLOSE_SECONDS, Connection, Connector
 from runfall.relay.packing import pack
 from runfall.relay.rows import RowBatch
+from runfall.source import SourceStatus
 from runfall.store import Store
 from runfall.store.changes import read_log
 from runfall.worker import AsyncWorker
+
+RECONNECT_SECONDS = 1.0  # how long a forwarder that is stopped waits for a broker that is down
 
 
 class Progress(Cursor, frozen=True, omit_defaults=False):
@@ -47,16 +51,21 @@ class Publisher:
         host: str,
         *,
         bodies: bool,
+        statuses: Callable[[], Sequence[SourceStatus]] = tuple,
         clock: Callable[[], int] = wall_clock,
     ) -> None:
         self._store = store
         self._host = host
         self._bodies = bodies
         self._clock = clock
-        self._connector = Connector(address, f"runfall forward {host}", Health("nats", address.location))
+        self._statuses = statuses
+        self._health = Health("nats", address.location)
+        self._connector = Connector(address, f"runfall forward {host}", self._health)
         self._worker = AsyncWorker("nats", partial(self._connector.run, self._publish))
         self._woken = asyncio.Event()
         self._send_failed = False
+        self._is_leaving = False
+        self._has_left = threading.Event()
         self._file = StateFile(store.path.parent, "nats", Progress)
         with store.reader.transaction() as db:
             if not self._progress.belongs_to(read_log(db)):
@@ -77,12 +86,14 @@ class Publisher:
         """Says that the store has new rows. Any thread may call this."""
         self._worker.submit(self._wake())
 
-    def flush(self, seconds: float) -> bool:
-        """Waits up to `seconds` until every row is published. Returns whether it is."""
-        deadline = time.monotonic() + seconds
-        while not self.is_caught_up and time.monotonic() < deadline:
-            time.sleep(0.02)
-        return self.is_caught_up
+    def say_goodbye(self, seconds: float) -> None:
+        """Publishes the remaining rows, then the goodbye. Gives up after `seconds`, or if NATS is down."""
+        self._is_leaving = True
+        self.wake()
+        start = time.monotonic()
+        while not self._has_left.wait(0.02):
+            if time.monotonic() - start > (RECONNECT_SECONDS if self._health.failure else seconds):
+                return
 
     @property
     def _progress(self) -> Progress:
@@ -94,7 +105,8 @@ class Publisher:
     async def _publish(self, connection: Connection) -> None:
         async def answer_clock_probe(probe: Msg) -> None:
             with suppress(ValueError):
-                await self._heartbeat(connection, asked_ts=int(probe.data))
+                if not self._is_leaving:
+                    await self._heartbeat(connection, asked_ts=int(probe.data))
 
         for subject in (wire.CLOCK_PROBE, f"{wire.CLOCK_PROBE}.{self._progress.origin}"):
             await connection.client.subscribe(subject, cb=answer_clock_probe)
@@ -108,6 +120,8 @@ class Publisher:
             while time.monotonic() < next_heartbeat:
                 self._woken.clear()
                 await self._send_next(connection)
+                if self._is_leaving and self.is_caught_up:
+                    await self._leave(connection)
                 if self.is_caught_up:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(next_heartbeat - time.monotonic()):
@@ -120,21 +134,50 @@ class Publisher:
             self._file.save(replace(progress, stream=stream.id, rev=0, seq=0))
 
     async def _send_next(self, connection: Connection) -> None:
-        progress, seq = self._progress, self._progress.seq
-        batch = RowBatch(origin=progress.origin, host=self._host, ts=self._clock())
+        progress, batch = self._progress, self._new_batch()
         self._send_failed = True  # until the batch is acknowledged
         with self._store.reader.transaction() as db:
             packed = pack(db, progress.rev, batch, bodies=self._bodies)
-        if not packed.is_empty:
-            for headers, payload in wire.parts_of(batch, connection.client.max_payload):
-                subject = f"{wire.ROWS}.{progress.origin}"
-                seq = (await connection.jetstream.publish(subject, payload, headers=headers)).seq
+        seq = progress.seq if packed.is_empty else await _send(connection, batch)
         self._send_failed = False
         if packed.rev != progress.rev:
             self._file.save(replace(progress, rev=packed.rev, seq=seq))
 
+    async def _leave(self, connection: Connection) -> None:
+        """The goodbye goes into the stream, so that a dashboard that starts later reads it too."""
+        await _send(connection, replace(self._new_batch(), goodbye=True))
+        self._has_left.set()
+        await asyncio.Future()  # nothing may follow it
+
+    def _new_batch(self) -> RowBatch:
+        return RowBatch(origin=self._progress.origin, host=self._host, ts=self._clock())
+
     async def _heartbeat(self, connection: Connection, asked_ts: int | None = None) -> None:
+        troubles = [_trouble(status) for status in self._statuses() if status.needs_attention]
         heartbeat = wire.Heartbeat(
-            origin=self._progress.origin, host=self._host, ts=self._clock(), asked_ts=asked_ts
+            origin=self._progress.origin,
+            host=self._host,
+            ts=self._clock(),
+            asked_ts=asked_ts,
+            troubles=troubles[: wire.MAX_TROUBLES],
         )
         await connection.client.publish(wire.HEARTBEATS, msgspec.json.encode(heartbeat))
+
+
+async def _send(connection: Connection, batch: RowBatch) -> int:
+    """Returns the number of its last message in the stream."""
+    subject, seq = f"{wire.ROWS}.{batch.origin}", 0
+    for headers, payload in wire.parts_of(batch, connection.client.max_payload):
+        seq = (await connection.jetstream.publish(subject, payload, headers=headers)).seq
+    return seq
+
+
+def _trouble(status: SourceStatus) -> wire.Trouble:
+    detail, fix = status.cause_and_fix
+    return wire.Trouble(
+        agent=status.agent,
+        location=status.location[: wire.TROUBLE_CHARS],
+        is_down=status.state != "warning",
+        detail=detail[: wire.TROUBLE_CHARS],
+        fix=fix[: wire.TROUBLE_CHARS],
+    )

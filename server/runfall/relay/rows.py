@@ -30,6 +30,8 @@ class RowBatch(Struct, kw_only=True, omit_defaults=True):
     messages: list[Sent[Message]] = []
     alerts: list[Alert] = []
     removals: list[Removal] = []
+    newer_alerts: list[Alert] = []  # only on the wire: see `wire.FIRST_ALERT_KINDS`
+    goodbye: bool = False  # its forwarder has been stopped, and has sent all its rows
 
 
 class Origin(Struct, frozen=True, kw_only=True):
@@ -38,3 +40,4 @@ class Origin(Struct, frozen=True, kw_only=True):
     host: str
     shift_ms: int = 0  # added to its times, to put them on our clock
     silent_ts: int | None = None  # since when it is unreachable
+    goodbye_ts: int | None = None  # when it was stopped, by its own clock

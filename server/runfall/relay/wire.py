@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from runfall.compat import zstd
 from runfall.ids import SESSION_ID_CHARS, session_of
@@ -29,6 +30,12 @@ BATCH_BYTES = 16 * 1024 * 1024
 FIELD_CHARS = 20_000
 HOST_CHARS = 100
 MAX_SALVAGED_ROWS = 10_000  # far more than a forwarder puts in a batch
+MAX_TROUBLES = 20
+TROUBLE_CHARS = 500
+
+# The first dashboards drop a whole batch for an alert of any other kind. They ignore a field that they do not
+# know, so such alerts travel in one.
+FIRST_ALERT_KINDS = ("waiting", "stuck", "loop")
 
 _PART = re.compile(r"([0-9a-f]{16}) (\d{1,5})/(\d{1,5})")
 _ID = re.compile(r"[0-9a-f]{16}[0-9a-z]{0,32}")
@@ -40,13 +47,24 @@ class MalformedError(ValueError):
     """A message cannot be used. The error's text never quotes it."""
 
 
-class Heartbeat(msgspec.Struct, kw_only=True):
+class Trouble(msgspec.Struct, kw_only=True):
+    """One of a forwarder's sources that needs attention."""
+
+    agent: str | None
+    location: str
+    is_down: bool  # nothing of it is read
+    detail: str
+    fix: str
+
+
+class Heartbeat(msgspec.Struct, kw_only=True, omit_defaults=True):
     """A forwarder's sign of life. In answer to a clock probe, `asked_ts` repeats the probe's time."""
 
     origin: str
     host: str
     ts: int
     asked_ts: int | None = None
+    troubles: list[Trouble] = []
 
 
 class Part(NamedTuple):
@@ -61,7 +79,9 @@ def is_host_name(text: str) -> bool:
 
 def parts_of(batch: RowBatch, max_payload: int) -> Iterator[tuple[dict[str, str], bytes]]:
     """The headers and the payload of each message."""
-    frame = zstd.compress(msgspec.msgpack.encode(batch))
+    first = [alert for alert in batch.alerts if alert.kind in FIRST_ALERT_KINDS]
+    newer = [alert for alert in batch.alerts if alert.kind not in FIRST_ALERT_KINDS]
+    frame = zstd.compress(msgspec.msgpack.encode(replace(batch, alerts=first, newer_alerts=newer)))
     size = min(PART_BYTES, max_payload - HEADER_BYTES)
     name, starts = secrets.token_hex(8), range(0, len(frame), size)
     for number, start in enumerate(starts, 1):
@@ -88,6 +108,7 @@ def read_batch(frame: bytes, on_skip: Callable[[str], None] = lambda _: None) ->
             batch = _salvage(packed, on_skip)
     except (zstd.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError):
         raise MalformedError("it is not in a format that this version reads") from None
+    batch.alerts, batch.newer_alerts = batch.alerts + batch.newer_alerts, []
     _check_sender(batch)
     for each in (*batch.sessions, *batch.runs, *batch.calls, *batch.messages, *batch.alerts):
         _check_row(each.row if isinstance(each, Sent) else each)
@@ -106,7 +127,8 @@ def read_heartbeat(payload: bytes) -> Heartbeat:
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise MalformedError("it is no heartbeat") from None
     _check_sender(heartbeat)
-    _check_value("asked_ts", heartbeat.asked_ts)
+    _check_value("heartbeat", heartbeat)
+    del heartbeat.troubles[MAX_TROUBLES:]
     return heartbeat
 
 
@@ -114,6 +136,7 @@ def _salvage(packed: bytes, on_skip: Callable[[str], None]) -> RowBatch:
     """Decodes a batch row by row. A newer forwarder may send a value that this version does not know."""
     fields = msgspec.msgpack.decode(packed, type=dict[str, Any])
     lists = {kind: msgspec.convert(fields.pop(kind, []), list) for kind in (*KINDS, "removals")}
+    lists["alerts"] += msgspec.convert(fields.pop("newer_alerts", []), list)
     if sum(map(len, lists.values())) > MAX_SALVAGED_ROWS:
         raise MalformedError("it has too many rows")
     sender = {name: fields.get(name) for name in ("origin", "host", "ts")}
