@@ -151,6 +151,7 @@ class CallEnded(Placed, kw_only=True):
     task: str | None = None  # names work that goes on in the background
     duration_ms: Count | None = None  # how long it ran, if its result says so
     is_answer: bool = False  # `result` comes from that work, and replaces the result of its launch
+    patch: str | None = None  # the agent's own record of what it changed: a unified diff, or an envelope
 
 
 class CallAbandoned(About, kw_only=True):

@@ -206,13 +206,19 @@ def test_progress_and_the_output_so_far_arrive_and_go_with_the_result(laptop, de
         assert db.execute("SELECT count(*) FROM outputs").fetchone() == (0,)
 
 
+def test_a_recorded_patch_arrives_with_its_call(laptop, desk):
+    laptop.tell(main.prompt(0), main.call(1, "a", "edit"), main.result(2, "a", patch="+new"))
+    with desk.take(laptop.batches()).store.reader.transaction() as db:
+        assert db.execute("SELECT text FROM patches").fetchall() == [("+new",)]
+
+
 def test_without_bodies_no_text_leaves(laptop, desk):
     laptop.tell(
         main.seen(title="SECRET title"),
         main.prompt(0, "SECRET prompt"),
         main.say(1, "SECRET thought", "thinking"),
         main.call(2, "a", input={"command": "SECRET one"}),
-        main.result(3, "a", result="SECRET result"),
+        main.result(3, "a", result="SECRET result", patch="+SECRET line"),
         main.call(4, "b", input={"command": "SECRET two"}),
         *progress_of("b", "SECRET output"),
         main.presence(5, "waiting", waiting_for="approval"),

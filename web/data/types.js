@@ -85,6 +85,19 @@
  */
 
 /**
+ * @typedef {object} ChangedFile
+ * @property {string} path
+ * @property {number} added
+ * @property {number} removed
+ * @property {string[]} call_ids
+ */
+
+/**
+ * @typedef {object} ChangedFiles
+ * @property {ChangedFile[]} files
+ */
+
+/**
  * @typedef {object} Choices
  * @property {string[]} projects
  * @property {string[]} agents
@@ -115,6 +128,17 @@
  * @property {string} date
  * @property {number} run_count
  * @property {TimeSpent} time
+ */
+
+/**
+ * @typedef {object} Diff
+ * @property {string} call_id
+ * @property {unknown} tree
+ */
+
+/**
+ * @typedef {object} Diffs
+ * @property {Diff[]} diffs
  */
 
 /**
@@ -468,6 +492,11 @@
  * @property {"mcp" | "model" | "other" | "read" | "search" | "shell" | "subagent" | "waiting" | "web" | "write" | null} ongoing
  * @property {boolean} by_person
  * @property {number} rev
+ */
+
+/**
+ * @typedef {object} RunFailures
+ * @property {Partial<Record<string, number>>} failures
  */
 
 /**

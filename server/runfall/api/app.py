@@ -10,6 +10,7 @@ from starlette.websockets import WebSocket
 
 from runfall.api import (
     actions,
+    changes,
     chat,
     export,
     insights,
@@ -36,6 +37,7 @@ ENDPOINTS = [
     *sessions.ENDPOINTS,
     *actions.ENDPOINTS,
     *runs.ENDPOINTS,
+    *changes.ENDPOINTS,
     *messages.ENDPOINTS,
     *chat.ENDPOINTS,
     *rendering.ENDPOINTS,

@@ -13,7 +13,7 @@ from runfall.api.history import complete_session
 from runfall.api.paging import PageQuery, cut
 from runfall.api.sessions import get_session
 from runfall.model import Call, FullCall, Run
-from runfall.store import queries
+from runfall.store import queries, run_trees
 from runfall.store.queries import Key
 
 
@@ -33,6 +33,10 @@ class Runs(msgspec.Struct):
     next: str | None
 
 
+class RunFailures(msgspec.Struct):
+    failures: dict[str, int]
+
+
 async def list_runs(backend: Backend, id: str, query: RunsQuery) -> Response:
     """A session's runs with their calls, newest first."""
     await complete_session(backend, id)
@@ -44,6 +48,12 @@ def get_run(db: sqlite3.Connection, id: str) -> RunWithCalls:
     if run := queries.run(db, id):
         return _joined([run], queries.calls_of_runs(db, [id]))[0]
     raise not_found("run", id)
+
+
+def get_failures(db: sqlite3.Connection, id: str) -> RunFailures:
+    """How many calls failed, by the id of each of a session's runs that has any. Subagents count too."""
+    get_session(db, id)
+    return RunFailures(run_trees.failure_counts(db, id))
 
 
 def get_call(db: sqlite3.Connection, id: str) -> FullCall:
@@ -70,6 +80,7 @@ def _joined(runs: list[Run], calls: list[Call]) -> list[RunWithCalls]:
 
 ENDPOINTS = [
     Endpoint("/api/sessions/{id}/runs", list_runs, Runs, RunsQuery),
+    Endpoint("/api/sessions/{id}/failures", get_failures, RunFailures),
     Endpoint("/api/runs/{id}", get_run, RunWithCalls),
     Endpoint("/api/calls/{id}", get_call, FullCall),
 ]

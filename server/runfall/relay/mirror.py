@@ -122,6 +122,7 @@ class _Mirror:
             row = shifted(call.row, shift_ms)
             if self._is_newer(claim, "calls", call.row):
                 copier.output(row.id, call.content)
+                copier.patch(row.id, call.patch)
                 if copier.call(row, call.live):
                     ended += [(session.agent, row) for session in share.sessions]
         messages = [each for each in share.messages if self._is_newer(claim, "messages", each.row)]

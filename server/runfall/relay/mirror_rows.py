@@ -71,6 +71,10 @@ class RowCopier:
     def output(self, call_id: str, text: str | None) -> None:
         self._writer.output(call_id, text)
 
+    def patch(self, call_id: str, text: str | None) -> None:
+        if text:
+            self._writer.patches({call_id: text})
+
     def alert(self, row: Alert) -> None:
         if row != self._stored(Alert, row.id, row.rev):
             self._writer.alert(replace(row, rev=0))

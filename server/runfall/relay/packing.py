@@ -52,8 +52,9 @@ def _add(db: sqlite3.Connection, batch: RowBatch, row: Change, unpacker: Unpacke
             batch.runs.append(Sent(row, _is_live(db, "runs", row.rev)))
         case Call():
             output = rows.output(db, row) if unpacker else None
-            batch.calls.append(Sent(row, _is_live(db, "calls", row.rev), output))
-            return len(output or "")
+            patch = rows.patch(db, row) if unpacker else None
+            batch.calls.append(Sent(row, _is_live(db, "calls", row.rev), output, patch=patch))
+            return len(output or "") + len(patch or "")
         case Message():
             batch.messages.append(sent := _sent_message(db, row, unpacker))
             return len(sent.content or "")

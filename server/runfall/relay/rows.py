@@ -16,6 +16,7 @@ class Sent(Struct, Generic[Row], array_like=True):
     live: bool
     content: str | None = None
     words: str | None = None  # the text to search, if that differs from the content
+    patch: str | None = None  # the agent's own record of what a call changed
 
 
 class RowBatch(Struct, kw_only=True, omit_defaults=True):

@@ -49,9 +49,7 @@ class _Input:
 def sections_of(call: FullCall, agent: Agent | None) -> list[Section]:
     """Returns the input, any result, and the raw input. `agent` is `None` if it is not installed here."""
     raw = call.input if isinstance(call.input, str) else _json_text(call.input)
-    # A tool that takes free text has no fields: that text is its `input`.
-    fields = call.input if isinstance(call.input, dict) else {"input": call.input}
-    given = _Input(fields, spec_of(call.name, agent.tools if agent else {}))
+    given = _input_of(call, agent)
     sections = list(_known_input(call, given))
     if not sections and call.input not in (None, {}, ""):
         sections.append(Section("Input", _guessed(raw)))
@@ -61,6 +59,19 @@ def sections_of(call: FullCall, agent: Agent | None) -> list[Section]:
         name = "" if isinstance(call.input, str) else "json"
         sections.append(Section("Raw input", Body("code", raw, name), folded=True))
     return sections
+
+
+def changes_of(call: FullCall, agent: Agent | None) -> tuple[str, list[Body]]:
+    """Returns the file that a call's input names, if any, and the edits, patch or content that it gives."""
+    given = _input_of(call, agent)
+    path = given.text("path") or ""
+    return path, [section.body for section in _changes(given, path)]
+
+
+def _input_of(call: FullCall, agent: Agent | None) -> _Input:
+    # A tool that takes free text has no fields: that text is its `input`.
+    fields = call.input if isinstance(call.input, dict) else {"input": call.input}
+    return _Input(fields, spec_of(call.name, agent.tools if agent else {}))
 
 
 def _known_input(call: FullCall, given: _Input) -> Iterator[Section]:
@@ -96,10 +107,14 @@ def _command_from_words(given: _Input) -> str | None:
 
 def _change(given: _Input) -> Iterator[Section]:
     path = given.text("path") or ""
-    changes = _edits(given, path) or _patch(given, path) or _content(given, path)
+    changes = _changes(given, path)
     if changes and path:
         yield Section("File", Body("code", path))
     yield from changes
+
+
+def _changes(given: _Input, path: str) -> list[Section]:
+    return _edits(given, path) or _patch(given, path) or _content(given, path)
 
 
 def _edits(given: _Input, path: str) -> list[Section]:

@@ -15,7 +15,7 @@ TOMBSTONE_MS = 7 * DAY_MS
 
 _TABLES_BY_ID = (
     *("runs", "calls", "messages", "alerts", "session_items", "turn_ends", "requests", "outputs"),
-    *("dismissed_alerts", "mirrored_rows", "mirrored_sessions"),
+    *("patches", "dismissed_alerts", "mirrored_rows", "mirrored_sessions"),
 )
 
 

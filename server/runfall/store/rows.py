@@ -75,6 +75,12 @@ def output(db: sqlite3.Connection, call: Call) -> str | None:
     return str(found[0]) if isinstance(found, tuple) else None
 
 
+def patch(db: sqlite3.Connection, call: Call) -> str | None:
+    """The agent's own record of what a call changed."""
+    found = db.execute("SELECT CAST(text AS BLOB) FROM patches WHERE id = ?", (call.id,)).fetchone()
+    return found[0].decode(errors="replace") if found else None
+
+
 def full_call(db: sqlite3.Connection, call: Call, bodies: Unpacker | None = None) -> FullCall:
     bodies = bodies or Unpacker(db)
     asked = full_message(db, ids.input_id(call.id), bodies)

@@ -141,6 +141,12 @@ CREATE TABLE outputs (
     text TEXT NOT NULL
 );
 
+-- The agent's own record of what a call changed in files, where it made one.
+CREATE TABLE patches (
+    id TEXT PRIMARY KEY,
+    text TEXT NOT NULL
+);
+
 -- `words` is what search looks at: a prompt or a reply in full, or a call's command or path.
 -- Any other body is a slice of one row of `bodies`. A call's two messages have no item of their own.
 CREATE TABLE messages (

@@ -54,6 +54,8 @@ class Writer:
         for item in changes.deleted.values():
             table = ITEM_TABLES[type(item)].name if isinstance(item, Copyable) else "session_items"
             self.db.execute(f"DELETE FROM {table} WHERE id = ?", (item.id,))
+            if type(item) is CallItem:
+                self.db.execute("DELETE FROM patches WHERE id = ?", (item.id,))
         self._put("forgotten", [(session_id, *each) for session_id, each in changes.forgotten.items()])
 
         for session, has_new_row in changes.sessions.items():
@@ -68,6 +70,7 @@ class Writer:
         self._items(changes)
         for call_id, text in changes.outputs.items():
             self.output(call_id, text)
+        self.patches(changes.patches)
         for alert in changes.alerts.values():
             self.alert(alert)
 
@@ -108,6 +111,9 @@ class Writer:
             self.db.execute("DELETE FROM outputs WHERE id = ?", (call_id,))
         else:
             self._put("outputs", [(call_id, text)])
+
+    def patches(self, by_call: Mapping[str, str]) -> None:
+        self._put("patches", list(by_call.items()))
 
     def alert(self, row: Alert) -> None:
         if self.db.execute("SELECT 1 FROM dismissed_alerts WHERE id = ?", (row.id,)).fetchone():

@@ -103,6 +103,7 @@ class Changes:
     calls: dict[str, CallChange] = field(default_factory=dict)
     messages: dict[str, MessageChange] = field(default_factory=dict)
     outputs: dict[str, str | None] = field(default_factory=dict)  # by call; None deletes one
+    patches: dict[str, str] = field(default_factory=dict)  # by call
     alerts: dict[str, Alert] = field(default_factory=dict)
     copies: set[str] = field(default_factory=set)  # those of `items` that are hidden
     deleted: dict[str, Item] = field(default_factory=dict)

@@ -146,6 +146,7 @@ class Timeline:
             if session.is_forgotten:
                 for item_id in [each for each in items if each.startswith(session.id)]:
                     del items[item_id]
+                    step.changes.patches.pop(item_id, None)
                     step.changes.outputs.pop(ids.owner_of(item_id), None)
             elif not session.is_stored:
                 items.update(session.items)

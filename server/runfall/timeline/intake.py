@@ -44,6 +44,7 @@ def take(cache: SessionCache, session: SessionState, batch: Sequence[Event], str
     cache.prefetch(session, ((item.id, type(item)) for item in itemizer.copyables.values()))
     for copyable in itemizer.copyables.values():
         _merge_copyable(cache, session, copyable, itemizer.bodies)
+    cache.step.changes.patches |= itemizer.patches
     _note_presence(cache, session, [event for event in batch if type(event) is events.Presence])
     _note_observations(cache, session, itemizer)
 

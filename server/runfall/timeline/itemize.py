@@ -32,6 +32,7 @@ class Itemizer:
     copyables: dict[str, Copyable] = field(default_factory=dict)  # merged, by id
     bodies: Bodies = field(default_factory=dict)
     observations: dict[str, events.Observed] = field(default_factory=dict)  # by call
+    patches: dict[str, str] = field(default_factory=dict)  # by call
 
     def add(self, event: Event) -> None:
         match event:
@@ -244,6 +245,8 @@ class Itemizer:
         self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), None, result))
         if body:
             self.bodies[ids.result_id(call_id), result.body] = body
+        if event.patch:
+            self.patches[call_id] = bodies.text_body(event.patch).decode()
 
     def _call_part(
         self, event: events.CallBegan | events.CallEnded

@@ -32,6 +32,7 @@ class Details(Struct, rename="camel", omit_defaults=True, gc=False):
     name: Any = None
     task_id: Any = None
     run_id: Any = None
+    structured_patch: Any = None
 
     @property
     def ran_ms(self) -> int | None:

@@ -7,7 +7,7 @@ from runfall.agents.claude_code import background, releases, subagents
 from runfall.agents.claude_code.background import TASK_OUTCOMES, Launches, Report
 from runfall.agents.claude_code.prompts import INTERRUPTED
 from runfall.agents.claude_code.records import Details, Line, content_text
-from runfall.agents.fields import Json, as_integer, as_text, member
+from runfall.agents.fields import Json, as_count, as_dicts, as_integer, as_list, as_text, member
 from runfall.agents.kit import Spot
 from runfall.events import CallAbandoned, CallEnded, CallOutcome, Event, Spawned
 
@@ -57,6 +57,8 @@ def events(spot: Spot, line: Line, block: Json, launches: Launches) -> Iterator[
     )
     if isinstance(details := line.tool_use_result, Details):
         ended.duration_ms = details.ran_ms
+        if details.structured_patch:
+            ended.patch = _patch(as_dicts(details.structured_patch))
         yield from _spawned(ended, details, as_text(line.session_id))
         if task := _delegated_task(details):
             ended.task = task
@@ -85,6 +87,15 @@ def _failure(line: Line, result: str, exit_code: int | None) -> CallOutcome:
         return "interrupted"
     may_be_typed = exit_code is None and releases.writes_bare_refusals(as_text(line.version))
     return "denied" if may_be_typed and len(result) < _TYPED_CHARS and _TYPED.fullmatch(result) else "error"
+
+
+def _patch(hunks: list[Json]) -> str:
+    lines = []
+    for hunk in hunks:
+        numbers = (as_count(hunk.get(name)) for name in ("oldStart", "oldLines", "newStart", "newLines"))
+        lines.append("@@ -{},{} +{},{} @@".format(*numbers))
+        lines += map(as_text, as_list(hunk.get("lines")))
+    return "\n".join(lines)
 
 
 def _spawned(ended: CallEnded, details: Details, root: str) -> Iterator[Spawned]:

@@ -222,6 +222,7 @@ def _item_ended(spot: Spot, completion: Completion, status: CallOutcome) -> Iter
         timing=Timing.MEASURED,
         waited=items.approved_ts(completion) is not None,
         task=child and (item.agent_path or child),
+        patch=items.patch_of(item),
     )
 
 

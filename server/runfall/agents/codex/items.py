@@ -6,6 +6,7 @@ from runfall.agents.codex.records import Completion, Item, LegacyEnd
 from runfall.agents.codex.texts import error_text, text_of
 from runfall.agents.fields import Json, member
 from runfall.events import CallOutcome
+from runfall.patches import lines_of
 from runfall.toolspec import command_line
 
 TYPES = (
@@ -89,6 +90,10 @@ def command_of(item: Item) -> str:
     return item.command or ""
 
 
+def patch_of(item: Item) -> str | None:
+    return _patch(item.changes, with_deleted_lines=True) if item.changes else None
+
+
 def child_of(item: Item) -> str | None:
     """The thread that the item's call spawned."""
     if item.tool == "spawn_agent":
@@ -96,13 +101,16 @@ def child_of(item: Item) -> str | None:
     return item.agent_thread_id if item.kind == "started" else None
 
 
-def _patch(changes: dict[str, Json]) -> str:
+def _patch(changes: dict[str, Json], *, with_deleted_lines: bool = False) -> str:
     lines = ["*** Begin Patch"]
     for path, change in changes.items():
         kind = text_of(change.get("type"))
         lines.append(f"*** {kind.capitalize()} File: {path}")
+        content = lines_of(text_of(change.get("content")))
         if kind == "add":
-            lines += (f"+{line}" for line in text_of(change.get("content")).removesuffix("\n").split("\n"))
+            lines += (f"+{line}" for line in content)
+        elif kind == "delete" and with_deleted_lines:
+            lines += (f"-{line}" for line in content)
         elif kind == "update":
             lines.append(text_of(change.get("unified_diff")).removesuffix("\n"))
     return "\n".join([*lines, "*** End Patch\n"])

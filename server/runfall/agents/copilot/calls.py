@@ -28,6 +28,14 @@ def result_text(data: Json) -> str:
     return as_text(member(data.get("result"), "content")) or as_text(member(data.get("error"), "message"))
 
 
+def _patch(call: Call, data: Json) -> str | None:
+    """A look at a file is recorded as a diff too. That of `apply_patch` is less plain than its input."""
+    if call.name not in ("create", "edit"):
+        return None
+    shown = as_text(member(data.get("result"), "detailedContent"))
+    return shown.strip("\n") if "\n@@ " in shown else None
+
+
 class CallDecoder(Emitter):
     calls: CallTracker[Call] = field(default_factory=CallTracker)
     # The key of the call that started each background shell; ids are reused.
@@ -108,6 +116,7 @@ class CallDecoder(Emitter):
             exit_code=exit_code,
             native_id=call.id,
             task=call.task,
+            patch=_patch(call, data),
         )
 
     def shell_ended(self, shell: str, ts: int, code: object, *, stopped: bool = False) -> Iterator[Event]:

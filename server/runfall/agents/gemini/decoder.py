@@ -184,6 +184,7 @@ class ChatDecoder(Decoder, Emitter):
             result=result.text or None,
             exit_code=result.exit_code,
             task=result.task,
+            patch=as_text(member(call.result_display, "fileDiff")) or None,
             timing=Timing.STORED if alone else Timing.INFERRED,
         )
         if call.name == "complete_task" and result.status == "ok":

@@ -18,6 +18,7 @@ class ToolCall(Struct, rename="camel", gc=False):
     status: str = ""
     timestamp: Any = None  # when it was asked for; later, when the last call of its reply ended
     result: Any = None
+    result_display: Any = None
     agent_id: str | None = None  # of the subagent that it ran
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from runfall.agents.fields import Json, as_count, as_dict, as_integer, as_text, json_object
+from runfall.agents.pi_format.diffs import patch_in
 from runfall.agents.pi_format.records import Message, text_of
 from runfall.agents.pi_format.results import EDGE, Result, exit_code_in, is_aborted
 from runfall.events import Outcome
@@ -65,6 +66,8 @@ def read_result(message: Message) -> ClawResult:
 def _classify(name: str, text: str, details: Json, failed: bool) -> ClawResult:
     status, code = details.get("status"), as_integer(details.get("exitCode"))
     result = ClawResult("ok", text, exit_code=code, duration_ms=as_count(details.get("durationMs")))
+    if name == "edit":
+        result.patch = patch_in(details)
     if failed or result.exit_code or status in ("error", "failed", "timeout"):
         result.status = "error"
         error = as_text(details.get("error")) or text

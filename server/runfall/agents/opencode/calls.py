@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from runfall.agents.fields import as_dict, as_integer, as_text
+from runfall.agents.fields import as_dict, as_dicts, as_integer, as_text
 from runfall.agents.opencode.records import Tool
 from runfall.events import CallOutcome
 
@@ -77,6 +77,14 @@ def _subagent_answer(output: str) -> str:
     """Strips the session id and the tags that each release wraps around a subagent's answer."""
     wrapped = next(filter(None, (wrapper.fullmatch(output) for wrapper in _ANSWER_WRAPPERS)), None)
     return wrapped[1].strip() if wrapped else output
+
+
+def patch(tool: Tool) -> str | None:
+    """1.x records one diff for a call, and 2.x one for each file."""
+    if files := tool.metadata.get("files"):
+        each = (as_text(file.get("patch") or file.get("diff")) for file in as_dicts(files))
+        return "".join(each) or as_text(tool.metadata.get("diff")) or None
+    return as_text(tool.metadata.get("diff")) or None
 
 
 def background_task(tool: Tool) -> str | None:

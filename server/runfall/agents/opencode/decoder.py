@@ -237,6 +237,7 @@ class SessionDecoder(Emitter, kw_only=True):
                 timing=Timing.STORED if tool.end_ts else Timing.INFERRED,
                 waited=ending.asked,
                 task=calls.background_task(tool),
+                patch=calls.patch(tool),
             )
         elif tool.state != "open":
             yield events.CallAbandoned(session=self.session, key=key)

@@ -208,6 +208,7 @@ class PiDecoder(Decoder, Emitter):
             result=result.text or None,
             exit_code=result.exit_code,
             task=result.task,
+            patch=result.patch,
         )
 
     def stored_end(self, call: Call, result: Result, stamp: int, place: int) -> Iterator[Event]:

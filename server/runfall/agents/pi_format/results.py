@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from runfall.agents.pi_format.diffs import patch_in
 from runfall.agents.pi_format.records import Message, text_of
 from runfall.events import CallOutcome
 
@@ -23,12 +24,13 @@ class Result:
     exit_code: int | None = None
     duration_ms: int = 0
     task: str | None = None  # work that goes on in the background
+    patch: str | None = None
 
 
 def read_result(message: Message) -> Result:
     text = text_of(message.content)
     if message.is_error is not True:
-        return Result("ok", text)
+        return Result("ok", text, patch=patch_in(message.details))
     return Result("interrupted" if is_aborted(text) else "error", text, exit_code=exit_code_in(text))
 
 
