@@ -15,17 +15,32 @@ INSTALLS = [COPILOT]
 ASKS = "Do you want to run this command?"
 
 
-@pytest.fixture
-def tour(stage):
-    model = ThinkingChatModel({})
+def set_up(stage, model):
+    """Starts the model and runfall, and returns the agent's variables."""
     stage.write(".copilot/config.json", json.dumps({"trustedFolders": [str(stage.project)]}))
     stage.start_runfall("--copilot", stage.home / ".copilot")
     provider = {"COPILOT_PROVIDER_BASE_URL": f"{stage.serve_model(model)}/v1", "COPILOT_MODEL": "scripted"}
-    return Tour(stage, model, COPILOT_OFFLINE="true", COPILOT_AUTO_UPDATE="false", **provider)
+    return {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false", **provider}
+
+
+def command_line(*options):
+    return [COPILOT.find("@github/copilot-linux-*/copilot"), *options]
+
+
+def start(stage, script):
+    """Runs the first prompt of `script` without the interface."""
+    variables = set_up(stage, ThinkingChatModel(script))
+    return stage.start_agent(*command_line("--allow-all", "-p", next(iter(script))), **variables)
+
+
+@pytest.fixture
+def tour(stage):
+    model = ThinkingChatModel({})
+    return Tour(stage, model, **set_up(stage, model))
 
 
 def launch(tour, *options):
-    tour.launch(COPILOT.find("@github/copilot-linux-*/copilot"), *options, ready="/ commands")
+    tour.launch(*command_line(*options), ready="/ commands")
 
 
 def bash(call_id, command, **more):
@@ -128,14 +143,6 @@ def test_the_probe_sees_its_pane_its_command_and_its_death(stage, tour):
 
     os.kill(tour.see_probed("nap"), signal.SIGKILL)
     tour.see_alert("died")
-
-
-def test_a_run_without_its_interface_finishes_though_the_process_exits_at_once(stage, tour):
-    tour.model.steps["Do it once"] = [[bash("once", stage.held("once"))], "Done."]
-    tour.launch(COPILOT.find("@github/copilot-linux-*/copilot"), "--allow-all", "-p", "Do it once", ready="")
-    tour.see_probed("once")
-    stage.release("once")
-    assert tour.see_alert("finished", "died")["kind"] == "finished"
 
 
 def test_requests_that_keep_failing_raise_an_alert(stage, tour):

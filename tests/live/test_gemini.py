@@ -20,16 +20,31 @@ SETTINGS = {
 SHELL = "run_shell_command__"  # Gemini CLI puts a tool's name before each id that does not start with it
 
 
+def set_up(stage, model):
+    """Starts the model and runfall, and returns the agent's variables."""
+    stage.write(".gemini/settings.json", json.dumps(SETTINGS))
+    stage.start_runfall("--gemini", stage.home / ".gemini")
+    return {"GEMINI_API_KEY": "scripted", "GOOGLE_GEMINI_BASE_URL": stage.serve_model(model)}
+
+
+def command_line(*options):
+    return [GEMINI.find(".bin/gemini"), "--model", "gemini-2.5-pro", *options]
+
+
+def start(stage, script):
+    """Runs the first prompt of `script` without the interface."""
+    variables = set_up(stage, GeminiModel(script))
+    return stage.start_agent(*command_line("--yolo", "-p", next(iter(script))), **variables)
+
+
 @pytest.fixture
 def tour(stage):
     model = GeminiModel({})
-    stage.write(".gemini/settings.json", json.dumps(SETTINGS))
-    stage.start_runfall("--gemini", stage.home / ".gemini")
-    return Tour(stage, model, GEMINI_API_KEY="scripted", GOOGLE_GEMINI_BASE_URL=stage.serve_model(model))
+    return Tour(stage, model, **set_up(stage, model))
 
 
 def launch(tour, *options):
-    tour.launch(GEMINI.find(".bin/gemini"), "--model", "gemini-2.5-pro", *options, ready="Type your message")
+    tour.launch(*command_line(*options), ready="Type your message")
 
 
 def shell(name, command, **more):
@@ -123,16 +138,6 @@ def test_the_probe_sees_its_pane_its_command_and_its_death(stage, tour):
 
     os.kill(tour.see_probed(f"{SHELL}nap"), signal.SIGKILL)
     tour.see_alert("died")
-
-
-def test_a_run_without_its_interface_finishes_though_the_process_exits_at_once(stage, tour):
-    tour.model.steps["Do it once"] = [[shell("once", stage.held(f"{SHELL}once"))], "Done."]
-    tour.launch(
-        GEMINI.find(".bin/gemini"), "--model", "gemini-2.5-pro", "--yolo", "-p", "Do it once", ready=""
-    )
-    tour.see_probed(f"{SHELL}once")
-    stage.release(f"{SHELL}once")
-    assert tour.see_alert("finished", "died")["kind"] == "finished"
 
 
 def test_the_probe_follows_a_background_command_to_its_end(stage, tour):

@@ -14,18 +14,33 @@ INSTALLS = [PI]
 MODEL = {"id": "scripted", "cost": {"input": 1, "output": 5, "cacheRead": 0, "cacheWrite": 0}}
 
 
-@pytest.fixture
-def tour(stage):
-    model = ThinkingChatModel({})
+def set_up(stage, model):
+    """Starts the model and runfall, and returns the agent's variables."""
     provider = {"baseUrl": f"{stage.serve_model(model)}/v1", "api": "openai-completions", "apiKey": "none"}
     stage.write(".pi/agent/models.json", json.dumps({"providers": {"own": {**provider, "models": [MODEL]}}}))
     stage.write(".pi/agent/settings.json", json.dumps({"compaction": {"keepRecentTokens": 1}}))
     stage.start_runfall("--pi", stage.home / ".pi/agent")
-    return Tour(stage, model, PI_OFFLINE="1")
+    return {"PI_OFFLINE": "1"}
+
+
+def command_line(*options):
+    return [PI.find(".bin/pi"), "--model", "own/scripted", *options]
+
+
+def start(stage, script):
+    """Runs the first prompt of `script` without the interface."""
+    variables = set_up(stage, ThinkingChatModel(script))
+    return stage.start_agent(*command_line("-p", next(iter(script))), **variables)
+
+
+@pytest.fixture
+def tour(stage):
+    model = ThinkingChatModel({})
+    return Tour(stage, model, **set_up(stage, model))
 
 
 def launch(tour, *options):
-    tour.launch(PI.find(".bin/pi"), "--model", "own/scripted", *options, ready="(auto)")
+    tour.launch(*command_line(*options), ready="(auto)")
 
 
 def bash(call_id, command):
@@ -88,11 +103,3 @@ def test_the_probe_sees_its_pane_its_command_and_its_death(stage, tour):
 
     os.kill(tour.see_probed("nap"), signal.SIGKILL)
     tour.see_alert("died")
-
-
-def test_a_run_without_its_interface_finishes_though_the_process_exits_at_once(stage, tour):
-    tour.model.steps["Do it once"] = [[bash("once", stage.held("once"))], "Done."]
-    tour.launch(PI.find(".bin/pi"), "--model", "own/scripted", "-p", "Do it once", ready="")
-    tour.see_probed("once")
-    stage.release("once")
-    assert tour.see_alert("finished", "died")["kind"] == "finished"

@@ -8,8 +8,11 @@ import pytest
 
 from tests.live import test_claude_code as claude_code
 from tests.live import test_codex as codex
+from tests.live import test_copilot as copilot
+from tests.live import test_gemini as gemini
 from tests.live import test_openclaw as openclaw
 from tests.live import test_opencode as opencode
+from tests.live import test_pi as pi
 from tests.live.claw import PATIENCE
 from tests.live.models import Call, ScriptedModel
 from tests.outputs.conftest import Inbox
@@ -19,6 +22,7 @@ from tests.support.server import runfall_command, wait_for
 
 OPENCODE = opencode.RELEASES["1.19"]
 INSTALLS = [claude_code.CLAUDE_CODE, codex.CODEX, OPENCODE.install, openclaw.SEPTEMBER]
+INSTALLS += [copilot.COPILOT, gemini.GEMINI, pi.PI]
 PROMPT = "Check the shop"
 LONG_COMMAND = "for second in $(seq 16); do sleep 1; done"  # two of them make a run that is worth a notice
 
@@ -45,7 +49,29 @@ def start_openclaw(stage, commands):
     openclaw.start(stage, openclaw.SEPTEMBER, {PROMPT: [*steps, "Checked."]}).send(PROMPT)
 
 
-IN_A_TERMINAL = {"Claude Code": start_claude_code, "Codex": start_codex, "OpenCode": start_opencode}
+def start_copilot(stage, commands):
+    steps = [[copilot.bash(f"c{n}", each)] for n, each in enumerate(commands)]
+    return copilot.start(stage, {PROMPT: [*steps, "Checked."]})
+
+
+def start_gemini(stage, commands):
+    steps = [[gemini.shell(f"c{n}", each)] for n, each in enumerate(commands)]
+    return gemini.start(stage, {PROMPT: [*steps, "Checked."]})
+
+
+def start_pi(stage, commands):
+    steps = [[pi.bash(f"c{n}", each)] for n, each in enumerate(commands)]
+    return pi.start(stage, {PROMPT: [*steps, "Checked."]})
+
+
+IN_A_TERMINAL = {
+    "Claude Code": start_claude_code,
+    "Codex": start_codex,
+    "OpenCode": start_opencode,
+    "Copilot CLI": start_copilot,
+    "Gemini CLI": start_gemini,
+    "pi": start_pi,
+}
 AGENTS = {**IN_A_TERMINAL, "OpenClaw": start_openclaw}
 
 
@@ -90,7 +116,8 @@ def test_jump_lands_in_the_agents_pane(stage, agent):
     stage.panes = stage.cleanup.enter_context(Panes())
     pane = IN_A_TERMINAL[agent](stage, [stage.held("c0")]).tmux_pane
     stage.panes.add("new-window")
-    path = f"/api/sessions/{stage.call('c0')['session_id']}"
+    (call,) = wait_for(stage.calls, "the call")
+    path = f"/api/sessions/{call['session_id']}"
     wait_for(lambda: stage.server.get(path)["process"], "the agent's process")
     assert ask(stage, "jump") == 0
     assert stage.panes.front() == pane

@@ -78,12 +78,12 @@ class Tour:
         rows = self.stage.server.get("/api/sessions")["sessions"]
         return next(row for row in rows if row["run_count"] and not row["parent_session_id"])
 
-    def see_alert(self, *kinds):
+    def see_alert(self, kind):
         def raised():
             alerts = self.stage.server.get("/api/alerts")["alerts"]
-            return next((alert for alert in alerts if alert["kind"] in kinds and not alert["end_ts"]), None)
+            return next((alert for alert in alerts if alert["kind"] == kind and not alert["end_ts"]), None)
 
-        return wait_for(raised, f"an alert of {kinds}")
+        return wait_for(raised, f"a {kind} alert")
 
     def see_status(self, call_id, status):
         wait_for(lambda: self.stage.call(call_id)["status"] == status, f"{call_id} to be {status}")

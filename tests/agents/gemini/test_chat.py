@@ -63,6 +63,24 @@ def test_a_rewind_undoes_its_prompt_and_those_after_it(tour):
     ]
 
 
+@pytest.mark.parametrize(
+    ("notice", "expected"),
+    [
+        (None, ("error", None)),
+        ({"type": "error", "content": "No such model"}, ("error", "No such model")),
+        ({"type": "info", "content": "Request cancelled."}, ("interrupted", None)),
+    ],
+)
+def test_a_request_that_the_cli_takes_back_ends_its_run_and_undoes_nothing(tour, notice, expected):
+    prompt = tour.cut_after("Ask for help").records[-1]
+    ts = epoch_ms(prompt["timestamp"])
+    tour.records.append({"$rewindTo": prompt["id"]})
+    if notice:
+        tour.records.append({**notice, "id": "notice", "timestamp": ts + 50})
+    run = tour.read(ts + 60_000).runs["Ask for help"]
+    assert (run["status"], run["error"], run["undone"]) == (*expected, False)
+
+
 def test_a_prompt_is_what_was_typed_without_the_files_that_it_names(tour):
     prompt = tour.records[tour.index("Tidy up")]
     prompt["displayContent"], prompt["content"] = prompt["content"], [{"text": "Tidy up"}, {"text": "apples"}]

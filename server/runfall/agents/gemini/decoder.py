@@ -13,7 +13,7 @@ from runfall.agents.gemini.records import KNOWN_PARTS, Line, ToolCall, text_of
 from runfall.agents.gemini.reopening import SUMMARY, Reopening
 from runfall.agents.gemini.results import read_result
 from runfall.agents.kit import CallTracker, Emitter, TrackedCall, TurnTracker
-from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Spent, Timing, Undone
+from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Spent, Timing, TurnEnded, Undone
 from runfall.tail.reader import Decoder
 
 _FOLDER = re.compile(r"\*\*Workspace Directories:\*\*\s+- (.+)")
@@ -30,6 +30,7 @@ class ChatDecoder(Decoder, Emitter):
     record_type: ClassVar[Any] = Line
 
     parent: str = ""  # for a subagent
+    sent: tuple[str, int] = ("", 0)  # the key and the time of the latest message in the user's role
     reopening: Reopening = field(default_factory=Reopening)
     turns: TurnTracker = field(default_factory=TurnTracker)
     calls: CallTracker[TrackedCall] = field(default_factory=CallTracker)
@@ -70,6 +71,7 @@ class ChatDecoder(Decoder, Emitter):
             if KNOWN_PARTS.isdisjoint(part):
                 yield self.unknown("block", next(iter(part), None))
         if line.type == "user":
+            self.sent = (key, ts)
             yield from self._user(key, ts, text_of(line.display_content or line.content))
         elif line.type == "gemini":
             if line.model:  # without one, the CLI made it up to keep the roles alternating
@@ -111,6 +113,10 @@ class ChatDecoder(Decoder, Emitter):
                 yield replace(self.turns.stopped(self.at(key, ts), "error"), error=text)
 
     def _rewind(self, key: str) -> Iterator[Event]:
+        if key == self.sent[0] and self.turns.state in ("prompted", "working"):
+            # The CLI takes back a request that failed or was cancelled. Only its interface then says which.
+            yield TurnEnded(**self.at(*self.sent), status="error", certain=False)
+            return
         first = self.prompts.index(key) if key in self.prompts else len(self.prompts)
         for prompt in self.prompts[first:]:
             yield Undone(session=self.session, key=prompt)
