@@ -110,6 +110,14 @@ def test_subagents_are_listed_at_any_depth_with_their_calls(server, actor):
     assert sorted(call["child_session_id"] for call in found["calls"]) == sorted([child.id, grandchild.id])
 
 
+def test_a_search_with_no_time_to_spare_still_reaches_every_hit(server):
+    whole = server.get_all("/api/search", "hits", q="e")
+    assert whole
+    assert server.get_all("/api/search", "hits", q="e", budget_ms=0, limit=7) == whole
+    last = server.get("/api/search", q="no such phrase")
+    assert last["searched_sessions"] == last["total_sessions"] > 0
+
+
 def test_search_pages_through_its_hits(server, actor):
     actor.run(*(f"grep 50% page-{nth}.py" for nth in range(5)))
     hits = server.get_all("/api/search", "hits", q=" 50% PAGE-", limit=2)

@@ -10,10 +10,11 @@ from runfall.events import Observed, Printed, Spawned
 from runfall.ingest.retention import ask_to_forget
 from runfall.relay import mirror
 from runfall.settings import Settings
-from runfall.store import removal, search
+from runfall.store import removal
 from runfall.store.changes import Filter, changes_since
 from tests.relay.machines import Dashboard, Machine
 from tests.support.pipeline import Pipeline
+from tests.support.search import find
 from tests.support.story import START, Story, at, calls, named
 
 main, child = Story(), Story("child")
@@ -61,7 +62,7 @@ def test_rows_arrive_whole_and_are_found_by_search(laptop, desk):
     assert named(desk)["host"] == "laptop"
     assert calls(named(desk))["make"]["result"] == "built"
     with desk.store.reader.transaction() as db:
-        assert [hit.role for hit in search.search(db, "make", 10)] == ["tool_call"]
+        assert [hit.role for hit in find(db, "make", 10)] == ["tool_call"]
 
 
 def test_repeats_in_any_order_change_nothing(laptop, desk):

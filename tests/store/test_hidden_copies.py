@@ -4,10 +4,11 @@ import msgspec
 import pytest
 
 from runfall import ids
-from runfall.store import queries, rows, search, snapshot, totals, transcript
+from runfall.store import queries, rows, snapshot, totals, transcript
 from runfall.store.changes import Filter, changes_since
 from tests.relay.machines import Machine
 from tests.support.pipeline import AGENT
+from tests.support.search import find
 from tests.support.story import Story, at
 
 main, fork = Story(), Story("fork")
@@ -52,8 +53,8 @@ def test_no_list_and_no_relay_message_has_a_copy(machine, db, hidden):
         [(batch.calls, batch.messages) for batch in machine.batches()],
         queries.messages(db, FORK, None, queries.ALL),
         queries.calls(db, hidden),
-        search.search(db, "Shared", 50),
-        search.search(db, "failed", 50),
+        find(db, "Shared", 50),
+        find(db, "failed", 50),
         transcript.changed_messages(db, FORK, 0, 50),
         transcript.subagent_calls(db, FORK),
         transcript.neighbour(db, FORK, None, "failure"),

@@ -2,10 +2,11 @@
 
 import pytest
 
-from runfall.store import queries, search
+from runfall.store import queries
 from runfall.store.changes import Filter, changes_since
 from runfall.store.transcript import Pager
 from tests.faults.homes import Homes, contents
+from tests.support.search import find
 from tests.support.story import Story, at, named, outline
 
 main = Story()
@@ -102,4 +103,4 @@ def test_a_page_is_filled_past_unreadable_rows(told):
         assert [run.idx for run in queries.runs(db, session_id, None, 1)] == [1]
         page = Pager(db, session_id).after(None, 4)
         assert (len(page.messages), page.has_next) == (4, True)
-        assert [hit.role for hit in search.search(db, "Do it", 10)] == ["title"]
+        assert [hit.role for hit in find(db, "Do it", 10)] == ["title"]

@@ -229,12 +229,18 @@
  * @property {number} ts
  * @property {string | null} session_title
  * @property {string} agent
+ * @property {"command" | "error" | "input" | "output" | "prompt" | "reply" | "result" | "title"} kind
+ * @property {string | null} cwd
+ * @property {number | null} line
+ * @property {string | null} first_prompt_id
  */
 
 /**
  * @typedef {object} Hits
  * @property {Hit[]} hits
  * @property {string | null} next
+ * @property {number} searched_sessions
+ * @property {number} total_sessions
  */
 
 /**

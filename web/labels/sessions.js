@@ -50,7 +50,7 @@ export function sessionName(session) {
   return session.title || (session.parent_session_id ? "Subagent" : UNTITLED);
 }
 
-/** @param {Session} session */
+/** @param {Pick<Session, "cwd">} session */
 export function projectName({ cwd }) {
   return cwd?.split(/[\\/]/).findLast(Boolean);
 }

@@ -34,6 +34,14 @@ export class Router {
   constructor(table) {
     this.#table = table;
     addEventListener("hashchange", () => this.changes.emit(this.current));
+    // A link to the current route changes no URL, yet the reader may have scrolled away from what it shows.
+    addEventListener("click", (event) => {
+      const href = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
+      const isElsewhere = event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey;
+      if (href !== location.hash || isElsewhere) return;
+      event.preventDefault();
+      this.changes.emit(this.current);
+    });
   }
 
   get current() {

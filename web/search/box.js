@@ -1,38 +1,32 @@
 /** The search box in the top bar, and its hits. */
 
-import { get, messageOf } from "../data/http.js";
+import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
-import { UNTITLED } from "../labels/sessions.js";
-import { now } from "../lib/clock.js";
-import { fill, h, setAttribute, setText } from "../lib/dom.js";
-import { ago, counted, dotted } from "../lib/format.js";
+import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
+import { counted, dotted } from "../lib/format.js";
+import { createHit, routeOf } from "./hit.js";
 import { setSearchText } from "./marks.js";
+import { Scopes } from "./scopes.js";
+import { Search } from "./search.js";
 
-/** @import { Hit, Hits } from "../data/types.js" */
+/** @import { Hit } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
-/** @import { Route } from "../routes.js" */
 
-const TYPING_MS = 120;
-const PAGE = 30;
+const TYPING_MS = 80;
 const MAX_CHARS = 500;
-const ROLE_LABELS = { title: "Title", user: "Prompt", assistant: "Reply", tool_call: "Call" };
 
 export class SearchBox {
-  /** @type {Hit[]} */
-  #hits = [];
-  /** @type {string | null} */
-  #next = null;
-  /** The search text that `#hits` belong to. */
-  #answered = "";
+  /** @type {Search | undefined} */
+  #search;
   #active = 0;
   #timer = 0;
-  /** @type {AbortController | undefined} */
-  #request;
+  /** Whether Enter was pressed before there was a hit to open. */
+  #opensFirst = false;
   #input = h("input", {
     class: "field",
     type: "text",
     role: "combobox",
-    placeholder: "Search prompts, commands, files",
+    placeholder: "Search prompts, commands, output",
     autocomplete: "off",
     spellcheck: "false",
     maxlength: MAX_CHARS,
@@ -40,29 +34,37 @@ export class SearchBox {
     "aria-controls": "search-hits",
     "aria-expanded": false,
     "aria-keyshortcuts": "/",
-    oninput: () => this.#typed(),
-    onfocus: () => this.#typed(),
-    onblur: () => this.#setOpen(false),
+    oninput: () => this.#restart(),
+    onfocus: () => this.#results.hidden && this.#restart(),
     onkeydown: (/** @type {KeyboardEvent} */ event) => this.#pressed(event),
   });
+  #scopes = new Scopes(() => this.#restart());
   #list = h("div", {
     id: "search-hits",
     role: "listbox",
     tabindex: -1,
     "aria-label": "Hits",
-    onscroll: () => this.#loadMore(),
+    onscroll: () => this.#scrolled(),
   });
+  #sync = keyedList(
+    this.#list,
+    (/** @type {Hit} */ hit) => `${hit.message_id ?? hit.session_id} ${hit.match} ${hit.snippet}`,
+    (hit) => ({ element: this.#createOption(hit) }),
+  );
   #summary = h("p", { class: "search-summary", role: "status" });
+  #progress = h("progress", { "aria-label": "Sessions searched" });
+  #toggle = h("button", { class: "button", onclick: () => this.#stopOrContinue() });
   #results = h(
     "div",
-    // A click must not take the focus from the input, whose blur would hide the results first.
+    // A click must not take the focus from the input, which would hide the results first.
     {
       class: "search-results floating",
       hidden: true,
-      onmousedown: (/** @type {Event} */ e) => e.preventDefault(),
+      onmousedown: (/** @type {Event} */ event) => event.preventDefault(),
     },
+    this.#scopes.element,
     this.#list,
-    this.#summary,
+    h("div", { class: "search-foot" }, this.#summary, this.#progress, this.#toggle),
   );
   element = h(
     "search",
@@ -76,6 +78,20 @@ export class SearchBox {
   /** @param {Navigation} navigation */
   constructor(navigation) {
     this.#navigation = navigation;
+    this.element.addEventListener("focusout", ({ relatedTarget: next }) => {
+      if (!(next instanceof Node && this.element.contains(next))) this.#setOpen(false);
+    });
+    this.element.addEventListener("keydown", (event) => {
+      if (event.key !== "Escape" || event.isComposing) return;
+      event.preventDefault();
+      if (event.target instanceof HTMLElement) event.target.blur();
+    });
+    navigation.changes.add(({ session }) => {
+      if (this.#scopes.chosen.session && this.#scopes.chosen.session !== session) this.#scopes.chosen = {};
+    });
+    overview.rows.changes.add(({ removed }) => {
+      if (!this.#results.hidden && removed.some(({ kind }) => kind === "sessions")) this.#restart();
+    });
   }
 
   focus() {
@@ -83,103 +99,71 @@ export class SearchBox {
     this.#input.select();
   }
 
-  get #text() {
-    return this.#input.value.trim();
+  #restart() {
+    const text = this.#input.value.trim();
+    this.#halt();
+    // The hits on show stay until the first answer, so that the list does not flicker with each letter.
+    if (this.#results.hidden) this.#sync([]);
+    this.#setOpen(text !== "");
+    this.#active = 0;
+    if (!text) this.#scopes.chosen = {};
+    const search = text ? new Search(text, this.#scopes.chosen, () => this.#draw()) : undefined;
+    this.#search = search;
+    this.#timer = window.setTimeout(() => search?.more(), TYPING_MS);
+    this.#list.scrollTop = 0;
+    this.#draw();
   }
 
-  #typed() {
+  #halt() {
     clearTimeout(this.#timer);
-    this.#request?.abort();
-    this.#setOpen(this.#text !== "");
-    if (!this.#text) return this.#take("", [], null);
-    if (this.#text !== this.#answered) setText(this.#summary, "Searching…");
-    this.#timer = window.setTimeout(() => this.#search(), TYPING_MS);
+    this.#search?.stop();
+    this.#opensFirst = false;
   }
 
-  /** @param {string} [after] */
-  async #search(after) {
-    const text = this.#text;
-    const request = new AbortController();
-    this.#request = request;
-    try {
-      /** @type {Hits} */
-      const { hits, next } = await get("api/search", { q: text, limit: PAGE, after }, request.signal);
-      this.#take(text, after ? [...this.#hits, ...hits] : hits, next);
-    } catch (error) {
-      if (request.signal.aborted) return;
-      this.#take("", [], null);
-      setText(this.#summary, messageOf(error));
-    }
+  #stopOrContinue() {
+    if (this.#search?.running) this.#halt();
+    else this.#search?.more();
+    this.#input.focus();
+    this.#draw();
   }
 
-  #loadMore() {
+  #scrolled() {
     const { scrollTop, scrollHeight, clientHeight } = this.#list;
-    const after = this.#next;
-    if (!after || this.#text !== this.#answered || scrollHeight - scrollTop > 2 * clientHeight) return;
-    this.#next = null;
-    this.#search(after);
+    const isNearEnd = scrollHeight - scrollTop <= 2 * clientHeight;
+    if (isNearEnd && this.#search?.latest && !this.#search.stopped) this.#search.more();
   }
 
-  /**
-   * @param {string} text
-   * @param {Hit[]} hits
-   * @param {string | null} next
-   */
-  #take(text, hits, next) {
-    const fresh = text !== this.#answered;
-    [this.#answered, this.#hits, this.#next] = [text, hits, next];
-    fill(this.#list, ...hits.map((hit, at) => this.#option(hit, at)));
-    const count = next ? `The newest ${hits.length} hits` : counted(hits.length, "hit");
-    const unread = status.unreadSessions;
-    const partial = status.latest?.indexing
-      ? "history is still being read"
-      : unread > 0 && `${counted(unread, "session")} not read yet`;
-    setText(this.#summary, dotted(hits.length ? count : `Nothing found for “${text}”`, partial));
-    if (fresh) this.#list.scrollTop = 0;
-    this.#activate(fresh ? 0 : this.#active);
+  #draw() {
+    const search = this.#search;
+    if (!search) return;
+    const { hits, latest, running, stopped, failure } = search;
+    if (latest || failure || stopped) this.#sync(hits);
+    if (latest || !this.#list.firstChild) this.#scopes.draw(this.#navigation.current.session, hits);
+    setText(this.#summary, failure ?? summaryOf(search));
+    this.#progress.hidden = !(running && latest);
+    this.#progress.value = latest?.total_sessions ? latest.searched_sessions / latest.total_sessions : 0;
+    this.#toggle.hidden = this.#progress.hidden && !stopped;
+    setText(this.#toggle, stopped ? "Continue" : "Stop");
+    this.#activate(this.#active);
+    if (this.#opensFirst && hits.length) this.#open(hits[0]);
   }
 
-  /**
-   * @param {Hit} hit
-   * @param {number} at
-   */
-  #option(hit, at) {
-    const letters = [...hit.snippet];
-    const [start, end] = hit.match;
-    const where = dotted(
-      hit.tool_name ?? ROLE_LABELS[hit.role],
-      status.agentLabel(hit.agent),
-      ago(now() - hit.ts),
-    );
-    return h(
-      "a",
-      {
-        id: `search-hit-${at}`,
-        class: "search-hit",
-        role: "option",
-        tabindex: -1,
-        href: this.#navigation.href(routeOf(hit)),
-        onclick: () => this.#leave(),
-      },
-      h("span", { class: "cut muted" }, hit.session_title ?? UNTITLED),
-      h("span", { class: "cut muted" }, where),
-      h(
-        "span",
-        { class: hit.call_id ? "search-snippet mono" : "search-snippet" },
-        letters.slice(0, start).join(""),
-        h("mark", {}, letters.slice(start, end).join("")),
-        letters.slice(end).join(""),
-      ),
-    );
+  /** @param {Hit} hit */
+  #createOption(hit) {
+    const option = createHit(hit, this.#navigation.href(routeOf(hit)));
+    option.onclick = () => this.#leave();
+    return option;
   }
 
   /** @param {number} at */
   #activate(at) {
     const options = [...this.#list.children];
     this.#active = Math.max(0, Math.min(at, options.length - 1));
-    const active = options[this.#active];
-    for (const option of options) setAttribute(option, "aria-selected", option === active);
-    setAttribute(this.#input, "aria-activedescendant", active?.id);
+    for (const [nth, option] of options.entries()) {
+      setAttribute(option, "id", `search-hit-${nth}`);
+      setAttribute(option, "aria-selected", nth === this.#active);
+    }
+    setAttribute(this.#input, "aria-activedescendant", options[this.#active]?.id);
   }
 
   /** @param {KeyboardEvent} event */
@@ -189,43 +173,47 @@ export class SearchBox {
       this.#activate(this.#active + (event.key === "ArrowDown" ? 1 : -1));
       this.#list.children[this.#active]?.scrollIntoView({ block: "nearest" });
     } else if (event.key === "Enter") {
-      this.#openActive();
-    } else if (event.key === "Escape") {
-      this.#input.blur();
+      const hit = this.#search?.hits[this.#active];
+      this.#opensFirst = !hit;
+      if (hit) this.#open(hit);
     } else {
       return;
     }
     event.preventDefault();
   }
 
-  async #openActive() {
-    if (this.#text !== this.#answered) {
-      clearTimeout(this.#timer);
-      this.#request?.abort();
-      await this.#search();
-    }
-    const hit = this.#hits[this.#active];
-    if (!hit || this.#text !== this.#answered) return;
+  /** @param {Hit} hit */
+  #open(hit) {
     this.#leave();
     this.#navigation.go(routeOf(hit));
   }
 
   #leave() {
-    setSearchText(this.#answered);
+    setSearchText(this.#search?.text ?? "");
+    this.#setOpen(false);
     this.#input.blur();
   }
 
   /** @param {boolean} open */
   #setOpen(open) {
+    if (!open) this.#halt();
     this.#results.hidden = !open;
     setAttribute(this.#input, "aria-expanded", open);
   }
 }
 
-/**
- * @param {Hit} hit
- * @returns {Route}
- */
-function routeOf({ session_id: session, call_id: call, message_id: message }) {
-  return call ? { session, view: "chat", call } : { session, view: "chat", message: message ?? undefined };
+/** @param {Search} search */
+function summaryOf({ text, hits, latest, running, stopped, complete }) {
+  if (!latest) return stopped ? "Stopped" : "Searching…";
+  const count = counted(hits.length, "hit");
+  if (running || stopped) {
+    const sessions = `${latest.searched_sessions.toLocaleString("en")} of ${counted(latest.total_sessions, "session")}`;
+    return dotted(stopped ? `Stopped after ${sessions}` : `Searched ${sessions}`, `${count} so far`);
+  }
+  const unread = status.unreadSessions;
+  const partial = status.latest?.indexing
+    ? "history is still being read"
+    : unread > 0 && `${counted(unread, "session")} not read yet`;
+  if (!hits.length) return dotted(`Nothing found for “${text}”`, partial);
+  return dotted(complete ? count : `The newest ${count}`, partial);
 }

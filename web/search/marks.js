@@ -14,25 +14,40 @@ export function setSearchText(text) {
  * @param {HTMLElement} scroller It is scrolled to the first mark, if that is out of sight.
  */
 export function markMatches(element, scroller) {
-  const ranges = searchText ? matchesIn(element).slice(0, MAX_MARKS) : [];
+  const ranges = searchText ? matchesIn(element) : [];
   CSS.highlights?.set("sought", new Highlight(...ranges));
   const first = ranges[0]?.getBoundingClientRect();
   const view = scroller.getBoundingClientRect();
   if (first && first.bottom > view.bottom) scroller.scrollTop += first.top - view.top - view.height / 2;
 }
 
-/** @param {HTMLElement} element */
+/**
+ * Returns the ranges of the phrase, which may span elements and lines, with or without Markdown's marks.
+ * @param {HTMLElement} element
+ */
 function matchesIn(element) {
-  const pattern = new RegExp(searchText.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "giu");
   const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-  const ranges = [];
+  /** @type {{ node: Node, start: number }[]} */
+  const pieces = [];
+  let text = "";
   for (let node = walker.nextNode(); node; node = walker.nextNode()) {
-    for (const match of (node.textContent ?? "").matchAll(pattern)) {
-      const range = new Range();
-      range.setStart(node, match.index);
-      range.setEnd(node, match.index + match[0].length);
-      ranges.push(range);
-    }
+    pieces.push({ node, start: text.length });
+    text += node.textContent;
   }
-  return ranges;
+  return [...text.matchAll(patternOf(searchText))].slice(0, MAX_MARKS).map(({ index, 0: found }) => {
+    const end = index + found.length;
+    const first = pieces.findLast(({ start }) => start <= index) ?? pieces[0];
+    const last = pieces.findLast(({ start }) => start < end) ?? first;
+    const range = new Range();
+    range.setStart(first.node, index - first.start);
+    range.setEnd(last.node, end - last.start);
+    return range;
+  });
+}
+
+/** @param {string} phrase */
+function patternOf(phrase) {
+  const letters = [...(phrase.replace(/[\s`*_~]/g, "") || phrase)];
+  const escaped = letters.map((letter) => letter.replace(/[\\^$.*+?()[\]{}|/]/, "\\$&"));
+  return new RegExp(escaped.join(/[^\s`*_~]/.test(phrase) ? "[\\s`*_~]*" : ""), "giu");
 }

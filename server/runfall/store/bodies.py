@@ -50,14 +50,15 @@ def release(db: sqlite3.Connection, message_ids: list[str]) -> set[str]:
 class Unpacker:
     """Reads bodies during one transaction. Neighbours share a frame, so the last few are kept."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, kept: int = FRAMES_KEPT) -> None:
         self._db = db
+        self._kept = kept
         self._frames: dict[int, bytes | None] = {}
 
-    def read(self, frame_id: int, start: int, end: int) -> bytes | None:
+    def read(self, frame_id: int, start: int, end: int | None) -> bytes | None:
         """`None` if its frame is unreadable."""
         if frame_id not in self._frames:
-            if len(self._frames) >= FRAMES_KEPT:
+            if len(self._frames) >= self._kept:
                 del self._frames[next(iter(self._frames))]
             self._frames[frame_id] = self._unpack(frame_id)
         contents = self._frames[frame_id]

@@ -147,7 +147,7 @@ CREATE TABLE patches (
     text TEXT NOT NULL
 );
 
--- `words` is what search looks at: a prompt or a reply in full, or a call's command or path.
+-- `words` is a prompt or a reply in full, or a call's command or path.
 -- Any other body is a slice of one row of `bodies`. A call's two messages have no item of their own.
 CREATE TABLE messages (
     rev INTEGER PRIMARY KEY,

@@ -1,126 +1,127 @@
-"""Literal search in titles, prompts, replies, commands and paths. It scans, so ingestion keeps no index.
+"""Searches the store, newest first. It scans, so ingestion keeps no index.
 
-SQLite ignores case in ASCII only, and a function of our own would hold the interpreter's lock for the whole
-scan. So the text becomes a GLOB pattern that lists each letter's cases, which SQLite matches by itself.
+A scan goes in short steps, each in a read transaction of its own, because the WAL grows while one is open.
+Sessions overlap in time, so their messages are merged, and a session is listed only when the scan reaches
+its last activity. A frame of bodies is ruled out as a whole, which is all that most frames cost.
 """
 
-import re
 import sqlite3
-import unicodedata
-from typing import Any, Literal
+import time
+from functools import cache
+from typing import NamedTuple
 
-from msgspec import Struct
+from runfall.store import hits
+from runfall.store.bodies import Unpacker
+from runfall.store.hits import Hit
+from runfall.store.phrase import Phrase
+from runfall.store.queries import SUBTREE, Key
+from runfall.text import project_of
 
-from runfall.store.queries import Key
-
-RECENT_SESSIONS = 30
-_CHARS_BEFORE = 40
-_CHARS_AFTER = 120
-_SAME_LETTER = ("σςΣ", "iIİı")  # noqa: RUF001
+STEP_SECONDS = 0.025
+FRAMES_KEPT = 32  # sessions that ran at the same time take turns
 
 _NEWEST = Key(2**63 - 1, "")
+_TITLE = -1
 
-_HITS = """
-SELECT m.ts AS ts, m.id AS id, m.session_id, m.call_id, m.role, m.tool_name, m.words
-FROM {messages} AND +m.rev > 0 AND m.role IN ('user', 'assistant', 'tool_call')
-AND (m.ts, m.id) < (:ts, :id)
-AND EXISTS (SELECT 1 FROM sessions WHERE id = m.session_id AND row IS NOT NULL)
-UNION ALL
-SELECT last_ts, id, id, NULL, 'title', NULL, title
-FROM {sessions}
-WHERE ({title_matches}) AND (last_ts, id) < (:ts, :id)
-ORDER BY ts DESC, id DESC LIMIT :limit
+_SESSIONS = f"""
+SELECT last_ts, id, iif(json_valid(CAST(row AS TEXT)), json_extract(CAST(row AS TEXT), '$.start_ts'), 0),
+    cwd, CAST(title AS BLOB)
+FROM sessions WHERE row IS NOT NULL AND (:session IS NULL OR id IN ({SUBTREE} SELECT id FROM subtree))
+ORDER BY last_ts, id
 """
-_RECENT = f"(SELECT * FROM sessions ORDER BY last_ts DESC, id DESC LIMIT {RECENT_SESSIONS})"
+# A time is clamped to its session's span, so that the merge and its cursor can rely on that span.
+_MESSAGES = """
+SELECT min(max(ts, :start), :last) AS at, id, CAST(words AS BLOB), iif(role = 'tool_call', tool_name, NULL),
+    body_id, body_start, body_end
+FROM messages WHERE session_id = :session AND +rev > 0 AND (at, id) < (:order, :id)
+AND (role IN ('user', 'assistant', 'tool_call', 'tool_result') OR notice IS NOT NULL)
+"""
 
 
-class Hit(Struct, kw_only=True):
-    """A match in a message, in a call (which is a message too), or in a session's title."""
+class _Session(NamedTuple):
+    last_ts: int
+    id: str
+    start_ts: int
+    title: bytes | None
 
-    session_id: str
-    call_id: str | None
-    message_id: str | None
-    snippet: str
-    match: tuple[int, int]  # where in the snippet, in code points
-    role: Literal["title", "user", "assistant", "tool_call"]
-    tool_name: str | None
-    ts: int
-    session_title: str | None
-    agent: str
+
+# Its time, id, words, tool, and its body's frame, start and end. A title has its session's id, and
+# `_TITLE` for an end.
+_Candidate = tuple[int, str, bytes | None, str | None, int | None, int, int]
+
+
+class Scan:
+    """One search. `position` is the last thing it looked at, from which another scan can go on."""
+
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        text: str,
+        after: Key | None = None,
+        *,
+        session: str | None = None,
+        project: str | None = None,
+    ) -> None:
+        self.found: list[tuple[Key, Hit]] = []
+        self.position = after or _NEWEST
+        self._phrase = Phrase(text)
+        self._names_tool = cache(lambda name: bool(name and self._phrase.find(name)))
+        self._sessions = [
+            _Session(last_ts, id, min(start_ts or 0, last_ts), title)
+            for last_ts, id, start_ts, cwd, title in db.execute(_SESSIONS, {"session": session})
+            if project in (None, project_of(cwd))
+        ]
+        # The next of each is at the end.
+        self._unlisted = [each for each in self._sessions if each.start_ts <= self.position.order]
+        self._candidates: list[_Candidate] = []
+        self._frame_may_match: dict[int, bool] = {}
 
     @property
-    def key(self) -> Key:
-        return Key(self.ts, self.message_id or self.session_id)
+    def done(self) -> bool:
+        return not self._unlisted and not self._candidates
 
+    def count_sessions(self) -> tuple[int, int]:
+        """Returns how many sessions have been searched to their start, and how many there are."""
+        searched = sum(self.done or each.start_ts > self.position.order for each in self._sessions)
+        return searched, len(self._sessions)
 
-def search(db: sqlite3.Connection, text: str, limit: int, after: Key | None = None) -> list[Hit]:
-    """The newest `limit` hits that are older than `after`."""
-    forms = sorted({text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))})
-    patterns = {f"p{nth}": p for nth, p in enumerate(p for form in forms for p in _patterns(form))}
-    ts, id_ = after or _NEWEST
-    values = {**patterns, "ts": ts, "id": id_, "limit": limit}
+    def step(self, db: sqlite3.Connection, limit: int) -> None:
+        """Goes on for a moment, or until `limit` hits are found in all."""
+        deadline = time.monotonic() + STEP_SECONDS
+        bodies = Unpacker(db, FRAMES_KEPT)
+        candidates, unlisted = self._candidates, self._unlisted
+        while (candidates or unlisted) and len(self.found) < limit:
+            if unlisted and (not candidates or unlisted[-1].last_ts >= candidates[-1][0]):
+                self._list(db, unlisted.pop())
+            else:
+                self._examine(db, candidates.pop(), bodies)
+            if time.monotonic() > deadline:
+                break
 
-    def matches(column: str) -> str:
-        return " OR ".join(f"{column} GLOB :{name}" for name in patterns)
+    def _list(self, db: sqlite3.Connection, session: _Session) -> None:
+        span = {"session": session.id, "start": session.start_ts, "last": session.last_ts}
+        self._candidates += db.execute(_MESSAGES, span | self.position._asdict())
+        if (session.last_ts, session.id) < self.position:
+            self._candidates.append((session.last_ts, session.id, session.title, None, None, 0, _TITLE))
+        self._candidates.sort()
 
-    def scan(sessions: str, messages: str) -> list[Any]:
-        messages = f"{messages} m.words IS NOT NULL AND ({matches('m.words')})"
-        query = _HITS.format(sessions=sessions, messages=messages, title_matches=matches("title"))
-        return db.execute(query, values).fetchall()
+    def _examine(self, db: sqlite3.Connection, candidate: _Candidate, bodies: Unpacker) -> None:
+        ts, id, words, tool, frame, start, end = candidate
+        self.position = Key(ts, id)
+        if not (
+            (words and self._phrase.may_be_in(words))
+            or (frame is not None and self._body_may_match(bodies, frame, start, end))
+            or self._names_tool(tool)
+        ):
+            return
+        if end == _TITLE:
+            hit = hits.in_title(db, id, self._phrase)
+        else:
+            hit = hits.in_message(db, id, (words or b"").decode(errors="replace"), self._phrase, bodies)
+        if hit:
+            self.found.append((self.position, hit))
 
-    # A common word fills the page from the latest sessions; only a rare one needs a pass over everything.
-    rows = scan(_RECENT, f"{_RECENT} AS s CROSS JOIN messages AS m WHERE m.session_id = s.id AND")
-    others = _last_activity_of_the_rest(db)
-    if others is not None and (len(rows) < limit or rows[-1][0] <= others):
-        rows = scan("sessions", "messages AS m WHERE")
-    wanted = re.compile("|".join("".join(f"[{re.escape(_cases(c))}]" for c in form) for form in forms))
-    return [_hit(db, row, wanted) for row in rows]
-
-
-def _last_activity_of_the_rest(db: sqlite3.Connection) -> int | None:
-    query = "SELECT last_ts FROM sessions ORDER BY last_ts DESC, id DESC LIMIT 1 OFFSET ?"
-    row = db.execute(query, (RECENT_SESSIONS,)).fetchone()
-    return int(row[0]) if row else None
-
-
-def _patterns(text: str) -> list[str]:
-    """GLOB patterns, one for each case of the first letter: SQLite scans fast for a letter, not a set."""
-    rest = "".join(_one_of(_cases(char)) for char in text[1:])
-    return [f"*{_one_of(first)}{rest}*" for first in _cases(text[0])]
-
-
-def _one_of(chars: str) -> str:
-    return f"[{chars}]" if len(chars) > 1 or chars in "*?[" else chars
-
-
-def _cases(char: str) -> str:
-    cases = {char, char.lower(), char.upper(), char.title(), char.casefold()}
-    cases.update(*(letters for letters in _SAME_LETTER if char in letters))
-    return "".join(sorted(case for case in cases if len(case) == 1))
-
-
-def _hit(db: sqlite3.Connection, row: Any, wanted: re.Pattern[str]) -> Hit:
-    ts, id_, session_id, call_id, role, tool_name, words = row
-    query = "SELECT title, agent FROM sessions WHERE id = ?"
-    title, agent = db.execute(query, (session_id,)).fetchone()
-    start, end = match.span() if (match := wanted.search(words)) else (0, 0)
-    before = _one_line(words[max(0, start - _CHARS_BEFORE) : start]).lstrip()
-    before = f"…{before}" if start > _CHARS_BEFORE else before
-    after = _one_line(words[end : end + _CHARS_AFTER]).rstrip()
-    after = f"{after}…" if end + _CHARS_AFTER < len(words) else after
-    return Hit(
-        session_id=session_id,
-        call_id=call_id,
-        message_id=None if role == "title" else id_,
-        snippet=before + words[start:end] + after,
-        match=(len(before), len(before) + end - start),
-        role=role,
-        tool_name=tool_name,
-        ts=ts,
-        session_title=title,
-        agent=agent,
-    )
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"\s+", " ", text)
+    def _body_may_match(self, bodies: Unpacker, frame: int, start: int, end: int) -> bool:
+        if frame not in self._frame_may_match:
+            self._frame_may_match[frame] = self._phrase.may_be_in(bodies.read(frame, 0, None) or b"")
+        return self._frame_may_match[frame] and self._phrase.may_be_in(bodies.read(frame, start, end) or b"")
