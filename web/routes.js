@@ -18,6 +18,8 @@ import { SessionPage } from "./session-page/page.js";
  * @property {string} [session]
  * @property {string} [run]
  * @property {string} [call] The call in the detail panel. It may belong to one of the session's subagents.
+ * @property {string} [line] The line of that call's result at which the panel opens, from 1.
+ * @property {string} [panel] With "closed", the view shows the call and the panel does not.
  * @property {string} [message]
  * @property {string} [period] This and the next three filter Insights.
  * @property {string} [project]
@@ -74,13 +76,13 @@ export const ROUTES = {
   },
   chat: {
     path: "/sessions/:session/chat",
-    query: ["run", "call", "message"],
+    query: ["run", "call", "line", "panel", "message"],
     create: createSessionPage,
   },
   monitor: {
     path: "/sessions/:session/monitor",
     aliases: ["/sessions/:session", "/sessions/:session/*"],
-    query: ["run", "call", "message"],
+    query: ["run", "call", "line", "panel", "message"],
     create: createSessionPage,
   },
 };

@@ -110,9 +110,11 @@ def test_subagents_are_listed_at_any_depth_with_their_calls(server, actor):
     assert sorted(call["child_session_id"] for call in found["calls"]) == sorted([child.id, grandchild.id])
 
 
-def test_a_search_with_no_time_to_spare_still_reaches_every_hit(server):
+def test_a_search_with_no_time_to_spare_still_reaches_every_hit(server, actor):
+    for _ in range(10):
+        actor.prompt("Repeat")
     whole = server.get_all("/api/search", "hits", q="e")
-    assert whole
+    assert len(whole) >= 10
     assert server.get_all("/api/search", "hits", q="e", budget_ms=0, limit=7) == whole
     last = server.get("/api/search", q="no such phrase")
     assert last["searched_sessions"] == last["total_sessions"] > 0

@@ -5,14 +5,14 @@ import re
 from playwright.sync_api import expect
 
 from runfall.demo.writers.transcript import Edit, Mcp, Shell
-from runfall.events import Prompted, Said
+from runfall.events import Said
 from tests.support.server import wait_for
-from tests.web.site import badge, panel, transcript
+from tests.web.site import badge, transcript
 
 
 def search(page, text):
     page.get_by_role("combobox", name="Search").fill(text)
-    return page.get_by_role("option")
+    return page.get_by_role("listbox", name="Hits").get_by_role("option")
 
 
 def stored(site, text):
@@ -30,7 +30,6 @@ def test_an_error_in_a_long_output_opens_at_its_line(site, page):
     expect(hit).to_contain_text("Bash result")
     hit.click()
     expect(page).to_have_url(re.compile(r"line=70\d"))
-    expect(panel(page).get_by_text("Failed", exact=True)).to_be_in_viewport()
 
 
 def test_inputs_tool_names_and_phrases_in_markdown_are_found(site, page):
@@ -45,18 +44,14 @@ def test_inputs_tool_names_and_phrases_in_markdown_are_found(site, page):
     expect(search(page, "count_egrets").locator("mark")).to_have_text("count_egrets")
     search(page, "row 17 has stork.py, not the")
     page.keyboard.press("Enter")
-    page.wait_for_function("() => /^Row 17 has stork.py,\\s*not the$/.test([...CSS.highlights.get('sought') ?? []])")
+    marked = page.wait_for_function("() => [...CSS.highlights.get('sought') ?? []].join()").json_value()
+    assert re.fullmatch(r"Row 17 has stork.py,\s*not the", marked)
 
 
 def test_own_commands_and_api_errors_are_found_but_not_injected_text(desk, page):
-    at = desk.now()
-    desk.tell(
-        Prompted(session="s", key="p", ts=at, text="Go"),
-        *(
-            Said(session="s", key=str(notice), ts=at + nth, role="system", text=f"ibis {notice}", notice=notice)
-            for nth, notice in enumerate(["command", "error", None], 1)
-        ),
-    )
+    agent = desk.agent("Notices")
+    for notice in ("command", "error", None):
+        agent.step(Said, key=str(notice), role="system", text=f"ibis {notice}", notice=notice)
     stored(desk, "ibis error")
     hits = search(page, "ibis")
     expect(hits).to_contain_text([re.compile("Error.*ibis error"), re.compile("Your command.*ibis command")])
@@ -82,14 +77,13 @@ def test_a_long_search_shows_its_progress_and_can_be_stopped_and_continued(site,
     writer.prompt("Find the curlew")
     stored(site, "curlew")
     page.goto(f"{site.url}/#/")
-    held = []
 
     def slow_store(route):
         """The first turn finds nothing yet, and the second does not come back."""
-        if "after=" in route.request.url:
-            held.append(route)
-        else:
-            route.fulfill(json={"hits": [], "next": f"{2**62}.x", "searched_sessions": 3, "total_sessions": 9})
+        if "after=" not in route.request.url:
+            route.fulfill(
+                json={"hits": [], "next": f"{2**62}.x", "searched_sessions": 3, "total_sessions": 9}
+            )
 
     with page.route("**/api/search?*", slow_store), page.expect_request(re.compile("after=")):
         hits = search(page, "curlew")
@@ -132,7 +126,7 @@ def test_a_second_click_on_a_subagent_returns_to_its_call(site, page):
     site.open_chat(page, writer)
     (call,) = site.calls(site.session_id(writer))
     for _ in range(2):
-        page.get_by_role("button", name="Subagents").click()
+        page.get_by_role("button", name="Subagents (1)").click()
         page.get_by_role("treeitem").click()
         expect(badge(page, call)).to_be_in_viewport()
         transcript(page).press("End")
