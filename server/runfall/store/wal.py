@@ -10,6 +10,7 @@ from typing import Literal
 from runfall.worker import Worker
 
 PAUSE_SECONDS = 0.25
+MAX_PAUSES = 40
 QUIET_SECONDS = 3.0
 KEPT_BYTES = 8 * 2**20
 RESTART_PAGES = 2048
@@ -48,12 +49,22 @@ class Checkpointer:
         self._worker.stop()
 
     def _run(self) -> None:
-        while self._worker.wait() and self._worker.sleep(PAUSE_SECONDS):
+        while self._worker.wait() and self._pause():
             self._worker.wait(0)  # this checkpoint also answers the requests made during the pause
             self._needs_restart = (self._checkpoint("PASSIVE") or 0) >= RESTART_PAGES
             # Overwriting a file is cheaper than growing it, so the WAL shrinks only once writes have stopped.
             if self._wal_bytes() > KEPT_BYTES and (self._worker.wait(QUIET_SECONDS) or not self.truncate()):
                 self.request()
+
+    def _pause(self) -> bool:
+        """Lets a short WAL grow, so that a page which every commit changes is copied only once.
+
+        Returns False if the worker is stopping.
+        """
+        for _ in range(MAX_PAUSES):
+            if not self._worker.sleep(PAUSE_SECONDS) or self._wal_bytes() > KEPT_BYTES:
+                break
+        return not self._worker.is_stopping
 
     def _checkpoint(self, mode: Literal["PASSIVE", "TRUNCATE"]) -> int | None:
         """Returns how many of the WAL's pages are now copied, or `None` if it was blocked or failed."""
