@@ -1,9 +1,14 @@
 """The `runfall` command."""
 
+import gc
 import sys
+
+# Imports and batches make objects by the thousand, and few cycles. Full collections stay as frequent.
+GC_THRESHOLDS = (10_000, 2, 2)
 
 
 def main() -> None:
+    gc.set_threshold(*GC_THRESHOLDS)
     if "--line" in sys.argv:
         from runfall import status_line
 

@@ -1,4 +1,7 @@
-"""The agents that come with runfall, and the registry of all that are installed."""
+"""The agents that come with runfall, and the registry of all that are installed.
+
+Every start loads every agent, so each imports its decoder only when it has found something to read.
+"""
 
 from collections.abc import Mapping
 

@@ -12,7 +12,6 @@ from runfall.clock import wall_clock
 from runfall.source import SourceStatus
 from runfall.store import corruption, format1, schema
 from runfall.store.errors import CorruptionError, NoRoomError, StoreError, store_status
-from runfall.store.format1.tables import forgotten_row
 from runfall.store.reader import read_only
 
 _PRAGMAS = """
@@ -127,6 +126,8 @@ def _unused_name(path: Path) -> Path:
 
 
 def _forgotten_in(path: Path) -> list[tuple[str, int, int]] | None:
+    from runfall.store.format1.tables import forgotten_row
+
     try:
         with closing(sqlite3.connect(read_only(path), uri=True)) as db:
             db.execute("PRAGMA writable_schema = ON")  # SQLite then reads a file that was cut short

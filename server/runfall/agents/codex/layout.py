@@ -5,10 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from runfall.agents.codex import names
-from runfall.agents.codex.decoder import RolloutDecoder
-from runfall.agents.codex.thread import Thread
 from runfall.tail.lines import line_reader
-from runfall.tail.reader import Reader
+from runfall.tail.reader import Decoder, Reader
 
 _ROLLOUT_FOLDER = re.compile(r"sessions|archived_sessions|\d{4}|\d{2}")
 _ROLLOUT_NAME = re.compile(r"rollout-[\dT-]{19}-(?P<thread>[0-9a-f-]{36})(?P<revert>_[0-9a-f-]{36})?")
@@ -28,8 +26,11 @@ class CodexLayout:
         return line_reader(file, partial(_decoder, file.name), "rollout")
 
 
-def _decoder(file_name: str) -> RolloutDecoder:
+def _decoder(file_name: str) -> Decoder:
     """The thread's id in a file's name stands in for a header that was lost."""
+    from runfall.agents.codex.decoder import RolloutDecoder
+    from runfall.agents.codex.thread import Thread
+
     named = _ROLLOUT_NAME.match(file_name)
     if not named:
         return RolloutDecoder(thread=Thread(session=""))

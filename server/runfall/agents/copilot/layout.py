@@ -4,9 +4,6 @@ import re
 from functools import partial
 from pathlib import Path
 
-from runfall.agents.copilot.decoder import EventDecoder
-from runfall.agents.copilot.log import LogReader
-from runfall.agents.copilot.workspace import WorkspaceReader
 from runfall.tail.lines import line_reader
 from runfall.tail.reader import Reader
 
@@ -20,6 +17,10 @@ class CopilotLayout:
         )
 
     def reader(self, file: Path, depth: int) -> Reader | None:
+        from runfall.agents.copilot.decoder import EventDecoder
+        from runfall.agents.copilot.log import LogReader
+        from runfall.agents.copilot.workspace import WorkspaceReader
+
         session = file.parent.name if _SESSION_ID.fullmatch(file.parent.name) else ""
         if file.name == "workspace.yaml" and session:
             return WorkspaceReader(file, session)

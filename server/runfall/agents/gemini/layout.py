@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from runfall.agents.gemini.decoder import ChatDecoder
 from runfall.tail.lines import line_reader
 from runfall.tail.reader import Reader
 from runfall.text import path_text
@@ -18,5 +17,7 @@ class GeminiLayout:
         is_chat = file.suffix == ".jsonl" and (is_subagent or file.parent.name == "chats" or depth == 1)
         if depth > 0 and not is_chat:
             return None
+        from runfall.agents.gemini.decoder import ChatDecoder
+
         parent = path_text(file.parent.name) if is_subagent else ""
         return line_reader(file, partial(ChatDecoder, session=path_text(file.stem), parent=parent), "chat")

@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec import field
 
 from runfall.agents.fields import Json, as_dict, as_list, as_text, epoch_ms
-from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.sessions import describe
 from runfall.agents.pi_format.records import session_id_in
 from runfall.events import Event
@@ -42,6 +41,8 @@ class OpenClawLayout:
         if name == "openclaw-agent.sqlite" or (depth == 0 and _is_database(file)):
             return DatabaseFile()
         if depth == 0 or (_TRANSCRIPT.fullmatch(name) and not _SIDE_COPY.search(name)):
+            from runfall.agents.openclaw.decoder import TranscriptDecoder
+
             session = session_id_in(name) or name.partition(".jsonl")[0]  # in case it has no header
             return line_reader(file, lambda: TranscriptDecoder(session=session), "JSONL transcripts")
         return None

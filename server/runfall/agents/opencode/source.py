@@ -3,20 +3,20 @@
 import os
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from runfall.agents.opencode import log
-from runfall.agents.opencode.database import open_database
 from runfall.agents.opencode.layout import discover
-from runfall.agents.opencode.position import read_session
-from runfall.agents.opencode.transcript import Transcript
-from runfall.agents.opencode.tree import Tree
 from runfall.source import Context, SourceStatus
 from runfall.tail import access
 from runfall.tail.storage import Progress, SessionSlice
 from runfall.tail.storage_source import StorageSource
 from runfall.tail.timers import is_due
 from runfall.text import counted, path_text
+
+if TYPE_CHECKING:
+    from runfall.agents.opencode.transcript import Transcript
 
 _DISCOVERY_MS = 1000
 
@@ -78,14 +78,21 @@ class OpenCodeSource(StorageSource):
             self.remove_storage(key)
         for key, path in paths.items():
             if key not in self.storages:
-                read = partial(self._read_unless_copied, key)
-                is_tree = path in found.trees
-                self.add_storage(key, Tree(path, self._path, read) if is_tree else open_database(path, read))
+                self._open(key, path, is_tree=path in found.trees)
         if found.databases and log.PATH not in self.storages and self._path.is_dir():
             self.add_storage(log.PATH, log.Log(self._path / log.PATH))
 
-    def _read_unless_copied(self, key: str, transcript: Transcript, saved: bytes) -> SessionSlice:
+    def _open(self, key: str, path: Path, *, is_tree: bool) -> None:
+        from runfall.agents.opencode.database import open_database
+        from runfall.agents.opencode.tree import Tree
+
+        read = partial(self._read_unless_copied, key)
+        self.add_storage(key, Tree(path, self._path, read) if is_tree else open_database(path, read))
+
+    def _read_unless_copied(self, key: str, transcript: "Transcript", saved: bytes) -> SessionSlice:
         """Skips the old copy of a session that an upgrade has copied into a newer storage."""
+        from runfall.agents.opencode.position import read_session
+
         info = transcript.info
         for newer in self._newest_first[: self._newest_first.index(key)]:
             if self.storages[newer].updated.get(info.id, -1) >= (info.updated_ts or 0):

@@ -4,7 +4,6 @@ import re
 from functools import partial
 from pathlib import Path
 
-from runfall.agents.pi.decoder import SessionDecoder
 from runfall.agents.pi_format.records import session_id_in
 from runfall.tail.lines import line_reader
 from runfall.tail.reader import Reader
@@ -20,5 +19,7 @@ class PiLayout:
     def reader(self, file: Path, depth: int) -> Reader | None:
         if depth > 0 and not _TRANSCRIPT_NAME.fullmatch(file.name):
             return None
+        from runfall.agents.pi.decoder import SessionDecoder
+
         session = session_id_in(file.name) or path_text(file.stem)
         return line_reader(file, partial(SessionDecoder, session=session), "transcript")

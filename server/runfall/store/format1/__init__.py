@@ -16,7 +16,6 @@ from pathlib import Path
 from runfall.clock import wall_clock
 from runfall.store import schema, set_aside
 from runfall.store.errors import NoRoomError, StoreInUseError
-from runfall.store.format1 import tables
 from runfall.store.reader import read_only
 
 VERSION = 1
@@ -76,6 +75,8 @@ def _merge_wal(path: Path) -> None:
 
 
 def _convert(path: Path, draft: Path) -> None:
+    from runfall.store.format1 import tables
+
     draft.touch(mode=0o600)
     with closing(sqlite3.connect(draft.resolve().as_uri(), uri=True, isolation_level=None)) as db:
         # A draft that fails is deleted, so it needs no journal.
