@@ -9,6 +9,7 @@ GC_THRESHOLDS = (10_000, 2, 2)
 
 def main() -> None:
     gc.set_threshold(*GC_THRESHOLDS)
+    gc.disable()  # until the command is imported
     if "--line" in sys.argv:
         from runfall import status_line
 

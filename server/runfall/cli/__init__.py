@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when it is run, to keep every start quick."""
 
+import gc
 import logging
 from importlib import import_module
 from typing import Any
@@ -57,3 +58,6 @@ def main() -> None:
 
     Every option also has a variable: --data-dir is RUNFALL_DATA_DIR, and so on.
     """
+    if not gc.isenabled():  # `__main__` paused it for the imports, whose objects all stay
+        gc.freeze()
+        gc.enable()
