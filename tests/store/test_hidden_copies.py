@@ -76,6 +76,6 @@ def test_no_snapshot_has_a_copy(db, session):
 
 
 def test_no_total_counts_a_copy(db):
-    found = totals.session_totals(db, queries.session(db, FORK))
+    found = totals.session_totals(db, queries.session(db, FORK), at(20))
     assert (found.run_count, found.call_count, found.usage.output_tokens) == (1, 1, 1)
     assert sum(count for *_, count in queries.count_open_calls(db)) == 1
