@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from runfall.model import Activity, Ground, Notice, Process
+from runfall.model import Activity, Ground, Notice, Process, Quota
 
 PLACES_PER_MS = 1000
 
@@ -68,6 +68,8 @@ class SessionSeen(About, kw_only=True):
     phase: str | None = None  # of the workflow that this subagent is part of
     gateway: str | None = None  # the name of the gateway that lists it
     unread: bool | None = None  # whether its history is still to be fetched
+    context_window: Count | None = None  # in tokens
+    quota: list[Quota] | None = None
 
 
 class Placed(About, kw_only=True):
@@ -100,7 +102,7 @@ class Said(Placed, kw_only=True):
 
     role: Speaker
     text: str
-    notice: Notice | None = None  # for `system`: a fatal error, the person's own command, or its output
+    notice: Notice | None = None  # for `system`: a fatal error, a compaction, or the person's own command
 
 
 class TurnEnded(Placed, kw_only=True):
@@ -120,6 +122,7 @@ class Spent(Placed, kw_only=True):
     cache_write_tokens: Count = 0
     cost_usd: Dollars | None = None
     model: str | None = None  # without one, the session's model is assumed
+    context_tokens: Count | None = None  # if not the sum of its input; 0 if it is no part of the dialogue
 
 
 class CallBegan(Placed, kw_only=True):

@@ -14,8 +14,8 @@ SessionState = Literal["working", "waiting", "idle", "stale"]
 RunStatus = Literal["open", "ok", "error", "interrupted"]
 CallStatus = Literal["open", "ok", "error", "denied", "interrupted"]
 Role = Literal["user", "assistant", "thinking", "system", "tool_call", "tool_result"]
-Notice = Literal["error", "command", "output"]
-AlertKind = Literal["waiting", "stuck", "loop", "finished", "failed", "died", "retrying"]
+Notice = Literal["error", "command", "output", "compaction"]
+AlertKind = Literal["waiting", "stuck", "loop", "finished", "failed", "died", "retrying", "conflict"]
 Activity = Literal["busy", "sleeping", "input", "lock", "network", "listening", "unknown"]
 Ground = Literal["recorded", "observed", "inferred"]  # by the agent, by the probe, from times alone
 
@@ -33,6 +33,21 @@ class Usage(Struct, kw_only=True):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     cost_usd: float | None = None
+
+
+class Context(Struct, kw_only=True):
+    """How full the context is: the input of the latest request to the model, with the cache."""
+
+    tokens: int
+    window: int | None = None  # if the agent records it
+
+
+class Quota(Struct, kw_only=True, frozen=True):
+    """One limit of the account that the session runs under, as the agent last heard it."""
+
+    window_minutes: int
+    used_percent: float
+    resets_ts: int | None = None
 
 
 class Process(Struct, kw_only=True, frozen=True):
@@ -76,6 +91,8 @@ class Session(Struct, kw_only=True):
     unread: bool = False  # it is listed, but its history has not been fetched yet
     bodies_withheld: bool = False  # its machine forwards it with --no-bodies
     phase: str | None = None  # of the workflow that this subagent is part of
+    context: Context | None = None  # null too from a compaction until the next request
+    quota: list[Quota] | None = None
     rev: int = 0
 
 
@@ -91,6 +108,12 @@ class Wait(Struct, kw_only=True):
 class Interval(Struct, frozen=True):
     start_ts: int
     end_ts: int
+
+
+class Compaction(Struct, frozen=True):
+    """The agent replaced its context with a summary."""
+
+    ts: int
 
 
 class TimeSpent(Struct, kw_only=True, gc=False):
@@ -120,6 +143,7 @@ class Run(Struct, kw_only=True, gc=False):
     delegated: list[Interval] = []  # the part of that time in which only a background subagent worked
     ongoing: Share | None = None  # while it is open: where the time since `end_ts` goes
     by_person: bool = True  # false if its prompt came from a heartbeat, a schedule or another agent
+    compactions: list[Compaction] = []  # during the run, or between it and the next
     rev: int = 0
 
 
@@ -194,7 +218,7 @@ class Message(Struct, kw_only=True):
     tool_input: str | None = None
     parent_message_index: int | None = None
     truncated: bool = False
-    notice: Notice | None = None  # for `system`: a fatal error, the person's own command, or its output
+    notice: Notice | None = None  # for `system`: a fatal error, a compaction, or the person's own command
     rev: int = 0
 
 
@@ -209,6 +233,7 @@ class Alert(Struct, kw_only=True):
     run_id: str | None = None
     ground: Ground = "recorded"
     failures: int | None = None  # of a loop
+    other_session_id: str | None = None  # of a conflict
     start_ts: int
     end_ts: int | None = None
     rev: int = 0

@@ -14,6 +14,7 @@ LABELS = {
     "loop": "keeps failing",
     "died": "died",
     "failed": "failed",
+    "conflict": "in conflict",
     "retrying": "retrying",
     "finished": "finished",
     "paused": "still waiting",

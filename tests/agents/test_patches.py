@@ -14,6 +14,15 @@ from tests.support.pipeline import Pipeline
 HUNK = "@@ -1,2 +1,2 @@\n alpha\n-beta\n+gamma"
 
 
+def home_of(name, folder):
+    """The home in a recording, which is unpacked into `folder` if need be."""
+    home = FIXTURES / name
+    if home.is_file():
+        with tarfile.open(home) as archive:
+            archive.extractall(home := folder / "home", filter="data")
+    return home / "state" if (home / "state").exists() else home
+
+
 def recorded(pipeline):
     with pipeline.store.reader.transaction() as db:
         return [text for (text,) in db.execute("SELECT text FROM patches")]
@@ -31,12 +40,7 @@ def recorded(pipeline):
     ],
 )
 def test_a_recorded_edit_has_line_numbers_and_its_file_is_listed(name, tmp_path):
-    home = FIXTURES / name
-    if home.is_file():
-        with tarfile.open(home) as archive:
-            archive.extractall(home := tmp_path / "home", filter="data")
-    home = home / "state" if (home / "state").exists() else home
-    with Pipeline.of(tmp_path / "data", name.partition("/")[0], home) as pipeline:
+    with Pipeline.of(tmp_path / "data", name.partition("/")[0], home_of(name, tmp_path)) as pipeline:
         run_ids = {call["run_id"] for call in calls_of(*pipeline.drain().export())}
         lines = [line for text in recorded(pipeline) for file in patches.parse(text) for line in file.lines]
         with pipeline.store.reader.transaction() as db:

@@ -46,4 +46,6 @@ class Recording:
         return [message.text for message in self.messages if message.role == role]
 
     def notices(self):
-        return [(message.notice, message.text.strip()) for message in self.messages if message.notice]
+        """Errors and the person's own commands."""
+        marked = (message for message in self.messages if message.notice not in (None, "compaction"))
+        return [(message.notice, message.text.strip()) for message in marked]

@@ -26,6 +26,7 @@ const KINDS = [
   "loop",
   "died",
   "failed",
+  "conflict",
   "retrying",
   "finished",
   "paused",

@@ -15,11 +15,12 @@
  * @property {string} id
  * @property {string} session_id
  * @property {string | null} call_id
- * @property {"died" | "failed" | "finished" | "loop" | "retrying" | "stuck" | "waiting"} kind
+ * @property {"conflict" | "died" | "failed" | "finished" | "loop" | "retrying" | "stuck" | "waiting"} kind
  * @property {string} text
  * @property {string | null} run_id
  * @property {"inferred" | "observed" | "recorded"} ground
  * @property {number | null} failures
+ * @property {string | null} other_session_id
  * @property {number} start_ts
  * @property {number | null} end_ts
  * @property {number} rev
@@ -112,6 +113,17 @@
  * @property {number} total_ms
  * @property {number} median_ms
  * @property {number} waiting_ms
+ */
+
+/**
+ * @typedef {object} Compaction
+ * @property {number} ts
+ */
+
+/**
+ * @typedef {object} Context
+ * @property {number} tokens
+ * @property {number | null} window
  */
 
 /**
@@ -300,8 +312,10 @@
  * @property {boolean} unread
  * @property {boolean} bodies_withheld
  * @property {string | null} phase
+ * @property {Context | null} context
+ * @property {Quota[] | null} quota
  * @property {number} rev
- * @property {"died" | "failed" | "finished" | "loop" | "retrying" | "stuck" | "waiting" | "background" | "paused" | "unreachable" | "working"} kind
+ * @property {"conflict" | "died" | "failed" | "finished" | "loop" | "retrying" | "stuck" | "waiting" | "background" | "paused" | "unreachable" | "working"} kind
  * @property {Alert[]} alerts
  * @property {Call[]} open_calls
  */
@@ -356,7 +370,7 @@
  * @property {string | null} tool_input
  * @property {number | null} parent_message_index
  * @property {boolean} truncated
- * @property {"command" | "error" | "output" | null} notice
+ * @property {"command" | "compaction" | "error" | "output" | null} notice
  * @property {number} rev
  */
 
@@ -415,6 +429,13 @@
  * @property {number | null} output_ts
  * @property {"busy" | "input" | "listening" | "lock" | "network" | "sleeping" | "unknown"} activity
  * @property {string | null} detail
+ */
+
+/**
+ * @typedef {object} Quota
+ * @property {number} window_minutes
+ * @property {number} used_percent
+ * @property {number | null} resets_ts
  */
 
 /**
@@ -497,6 +518,7 @@
  * @property {Interval[]} delegated
  * @property {"mcp" | "model" | "other" | "read" | "search" | "shell" | "subagent" | "waiting" | "web" | "write" | null} ongoing
  * @property {boolean} by_person
+ * @property {Compaction[]} compactions
  * @property {number} rev
  */
 
@@ -523,6 +545,7 @@
  * @property {Interval[]} delegated
  * @property {"mcp" | "model" | "other" | "read" | "search" | "shell" | "subagent" | "waiting" | "web" | "write" | null} ongoing
  * @property {boolean} by_person
+ * @property {Compaction[]} compactions
  * @property {number} rev
  * @property {Call[]} tool_calls
  */
@@ -562,6 +585,8 @@
  * @property {boolean} unread
  * @property {boolean} bodies_withheld
  * @property {string | null} phase
+ * @property {Context | null} context
+ * @property {Quota[] | null} quota
  * @property {number} rev
  */
 

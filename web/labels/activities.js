@@ -26,6 +26,7 @@ export const ACTIVITIES = {
   loop: { label: "keeps failing", tone: "bad", group: "Needs you" },
   died: { label: "died", tone: "bad", group: "Needs you" },
   failed: { label: "failed", tone: "bad", group: "Needs you" },
+  conflict: { label: "in conflict", tone: "warn", group: "Needs you" },
   retrying: { label: "retrying", tone: "warn", group: "Needs you" },
   finished: { label: "finished", tone: "accent", group: "Your turn" },
   paused: { label: "still waiting", tone: "muted", group: "Working" },
@@ -78,6 +79,8 @@ export function verdictOn(rows, activity, now) {
       return { state: lasting, reason: dotted(processState(call), usually), subject };
     case "loop":
       return { state: label, reason: headline, subject };
+    case "conflict":
+      return { state: ended, reason: headline, subject: withoutFolder(quoted, actor) };
     case "retrying":
       return { state: label, reason: quoted, subject: headline };
     case "died":
@@ -110,6 +113,14 @@ export function backgroundNote(rows, calls) {
 export function lastPrompt(rows, session) {
   const run = rows.runs.of(session.id).at(-1);
   return run ? promptOf(run) : "";
+}
+
+/**
+ * @param {string} text
+ * @param {Session} session
+ */
+function withoutFolder(text, { cwd }) {
+  return cwd && cwd.length > 1 ? text.replaceAll(`${cwd}/`, "") : text;
 }
 
 /**

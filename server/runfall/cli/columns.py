@@ -11,7 +11,7 @@ COLOURS = {
     **dict.fromkeys(("open", "background"), "cyan"),
     **dict.fromkeys(("ok", "working"), "green"),
     **dict.fromkeys(("error", "stuck", "loop", "died", "failed"), "red"),
-    **dict.fromkeys(("denied", "interrupted", "waiting", "retrying"), "yellow"),
+    **dict.fromkeys(("denied", "interrupted", "waiting", "retrying", "conflict"), "yellow"),
     "finished": "blue",
 }
 

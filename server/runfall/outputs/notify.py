@@ -30,6 +30,7 @@ HEADLINES: dict[AlertKind, str] = {
     "finished": "Your turn",
     "failed": "Failed",
     "died": "Died",
+    "conflict": "Conflict",
     "retrying": "Retrying",
 }
 _TONES = {

@@ -19,6 +19,7 @@ URGENCY: tuple[LaneKind, ...] = (
     "loop",
     "died",
     "failed",
+    "conflict",
     "retrying",
     "finished",
     "paused",

@@ -12,7 +12,7 @@ from runfall.timeline import bodies
 from runfall.timeline.changes import StateLoader, Stored, Tombstone
 from runfall.timeline.items import CallItem, Copyable, Item, RunItem, Text, TurnEnd
 from runfall.timeline.run import RunContents, RunState
-from runfall.timeline.session import SessionFacts, SessionState
+from runfall.timeline.session import SessionFacts, SessionState, Write
 from runfall.timeline.sorted_list import FOREVER
 from runfall.timeline.step import Dirty, Step
 
@@ -35,6 +35,7 @@ class SessionCache:
         self.sighted: set[str] = set()  # sessions whose process the probe has seen since the start
         self.observations: dict[str, Observed] = {}  # by call
         self.behind: set[str] = set()  # sessions that are still being read
+        self.writes: dict[str, dict[str, Write]] = {}  # `SessionFacts.writes` of each session with any
         self.deadlines: dict[str, int] = {}
         self._sessions: dict[str, SessionState] = {}
         self._used_ts: dict[str, int] = {}  # least recently used first

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from runfall import ids
 from runfall.model import Message
-from runfall.timeline import alerts, publish_calls, run_rows, session_rows, turns
+from runfall.timeline import alerts, publish_calls, run_rows, session_rows, turns, writes
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.items import Text
@@ -42,6 +42,8 @@ def _derive_session(cache: SessionCache, session: SessionState) -> None:
         cache.withdraw(session, "sessions", session.id)
     elif old and old.parent_session_id != session.parent_id:
         step.changes.relinked.append(session.id)
+    if facts.writes or facts.overlaps:
+        writes.update(cache, session)
     if session.id not in cache.behind:
         alerts.update(cache, session, evidence)
     for parent in evidence.lineage[1:2]:

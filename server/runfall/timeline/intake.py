@@ -174,6 +174,9 @@ def _activity(cache: SessionCache, session: SessionState, batch: Sequence[Event]
         if type(event) is events.SessionSeen:
             activity.include(Activity(created_ts=event.created_ts, shown=event.listed))
             times.append(event.updated_ts or 0)
+        elif type(event) is events.Spent:
+            if tokens := _context_tokens(event):
+                activity.context = max(activity.context, (event.position, tokens))
         elif type(event) is events.Printed or type(event) is events.RequestFailed:
             session.facts.life_ts = max(session.facts.life_ts, min(event.ts, cache.step.now))
         elif isinstance(event, events.Placed) and type(event) not in _NO_ACTIVITY:
@@ -183,10 +186,18 @@ def _activity(cache: SessionCache, session: SessionState, batch: Sequence[Event]
             is_reply = type(event) is events.Said and event.role in ("assistant", "thinking")
             if is_reply or kind is events.CallBegan:
                 activity.note_word(place, event.ts)
+            elif type(event) is events.Said and event.notice == "compaction":
+                activity.context = max(activity.context, (place, 0))
             activity.shown |= is_reply or kind in (events.Prompted, events.CallBegan, events.CallEnded)
     activity.last_ts = max(times)
     _note_heard(cache, session, times)
     return activity
+
+
+def _context_tokens(spent: events.Spent) -> int:
+    if spent.context_tokens is not None:
+        return spent.context_tokens
+    return spent.input_tokens + spent.cache_read_tokens + spent.cache_write_tokens
 
 
 def _note_heard(cache: SessionCache, session: SessionState, times: list[int]) -> None:

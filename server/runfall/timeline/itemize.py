@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, assert_never, get_args
 
+import msgspec
+
 from runfall import events, ids
 from runfall.events import Event, Speaker, place_at
 from runfall.model import PROMPT_CHARS
@@ -165,8 +167,10 @@ class Itemizer:
                 return ids.session_id(self.agent_name, value)
             case "token":
                 return ids.suffix(self.agent_name, value)
-            case "cost_usd" | "records_waiting" | "unread":
+            case "cost_usd" | "records_waiting" | "unread" | "context_window":
                 return float(value)
+            case "quota":
+                return msgspec.json.encode(value).decode()
         return bodies.name(value)
 
     def _add_prompt(self, event: events.Prompted) -> None:
@@ -221,6 +225,7 @@ class Itemizer:
             default_timeout_ms=tool.default_timeout_ms,
             command=tool.command.name if tool.command else None,
             is_alone=bool(tool.command and tool.command.is_alone),
+            paths=tool.paths,
             is_quick=bool(tool.command and tool.command.is_quick),
         )
         call_id = self._id("call", event.key)

@@ -32,6 +32,8 @@ DetailName = Literal[
     "phase",
     "gateway",
     "unread",
+    "context_window",
+    "quota",
 ]
 T = TypeVar("T", int, str)
 
@@ -207,6 +209,7 @@ class CallStart(CallPart, frozen=True):
     default_timeout_ms: int | None = None
     command: str | None = None  # its program and subcommand
     is_alone: bool = False  # nothing but that command runs
+    paths: tuple[str, ...] = ()  # the files that it writes, as its input names them
     is_quick: bool = False  # the command is as quick as a local read or edit
 
     def merge(self, new: Self) -> Self:

@@ -2,7 +2,7 @@
 
 from runfall import ids
 from runfall.model import Call
-from runfall.timeline import call_rows, links, placement, session_rows
+from runfall.timeline import call_rows, links, placement, session_rows, writes
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.changes import CallChange
 from runfall.timeline.evidence import Evidence, task_end
@@ -65,6 +65,8 @@ def _publish(
     is_history = cache.indexing and (row.end_ts or row.start_ts) < cache.live_since
     if live and not is_history and _has_just_ended(old, row, item, evidence):
         step.changes.finished.append((session.facts.agent, row))
+    if row.family == "write" and row.status == "ok" and not (old and old.status == "ok" and old.summary):
+        writes.note(cache, session, item, row)
     if old and old.end_ts != row.end_ts:
         dirty.messages[ids.result_id(item.id)] = None
     is_moved = old is None or _whereabouts(old) != _whereabouts(row)

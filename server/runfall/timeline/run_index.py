@@ -53,6 +53,7 @@ class RunIndex:
         self.ends: list[End] = []
         self.certain_ends: list[tuple[int, int]] = []  # place, time
         self.end_times: list[int] = []
+        self.compaction_times: list[int] = []
         self._by_end: list[tuple[int, str]] = []
         self._longest_ms = 0
         self._subagents: list[tuple[int, str]] = []  # calls whose subagent is in the background, by its end
@@ -84,6 +85,8 @@ class RunIndex:
             toggle(self.moments, text.ts, present)
             toggle(self.input_places, text.place, present)
             self.invalidate(text.ts)
+        elif text.notice == "compaction":
+            toggle(self.compaction_times, text.ts, present)
 
     def toggle_end(self, end: TurnEnd, present: bool) -> None:
         toggle(self.ends, End(end.place, end.ts, end.certain, end.status, end.error or ""), present)

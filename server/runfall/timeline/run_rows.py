@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain
 
-from runfall.model import Call, Run
+from runfall.model import Call, Compaction, Run
 from runfall.timeline import call_rows, time_spent, waits
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
@@ -69,6 +69,7 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
         delegated=contents.time.delegated,
         ongoing=time_spent.share_at(claims, span[1]) if is_open else None,
         by_person=turn.by_person,
+        compactions=[Compaction(ts) for ts in index.compaction_times],
     )
 
 

@@ -57,6 +57,7 @@ class Activity(Struct, array_like=True):
     spoke_place: int = 0  # of the model's last word or call
     shown: bool = False
     spoke_ts: int = 0  # the time that goes with `spoke_place`
+    context: tuple[int, int] = (-1, 0)  # the place and size of the last request; a compaction has size 0
 
     def include(self, other: "Activity") -> None:
         self.created_ts = min(filter(None, (self.created_ts, other.created_ts)), default=None)
@@ -64,6 +65,7 @@ class Activity(Struct, array_like=True):
         self.latest = max(self.latest, other.latest)
         self.note_word(other.spoke_place, other.spoke_ts)
         self.shown |= other.shown
+        self.context = max(self.context, other.context)
 
     def note_word(self, place: int, ts: int) -> None:
         self.spoke_place, self.spoke_ts = max((self.spoke_place, self.spoke_ts), (place, ts))
@@ -75,6 +77,23 @@ class Reread(Struct, array_like=True):
     version: int
     activity: Activity = field(default_factory=Activity)
     ranges: dict[str, tuple[int, int]] = {}  # the first and last place by stream, until they are swept
+
+
+class Write(Struct, array_like=True, frozen=True, order=True):
+    """A session's latest edit of one file."""
+
+    ts: int
+    call_id: str
+    run_start_ts: int
+
+
+class Overlap(Struct, array_like=True, frozen=True):
+    """The files that a session and one other have both written."""
+
+    first_ts: int
+    last_ts: int
+    paths: tuple[str, ...]
+    call_id: str  # this session's latest edit of one of them
 
 
 class SessionFacts(Struct, omit_defaults=True):
@@ -94,6 +113,8 @@ class SessionFacts(Struct, omit_defaults=True):
     background_end_ts: int = 0  # of the last of those to end
     launchers: dict[str, int] = {}  # the place of each call that started this session
     fork_group: list[str] = []  # the sessions that share history, best claim first
+    writes: dict[str, Write] = {}  # of the last minutes, by path
+    overlaps: dict[str, Overlap] = {}  # by the other session
     # The evidence that its rows were last derived from.
     ancestors: list[str] = []
     endings: list[Ending] = []

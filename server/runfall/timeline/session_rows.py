@@ -6,10 +6,11 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from runfall import ids
-from runfall.model import Call, Process, Run, Session, Usage
+from runfall.model import Call, Context, Process, Quota, Run, Session, Usage
 from runfall.model import SessionState as StateName
 from runfall.timeline import bodies, links
 from runfall.timeline.cache import SessionCache
@@ -21,6 +22,8 @@ from runfall.timeline.session import SessionState
 TITLE_CHARS = 120
 QUESTION = "input needed"
 APPROVAL = "approval needed"
+
+_decode_quota = Decoder(list[Quota]).decode
 
 
 class State(NamedTuple):
@@ -61,6 +64,8 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
         run_count=len(order),
         last_run_status=last.status if last else None,
         usage=_usage(session),
+        context=_context(session),
+        quota=_decode_quota(details["quota"]) if "quota" in details else None,
         records_waiting=bool(details.get("records_waiting", agent is not None and agent.records_waiting)),
         gateway=details.get("gateway"),
         unread=bool(details.get("unread")) and not order,
@@ -183,6 +188,12 @@ def _fallback_title(cache: SessionCache, session: SessionState) -> str:
         if call and call.start and call.start.summary and not (spawn and spawn.several):
             return call.start.summary
     return next((turn.prompt for turn in map(session.turn, session.run_order) if turn.prompted), "")
+
+
+def _context(session: SessionState) -> Context | None:
+    _, tokens = session.facts.activity.context
+    window = int(session.details.get("context_window", 0))
+    return Context(tokens=tokens, window=window or None) if tokens else None
 
 
 def _usage(session: SessionState) -> Usage:

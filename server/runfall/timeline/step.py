@@ -45,6 +45,9 @@ class Step:
     placed: dict[str, type[Copyable]] = field(default_factory=dict)  # items that came, went or moved
     moved_from: dict[SessionState, int] = field(default_factory=dict)  # the first place whose run changed
 
+    # For writes.py: the paths that each session has just written.
+    written: dict[SessionState, list[str]] = field(default_factory=lambda: defaultdict(list))
+
     # For derive.py.
     dirty: dict[SessionState, Dirty] = field(default_factory=lambda: defaultdict(Dirty))
 

@@ -1,7 +1,6 @@
 """Describes a call from its tool's name and its input: its family, what it is about, and its signature."""
 
 import logging
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,16 +8,15 @@ from zlib import crc32
 
 import msgspec
 
-from runfall import commands, ids
+from runfall import commands, ids, patches
 from runfall.model import Family
 from runfall.source import Agent
-from runfall.timeline.bodies import one_line
+from runfall.timeline.bodies import NAME_CHARS, one_line
 from runfall.toolspec import ToolSpec, command_line, mcp_server_of, spec_of
 
 SUMMARY_CHARS = 200
 SUBJECT_CHARS = 10_000
 
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 # A command is the same call however the model describes it this time, and however long it means to wait.
 _NOT_IN_SIGNATURE = frozenset(
     ("description", "justification", "timeout", "timeout_ms", "yieldMs", "yield_time_ms", "max_output_tokens")
@@ -37,6 +35,7 @@ class ToolUse(NamedTuple):
     timeout_ms: int | None
     default_timeout_ms: int | None
     command: commands.Command | None
+    paths: tuple[str, ...]  # the files that it writes
 
 
 def describe(
@@ -65,7 +64,15 @@ def describe(
         timeout_ms,
         default_ms,
         command,
+        _written_paths(spec, tool_input) if family == "write" else (),
     )
+
+
+def _written_paths(spec: ToolSpec, tool_input: Any) -> tuple[str, ...]:
+    if path := _field_text(tool_input, spec.field_names("path")):
+        return (path[:NAME_CHARS],)
+    patch = tool_input if isinstance(tool_input, str) else _field_text(tool_input, spec.field_names("patch"))
+    return tuple(path[:NAME_CHARS] for path in patches.enveloped_paths(patch))
 
 
 def _has_command(spec: ToolSpec, tool_input: Any) -> bool:
@@ -79,7 +86,7 @@ def _subject(name: str, spec: ToolSpec, family: Family, tool_input: Any) -> str:
         or _field_text(tool_input, _usual_subject_fields(spec, family))
         or _first_text(tool_input)
     )
-    if family == "write" and (patched := _PATCHED_FILE.findall(text)):
+    if family == "write" and (patched := patches.enveloped_paths(text)):
         text = ", ".join(patched)
     return text[:SUBJECT_CHARS]
 

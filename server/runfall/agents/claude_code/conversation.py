@@ -12,6 +12,7 @@ from runfall.agents.claude_code.records import Details, Line, block_text, blocks
 from runfall.agents.claude_code.retries import Retries, error_name
 from runfall.agents.fields import Json, as_count, as_dicts, as_text, member
 from runfall.agents.kit import Emitter, Spot, TurnTracker
+from runfall.agents.kit.emitter import COMPACTED
 from runfall.events import (
     CallBegan,
     Event,
@@ -37,6 +38,7 @@ _SYSTEM_LINES = (
     "scheduled_task_fire",
     "stop_hook_summary",
 )
+_INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _FINAL_STOPS = ("end_turn", "stop_sequence", "refusal")
 _TOGETHER_MS = 2000  # lines this close in time were sent to the model together
 _REWINDABLE_PROMPTS = 24
@@ -188,7 +190,9 @@ class Conversation(Emitter, kw_only=True):
             if line.subtype and line.subtype not in _SYSTEM_LINES:
                 yield self.unknown("record", f"system/{as_text(line.subtype)}")
             kind, text = prompts.plain(as_text(line.content))
-            if text:
+            if line.subtype == "compact_boundary":
+                yield self.note(key, ts, text or COMPACTED, notice="compaction")
+            elif text:
                 yield self.note(key, ts, text, notice=_NOTICES.get(kind))
 
     def _end(self, key: str, ts: int, status: Outcome) -> TurnEnded:
@@ -252,8 +256,15 @@ class Conversation(Emitter, kw_only=True):
             # An advisor is another model, whose tokens the reply's totals leave out.
             for nth, part in enumerate(as_dicts(usage.get("iterations"))):
                 if part.get("type") == "advisor_message":
-                    yield self._tokens(f"{self.reply} {nth}", ts, part, as_text(part.get("model")))
-            yield self._tokens(self.reply, ts, usage, model)
+                    advice = self._tokens(f"{self.reply} {nth}", ts, part, as_text(part.get("model")))
+                    yield replace(advice, context_tokens=0)
+            spent = self._tokens(self.reply, ts, usage, model)
+            # A reply that took several requests gives their sum, and only the last one shows the context.
+            if requests := [
+                each for each in as_dicts(usage.get("iterations")) if each.get("type") == "message"
+            ]:
+                spent.context_tokens = sum(as_count(requests[-1].get(name)) for name in _INPUT_TOKENS)
+            yield spent
 
     def _tokens(self, key: str, ts: int, usage: Json, model: str) -> Spent:
         return Spent(

@@ -88,7 +88,7 @@ class RolloutDecoder(Decoder, kw_only=True):
         if record.type == "response_item":
             return self._model_item(payload, ts)
         if record.type == "compacted":
-            return self.turns.say(self.thread, "system", "The context was compacted.", ts)
+            return [self.thread.compacted(self.thread.next_key("system"), ts)]
         context = records.read(payload, records.TurnContext)
         self.thread.model = context.model or self.thread.model
         return [SessionSeen(session=self.thread.session, model=context.model, cwd=context.cwd)]

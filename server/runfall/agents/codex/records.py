@@ -210,3 +210,4 @@ class Tokens(Struct, omit_defaults=True):
 class TokenInfo(Struct):
     total_token_usage: Tokens
     last_token_usage: Tokens | None = None
+    model_context_window: Any = None

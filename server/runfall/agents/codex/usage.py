@@ -6,15 +6,18 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from runfall.agents.codex.quota import quota_in
 from runfall.agents.codex.records import TokenInfo, Tokens, read
 from runfall.agents.codex.thread import Thread
-from runfall.agents.fields import Json
-from runfall.events import Event, Spent
+from runfall.agents.fields import Json, as_count, as_dict
+from runfall.events import Event, SessionSeen, Spent
+from runfall.model import Quota
 
 
 class Usage(Struct, kw_only=True, omit_defaults=True):
     continues: bool = False  # the total may go on from that of another file
     total: Tokens | None = None
+    quota: list[Quota] = []
 
     def inherit(self, payload: Any) -> None:
         """Takes the total from a line that was copied from the parent, so that it does not count again."""
@@ -26,9 +29,13 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
         self, thread: Thread, payload: Json, ts: int, answered: bool, migrated: bool
     ) -> Iterator[Event]:
         """Decodes a `token_count`. `answered` says whether the model has replied in this turn."""
+        if (quota := quota_in(as_dict(payload.get("rate_limits")), ts)) and quota != self.quota:
+            self.quota = quota
+            yield SessionSeen(session=thread.session, quota=quota, place=thread.places.next_fact())
         if payload.get("info") is None:
             return
         info = read(payload["info"], TokenInfo)
+        yield from thread.use_window(as_count(info.model_context_window))
         if info.total_token_usage == self.total:
             return
         before, self.total = self.total, info.total_token_usage
@@ -46,6 +53,7 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
             cache_read_tokens=used.cached_input_tokens,
             cache_write_tokens=used.cache_write_input_tokens,
             model=thread.model or None,
+            context_tokens=(info.last_token_usage or used).input_tokens,
         )
 
 

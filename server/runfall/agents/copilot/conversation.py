@@ -87,7 +87,9 @@ class Conversation(CallDecoder):
             yield Rewound(session=self.session, ordinal=self.prompts + 1, ts=ts)
 
     def usage(self, key: str, ts: int, data: Json) -> Iterator[Event]:
-        return self._spent(key, ts, as_dict(data.get("usage")))
+        usage = as_dict(data.get("usage"))
+        yield from self._spent(key, ts, usage)
+        yield from self.use_window(as_count(usage.get("maxPromptTokens")))
 
     def notification(self, key: str, ts: int, data: Json) -> Iterator[Event]:
         kind = as_dict(data.get("kind"))
@@ -99,9 +101,8 @@ class Conversation(CallDecoder):
 
     def compaction(self, key: str, ts: int, data: Json) -> Iterator[Event]:
         if data.get("success"):
-            summary = as_text(data.get("summaryContent"))
-            yield self.said(key, ts, "system", f"The context was compacted.\n\n{summary}".strip())
-        yield from self._spent(key, ts, as_dict(data.get("compactionTokensUsed")))
+            yield self.compacted(key, ts, as_text(data.get("summaryContent")))
+        yield from self._spent(key, ts, as_dict(data.get("compactionTokensUsed")), is_aside=True)
 
     def _stop(self, key: str, ts: int, status: Outcome, error: str = "") -> Iterator[Event]:
         if error:
@@ -111,7 +112,7 @@ class Conversation(CallDecoder):
         if self.turns.state in ("prompted", "working"):
             yield replace(self.turns.stopped(self.at(key, ts), status), error=error or None)
 
-    def _spent(self, key: str, ts: int, usage: Json) -> Iterator[Event]:
+    def _spent(self, key: str, ts: int, usage: Json, *, is_aside: bool = False) -> Iterator[Event]:
         """Its `cost` counts premium requests, not dollars."""
         read, written = as_count(usage.get("cacheReadTokens")), as_count(usage.get("cacheWriteTokens"))
         if usage:
@@ -122,6 +123,7 @@ class Conversation(CallDecoder):
                 cache_read_tokens=read,
                 cache_write_tokens=written,
                 model=as_text(usage.get("model")) or None,
+                context_tokens=0 if is_aside else None,
             )
 
 

@@ -77,7 +77,7 @@ class ChatDecoder(Decoder, Emitter):
             if line.model:  # without one, the CLI made it up to keep the roles alternating
                 yield from self._reply(line, key, ts)
         elif line.type == SUMMARY:
-            yield self.said(key, ts, "system", f"The context was compacted.\n\n{text_of(line.content)}")
+            yield self.compacted(key, ts, text_of(line.content))
         elif line.type in ("info", "warning", "error"):
             yield from self._notice(line.type, key, ts, text_of(line.content))
         else:

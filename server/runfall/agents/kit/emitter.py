@@ -10,6 +10,8 @@ from runfall.events import Said, SessionSeen, Speaker, Unknown, UnknownKind
 from runfall.model import Notice
 from runfall.tail.places import Places
 
+COMPACTED = "The context was compacted."
+
 
 class Spot(TypedDict):
     """The fields that all `Placed` events share. Unpack it into one: `CallBegan(**spot, name="bash")`."""
@@ -30,6 +32,7 @@ class Emitter(Struct, kw_only=True, omit_defaults=True):
     places: Places = field(default_factory=Places)
     model: str = ""  # the one that wrote the latest reply
     release: str = ""  # of the agent; the decoder sets it, to label what it does not know
+    context_window: int = 0
 
     def at(self, key: str, ts: int, place: int | None = None) -> Spot:
         """The spot of an event, at the next place unless `place` is given."""
@@ -47,6 +50,18 @@ class Emitter(Struct, kw_only=True, omit_defaults=True):
     def notice(self, key: str, ts: int, notice: Notice, text: str) -> Said:
         """System text that the page sets apart: a fatal error, the person's own command, or its output."""
         return Said(**self.at(key, ts), role="system", text=text, notice=notice)
+
+    def compacted(self, key: str, ts: int, summary: str = "", place: int | None = None) -> Said:
+        """Marks a compaction of the context."""
+        text = f"{COMPACTED}\n\n{summary}".strip()
+        return Said(**self.at(key, ts, place), role="system", text=text, notice="compaction")
+
+    def use_window(self, tokens: int) -> list[SessionSeen]:
+        """Reports the size of the context window, if it is known and differs from the one before."""
+        if not tokens or tokens == self.context_window:
+            return []
+        self.context_window = tokens
+        return [SessionSeen(session=self.session, context_window=tokens, place=self.places.next_fact())]
 
     def use_model(self, model: str | None) -> list[SessionSeen]:
         """Reports the model of a reply, if it differs from that of the reply before."""

@@ -120,8 +120,8 @@ class SessionDecoder(Emitter, kw_only=True):
         self.summary_key, self.overflowed = key, compaction.overflowed
         if compaction.automatic:  # the run goes on after it
             self.turns.enter("working")
-        yield from self._system(key, compaction.ts, place, compaction.summary)
-        yield from self._spent(key, compaction.ts, place, compaction.usage, compaction.model)
+        yield from self._summarized(key, compaction.ts, place, compaction.summary)
+        yield from self._spent(key, compaction.ts, place, compaction.usage, compaction.model, is_aside=True)
 
     def _shell(self, shell: Shell, place: int) -> Iterator[Event]:
         key = self._key("shell", shell.ts)
@@ -163,14 +163,20 @@ class SessionDecoder(Emitter, kw_only=True):
 
     def _summary(self, key: str, step: Step, place: int) -> Iterator[Event]:
         text = "\n\n".join(p.text for p in step.parts if isinstance(p, Text) and p.role == "assistant")
-        yield from self._system(self.summary_key or key, step.ts, place, text)
-        yield from self._spent(key, step.ts, place, step.usage, step.model)
+        yield from self._summarized(self.summary_key or key, step.ts, place, text)
+        yield from self._spent(key, step.ts, place, step.usage, step.model, is_aside=True)
         if step.failure and self.working:
             yield from self._step_end(key, step)
         elif self.overflowed and not step.failure:
             self.replay_ts = step.end_ts
 
-    def _spent(self, key: str, ts: int, place: int, usage: Usage | None, model: str) -> Iterator[Event]:
+    def _summarized(self, key: str, ts: int, place: int, summary: str) -> Iterator[Event]:
+        if summary:
+            yield events.Said(**self.at(key, ts, place), role="system", text=summary, notice="compaction")
+
+    def _spent(
+        self, key: str, ts: int, place: int, usage: Usage | None, model: str, *, is_aside: bool = False
+    ) -> Iterator[Event]:
         if usage:
             yield events.Spent(
                 **self.at(key, ts, place),
@@ -180,6 +186,7 @@ class SessionDecoder(Emitter, kw_only=True):
                 cache_write_tokens=usage.cache_write,
                 cost_usd=usage.cost,
                 model=model or None,
+                context_tokens=0 if is_aside else None,
             )
 
     def _parts(self, step_key: str, step: Step, step_place: int) -> Iterator[Event]:

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 from msgspec import field
+from msgspec.structs import replace
 
 from runfall.agents.fields import as_count, as_text, epoch_ms
 from runfall.agents.pi_format import records
 from runfall.agents.pi_format.decoder import RESULT, PiDecoder
 from runfall.agents.pi_format.results import read_result
-from runfall.events import Event, Prompted, SessionSeen, Undone
+from runfall.events import Event, Prompted, SessionSeen, Spent, Undone
 
 _REMEMBERED_PROMPTS = 64
 
@@ -59,7 +60,8 @@ class SessionDecoder(PiDecoder):
             )
         elif entry.usage and written:  # of a request that made no reply, such as a compaction
             self.reply_place = self.places.next(written)
-            yield from self.usage(Message(model=entry.model, usage=entry.usage), written, written)
+            for event in self.usage(Message(model=entry.model, usage=entry.usage), written, written):
+                yield replace(event, context_tokens=0) if isinstance(event, Spent) else event
 
     def other(self, message: records.Message, ts: int) -> Iterable[Event]:
         if message.role == "bashExecution" and isinstance(message, Message):

@@ -14,6 +14,7 @@ from msgspec import field
 
 from runfall.agents.fields import as_count, as_dict, as_dollars, as_text, epoch_ms, member
 from runfall.agents.kit import Emitter, ResultFields, TurnTracker
+from runfall.agents.kit.emitter import COMPACTED
 from runfall.agents.pi_format.calls import Call, Calls, end_among_concurrent, start_in_sequence
 from runfall.agents.pi_format.records import Block, Entry, Message, session_id_in, text_of
 from runfall.agents.pi_format.results import Result, read_result
@@ -51,7 +52,7 @@ _RESULT_FIELDS = ResultFields(kind=("role", "toolResult"), call_id="toolCallId",
 
 class PiDecoder(Decoder, Emitter):
     record_type: ClassVar[Any] = Entry
-    markers: ClassVar[dict[str, str]] = {"compaction": "The context was compacted."}  # by entry type
+    markers: ClassVar[dict[str, str]] = {"compaction": COMPACTED}  # by entry type
     bookkeeping: ClassVar[tuple[str, ...]] = ("custom", "label", "model_change", "thinking_level_change")
 
     turns: TurnTracker = field(default_factory=TurnTracker)
@@ -135,7 +136,9 @@ class PiDecoder(Decoder, Emitter):
         return self.said(key, ts, "system", text, self.places.next(ts, PROMPT))
 
     def marker(self, kind: str, ts: int, summary: str | None) -> Said:
-        return self.note(f"{kind}:{ts}", ts, f"{self.markers[kind]}\n\n{summary or ''}".strip())
+        note = self.note(f"{kind}:{ts}", ts, f"{self.markers[kind]}\n\n{summary or ''}".strip())
+        note.notice = "compaction" if kind == "compaction" else None
+        return note
 
     def reply(self, message: Message, ts: int, done: int, timing: Timing) -> Iterator[Event]:
         """Decodes a reply that was requested at `ts`, and was complete at `done`."""

@@ -5,6 +5,7 @@ For a new kind, add it to `AlertKind`, write its `Rule` in a module here, and li
 
 from msgspec.structs import replace
 
+from runfall.timeline.alerts.conflict import Conflict
 from runfall.timeline.alerts.died import Died
 from runfall.timeline.alerts.loop import Loop
 from runfall.timeline.alerts.retrying import Retrying
@@ -16,7 +17,7 @@ from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.session import SessionState
 
-RULES: tuple[type[Rule], ...] = (Waiting, Stuck, Loop, Retrying, Died, Finished, Failed)
+RULES: tuple[type[Rule], ...] = (Waiting, Stuck, Loop, Retrying, Conflict, Died, Finished, Failed)
 
 
 def update(cache: SessionCache, session: SessionState, evidence: Evidence) -> None:

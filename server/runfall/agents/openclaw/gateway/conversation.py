@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from runfall.agents.fields import Json, as_dict, as_text, epoch_ms
+from runfall.agents.fields import Json, as_count, as_dict, as_text, epoch_ms
 from runfall.agents.kit import TurnTracker
 from runfall.agents.openclaw.decoder import TranscriptDecoder
 from runfall.agents.openclaw.gateway.history import Fetched, HistoryDecoder
@@ -140,7 +140,12 @@ class Conversation:
         self.updated_ts = max(self.updated_ts, epoch_ms(row.get("updatedAt")) or 0)
         described = describe(session, self.key, row)
         described.gateway = self.gateway
-        if self._described is None or described.title not in (None, self._described.title):
+        described.context_window = as_count(row.get("contextTokens")) or None
+        if (
+            self._described is None
+            or described.title not in (None, self._described.title)
+            or described.context_window not in (None, self._described.context_window)
+        ):
             self._described = described
             yield described
 
