@@ -8,6 +8,8 @@ class Inbox(ThreadingHTTPServer):
     """Takes POSTs on loopback. It keeps those that it answers with 200."""
 
     status = 200
+    answer = b""
+    answer_headers = ()
     tries = 0
     before_answering = staticmethod(lambda: None)
 
@@ -25,8 +27,10 @@ class Handler(BaseHTTPRequestHandler):
             self.server.posts.append((self.path, self.headers, body))
         self.server.tries += 1
         self.send_response(status)
-        self.send_header("Content-Length", "0")
+        for name, value in (*self.server.answer_headers, ("Content-Length", len(self.server.answer))):
+            self.send_header(name, value)
         self.end_headers()
+        self.wfile.write(self.server.answer)
 
     def log_message(self, *_):
         pass

@@ -1,16 +1,29 @@
+import gzip
+import json
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.resources import files
+
 import click
 import pytest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
 from runfall.cli.serve import serve
 from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from runfall.demo.writers.transcript import Shell
 from runfall.health import ProblemError
 from runfall.outputs import otlp
-from tests.support.server import Server, wait_for
+from runfall.outputs.sink import RetryLaterError
+from tests.support.server import Server, scratch_environment, wait_for
 from tests.support.story import Story, at
 
 main, child = Story(), Story("child")
+PROTOBUF = ("Content-Type", "application/x-protobuf")
 RUN = (
     main.prompt(0, "secret prompt"),
     main.call(1, "a", input={"command": "secret command"}),
@@ -104,6 +117,94 @@ def test_old_history_is_not_sent_and_a_refused_trace_holds_up_no_other(pipeline,
     sending, inbox.status = sender(pipeline, inbox), 400
     flush(pipeline.tell(main.prompt(-86_400), main.end(-86_399), *RUN), sending)
     assert (inbox.tries, sending.health.skipped) == (1, 1)
+
+
+@pytest.mark.parametrize("status", [400, 413, 422, 500])
+def test_a_trace_that_is_refused_is_not_sent_again_and_the_reason_is_shown(pipeline, inbox, status):
+    sending, inbox.status, inbox.answer_headers = sender(pipeline, inbox), status, [PROTOBUF]
+    inbox.answer = b"\x08\x03\x12\x09too\x1bmany!"  # a google.rpc.Status
+    flush(pipeline.tell(*RUN), sending)
+    (problem,) = sending.health.status().problems
+    assert (inbox.tries, problem.cause) == (1, f"The collector refused a trace with {status}: too\ufffdmany!")
+
+
+def test_spans_that_are_rejected_from_an_accepted_trace_are_counted(pipeline, inbox):
+    part = {"rejected_spans": 5, "error_message": "too old"}
+    inbox.answer, inbox.answer_headers = (
+        ExportTraceServiceResponse(partial_success=part).SerializeToString(),
+        [PROTOBUF],
+    )
+    sending = sender(pipeline, inbox)
+    flush(pipeline.tell(*RUN), sending)
+    (problem,) = sending.health.status().problems
+    assert (inbox.tries, problem.count, problem.cause) == (1, 5, "The collector rejected spans: too old")
+
+
+@pytest.mark.parametrize(
+    ("status", "retry_after", "seconds"),
+    [(429, "120", 120), (502, "soon", 0), (503, "Fri, 01 Jan 2500 00:00:00 GMT", 3600), (504, "", 0)],
+)
+def test_a_busy_collector_is_tried_again_when_it_says(pipeline, inbox, status, retry_after, seconds):
+    sending, inbox.status, inbox.answer_headers = (
+        sender(pipeline, inbox),
+        status,
+        [("Retry-After", retry_after)],
+    )
+    with pytest.raises(RetryLaterError) as raised:
+        flush(pipeline.tell(*RUN), sending)
+    inbox.status = 200
+    flush(pipeline, sending)
+    assert (raised.value.seconds, len(traces(inbox))) == (seconds, 1)
+
+
+@pytest.mark.parametrize(("status", "advice"), [(401, "--otlp-header"), (404, "add /v1/traces")])
+def test_a_wrong_option_keeps_the_run_and_its_key_is_never_quoted(pipeline, inbox, status, advice):
+    inbox.status, inbox.answer = status, b"bad key hunter22"
+    url, headers = f"http://{inbox.address}/otlp", {"Authorization": "Bearer hunter22"}
+    sending = otlp.TraceSender(url, headers, pipeline.store.reader, bodies=False)
+    with pytest.raises(ProblemError, match=f"{status}: bad key ….*{advice}"):
+        flush(pipeline.tell(*RUN), sending)
+
+
+def test_a_run_names_its_provider_and_its_own_tokens(pipeline, inbox):
+    sending = sender(pipeline, inbox)
+    first = (main.prompt(0), main.spend(1, 10, input_tokens=3, cache_read_tokens=100), main.end(2))
+    flush(pipeline.tell(main.seen(model="claude-opus-5"), *first, main.prompt(3), main.spend(4, 7)), sending)
+    ((run,),) = traces(inbox)
+    names = ("provider.name", "usage.input_tokens", "usage.output_tokens", "usage.cache_read.input_tokens")
+    assert [attributes(run)[f"gen_ai.{name}"] for name in names] == ["anthropic", 103, 10, 100]
+
+
+def test_a_long_input_is_cut_to_valid_json(pipeline, inbox):
+    sending = sender(pipeline, inbox, bodies=True)
+    flush(pipeline.tell(*main.whole_call(1, 2, "a", input={"content": "x" * 10**5}), main.end(3)), sending)
+    arguments = attributes(traces(inbox)[0][1])["gen_ai.tool.call.arguments"]
+    assert len(arguments) <= 32_000
+    assert "cut by runfall" in json.loads(arguments)["content"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="rotel is installed only on Linux")
+def test_a_real_collector_takes_a_trace_and_passes_it_on(pipeline, inbox, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    listen = ("--otlp-grpc-endpoint", "127.0.0.1:0", "--otlp-http-endpoint", f"127.0.0.1:{port}")
+    export = ("--otlp-exporter-endpoint", f"http://{inbox.address}", "--otlp-exporter-protocol", "http")
+    command = [files("rotel") / "rotel-agent", "start", *listen, *export]
+    sending = otlp.TraceSender(f"http://127.0.0.1:{port}", {}, pipeline.store.reader, bodies=False)
+    pipeline.tell(*RUN)
+
+    def has_arrived():
+        with suppress(ProblemError):  # it may not be listening yet
+            flush(pipeline, sending)
+        return inbox.posts
+
+    with subprocess.Popen(command, env=scratch_environment(tmp_path), stdout=subprocess.DEVNULL) as collector:
+        try:
+            wait_for(has_arrived, "the trace")
+        finally:
+            collector.kill()
+    inbox.posts = [(path, headers, gzip.decompress(body)) for path, headers, body in inbox.posts]
+    assert ([len(spans) for spans in traces(inbox)], sending.health.status().state) == ([5], "ok")
 
 
 def test_the_option_sends_a_live_run_with_its_headers(tmp_path, inbox):

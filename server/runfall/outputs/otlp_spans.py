@@ -1,5 +1,6 @@
 """A finished run, its calls and its subagents as one trace, by OpenTelemetry's GenAI conventions."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,11 +12,22 @@ from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span, Status
 
 from runfall import __version__
-from runfall.model import Call, Run, Session
+from runfall.model import Call, Run, Session, Usage
 from runfall.store import queries, rows
+from runfall.timeline.bodies import input_body
 
 BODY_CHARS = 32_000
 NANOS_PER_MS = 1_000_000
+
+# The conventions' name for the maker of the models whose names match.
+_PROVIDERS = {
+    "anthropic": re.compile(r"claude"),
+    "openai": re.compile(r"\b(?:gpt|codex|o\d)\b"),
+    "gcp.gemini": re.compile(r"gemini"),
+    "deepseek": re.compile(r"deepseek"),
+    "mistral_ai": re.compile(r"stral"),
+    "x_ai": re.compile(r"grok"),
+}
 
 Attributes = dict[str, str | int | bool | None]
 
@@ -46,6 +58,7 @@ class _Tracer:
     def run_spans(self, session: Session, run: Run, parent: bytes, since: int = -1) -> Iterator[Span]:
         attributes: Attributes = {
             "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.provider.name": _provider(session),
             "gen_ai.agent.name": session.agent,
             "gen_ai.conversation.id": session.native_id,
             "gen_ai.request.model": session.model,
@@ -53,6 +66,7 @@ class _Tracer:
             "runfall.run.number": run.idx,
             "runfall.time.model_ms": run.time.model_ms,
             "runfall.time.waiting_ms": run.time.waiting_ms,
+            **_usage(queries.usage_of_run(self.db, run)),
         }
         if self.bodies:
             prompt = [{"role": "user", "parts": [{"type": "text", "content": run.user_prompt}]}]
@@ -76,7 +90,7 @@ class _Tracer:
         }
         if self.bodies:
             full = rows.full_call(self.db, call)
-            attributes["gen_ai.tool.call.arguments"] = msgspec.json.encode(full.input).decode()[:BODY_CHARS]
+            attributes["gen_ai.tool.call.arguments"] = input_body(full.input, BODY_CHARS).decode()
             attributes["gen_ai.tool.call.result"] = full.result and full.result[:BODY_CHARS]
         subagent = call.background if call.family == "subagent" else None
         end_ts = (subagent.end_ts if subagent else call.end_ts) or run.end_ts
@@ -102,6 +116,24 @@ class _Tracer:
             attributes=_encode(attributes | outcome),
             status=Status(code=Status.STATUS_CODE_ERROR if failed else Status.STATUS_CODE_UNSET),
         )
+
+
+def _provider(session: Session) -> str:
+    """The conventions require one. Transcripts seldom name it, so it goes by the model, or else the agent."""
+    model = (session.model or "").lower()
+    return next((name for name, models in _PROVIDERS.items() if models.search(model)), session.agent)
+
+
+def _usage(usage: Usage | None) -> Attributes:
+    if usage is None:
+        return {}
+    cached = usage.cache_read_tokens + usage.cache_write_tokens
+    return {
+        "gen_ai.usage.input_tokens": usage.input_tokens + cached,  # the conventions count the cache in
+        "gen_ai.usage.output_tokens": usage.output_tokens,
+        "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens,
+        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
+    }
 
 
 def _id(row_id: str, size: int) -> bytes:

@@ -14,6 +14,14 @@ INTERVAL_SECONDS = 0.25  # the least time between two deliveries, however busy t
 log = logging.getLogger(__name__)
 
 
+class RetryLaterError(ProblemError):
+    """The receiver is busy, and may have said for how long."""
+
+    def __init__(self, cause: str, fix: str, seconds: float) -> None:
+        super().__init__(cause, fix)
+        self.seconds = seconds
+
+
 class Sink(Protocol):
     health: Health  # the sink counts what was refused for good; its worker sets `failure`
 
@@ -48,13 +56,14 @@ class SinkWorker:
         return [] if status.state == "ok" else [status]
 
     def _run(self) -> None:
-        backoff = Backoff(1, 30)
+        backoff = Backoff(1, 30, jitter=True)
         while not self._worker.is_stopping:
             try:
                 has_more = self._sink.deliver(self._reader)
             except Exception as error:
                 self._report(error)
-                self._worker.sleep(backoff.next_delay())
+                asked = error.seconds if isinstance(error, RetryLaterError) else 0
+                self._worker.sleep(asked + backoff.next_delay())
             else:
                 self._sink.health.failure = None
                 backoff.reset()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec.json import Decoder
 
-from runfall.model import Alert, Call, FullCall, Message, Run, Session
+from runfall.model import Alert, Call, FullCall, Message, Run, Session, Usage
 from runfall.store import rows
 from runfall.store.bodies import Unpacker
 from runfall.store.rows import Row
@@ -109,6 +109,20 @@ def runs(
     after = after and (_key(db, "runs", "idx", session_id, after.id) or after)
     where = f"session_id = :session AND call_count >= :calls AND {_page('idx', after, backwards=True)}"
     return select(db, Run, where, {"session": session_id, "calls": has_calls, **_values(after, limit)})
+
+
+def usage_of_run(db: sqlite3.Connection, run: Run) -> Usage | None:
+    """The tokens of the session's requests from this run's start to the next run's, if it has any."""
+    query = """
+        SELECT sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens)
+        FROM requests WHERE id BETWEEN ? AND ? AND NOT is_copy AND ts >= ?
+        AND NOT EXISTS (SELECT 1 FROM runs WHERE session_id = ? AND idx = ? AND start_ts <= ts)
+    """
+    values = (*rows.id_range(run.session_id), run.start_ts, run.session_id, run.idx + 1)
+    fresh, output, read, written = db.execute(query, values).fetchone()
+    if fresh is None:
+        return None
+    return Usage(input_tokens=fresh, output_tokens=output, cache_read_tokens=read, cache_write_tokens=written)
 
 
 def calls(db: sqlite3.Connection, ids: Iterable[str]) -> list[Call]:

@@ -23,14 +23,14 @@ def text_body(text: str, limit: int = BODY_LIMIT) -> bytes:
     return f"{head}\n[… {len(content) - limit:,} bytes cut by runfall …]\n{tail}".encode()
 
 
-def input_body(value: Any) -> bytes:
+def input_body(value: Any, max_bytes: int = BODY_LIMIT) -> bytes:
     """JSON. A huge input has its long strings cut, so that it keeps its shape."""
     content = shortened = msgspec.json.encode(value)
-    limit = BODY_LIMIT
-    while len(shortened) > BODY_LIMIT:
+    limit = max_bytes
+    while len(shortened) > max_bytes:
         limit //= 2
         if limit < _SHORTEST_STRING:
-            return msgspec.json.encode(text_body(content.decode(), BODY_LIMIT // 2).decode())
+            return msgspec.json.encode(text_body(content.decode(), max_bytes // 2).decode())
         shortened = msgspec.json.encode(_with_strings_cut(value, limit))
     return shortened
 
