@@ -57,6 +57,7 @@ class ServerStatus {
    */
   blindSpot(name, session) {
     if (typeof session?.process?.alive === "boolean") return undefined;
+    if (session?.parent_session_id) return undefined; // its process is its parent's, whose page says this
     const agent = this.agent(name);
     const isWatched = this.latest?.sources.some((source) => source.agent === name && source.tells_liveness);
     const unknown = [
