@@ -44,9 +44,10 @@ def test_codex_gives_the_latest_general_quota(tmp_path):
 
 def test_openclaw_marks_a_compaction_and_then_knows_no_context(tmp_path):
     home = home_of("openclaw/2026.7.35.tar.xz", tmp_path)
-    before = next(each for each in export_of("openclaw", home) if each["context"])
-    (transcript,) = home.rglob(f"{before['native_id']}.jsonl")
-    with transcript.open("a") as file:
+    transcripts = {path.stem: path for path in home.rglob("*.jsonl")}
+    before = next(each for each in export_of("openclaw", home) if each["native_id"] in transcripts)
+    assert before["context"]["tokens"] > 0
+    with transcripts[before["native_id"]].open("a") as file:
         print(json.dumps({"type": "compaction", "timestamp": before["last_ts"] + 1000}), file=file)
     after = next(each for each in export_of("openclaw", home) if each["id"] == before["id"])
     assert (after["context"], len(after["runs"][-1]["compactions"])) == (None, 1)
