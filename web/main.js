@@ -15,7 +15,7 @@ import { createSidebar } from "./sidebar/sidebar.js";
 
 const router = new Router(ROUTES);
 const main = h("main", { tabindex: -1 });
-const skip = h("button", { class: "button skip", onclick: () => main.focus() }, "Skip the session list");
+const skip = h("button", { class: "button skip", onclick: skipToContent }, "Skip the session list");
 const sidebar = createSidebar(router);
 const search = new SearchBox(router);
 /** @type {{ page: Page, create: CreatePage, session: string | undefined } | undefined} */
@@ -35,6 +35,13 @@ function show(route) {
     if (hadFocus) main.focus();
   }
   shown.page.show(route);
+}
+
+/** Focuses what the arrow keys scroll: the transcript, the waterfall, or else the main area. */
+function skipToContent() {
+  const scroller = sessionPage()?.view?.element.querySelector("[tabindex='0']");
+  if (scroller instanceof HTMLElement) scroller.focus();
+  if (document.activeElement === skip) main.focus();
 }
 
 function sessionPage() {

@@ -6,6 +6,7 @@ import re
 ESCAPE = re.compile(
     r"\x1b(?:\[(?P<codes>[0-9;:]{0,100})m"  # colours
     r"|\[[0-?]{0,100}[ -/]{0,4}[@-~]"  # cursor movement and the like
+    r"|\[[0-9;:]{0,100}(?![^\n])"  # a colour that a preview cut short
     r"|\][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)"  # window titles and links
     r"|[ -/]{0,4}[0-~])?"
 )
@@ -40,6 +41,12 @@ def _printable(char: str) -> str:
     if char.isprintable() or char in _JOINERS:
         return char
     return " " if char.isspace() else "\ufffd"
+
+
+def cut_between(head: bytes, cut_bytes: int, tail: bytes) -> str:
+    """The two ends of a text that is too long to keep, around a visible mark."""
+    start, end = head.decode(errors="ignore"), tail.decode(errors="ignore")
+    return f"{start}\n[… {cut_bytes:,} bytes cut by runfall …]\n{end}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from runfall.model import Family
 
@@ -61,6 +61,18 @@ class Timeout:
         return self.max_ms
 
 
+class Todo(NamedTuple):
+    text: str
+    status: str = "pending"  # or "in_progress", "completed" or "cancelled"
+    detail: str = ""
+
+
+class Question(NamedTuple):
+    text: str
+    options: Mapping[str, str]  # the description of each label
+    answers: Sequence[str] = ()  # the chosen labels, or the person's own words
+
+
 @dataclass(frozen=True, slots=True)
 class ToolSpec:
     """One tool of an agent.
@@ -69,12 +81,16 @@ class ToolSpec:
     fields to try, or is a function of the input. If it gives no text, the family's usual fields are tried.
 
     `fields` names the input field that has a role, where the tool does not use a common name for it.
+
+    `todos` and `questions` read a to-do list, or what the person was asked, from a call's input and result.
     """
 
     family: Family
     subject: Sequence[str] | Callable[[Any], str] = ()
     fields: Mapping[Role, str] = field(default_factory=dict)
     timeout: Timeout | None = None
+    todos: Callable[[Any, str], Sequence[Todo]] | None = None
+    questions: Callable[[Any, str], Sequence[Question]] | None = None
 
     def __post_init__(self) -> None:
         if self.family not in get_args(Family):

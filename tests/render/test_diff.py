@@ -1,3 +1,5 @@
+import pytest
+
 from runfall.render import diff
 from tests.render.trees import elements, found, text_of
 
@@ -43,3 +45,15 @@ def test_a_unified_diff_is_read_too():
         ("removed", "a"),
         ("added", "b"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [
+        ("a", "a\n", "The last newline was added"),
+        ("a\n", "a", "The last newline was removed"),
+        ("a\r\nb", "a\nb", "Only the line endings changed"),
+    ],
+)
+def test_a_change_to_line_ends_is_put_in_words(before, after, words):
+    assert found(diff.render_edit(before, after, "a.txt"), "gap") == [("", words)]

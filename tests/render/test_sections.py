@@ -11,10 +11,14 @@ from runfall.toolspec import ToolSpec
 PATCH = "*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch"
 
 
-def shown(family, tool_input, result=None, status="ok", agent=None):
+def shown(*arguments, **options):
+    return {title: section.body for title, section in titled(*arguments, **options).items()}
+
+
+def titled(family, tool_input, result=None, status="ok", agent=None):
     ids = dict.fromkeys(("id", "native_id", "session_id", "run_id", "name", "summary"), "x")
     call = FullCall(**ids, index=0, start_ts=0, family=family, status=status, input=tool_input, result=result)
-    return {section.title: section.body for section in sections_of(call, agent)}
+    return {section.title: section for section in sections_of(call, agent)}
 
 
 @pytest.mark.parametrize(
@@ -80,9 +84,9 @@ def test_a_failure_or_an_image_is_not_taken_for_the_files_content():
 
 
 @pytest.mark.parametrize("key", ["prompt", "task", "message"])
-def test_a_subagent_shows_its_prompt_and_its_answer_as_markdown(key):
+def test_a_subagent_shows_its_prompt_as_typed_and_its_answer_as_markdown(key):
     sections = shown("subagent", {key: "Look"}, "Found")
-    assert (sections["Prompt"], sections["Result"]) == (Body("markdown", "Look"), Body("markdown", "Found"))
+    assert (sections["Prompt"], sections["Result"]) == (Body("text", "Look"), Body("markdown", "Found"))
 
 
 @pytest.mark.parametrize("family", ["shell", "read", "write", "search", "web", "mcp", "subagent", "other"])
@@ -95,3 +99,24 @@ def test_any_other_shape_is_shown_as_json(family, tool_input):
 
 def test_a_call_without_bodies_has_no_sections():
     assert shown("shell", None) == {}
+
+
+@pytest.mark.parametrize(
+    ("result", "first_line"),
+    [
+        ("     1→a\n     2→  b\n\n<system-reminder>\nMind this.\n</system-reminder>\n", 1),
+        ("<file>\n00001| a\n00002|   b\n\n(End of file - total 2 lines)\n</file>", 2),
+        ("<path>/x</path>\n<type>file</type>\n<content>1: a\n2:   b\n\n(End of file)\n</content>", 3),
+        ("Read file /x, lines 1-2\n1: a\n2:   b", 2),
+        ("a\n  b", 1),
+    ],
+)
+def test_a_read_is_copied_without_numbers_or_wrapper(result, first_line):
+    content = titled("read", {"path": "x"}, result)["Content"]
+    assert (content.text, content.result_line) == ("a\n  b", first_line)
+
+
+def test_a_call_is_shown_as_json_if_its_tool_table_fails_on_it(caplog):
+    agent = replace(AGENTS[0], tools={"x": ToolSpec("other", todos=lambda given, _: given["todos"])})
+    assert list(shown("other", {"other": 1}, agent=agent)) == ["Input", "Raw input"]
+    assert "cannot read a call of 'x'" in caplog.text

@@ -4,32 +4,42 @@ const CONFIRM_MS = 1500;
 
 /**
  * @param {string} what Names the text for screen readers.
- * @param {string} text
+ * @param {string | (() => Promise<string>)} text Or a function that fetches it.
+ * @param {string} label
  */
-export function copyButton(what, text) {
-  const button = h("button", { class: "copy", "aria-label": `Copy ${what}`, "aria-live": "polite" }, "Copy");
+export function copyButton(what, text, label = "Copy") {
+  const button = h("button", { class: "copy", "aria-label": `Copy ${what}`, "aria-live": "polite" }, label);
   button.addEventListener("click", async () => {
-    button.textContent = (await copy(text)) ? "Copied" : "Could not copy";
-    setTimeout(() => button.replaceChildren("Copy"), CONFIRM_MS);
+    const copied = await copy(typeof text === "string" ? Promise.resolve(text) : text()).catch(() => false);
+    button.textContent = copied ? "Copied" : "Could not copy";
+    setTimeout(() => button.replaceChildren(label), CONFIRM_MS);
   });
   return button;
 }
 
-/** @param {string} text */
+/** @param {Promise<string>} text */
 async function copy(text) {
   try {
-    await navigator.clipboard.writeText(text);
+    // Safari lets only the click itself write, so the clipboard is handed the text before that has arrived.
+    await navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]);
     return true;
   } catch {
-    // A page that another machine serves over plain HTTP has no `navigator.clipboard`.
-    /** @param {ClipboardEvent} event */
-    const supply = (event) => {
-      event.clipboardData?.setData("text/plain", text);
-      event.preventDefault();
-    };
-    document.addEventListener("copy", supply);
-    const copied = document.execCommand("copy");
-    document.removeEventListener("copy", supply);
-    return copied;
+    return copyByCommand(await text);
   }
+}
+
+/**
+ * A page that another machine serves over plain HTTP has no `navigator.clipboard`.
+ * @param {string} text
+ */
+function copyByCommand(text) {
+  /** @param {ClipboardEvent} event */
+  const supply = (event) => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", supply);
+  const copied = document.execCommand("copy");
+  document.removeEventListener("copy", supply);
+  return copied;
 }

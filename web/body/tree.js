@@ -1,6 +1,6 @@
 /** The server's token trees as elements. A kind that is not listed here becomes plain text. */
 
-import { h } from "../lib/dom.js";
+import { h, setStyle } from "../lib/dom.js";
 import { emoji } from "../lib/widgets.js";
 
 /** @typedef {[kind: string, children: Tree, value: string]} TreeElement */
@@ -69,7 +69,14 @@ function buildElement([kind, children, value]) {
     case "pre":
     case "output":
       return h("pre", { class: kind === "pre" ? "source" : "output" }, content);
+    case "typed":
+      return h("div", { class: "typed" }, content);
+    case "checklist":
+      return h("ul", { class: "checklist" }, content);
+    case "item":
+      return checklistItem(value, content);
     case "listing":
+      return listing(Number(value), content);
     case "diff":
       return h("pre", { class: "lines" }, content);
     case "line":
@@ -94,13 +101,39 @@ function buildElement([kind, children, value]) {
 }
 
 /**
+ * @param {number} digits Of the last line's number.
+ * @param {Node} lines
+ */
+function listing(digits, lines) {
+  const element = h("pre", { class: "lines" }, lines);
+  setStyle(element, { "--gutter-width": `${Math.max(digits, 3)}ch` });
+  return element;
+}
+
+/**
+ * @param {string} state
+ * @param {Node} content
+ */
+function checklistItem(state, content) {
+  const mark = h("span", { class: "checklist-mark", role: "img", "aria-label": state.replace("_", " ") });
+  return h("li", { "data-state": state }, mark, h("div", {}, content));
+}
+
+/**
  * Splits a long text into parts, so that the browser lays out only those in view.
  * @param {string} text
  */
 function plain(text) {
   const note = h("p", { class: "remark" }, "Too long or too complex to format, so shown as plain text.");
-  const parts = (text.match(PLAIN_PART) ?? []).map((part) => h("span", { class: "output-part" }, part));
+  const parts = (text.match(PLAIN_PART) ?? []).map(plainPart);
   return h("div", {}, note, h("pre", { class: "output" }, ...parts));
+}
+
+/** @param {string} text */
+function plainPart(text) {
+  const part = h("span", { class: "output-part" }, text);
+  setStyle(part, { "--lines": text.split("\n").length - Number(text.endsWith("\n")) });
+  return part;
 }
 
 /**

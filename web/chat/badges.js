@@ -11,6 +11,9 @@ import { emoji } from "../lib/widgets.js";
 /** @import { Navigation } from "../lib/router.js" */
 /** @import { Block } from "./blocks.js" */
 
+const ABSOLUTE = /^([A-Za-z]:)?[\\/]/;
+const EXTENSION = /\.\w+$/;
+
 /**
  * A row of badges for consecutive calls.
  * @param {OpenSession} session
@@ -20,17 +23,41 @@ export function createBadges(session, navigation) {
   const element = h("div", { class: "badges", role: "group", "aria-label": "Tool calls" });
   const sync = keyedList(
     element,
-    (/** @type {Call} */ call) => call.id,
-    ({ id }) => createBadge(session, navigation, id),
+    (/** @type {[string, Call[]]} */ [id]) => id,
+    () => createGroup(session, navigation),
   );
   return {
     element,
     /** @param {Block} block */
     draw({ entries }) {
       const calls = entries.flatMap((entry) => session.rows.calls.get(entry.call_id) ?? []);
-      sync(calls, (badge, call) => badge.draw(call));
+      const groups = Map.groupBy(calls, (call) => call.parent_call_id ?? call.id);
+      sync([...groups], (group, [, members]) => group.draw(members));
     },
   };
+}
+
+/**
+ * One call's badge. That of a script is framed together with those of the calls that it made.
+ * @param {OpenSession} session
+ * @param {Navigation} navigation
+ */
+function createGroup(session, navigation) {
+  const element = h("div", { class: "badge-group" });
+  const sync = keyedList(
+    element,
+    (/** @type {Call} */ call) => call.id,
+    ({ id }) => createBadge(session, navigation, id),
+  );
+  /** @param {Call[]} calls */
+  function draw(calls) {
+    const isScript = calls.some((call) => call.parent_call_id);
+    setAttribute(element, "data-script", isScript);
+    setAttribute(element, "role", isScript ? "group" : null);
+    setAttribute(element, "aria-label", isScript ? "A script and its calls" : null);
+    sync(calls, (badge, call) => badge.draw(call, isScript && !call.parent_call_id));
+  }
+  return { element, draw };
 }
 
 /**
@@ -49,18 +76,23 @@ function createBadge(session, navigation, id) {
 
   let shown = "";
 
-  /** @param {Call} call */
-  function draw(call) {
+  /**
+   * @param {Call} call
+   * @param {boolean} heads Whether the calls that it made are shown below it.
+   */
+  function draw(call, heads) {
     const state = callState(rows, call, now());
     const selected = navigation.current.call === call.id;
     // This runs for every badge in each frame of a scroll, so an unchanged badge is skipped.
-    const version = `${call.rev} ${state.name} ${state.time} ${selected}`;
+    const version = `${call.rev} ${state.name} ${state.time} ${selected} ${heads}`;
     if (version === shown) return;
     shown = version;
     tint(element, call);
     setText(icon, familyLabel(call.family).emoji);
     setText(name, toolName(call));
-    setText(summary, badgeSummary(rows, call));
+    // A script's summary repeats its commands. While it runs, some of them may not have a badge yet.
+    setText(summary, heads && call.status !== "open" ? "script" : badgeSummary(rows, call));
+    setAttribute(element, "data-heads", heads);
     setText(time, [state.mark, state.time].filter(Boolean).join(" "));
     setAttribute(element, "data-state", state.name);
     setAttribute(element, "data-ticking", state.ticking);
@@ -82,5 +114,15 @@ function createBadge(session, navigation, id) {
  */
 function badgeSummary(rows, call) {
   if (call.family !== "read" && call.family !== "write") return shortSummary(rows, call);
-  return call.summary.replace(/(^|, )[^,]*[\\/](?=[^,])/g, "$1");
+  // A patch lists its files with commas, but one path may have a comma too.
+  const pieces = call.summary.split(", ");
+  if (pieces.every((piece) => ABSOLUTE.test(piece)) || pieces.every((piece) => EXTENSION.test(piece)))
+    return pieces.map(fileName).join(", ");
+  const isOnePath = call.family === "read" || pieces.length === 1 || ABSOLUTE.test(call.summary);
+  return isOnePath ? fileName(call.summary) : call.summary;
+}
+
+/** @param {string} path */
+function fileName(path) {
+  return path.replace(/^.*[\\/](?=.)/, "");
 }

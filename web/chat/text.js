@@ -1,14 +1,23 @@
+import { copyButton } from "../body/copy.js";
 import { buildTree } from "../body/tree.js";
 import { get, messageOf } from "../data/http.js";
-import { fill, h } from "../lib/dom.js";
+import { fill, h, setText } from "../lib/dom.js";
 import { compact, dateAndTime } from "../lib/format.js";
 
 /** @import { Tree } from "../body/tree.js" */
 /** @import { Block } from "./blocks.js" */
-/** @import { Entry } from "../data/types.js" */
+/** @import { Entry, RenderedMessage } from "../data/types.js" */
 
-/** @type {Record<string, string>} */
-const SPEAKERS = { user: "Prompt", assistant: "Reply", thinking: "Thinking", system: "Injected" };
+/** @type {Record<string, string>} By role or notice. */
+const SPEAKERS = {
+  user: "Prompt",
+  assistant: "Reply",
+  thinking: "Thinking",
+  system: "Injected",
+  error: "Error",
+  command: "Your command",
+  output: "Output",
+};
 
 const NOT_SENT = "its machine did not send the text along (--no-bodies).";
 
@@ -16,6 +25,8 @@ const NOT_SENT = "its machine did not send the text along (--no-bodies).";
 export class Unfolded {
   /** @type {Map<string, { rev: number, tree: Tree }>} */
   #messages = new Map();
+  /** @type {Map<string, string>} Why a message could not be fetched, until the next try. */
+  failures = new Map();
   #signal;
   #onChange;
 
@@ -40,19 +51,31 @@ export class Unfolded {
 
   /** @param {Entry} entry */
   async unfold({ id, rev }) {
-    /** @type {{ tree: Tree }} */
-    const { tree } = await get(`api/messages/${id}/rendered`, {}, this.#signal).catch((error) => ({
-      tree: [["remark", [messageOf(error)], ""]],
-    }));
-    this.#messages.set(id, { rev, tree });
+    try {
+      const { tree } = await fetchWhole(id, this.#signal);
+      this.#messages.set(id, { rev, tree: /** @type {Tree} */ (tree) });
+      this.failures.delete(id);
+    } catch (error) {
+      this.failures.set(id, messageOf(error));
+    }
     this.#onChange();
   }
 
   /** @param {Entry} entry */
   fold({ id }) {
     this.#messages.delete(id);
+    this.failures.delete(id);
     this.#onChange();
   }
+}
+
+/**
+ * @param {string} id
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<RenderedMessage>}
+ */
+function fetchWhole(id, signal) {
+  return get(`api/messages/${id}/rendered`, {}, signal);
 }
 
 /**
@@ -61,14 +84,17 @@ export class Unfolded {
  * @param {Entry} entry
  */
 export function createText(unfolded, entry) {
-  const speaker = SPEAKERS[entry.role] ?? entry.role;
-  const folds = entry.role !== "user" && entry.role !== "assistant";
+  const speaker = SPEAKERS[entry.notice ?? entry.role] ?? entry.role;
+  const folds = !entry.notice && entry.role !== "user" && entry.role !== "assistant";
   const body = h("div", { class: "prose" });
   const toggle = h("button", { class: folds ? "message-fold" : "message-more" });
+  const failure = h("p", { class: "remark message-failure", role: "alert", hidden: true });
+  // The style sheet labels the button, so that a selection across messages takes only their text.
+  const copy = copyButton(speaker.toLowerCase(), async () => (await fetchWhole(entry.id)).text, "");
   const element = h(
     "article",
-    { class: "message", "data-role": entry.role, "data-message": entry.id },
-    h("div", { class: "message-box" }, ...(folds ? [toggle, body] : [body, toggle])),
+    { class: "message", "data-role": entry.role, "data-notice": entry.notice, "data-message": entry.id },
+    h("div", { class: "message-box" }, ...(folds ? [toggle, body] : [body, toggle]), failure, copy),
   );
   element.ariaLabel = `${speaker}, ${dateAndTime(entry.ts)}`;
   /** @type {{ entry: Entry, whole?: Tree } | undefined} */
@@ -78,11 +104,14 @@ export function createText(unfolded, entry) {
   /** @param {Block} block */
   function draw({ entries: [latest] }) {
     const whole = unfolded.treeOf(latest);
+    setText(failure, unfolded.failures.get(latest.id) ?? "");
+    failure.hidden = !failure.textContent;
     if (latest.rev === shown?.entry.rev && whole === shown?.whole) return;
     shown = { entry: latest, whole };
     const tree = whole ?? /** @type {Tree | null} */ (latest.tree);
     if (latest.preview === null) fill(body, h("p", { class: "remark" }, `${speaker}: ${NOT_SENT}`));
     else fill(body, tree && buildTree(tree));
+    copy.hidden = !latest.chars;
     toggle.hidden = latest.whole;
     toggle.ariaExpanded = String(Boolean(whole));
     if (folds) fill(toggle, h("span", {}, speaker), !whole && h("span", { class: "cut" }, latest.preview));

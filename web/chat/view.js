@@ -61,6 +61,7 @@ export class ChatView {
     this.#list = new VirtualList((/** @type {Block} */ block) => this.#create(block), this.#redraw);
     Object.assign(this.#list.element, { role: "region", ariaLabel: "Transcript" });
     this.#list.element.addEventListener("keydown", (event) => this.#pressed(event));
+    this.#list.element.addEventListener("click", (event) => this.#clicked(event), { capture: true });
     this.element = h("div", { class: "chat" }, this.#state, this.#list.element, this.#latest);
     session.rows.changes.add((change) => this.#changed(change), session.signal);
     session.feed.stateChanges.add(() => this.#retry(), session.signal);
@@ -78,6 +79,10 @@ export class ChatView {
       this.#target = target;
       if (!blockOf(this.#blocks, target)) this.#opening = { around: target };
     }
+    if (!call) this.#list.unpin();
+    // The focus stays where the reader is working: in the session list, the panel or a menu.
+    if (document.activeElement?.matches("body, main, [role=tab], [inert] *"))
+      this.#list.element.focus({ preventScroll: true });
     this.#redraw();
   }
 
@@ -135,6 +140,17 @@ export class ChatView {
     this.#redraw();
   }
 
+  /**
+   * Pins a badge before the panel opens and the text flows anew, and "Show less" before its text shrinks.
+   * @param {MouseEvent} event
+   */
+  #clicked({ target }) {
+    const pressed = target instanceof Element && target.closest(".badge, .message-more[aria-expanded=true]");
+    if (pressed) this.#list.pin(pressed);
+    else this.#list.unpin();
+    this.#redraw();
+  }
+
   /** @param {KeyboardEvent} event */
   #pressed(event) {
     if (event.key !== "Home" && event.key !== "End") return;
@@ -148,6 +164,7 @@ export class ChatView {
   /** Stops following, so that a message that was just folded or unfolded stays where it is. */
   #resized() {
     this.#list.following = false;
+    this.#list.unpin();
     for (const block of this.#blocks) this.#list.partOf(block.key)?.draw(block);
     this.#redraw();
   }
@@ -157,12 +174,13 @@ export class ChatView {
     const transcript = this.#transcript;
     if (this.#list.following && transcript.entries.length > 2 * KEEP_FOLLOWING)
       transcript.trim(KEEP_FOLLOWING);
-    if (transcript.entries !== this.#blocksFor) this.#blocks = blocksOf(transcript);
+    if (transcript.entries !== this.#blocksFor) this.#blocks = blocksOf(transcript, this.#session.rows);
     this.#blocksFor = transcript.entries;
     const revealed = this.#takeTarget();
     if (revealed) this.#list.reveal(revealed.key);
     this.#list.update(this.#blocks, !transcript.later);
-    if (revealed) this.#highlight(revealed);
+    if (revealed?.kind === "calls") this.#pinSelectedBadge();
+    else if (revealed) this.#highlight(revealed);
     this.#fetch();
     this.#drawState();
     return this.element.querySelector("[data-ticking]") ? TICK_MS : undefined;
@@ -174,6 +192,13 @@ export class ChatView {
     if (!target || this.#opening || this.#transcript.busy) return undefined;
     this.#target = undefined;
     return target === START ? this.#blocks[0] : blockOf(this.#blocks, target);
+  }
+
+  #pinSelectedBadge() {
+    const badge = this.element.querySelector(".badge[aria-current]");
+    if (!badge) return;
+    badge.scrollIntoView({ block: "nearest" });
+    this.#list.pin(badge);
   }
 
   /**

@@ -7,10 +7,12 @@ const END_SLACK_PX = 6;
 const REVEAL_OFFSET = 0.25;
 
 /** @typedef {{ key: string, offset: number }} Anchor A row, and its distance from the viewport's top. */
+/** @typedef {Anchor & { element: Element }} Pin An element in the row `key`, and its own distance. */
 
 /**
  * A scrolling list of rows of any height, of which only those near the viewport are mounted.
  * When rows change, the top row stays where it is. While `following`, the end stays in view instead.
+ * An element that the reader is looking at can be pinned, and is then what stays where it is.
  * @template {{ key: string, estimate: number }} Item
  * @template {{ element: HTMLElement, draw: (item: Item) => void }} Part
  */
@@ -25,7 +27,12 @@ export class VirtualList {
   #mounted = new Map();
   /** @type {Anchor | undefined} */
   #destination;
+  /** @type {Pin | undefined} */
+  #pin;
+  #unpinning = false;
   #scrollTop = 0;
+  /** The list's size at the last update. If it is the same now, only the reader can have scrolled. */
+  #lastSize = "";
   #above = h("div", { class: "spacer" });
   #rows = h("div", { class: "transcript-rows" });
   #below = h("div", { class: "spacer" });
@@ -69,11 +76,31 @@ export class VirtualList {
 
   /** @param {string} key The row to bring into view at the next update. */
   reveal(key) {
+    if (this.#pin?.key === key) return;
+    this.#pin = undefined;
     if (!this.shows(this.partOf(key)?.element))
       this.#destination = { key, offset: this.element.clientHeight * REVEAL_OFFSET };
   }
 
+  /**
+   * Stops following, and keeps an element where it is until the reader scrolls it away or to the end.
+   * @param {Element} element
+   */
+  pin(element) {
+    const [key] = [...this.#mounted].find(([, part]) => part.element.contains(element)) ?? [];
+    if (!key) return;
+    this.#pin = { key, element, offset: this.#offsetOf(element) };
+    this.following = this.#unpinning = false;
+    this.#scrollTop = this.element.scrollTop;
+  }
+
+  /** Lets go of the pinned element after the next update, through which it still stays where it is. */
+  unpin() {
+    this.#unpinning = true;
+  }
+
   follow() {
+    this.#pin = undefined;
     this.following = true;
     this.#scrollTop = this.element.scrollTop;
   }
@@ -84,7 +111,8 @@ export class VirtualList {
    */
   update(items, complete) {
     this.#noteScrolling();
-    const anchor = this.#destination ?? (this.following ? undefined : this.#anchor(items));
+    const anchor =
+      this.#destination ?? this.#pinnedRow() ?? (this.following ? undefined : this.#anchor(items));
     if (this.#destination) this.following = false;
     this.#destination = undefined;
     if (this.#heights.size > 2 * items.length) {
@@ -96,10 +124,32 @@ export class VirtualList {
     // Rows that turn out shorter than estimated leave room for more.
     for (let pass = 0; pass < 4 && this.#layOut(anchor); pass++);
     if (hadFocus && !this.#rows.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+    if (this.#unpinning) this.#pin = undefined;
     this.#scrollTop = this.element.scrollTop;
+    this.#lastSize = this.#size;
+  }
+
+  get #size() {
+    const { clientWidth, clientHeight, scrollHeight } = this.element;
+    return `${clientWidth} ${clientHeight} ${scrollHeight}`;
+  }
+
+  /** Returns where the pinned element's row must be for the element to stay in place. */
+  #pinnedRow() {
+    const pin = this.#pin;
+    const row = pin && this.partOf(pin.key)?.element;
+    if (!pin || !row) return undefined;
+    return { key: pin.key, offset: pin.offset - (this.#offsetOf(pin.element) - this.#offsetOf(row)) };
   }
 
   #noteScrolling() {
+    if (!this.#pin?.element.isConnected) this.#pin = undefined;
+    if (this.#pin) {
+      if (this.#size !== this.#lastSize || this.element.scrollTop === this.#scrollTop) return;
+      this.#pin.offset = this.#offsetOf(this.#pin.element);
+      if (this.shows(this.#pin.element) && this.room.below >= END_SLACK_PX) return;
+      this.#pin = undefined;
+    }
     if (this.#complete && this.room.below < END_SLACK_PX) this.following = true;
     else if (this.element.scrollTop < this.#scrollTop - 1) this.following = false;
   }

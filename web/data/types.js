@@ -166,6 +166,7 @@
  * @property {number} chars
  * @property {boolean} whole
  * @property {unknown} tree
+ * @property {"command" | "compaction" | "error" | "output" | null} notice
  */
 
 /**
@@ -488,6 +489,7 @@
 /**
  * @typedef {object} RenderedMessage
  * @property {unknown} tree
+ * @property {string} text
  */
 
 /**
@@ -498,6 +500,7 @@
  * @property {boolean} folded
  * @property {boolean} wraps
  * @property {boolean} cut
+ * @property {number | null} result_line
  */
 
 /**

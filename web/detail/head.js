@@ -12,6 +12,8 @@ import { emoji } from "../lib/widgets.js";
 /** @import { Call } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
 
+const PANEL_COVERS_VIEW = matchMedia("(max-width: 760px)");
+
 /**
  * The top of the detail panel: a call's name, status and times, and where to go from it.
  * @param {OpenSession} session
@@ -73,6 +75,7 @@ export function createHead(session, navigation, onClose) {
       session: call.session_id,
       view: inChat ? "monitor" : "chat",
       call: call.id,
+      panel: PANEL_COVERS_VIEW.matches ? "closed" : undefined,
     });
     child.hidden = !rows.sessions.get(call.child_session_id);
     child.href = navigation.href({

@@ -1,15 +1,13 @@
 /** The detail panel: one call, with its input and result. */
 
-import { copyButton } from "../body/copy.js";
-import { buildTree } from "../body/tree.js";
 import { get, messageOf } from "../data/http.js";
 import { fill, h, keyedList } from "../lib/dom.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { failureNotice } from "../lib/widgets.js";
 import { createHead } from "./head.js";
+import { createSection } from "./section.js";
 import { createTail } from "./tail.js";
 
-/** @import { Tree } from "../body/tree.js" */
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { RenderedCall, RenderedSection } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
@@ -25,6 +23,8 @@ export function createDetailPanel(session, navigation, onClose) {
   /** @type {AbortController | undefined} */
   let request;
   let behind = false;
+  /** @type {number | undefined} The line of the result to show, once that is loaded. */
+  let line;
   const head = createHead(session, navigation, onClose);
   const sections = h("div", { class: "detail-sections" });
   const tail = createTail();
@@ -53,13 +53,18 @@ export function createDetailPanel(session, navigation, onClose) {
       const rendered = await get(`api/calls/${encodeURIComponent(wanted)}/rendered`, {}, signal);
       session.rows.apply({ calls: [rendered.call] });
       behind = (session.rows.calls.get(wanted)?.rev ?? 0) > rendered.call.rev;
-      sync(rendered.sections);
+      sync(rendered.sections, (part, section) => {
+        if (!line || !section.result_line) return;
+        part.showLine(line);
+        line = undefined;
+      });
       tail.draw(rendered.output);
       const remark = remarkOn(rendered);
       fill(remarks, remark && h("p", { class: "remark" }, remark));
     } catch (error) {
       if (signal.aborted) return;
       sync([]);
+      tail.draw(null);
       fill(
         remarks,
         failureNotice("The call could not be loaded", messageOf(error), () => load(wanted)),
@@ -68,18 +73,23 @@ export function createDetailPanel(session, navigation, onClose) {
     element.ariaBusy = "false";
   }
 
-  session.rows.changes.add(({ reset, calls, message_refs: refs }) => {
+  session.rows.changes.add(({ reset, calls, message_refs: refs, removed }) => {
     behind ||= reset || calls.some((call) => call.id === id) || refs.some(({ call_id }) => call_id === id);
+    behind ||= removed.length > 0 && !session.rows.calls.get(id);
     redraw();
   }, session.signal);
 
   return {
     element,
-    /** @param {string} call */
-    show(call) {
+    /**
+     * @param {string} call
+     * @param {number} [atLine] A line of its result to bring into view, from 1.
+     */
+    show(call, atLine) {
+      line = atLine;
+      behind ||= Boolean(line);
       if (call !== id) {
         request?.abort();
-        if (!id) sync([]);
         tail.draw(null);
         behind = true;
         element.ariaBusy = "true";
@@ -91,23 +101,9 @@ export function createDetailPanel(session, navigation, onClose) {
     hide() {
       request?.abort();
       id = undefined;
+      sync([]);
     },
   };
-}
-
-/** @param {RenderedSection} section */
-function createSection({ title, text, tree, folded, cut, wraps }) {
-  const body = h("div", { class: "prose" });
-  const details = h("details", { open: !folded }, h("summary", { class: "label" }, title), body);
-  const warning =
-    cut && h("p", { class: "remark" }, "Cut: this was over 1 MB, so only its start and end were kept.");
-  const build = () =>
-    details.open && !body.firstChild && fill(body, warning, buildTree(/** @type {Tree} */ (tree)));
-  details.addEventListener("toggle", build);
-  build();
-  const copy = copyButton(title.toLowerCase(), text);
-  const attributes = { class: "detail-section", "aria-label": title, "data-wraps": wraps };
-  return { element: h("section", attributes, details, copy) };
 }
 
 /** @param {RenderedCall} rendered */

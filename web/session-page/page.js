@@ -1,7 +1,8 @@
 /** One session: its header, a tab for each of its views, and the detail panel beside them. */
 
 import { createDetailPanel } from "../detail/panel.js";
-import { h, setAttribute } from "../lib/dom.js";
+import { fill, h, setAttribute } from "../lib/dom.js";
+import { notice } from "../lib/widgets.js";
 import { createSessionHeader } from "./header.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
@@ -29,8 +30,11 @@ export class SessionPage {
   /** @type {Map<string, { view: View, route: Route }>} Each view that was shown, and its last route. */
   #visited = new Map();
   #resuming = false;
+  /** @type {"unknown" | "stored" | "removed"} */
+  #presence = "unknown";
   #stack = h("div", { class: "views" });
   #aside = h("aside", { class: "panel", "aria-label": "Call details", hidden: true });
+  #column;
   #panel;
   #tabs;
   #buttons;
@@ -51,8 +55,9 @@ export class SessionPage {
     this.#panel = createDetailPanel(session, navigation, () => this.closePanel());
     this.#aside.append(this.#panel.element);
     const tabList = h("div", { class: "view-tabs", role: "tablist", "aria-label": "View" }, ...this.#buttons);
-    const column = h("div", { class: "session-column" }, header, tabList, this.#stack);
-    this.element = h("div", { class: "session-page" }, column, this.#aside);
+    this.#column = h("div", { class: "session-column" }, header, tabList, this.#stack);
+    this.element = h("div", { class: "session-page" }, this.#column, this.#aside);
+    session.rows.changes.add(() => this.#checkPresence(), session.signal);
   }
 
   /** The view on screen. */
@@ -62,7 +67,9 @@ export class SessionPage {
 
   /** @param {Route} route */
   show(route) {
-    this.#aside.hidden = !route.call;
+    if (this.#presence === "removed") return;
+    const detailed = route.panel === "closed" ? undefined : route.call;
+    this.#aside.hidden = !detailed;
     for (const button of this.#buttons) {
       setAttribute(button, "aria-selected", button.dataset.view === route.view);
     }
@@ -78,7 +85,7 @@ export class SessionPage {
         view.hide();
       }
     }
-    if (route.call) this.#panel.show(route.call);
+    if (detailed) this.#panel.show(detailed, Number(route.line) || undefined);
     else this.#panel.hide();
   }
 
@@ -97,7 +104,7 @@ export class SessionPage {
 
   /** Closes the detail panel. If it had the focus, that goes back to the call's badge or to the view. */
   closePanel() {
-    const { call, ...route } = this.navigation.current;
+    const { call, line: _line, panel: _panel, ...route } = this.navigation.current;
     if (!call) return;
     const hadFocus = this.#panel.element.contains(document.activeElement);
     this.navigation.go(route);
@@ -105,6 +112,26 @@ export class SessionPage {
     const origin =
       view?.querySelector(`[data-call="${CSS.escape(call)}"]`) ?? view?.querySelector("[tabindex='0']");
     if (hadFocus && origin instanceof HTMLElement) origin.focus({ preventScroll: true });
+  }
+
+  /** Takes all of a session off the page when it is removed. It comes back if it is read again. */
+  #checkPresence() {
+    const { row, feed } = this.session;
+    const was = this.#presence;
+    if (row) this.#presence = "stored";
+    else if (was === "stored" && feed.loaded) this.#presence = "removed";
+    if (this.#presence === was) return;
+    if (was === "removed") {
+      fill(this.element, this.#column, this.#aside);
+      this.show(this.navigation.current);
+    } else if (!row) {
+      for (const { view } of this.#visited.values()) view.hide();
+      this.#visited.clear();
+      this.#panel.hide();
+      fill(this.#stack);
+      const board = h("a", { href: this.navigation.href({ view: "now" }) }, "Back to the Now board");
+      fill(this.element, notice("This session was removed", "It was forgotten or pruned.", board));
+    }
   }
 
   /**

@@ -12,14 +12,16 @@ from runfall.api.endpoint import Endpoint
 from runfall.api.history import complete_session
 from runfall.api.paging import PageQuery
 from runfall.api.sessions import get_session
-from runfall.model import Call, Message, Role, Run, Session
-from runfall.render.tree import Body
+from runfall.model import Call, Message, Notice, Role, Run, Session
+from runfall.render.tree import Body, message_body
 from runfall.store import queries, transcript
 from runfall.store.changes import read_log
 from runfall.store.transcript import Page, Pager
 from runfall.text import without_escapes
 
-START_CHARS = {"user": 2_000, "assistant": 12_000}  # other roles are sent only as a preview
+# By role or notice. Any other message is sent only as a preview.
+START_CHARS = {"user": 2_000, "assistant": 12_000, "error": 2_000, "command": 2_000, "output": 600}
+START_LINES = 20  # of any text but a reply
 PREVIEW_CHARS = 160
 
 
@@ -48,6 +50,7 @@ class Entry(Struct, kw_only=True):
     chars: int
     whole: bool  # whether `tree` holds the whole text
     tree: Any = None
+    notice: Notice | None = None
 
 
 class Stretch(Struct, kw_only=True):
@@ -107,10 +110,14 @@ def get_neighbour(db: sqlite3.Connection, id: str, query: NeighbourQuery) -> Nei
 def _stretch(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> tuple[Stretch, dict[str, Body]]:
     get_session(db, id)
     messages, earlier, later = _page(db, id, query)
-    starts = {m.id: _start(m.text, START_CHARS[m.role]) for m in messages if m.text and m.role in START_CHARS}
+    starts = {
+        message.id: message_body(message, _start(message.text, chars, message.role))
+        for message in messages
+        if message.text and (chars := START_CHARS.get(message.notice or message.role))
+    }
     run_ids = {message.run_id for message in messages if message.run_id}
     stretch = Stretch(
-        entries=[_entry(message, starts.get(message.id, "")) for message in messages],
+        entries=[_entry(message, starts.get(message.id)) for message in messages],
         calls=queries.calls(db, {message.call_id for message in messages if message.call_id}),
         runs=[run for run_id in run_ids if (run := queries.run(db, run_id))],
         removed=[] if query.since is None else transcript.removed_messages(db, id, query.since),
@@ -118,7 +125,7 @@ def _stretch(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> tuple[S
         later=later,
         rev=read_log(db).rev,
     )
-    return stretch, {message_id: Body("markdown", text) for message_id, text in starts.items()}
+    return stretch, starts
 
 
 def _page(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> Page:
@@ -134,14 +141,16 @@ def _page(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> Page:
     return pager.after(PageQuery(after=query.before).start(), query.limit, backwards=True).reversed()
 
 
-def _start(text: str, chars: int) -> str:
-    """Cuts a text that is much longer than `chars`, at the end of a line if one is near."""
+def _start(text: str, chars: int, role: Role) -> str:
+    """Cuts a text that is much longer than `chars` or `START_LINES`, at the end of a line if one is near."""
+    if role != "assistant" and text.count("\n") > 2 * START_LINES:
+        text = "\n".join(text.split("\n", START_LINES)[:START_LINES])
     if len(text) <= chars * 1.25:
         return text
     return text[: max(text.rfind("\n", 0, chars), chars * 3 // 4)]
 
 
-def _entry(message: Message, start: str) -> Entry:
+def _entry(message: Message, start: Body | None) -> Entry:
     text = message.text
     return Entry(
         id=message.id,
@@ -151,9 +160,10 @@ def _entry(message: Message, start: str) -> Entry:
         ts=message.ts,
         call_id=message.call_id,
         rev=message.rev,
-        preview=text and " ".join(without_escapes(text[:PREVIEW_CHARS]).split()),
+        preview=text and " ".join(without_escapes(text[: 4 * PREVIEW_CHARS]).split())[:PREVIEW_CHARS],
         chars=len(text or ""),
-        whole=len(start) == len(text or ""),
+        whole=(start.text if start else "") == (text or ""),
+        notice=message.notice,
     )
 
 

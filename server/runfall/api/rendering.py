@@ -13,12 +13,16 @@ from runfall.api.errors import not_found
 from runfall.api.messages import get_message
 from runfall.model import Call, FullCall
 from runfall.render.sections import Section, sections_of
-from runfall.render.tree import Body
+from runfall.render.tree import Body, message_body
 from runfall.store import queries
+from runfall.text import without_escapes
 
 
 class RenderedMessage(msgspec.Struct):
+    """`text` is what there is to copy."""
+
     tree: Any
+    text: str = ""
 
 
 class RenderedSection(msgspec.Struct):
@@ -30,6 +34,7 @@ class RenderedSection(msgspec.Struct):
     folded: bool
     wraps: bool
     cut: bool
+    result_line: int | None = None  # if it shows the result: which line of that it starts with, from 1
 
 
 class RenderedCall(msgspec.Struct):
@@ -43,10 +48,9 @@ class RenderedCall(msgspec.Struct):
 async def get_rendered_message(backend: Backend, id: str) -> Response:
     """A whole message as a token tree."""
     message = await backend.read(lambda db: get_message(db, id))
-    (tree,) = await backend.renderer.render(
-        [Body("terminal" if message.role == "system" else "markdown", message.text or "")]
-    )
-    return as_response(RenderedMessage(tree))
+    text = message.text or ""
+    (tree,) = await backend.renderer.render([message_body(message, text)])
+    return as_response(RenderedMessage(tree, without_escapes(text)))
 
 
 async def get_rendered_call(backend: Backend, id: str) -> Response:
@@ -58,7 +62,7 @@ async def get_rendered_call(backend: Backend, id: str) -> Response:
         RenderedCall(
             Call(**{name: getattr(full, name) for name in Call.__struct_fields__}),
             [
-                RenderedSection(it.title, it.text, tree, it.folded, it.wraps, it.cut)
+                RenderedSection(it.title, it.text, tree, it.folded, it.wraps, it.cut, it.result_line)
                 for it, tree in zip(sections, trees, strict=True)
             ],
             has_input=full.input is not None,

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from runfall.render import code, diff, markdown, readable_json, terminal
+from runfall.render import checklist, code, diff, markdown, prose, readable_json, terminal
 from runfall.render.tree import Body, Node
 from runfall.text import without_escapes
 
@@ -26,6 +26,10 @@ def tree_of(body: Body) -> list[Node]:
     match body.style:
         case "markdown":
             return markdown.render(without_escapes(body.text))
+        case "text":
+            return prose.render(without_escapes(body.text))
+        case "checklist":
+            return checklist.render(body.text)
         case "code":
             return code.render(body.text, body.name)
         case "listing":

@@ -1,7 +1,6 @@
 """Source code, highlighted by Pygments."""
 
 import re
-from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from pygments.lexer import Lexer
@@ -9,6 +8,7 @@ from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filen
 from pygments.token import Token, _TokenType
 from pygments.util import ClassNotFound
 
+from runfall.render import listing
 from runfall.render.tree import Element, Node, Span, joined, lines_of
 
 _STYLES = {
@@ -32,9 +32,6 @@ _STYLES = {
     Token.Operator.Word: "keyword",
     Token.String: "string",
 }
-# How tools that read files number their lines: "  12→", "12<tab>", "12: " and "00012| ".
-_NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t|[:|] |[:|]$)(.*)")
-_WRAPPER = re.compile(r"</?(?:file|content)>|<(path|type)>.*</\1>")
 
 
 def render(text: str, name: str) -> list[Node]:
@@ -44,32 +41,18 @@ def render(text: str, name: str) -> list[Node]:
 
 def render_listing(text: str, name: str) -> list[Node]:
     """Highlights the numbered lines that a tool read from the file `name`. Later text becomes a remark."""
-    rows = text.replace("\r\n", "\n").split("\n")
-    start = next((nth for nth, row in enumerate(rows) if row and not _WRAPPER.fullmatch(row)), 0)
-    numbered = list(_consecutive_lines(rows[start:]))
-    if not numbered:
+    read = listing.parse(text)
+    if not read:
         return render(text, name)
-    lines = highlighted_lines([content for _, content in numbered], name)
-    listing = Element(
-        "listing", [Element("line", line, str(n)) for (n, _), line in zip(numbered, lines, strict=True)]
-    )
-    remarks = "\n".join(row for row in rows[start + len(numbered) :] if not _WRAPPER.fullmatch(row)).strip()
-    return [listing, Element("remark", [remarks])] if remarks else [listing]
+    numbered = enumerate(highlighted_lines(read.lines, name), read.first_number)
+    digits = len(str(read.first_number + len(read.lines) - 1))
+    lines = Element("listing", [Element("line", line, str(n)) for n, line in numbered], str(digits))
+    return [lines, Element("remark", [read.remark])] if read.remark else [lines]
 
 
 def highlighted_lines(lines: list[str], name: str) -> list[list[Node]]:
     """Highlights `lines` as one text, and returns a list of nodes for each line."""
     return lines_of(_spans("\n".join(lines), name))[: len(lines)]
-
-
-def _consecutive_lines(rows: list[str]) -> Iterator[tuple[int, str]]:
-    expected = None
-    for row in rows:
-        match = _NUMBERED.fullmatch(row)
-        if not match or expected not in (None, int(match[1])):
-            return
-        yield int(match[1]), match[2]
-        expected = int(match[1]) + 1
 
 
 def _spans(text: str, name: str) -> list[Span]:

@@ -12,7 +12,10 @@ _CONTEXT_LINES = 3
 
 
 def render_edit(before: str, after: str, path: str) -> list[Node]:
-    return [_diff(list(_compared(lines_of(before), lines_of(after))), path)]
+    rows = list(_compared(lines_of(before), lines_of(after)))
+    if before != after and lines_of(before) == lines_of(after):
+        rows.append(Line("gap", _line_end_change(before, after)))
+    return [_diff(rows, path)]
 
 
 def render_patch(patch: str, path: str) -> list[Node]:
@@ -24,6 +27,13 @@ def render_patch(patch: str, path: str) -> list[Node]:
         if file.lines:
             nodes.append(_diff(file.lines, file.path or path))
     return nodes
+
+
+def _line_end_change(before: str, after: str) -> str:
+    """Lines are compared without their ends, so a change to those alone is put in words."""
+    if before.endswith("\n") == after.endswith("\n"):
+        return "Only the line endings changed"
+    return "The last newline was " + ("added" if after.endswith("\n") else "removed")
 
 
 def _compared(old: list[str], new: list[str]) -> Iterator[Line]:

@@ -5,12 +5,11 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from runfall.render import code
-from runfall.render.tree import Element, Node, with_placeholders
+from runfall.render import code, prose
+from runfall.render.tree import Element, Node
 
 _PARSER = MarkdownIt("js-default", {"maxNesting": 20})
 _SAFE_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_BARE_ADDRESS = re.compile(r"""(https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)\]])""")
 _CHECKBOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
@@ -58,19 +57,12 @@ def _leaf(token: Token, parent: Element) -> list[Node]:
         case "softbreak" | "hardbreak" | "hr":
             return [Element(token.tag, [])]
         case _:
-            return [token.content] if parent.kind == "a" else _text(token.content)
+            return [token.content] if parent.kind == "a" else prose.with_links(token.content)
 
 
 def _link(address: str, children: list[Node]) -> Element:
     """Agents often link to a file's path. A browser cannot follow that, so it becomes a `reference`."""
     return Element("a" if _SAFE_ADDRESS.match(address) else "reference", children, address)
-
-
-def _text(text: str) -> list[Node]:
-    nodes: list[Node] = []
-    for nth, piece in enumerate(_BARE_ADDRESS.split(text)):
-        nodes += [Element("a", [piece], piece)] if nth % 2 else with_placeholders(piece)
-    return nodes
 
 
 def _with_checkbox(nodes: list[Node]) -> list[Node]:

@@ -1,12 +1,14 @@
 """Chooses the parts of a call to show, and their style, from its family and the fields of its input."""
 
 import json
+import logging
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from runfall.model import FullCall
+from runfall.render import checklist, listing
 from runfall.render.tree import Body, Style, has_placeholder
 from runfall.source import Agent
 from runfall.text import without_escapes
@@ -16,17 +18,23 @@ _LOOKS_LIKE_PATCH = re.compile(r"^(?:\*\*\* (?:Begin Patch|(?:Add|Update|Delete)
 _CUT_MARK = re.compile(r"\[… [\d,]+ bytes cut by runfall …\]")
 _MAX_EDITS = 100
 
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, slots=True)
 class Section:
     title: str
     body: Body
     folded: bool = False
-    wraps: bool = True  # the lines of a file are easier to read unbroken
+    wraps: bool = True  # the lines of a file or of a table are easier to read unbroken
+    result_line: int | None = None  # if it shows the result: which line of that it starts with, from 1
 
     @property
     def text(self) -> str:
         """The text to put on the clipboard."""
+        if self.body.style == "listing" and (read := listing.parse(self.body.text)):
+            return "\n".join(read.lines)
         return without_escapes(self.body.text) if self.body.style == "terminal" else self.body.text
 
     @property
@@ -50,11 +58,13 @@ def sections_of(call: FullCall, agent: Agent | None) -> list[Section]:
     """Returns the input, any result, and the raw input. `agent` is `None` if it is not installed here."""
     raw = call.input if isinstance(call.input, str) else _json_text(call.input)
     given = _input_of(call, agent)
-    sections = list(_known_input(call, given))
+    planning, says_all = _planning(call, given)
+    sections = planning or list(_known_input(call, given))
     if not sections and call.input not in (None, {}, ""):
         sections.append(Section("Input", _guessed(raw)))
     if call.result:
-        sections.append(_result(call, call.result, given.text("path") or ""))
+        result = _from_first_line(_result(call, call.result, given.text("path") or ""))
+        sections.append(replace(result, folded=True) if says_all and call.status == "ok" else result)
     if call.input is not None:
         name = "" if isinstance(call.input, str) else "json"
         sections.append(Section("Raw input", Body("code", raw, name), folded=True))
@@ -74,6 +84,28 @@ def _input_of(call: FullCall, agent: Agent | None) -> _Input:
     return _Input(fields, spec_of(call.name, agent.tools if agent else {}))
 
 
+def _planning(call: FullCall, given: _Input) -> tuple[list[Section], bool]:
+    """Returns the call's plan, to-do list and questions, and whether its result adds nothing to them."""
+    sections = []
+    if call.family == "other" and (plan := given.text("plan")):
+        sections.append(Section("Plan", Body("markdown", plan)))
+    if todos := _read(given.spec.todos, call):
+        sections.append(Section("To-do list", Body("checklist", checklist.todo_lines(todos))))
+    questions = _read(given.spec.questions, call)
+    for nth, question in enumerate(questions, 1):
+        title = "Question" if len(questions) == 1 else f"Question {nth} of {len(questions)}"
+        sections.append(Section(title, Body("checklist", checklist.question_lines(question))))
+    return sections, bool(sections) and all(question.answers for question in questions)
+
+
+def _read(reader: Callable[[Any, str], Sequence[T]] | None, call: FullCall) -> Sequence[T]:
+    try:
+        return reader(call.input, call.result or "") if reader else ()
+    except Exception:  # a model can give any input, and the call must show whatever it is
+        log.exception("The tool table cannot read a call of %r. Report it to the agent's author.", call.name)
+        return ()
+
+
 def _known_input(call: FullCall, given: _Input) -> Iterator[Section]:
     match call.family:
         case "shell":
@@ -83,11 +115,9 @@ def _known_input(call: FullCall, given: _Input) -> Iterator[Section]:
         case "write":
             yield from _change(given)
         case "subagent" if prompt := given.text("prompt"):
-            yield Section("Prompt", Body("markdown", prompt))
+            yield Section("Prompt", Body("text", prompt))
         case "subagent" if script := given.text("script"):
             yield Section("Script", Body("code", script, "javascript"))
-        case "other" if plan := given.text("plan"):
-            yield Section("Plan", Body("markdown", plan))
 
 
 def _command(given: _Input) -> Iterator[Section]:
@@ -151,7 +181,7 @@ def _content(given: _Input, path: str) -> list[Section]:
 
 def _result(call: FullCall, result: str, path: str) -> Section:
     if call.family == "shell":
-        return Section("Output", Body("terminal", result))
+        return Section("Output", Body("terminal", result), wraps=False)
     if call.status != "ok" or has_placeholder(result):
         return Section("Result", Body("terminal", result))
     match call.family:
@@ -159,8 +189,21 @@ def _result(call: FullCall, result: str, path: str) -> Section:
             return Section("Content", Body("listing", result, path), wraps=False)
         case "subagent" | "web":
             return Section("Result", _guessed(result, "markdown"))
+        case "search":
+            return Section("Result", _guessed(result), wraps=_is_json(result))
         case _:
             return Section("Result", _guessed(result), folded=call.family == "write")
+
+
+def _from_first_line(result: Section) -> Section:
+    """Drops the empty lines or the tool's header at the start of a result, and notes how many they were."""
+    text = result.body.text
+    if result.body.style == "listing":
+        skipped = read.header_rows if (read := listing.parse(text)) else 0
+    else:
+        skipped = len(text) - len(text.lstrip("\n"))
+    body = Body(result.body.style, text.split("\n", skipped)[-1], result.body.name)
+    return replace(result, body=body, result_line=skipped + 1)
 
 
 def _guessed(text: str, otherwise: Style = "terminal") -> Body:

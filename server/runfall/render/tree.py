@@ -8,7 +8,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Style = Literal["markdown", "code", "listing", "terminal", "edit", "patch", "json"]
+from runfall.model import Message
+
+Style = Literal["markdown", "text", "checklist", "code", "listing", "terminal", "edit", "patch", "json"]
 
 _PLACEHOLDER = re.compile(r"^\[\w{1,20}: ([^\s,\]]{1,100}), (\d{1,15}) bytes\]$", re.MULTILINE)
 
@@ -32,6 +34,15 @@ class Element(Struct, array_like=True):
 
 Node = Element | str
 Span = tuple[str, str]  # styles, text
+
+
+def message_body(message: Message, text: str) -> Body:
+    """Only a model writes Markdown. `text` is the message's text, or its start."""
+    if message.role in ("assistant", "thinking"):
+        return Body("markdown", text)
+    return Body(
+        "text" if message.role == "user" or message.notice in ("command", "error") else "terminal", text
+    )
 
 
 def lines_of(spans: Iterable[Span]) -> list[list[Node]]:

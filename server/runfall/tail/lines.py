@@ -21,6 +21,9 @@ _SKIP_BYTES = 4 * 2**20  # how much of an oversize line one slice passes over
 _EDGE_BYTES = 4096  # kept from each end of an oversize line, and hashed at each end of what was read
 _ABANDONED_MS = 60_000  # a half-written line this old is reported
 
+# Adds to an event what its record keeps in another file, and returns the size of that.
+Attach = Callable[[Event], int]
+
 
 class _Position(msgspec.Struct, omit_defaults=True):
     offset: int = 0
@@ -38,10 +41,18 @@ class LineReader(Reader):
 
     is_portable = True
 
-    def __init__(self, path: Path, new_decoder: Callable[[], Decoder], format: str = "JSON Lines") -> None:
+    def __init__(
+        self,
+        path: Path,
+        new_decoder: Callable[[], Decoder],
+        format: str = "JSON Lines",
+        attach: Attach | None = None,
+    ) -> None:
         self.format = format
         self._path = path
         self._new_decoder = new_decoder
+        self._attach = attach
+        self._attached_bytes = 0  # they count toward the size of the slice that is being read
         self._written_ts = 0
         self._from_start = False  # of the slice that is being read
         self._at = _Position()
@@ -101,8 +112,8 @@ class LineReader(Reader):
             self._skip_oversize(file.readline(_SKIP_BYTES), events)
             more = bool(file.peek(1))
             return events, more, not more and self._at.refused is not None
-        stop = self._at.offset + SLICE_BYTES
-        while self._at.offset < stop:
+        stop, self._attached_bytes = self._at.offset + SLICE_BYTES, 0
+        while self._at.offset + self._attached_bytes < stop:
             line = file.readline(MAX_RECORD_BYTES + 1)
             if len(line) > MAX_RECORD_BYTES:
                 skips.count(self._at.skipped, "limit", self._at.line + 1)
@@ -133,7 +144,10 @@ class LineReader(Reader):
         at = self._at
         for record in records:
             at.known = at.known or self._decoder.knows(record)
-            events += at.order.stamp(skips.decode(self._decoder, record, at.skipped, line))
+            decoded = at.order.stamp(skips.decode(self._decoder, record, at.skipped, line))
+            if self._attach:
+                self._attached_bytes += sum(map(self._attach, decoded))
+            events += decoded
 
     def _take_unterminated(self, rest: bytes, events: list[Event]) -> bool:
         """Takes the end of the file if it is all whole records. Otherwise it is still being written."""
@@ -199,10 +213,12 @@ class CompressedLineReader(LineReader):
             self._file = None
 
 
-def line_reader(path: Path, new_decoder: Callable[[], Decoder], format: str = "JSON Lines") -> LineReader:
+def line_reader(
+    path: Path, new_decoder: Callable[[], Decoder], format: str = "JSON Lines", attach: Attach | None = None
+) -> LineReader:
     """The reader that suits the file's name."""
     return (CompressedLineReader if path.name.endswith((".zst", ".gz")) else LineReader)(
-        path, new_decoder, format
+        path, new_decoder, format, attach
     )
 
 

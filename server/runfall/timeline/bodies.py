@@ -6,7 +6,7 @@ from zlib import crc32
 import msgspec
 
 from runfall.model import OUTPUT_BYTES
-from runfall.text import last_drawn, printable_line, without_escapes
+from runfall.text import cut_between, last_drawn, printable_line, without_escapes
 from runfall.timeline.items import Fingerprint
 
 BODY_LIMIT = 1_000_000
@@ -19,8 +19,7 @@ def text_body(text: str, limit: int = BODY_LIMIT) -> bytes:
     content = text.encode(errors="replace")
     if len(content) <= limit:
         return content
-    head, tail = (part.decode(errors="ignore") for part in (content[: limit // 2], content[-limit // 2 :]))
-    return f"{head}\n[… {len(content) - limit:,} bytes cut by runfall …]\n{tail}".encode()
+    return cut_between(content[: limit // 2], len(content) - limit, content[-limit // 2 :]).encode()
 
 
 def input_body(value: Any, max_bytes: int = BODY_LIMIT) -> bytes:

@@ -119,7 +119,7 @@ def test_the_transcript_and_every_section_of_the_panel(site, page, shows):
         "rel", "noopener noreferrer"
     )
     for role, field in (("thinking", "thinking"), ("system", "injected")):
-        chat.locator(f"[data-role={role}] button").click()
+        chat.locator(f"[data-role={role}] .message-fold").click()
         shows(chat.locator(f"[data-role={role}] .prose"), field)
 
     for title, *fields in (

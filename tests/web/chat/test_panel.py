@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from runfall.demo.writers.transcript import Mcp, Native, Read, Shell, Write
@@ -104,3 +105,66 @@ def test_the_list_of_keys_opens_but_not_while_typing(site, page):
     expect(keys).to_contain_text("Next failure")
     page.keyboard.press("Escape")
     expect(keys).to_be_hidden()
+
+
+def open_call(site, page, tool, result, query=""):
+    writer = site.writer()
+    writer.prompt("Look")
+    writer.result(writer.call(tool), result)
+    site.open_chat(page, writer)
+    page.goto(f"{site.url}/{page.locator('.badge[data-state=ok]').get_attribute('href')}{query}")
+
+
+def test_output_keeps_its_columns_until_it_is_wrapped(site, page):
+    open_call(site, page, Shell("docker ps"), "COLUMN    " * 30)
+    output = section(page, "Output").locator("pre")
+    overflows = "(it) => it.scrollWidth > it.clientWidth"
+    assert output.evaluate(overflows)
+    page.get_by_role("button", name="Wrap output", pressed=False).click()
+    assert not output.evaluate(overflows)
+    page.get_by_role("button", name="Wrap output", pressed=True).click()
+    assert output.evaluate(overflows)
+
+
+@pytest.mark.parametrize(
+    ("tool", "header", "row", "count"),
+    [
+        (Shell("seq"), "\n\n", "\x1b[32mrow\x1b[0m {}", 3000),
+        (Shell("seq"), "\n\n", "row {}", 40_000),
+        (Read("a.txt"), "<path>a.txt</path>\n<content>\n", "{0}: row {0}", 3000),
+    ],
+    ids=["coloured", "plain", "file"],
+)
+def test_the_panel_opens_at_a_line_of_the_result(site, page, tool, header, row, count):
+    rows = "\n".join(map(row.format, range(3, count)))
+    open_call(site, page, tool, header + rows, f"&line={count - 500}")
+    expect(page.locator(".marked-line")).to_have_text(f"row {count - 500}")
+    expect(page.locator(".marked-line")).to_be_in_viewport()
+    page.goto(page.url.replace(f"line={count - 500}", "line=7"))
+    expect(page.locator(".marked-line")).to_have_text("row 7")
+    expect(page.locator(".marked-line")).to_be_in_viewport()
+
+
+def test_a_read_has_room_for_long_line_numbers_and_its_name_keeps_a_comma(site, page):
+    open_call(site, page, Read("Smith, J/notes, old.txt"), "99999→a\n100000→b")
+    expect(page.locator(".badge-summary")).to_have_text("notes, old.txt")
+    expect(page.locator(".code-line")).to_have_text(["a", "b"])
+    gap = """(line) => {
+      const pen = document.createElement("canvas").getContext("2d");
+      const { font, paddingLeft } = getComputedStyle(line);
+      pen.font = font;
+      return parseFloat(paddingLeft) - pen.measureText(line.dataset.gutter).width;
+    }"""
+    assert page.locator(".code-line").last.evaluate(gap) > 12
+
+
+def test_on_a_phone_the_panel_makes_way_for_the_other_view(site, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    open_call(site, page, Shell("make"), "made")
+    panel(page).get_by_role("link", name="Show in waterfall").click()
+    expect(panel(page)).to_be_hidden()
+    page.get_by_role("tabpanel", name="Monitor").locator("[data-call-id]").first.locator("..").click()
+    panel(page).get_by_role("link", name="Show in chat").click()
+    expect(panel(page)).to_be_hidden()
+    page.locator(".badge[aria-current]").click()
+    expect(section(page, "Output")).to_be_visible()

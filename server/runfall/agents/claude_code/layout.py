@@ -4,7 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from runfall.agents.claude_code import status, subagents
+from runfall.agents.claude_code import saved_outputs, status, subagents
 from runfall.agents.claude_code.decoder import TranscriptDecoder
 from runfall.tail.document import DocumentReader
 from runfall.tail.lines import line_reader
@@ -25,7 +25,7 @@ class ClaudeCodeLayout:
         *above, name = folder.parts
         if "projects" in above[-1:]:
             return True
-        if name in ("memory", "tool-results", "model-calls"):
+        if name in ("memory", saved_outputs.FOLDER, "model-calls"):
             return False
         return (
             name in ("projects", "subagents", "local-agent-mode-sessions")
@@ -47,7 +47,9 @@ class ClaudeCodeLayout:
             return _meta_reader(file, agent)
         if depth and not name.lower().endswith(_TRANSCRIPTS):
             return None
-        return line_reader(file, partial(_decoder, file, agent), "transcripts")
+        return line_reader(
+            file, partial(_decoder, file, agent), "transcripts", partial(saved_outputs.attach, file)
+        )
 
 
 def _decoder(file: Path, agent: str) -> TranscriptDecoder:

@@ -1,14 +1,18 @@
-"""Summarises the planning tools by what each call changed."""
+"""Reads the planning tools' lists, and summarises each call by what it changed."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
 
 from runfall.agents.claude_code.records import digest
-from runfall.agents.fields import as_dict, as_dicts, as_text, member
+from runfall.agents.fields import as_dict, as_text, member
+from runfall.agents.kit.planning import todo_progress, todos_in
+from runfall.toolspec import Todo
 
 _MAX_ITEMS = 64
 _SUBJECT_CHARS = 120
+_LISTED_TASK = re.compile(r"^(#\w+) \[(\w+)\] (.*)$", re.MULTILINE)
 
 
 def plan_title(arguments: Any) -> str:
@@ -23,13 +27,22 @@ def task_change(arguments: Any) -> str:
     return f"Task {fields.get('taskId', '')} {status or (others and f'(new {others})')}".strip()
 
 
-def todo_progress(arguments: Any) -> str:
-    """Names the item in progress, or else the next one, and counts those that are done."""
-    active, pending, done = (_todos(arguments, each) for each in ("in_progress", "pending", "completed"))
-    count = f"{len(done)} of {len(as_dicts(member(arguments, 'todos')))} done"
-    if active:
-        return f"{', '.join(active)} ({count})"
-    return f"Next: {pending[0]} ({count})" if pending else count
+def created_task(arguments: Any, _result: str) -> list[Todo]:
+    subject = as_text(member(arguments, "subject"))
+    return [Todo(subject, detail=as_text(member(arguments, "description")))] if subject else []
+
+
+def changed_task(arguments: Any, _result: str) -> list[Todo]:
+    """Only a change of status alone makes an item. Any other change is best shown as its fields."""
+    fields = as_dict(arguments)
+    if fields.keys() != {"taskId", "status"}:
+        return []
+    status = as_text(fields["status"])
+    return [Todo(f"Task {fields['taskId']}", "cancelled" if status == "deleted" else status)]
+
+
+def listed_tasks(_arguments: Any, result: str) -> list[Todo]:
+    return [Todo(f"{number} {subject}", status) for number, status, subject in _LISTED_TASK.findall(result)]
 
 
 class Plan(Struct, omit_defaults=True):
@@ -52,13 +65,9 @@ class Plan(Struct, omit_defaults=True):
             self.name_task({"id": task_id, "subject": member(arguments, "subject")})
             return f"{task_change(arguments)}: {self.subjects[task_id]}" if task_id in self.subjects else None
         if name == "TodoWrite":
-            done = _todos(arguments, "completed")[-_MAX_ITEMS:]
+            todos = todos_in(arguments, "todos", "content")
+            done = [todo.text for todo in todos if todo.status == "completed"][-_MAX_ITEMS:]
             newly_done = [item for item in done if digest(item) not in self.done]
             self.done = [digest(item) for item in done]
-            return f"{todo_progress(arguments)}; completed: {', '.join(newly_done)}" if newly_done else None
+            return f"{todo_progress(todos)}; completed: {', '.join(newly_done)}" if newly_done else None
         return None
-
-
-def _todos(arguments: Any, status: str) -> list[str]:
-    todos = as_dicts(member(arguments, "todos"))
-    return [as_text(todo.get("content")) for todo in todos if todo.get("status") == status]

@@ -5,6 +5,7 @@ from typing import Any
 
 from runfall.agents.claude_code import plans
 from runfall.agents.fields import as_text, member
+from runfall.agents.kit.planning import question_tool, quoted_answers, todo_tool
 from runfall.toolspec import Timeout, ToolSpec
 
 QUESTIONS = ("AskUserQuestion", "ExitPlanMode")
@@ -37,6 +38,7 @@ def _workflow(arguments: Any) -> str:
 
 
 TOOLS = {
+    "AskUserQuestion": question_tool(quoted_answers),
     "Bash": ToolSpec("shell", timeout=Timeout("timeout", default_ms=120_000)),
     "ExitPlanMode": ToolSpec("other", plans.plan_title),
     "KillBash": ToolSpec("shell"),
@@ -46,9 +48,11 @@ TOOLS = {
     "NotebookRead": ToolSpec("read"),
     "ScheduleWakeup": ToolSpec("other", ["reason", "prompt"]),
     "SendMessage": ToolSpec("other", ["summary", "message"]),
+    "TaskCreate": ToolSpec("other", todos=plans.created_task),
     "TaskGet": ToolSpec("other", plans.task_change),
-    "TaskUpdate": ToolSpec("other", plans.task_change),
-    "TodoWrite": ToolSpec("other", plans.todo_progress),
+    "TaskList": ToolSpec("other", todos=plans.listed_tasks),
+    "TaskUpdate": ToolSpec("other", plans.task_change, todos=plans.changed_task),
+    "TodoWrite": todo_tool("todos", "content"),
     "ToolSearch": ToolSpec("search"),
     "Workflow": ToolSpec("subagent", _workflow),
     "tool_search_tool_bm25": ToolSpec("search"),

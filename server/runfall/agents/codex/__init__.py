@@ -5,19 +5,26 @@ from pathlib import Path
 
 from runfall.agents.codex.layout import CodexLayout
 from runfall.agents.codex.processes import PROCESSES
-from runfall.agents.kit.subjects import questions_asked
+from runfall.agents.fields import Json, as_text
+from runfall.agents.kit.planning import json_answers, question_tool, todo_tool
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
 from runfall.toolspec import Timeout, ToolSpec
 
 NAME = "codex"
 
+
+def _answers(result: str, question: Json, _nth: int) -> list[str]:
+    return json_answers(result, "answers", as_text(question.get("id")), "answers")
+
+
 TOOLS = {
     "exec_command": ToolSpec("shell", timeout=Timeout("yield_time_ms", max_ms=30_000)),
     "local_shell": ToolSpec("shell"),
-    "request_user_input": ToolSpec("other", subject=questions_asked),
+    "request_user_input": question_tool(_answers),
     "spawn_agent": ToolSpec("subagent", subject=["task_name"]),
     "tool_search": ToolSpec("search"),
+    "update_plan": todo_tool("plan", "step", {"plan": "explanation"}),
     "wait": ToolSpec("shell"),
     "wait_agent": ToolSpec("subagent"),
 }

@@ -1,7 +1,7 @@
 """Gets the text that a person would want to read out of Codex's content blocks and wrappers."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from runfall.agents.kit import block_text, content_text
 
@@ -21,7 +21,17 @@ KNOWN_TAGS = frozenset(
 )
 
 _EDITOR_CONTEXT = re.compile(r"\A\s*# .*^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
+_OWN_COMMAND = re.compile(
+    r"<user_shell_command>\n<command>\n(?>(.*?)\n</command>\n<result>\n)Exit code: (-?\d+)\n"
+    r"Duration: [^\n]*\nOutput:\n(.*)</result>\n</user_shell_command>",
+    re.DOTALL,
+)
 _NOTICES = ("<subagent_notification>", "<turn_aborted>", "<user_shell_command>")
+
+
+class OwnCommand(NamedTuple):
+    command: str
+    output: str
 
 
 def text_of(content: Any, separator: str = "\n") -> str:
@@ -46,6 +56,15 @@ def error_text(error: Any) -> str:
 def is_notice(text: str) -> bool:
     """Whether a user-role message reports an event. The others repeat a prompt or give context."""
     return text.startswith(_NOTICES)
+
+
+def own_command(text: str) -> OwnCommand | None:
+    """The command that the person ran with `!`, if a user-role message reports one."""
+    found = _OWN_COMMAND.match(text)
+    if not found:
+        return None
+    failure = "" if found[2] == "0" else f"Exit code {found[2]}\n"
+    return OwnCommand(found[1], (failure + found[3]).rstrip())
 
 
 def agent_note(content: Any) -> tuple[str, str]:

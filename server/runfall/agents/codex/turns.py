@@ -4,11 +4,13 @@ import zlib
 from collections.abc import Iterator
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from runfall.agents.codex import goals, subagents, texts
 from runfall.agents.codex.records import Message, TurnMarker
 from runfall.agents.codex.thread import Thread
 from runfall.events import Event, Outcome, Prompted, Speaker, TurnEnded, Undone, Woke
+from runfall.model import Notice
 
 _MIGRATED_TURN = "rollout-"  # begins the ids of markers added by a migration, which end turns too late
 _UNDOABLE_TURNS = 50
@@ -40,7 +42,7 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
         error = texts.error_text(marker.error) if marker.error else None
         if error is not None:
             status = "error"
-            yield from self.say(thread, "system", error, ts)
+            yield from self.say(thread, "system", error, ts, "error")
         # While a goal is active, the next turn follows at once, and it is not yet the person's turn.
         certain = status != "ok" or not self.goal.is_active
         yield TurnEnded(
@@ -79,9 +81,11 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
             yield from self._user_role(thread, texts.text_of(message.content), ts)
         yield from thread.unknown_blocks(message.content, texts.KNOWN_BLOCKS)
 
-    def say(self, thread: Thread, role: Speaker, text: str, ts: int) -> Iterator[Event]:
+    def say(
+        self, thread: Thread, role: Speaker, text: str, ts: int, notice: Notice | None = None
+    ) -> Iterator[Event]:
         if text.strip():
-            yield thread.said(thread.next_key(role), ts, role, text)
+            yield replace(thread.said(thread.next_key(role), ts, role, text), notice=notice)
 
     def _user_role(self, thread: Thread, text: str, ts: int) -> Iterator[Event]:
         yield from thread.unknown_wrapper(text, texts.KNOWN_TAGS)
@@ -90,6 +94,11 @@ class Turns(Struct, kw_only=True, omit_defaults=True):
             self.goal.is_active = True
             prompt = self.goal.take_prompt()
             yield from self.prompt(thread, prompt, ts) if prompt else self._woken_by(thread, goals.TASK)
+        elif ran := texts.own_command(text):
+            key = thread.next_key("system")
+            yield thread.notice(key, ts, "command", f"! {ran.command}")
+            if ran.output:
+                yield thread.notice(f"{key}/output", ts, "output", ran.output)
         elif texts.is_notice(text):
             for end in subagents.reported_ends(thread.session, text, ts):
                 yield end

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runfall.agents.copilot.layout import CopilotLayout
 from runfall.agents.copilot.processes import PROCESSES
+from runfall.agents.copilot.questions import questions_asked
 from runfall.source import Agent, Source
 from runfall.tail.folder import FolderSource
 from runfall.toolspec import ToolSpec
@@ -12,7 +13,7 @@ from runfall.toolspec import ToolSpec
 NAME = "copilot"
 
 TOOLS = {
-    "ask_user": ToolSpec("other", subject=["message", "question"]),
+    "ask_user": ToolSpec("other", subject=["message", "question"], questions=questions_asked),
     "fetch_copilot_cli_documentation": ToolSpec("read"),
     "list_agents": ToolSpec("subagent"),
     "read_agent": ToolSpec("subagent", subject=["agent_id"]),

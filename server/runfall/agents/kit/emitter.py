@@ -47,9 +47,9 @@ class Emitter(Struct, kw_only=True, omit_defaults=True):
         place = self.places.next(ts) if place is None else place
         return Said(session=self.session, key=key, ts=ts, place=place, role=role, text=text)
 
-    def notice(self, key: str, ts: int, notice: Notice, text: str) -> Said:
+    def notice(self, key: str, ts: int, notice: Notice, text: str, place: int | None = None) -> Said:
         """System text that the page sets apart: a fatal error, the person's own command, or its output."""
-        return Said(**self.at(key, ts), role="system", text=text, notice=notice)
+        return Said(**self.at(key, ts, place), role="system", text=text, notice=notice)
 
     def compacted(self, key: str, ts: int, summary: str = "", place: int | None = None) -> Said:
         """Marks a compaction of the context."""

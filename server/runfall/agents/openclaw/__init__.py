@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runfall.agents import claude_code, codex
+from runfall.agents.fields import Json, as_text
+from runfall.agents.kit.planning import json_answers, question_tool, todo_tool
 from runfall.agents.openclaw.options import GATEWAY, GATEWAY_TOKEN, gateways_in, token_setting
 from runfall.agents.openclaw.sessions import is_incognito
 from runfall.agents.openclaw.source import OpenClawSource
@@ -12,14 +14,21 @@ from runfall.toolspec import Timeout, ToolSpec
 
 NAME = "openclaw"
 
+
+def _answers(result: str, question: Json, _nth: int) -> list[str]:
+    return json_answers(result, "answers", "answers", as_text(question.get("id")))
+
+
 TOOLS = {
     # OpenClaw can hand a run to Claude Code or to Codex, whose tools keep their names.
     **claude_code.TOOLS,
     **codex.TOOLS,
+    "ask_user": question_tool(_answers),
     "bash": ToolSpec("shell", timeout=Timeout("timeout", unit_ms=1000)),
     "exec": ToolSpec("shell", timeout=Timeout("timeout", unit_ms=1000)),
     "memory_search": ToolSpec("search"),
     "process": ToolSpec("shell"),
+    "progress_card": todo_tool("plan", "step", {"plan": "markdown"}),
     "sessions_spawn": ToolSpec("subagent", subject=["label"]),
     "tool_search": ToolSpec("search"),
     "tool_search_code": ToolSpec("search"),

@@ -8,7 +8,7 @@ to resume. `log` adds the failed requests that no record of 1.x holds.
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from runfall.agents.kit.subjects import questions_asked
+from runfall.agents.kit.planning import question_tool, quoted_answers, todo_tool
 from runfall.agents.opencode.layout import DATABASE_PATTERN
 from runfall.agents.opencode.processes import PROCESSES
 from runfall.agents.opencode.source import OpenCodeSource
@@ -23,7 +23,8 @@ TOOLS = {
     "list": ToolSpec("search"),
     "multiedit": ToolSpec("write"),
     "patch": ToolSpec("write"),
-    "question": ToolSpec("other", subject=questions_asked),
+    "question": question_tool(quoted_answers),
+    "todowrite": todo_tool("todos", "content"),
 }
 
 

@@ -31,9 +31,14 @@ from runfall.agents.opencode.records import (
     Usage,
 )
 from runfall.events import Event, Outcome, Timing
+from runfall.model import Notice
 
 # A model request takes this many places: the first half for its parts, the second for their results.
 _REQUEST_PLACES = 200
+_OWN_COMMAND = re.compile(
+    r"The following (?:tool|shell command) was executed by the user"
+    r'(?::\n<shell id="\w+" state="\w+" command="(?s:(.*?))">\n)?'
+)
 _UNTITLED = re.compile(r"(New|Child) [Ss]ession - \d{4}-\d\d-\d\dT")
 
 
@@ -94,9 +99,11 @@ class SessionDecoder(Emitter, kw_only=True):
         self.last_ts, self.same_ms = ts, (*earlier, kind)
         return f"{kind}-{ts}-{earlier.count(kind)}"
 
-    def _system(self, key: str, ts: int, place: int, text: str) -> Iterator[Event]:
+    def _system(
+        self, key: str, ts: int, place: int, text: str, notice: Notice | None = None
+    ) -> Iterator[Event]:
         if text:
-            yield self.said(key, ts, "system", text, place)
+            yield replace(self.said(key, ts, "system", text, place), notice=notice)
 
     def _prompt(self, prompt: Prompt, place: int) -> Iterator[Event]:
         if self.replay_ts is not None and prompt.ts >= self.replay_ts:
@@ -113,7 +120,10 @@ class SessionDecoder(Emitter, kw_only=True):
             self.turns.injected(self.at(key, note.ts, place), task=note.task or None)
         if note.task:
             yield events.TaskEnded(session=self.session, task=note.task, ts=note.ts, status=note.outcome)
-        yield from self._system(key, note.ts, place + 1, note.text)
+        # The person's own command is recorded as a call too, which has its output.
+        own = _OWN_COMMAND.match(note.text)
+        text = f"! {own[1]}" if own and own[1] else note.text
+        yield from self._system(key, note.ts, place + 1, text, "command" if own else None)
 
     def _compaction(self, compaction: Compaction, place: int) -> Iterator[Event]:
         key = self._key("summary", compaction.ts)
@@ -134,7 +144,7 @@ class SessionDecoder(Emitter, kw_only=True):
     def _idle(self, idle: Idle, place: int) -> Iterator[Event]:
         key = self._key("idle", idle.ts)
         if self.working:
-            yield from self._system(key, idle.ts, place, idle.error)
+            yield from self._system(key, idle.ts, place, idle.error, "error")
             yield events.TurnEnded(
                 **self.at(key, idle.ts, place + 1), status=idle.outcome, error=idle.error or None
             )
@@ -271,7 +281,7 @@ class SessionDecoder(Emitter, kw_only=True):
         self.turns.enter("stopped" if certain else "working")
         end_ts = step.end_ts or step.ts
         error = step.error if status == "error" else ""
-        yield from self._system(f"{key}-error", end_ts, self.places.last - 1, error)
+        yield from self._system(f"{key}-error", end_ts, self.places.last - 1, error, "error")
         yield events.TurnEnded(
             **self.at(key, end_ts, self.places.last), status=status, certain=certain, error=error or None
         )

@@ -261,7 +261,7 @@ class PiDecoder(Decoder, Emitter):
             yield from self.calls.abandon(self.session, self.calls.of_reply(ts))
         error = message.error_message or None if status == "error" else None
         if error:
-            yield self.said(f"error:{ts}", done, "system", error, self.places.next(ts, REPLY))
+            yield self.notice(f"error:{ts}", done, "error", error, self.places.next(ts, REPLY))
         # Of two ends with one key the later place wins, so a stored time is placed after an inferred one.
         place = self.places.next(ts, REPLY, 2) + (timing is Timing.STORED)
         spot = self.at(f"end:{ts}", done, place)
