@@ -43,7 +43,7 @@ import { SessionPage } from "./session-page/page.js";
 /** @typedef {(navigation: Navigation) => Page} CreatePage */
 
 /** @type {Tab[]} */
-const SESSION_TABS = [
+export const SESSION_TABS = [
   { view: "chat", label: "Chat", create: (session, navigation) => new ChatView(session, navigation) },
   {
     view: "monitor",

@@ -59,13 +59,18 @@ _PATTERNS = [
 ]
 
 
-def mask_secrets(text: str) -> str:
-    """Replaces what looks like a secret with `MASK`. A secret with no telltale prefix or name is missed."""
+def mask_secrets(text: str, secrets: set[str] | None = None) -> str:
+    """Replaces what looks like a secret with `MASK`, and adds it to `secrets`.
+
+    A secret with no telltale prefix or name is missed.
+    """
+
+    def mask_group(found: re.Match[str]) -> str:
+        start, end = found.span(found.lastgroup or 0)
+        if secrets is not None:
+            secrets.add(found.string[start:end])
+        return found.string[found.start() : start] + MASK + found.string[end : found.end()]
+
     for pattern in _PATTERNS:
-        text = pattern.sub(_mask_group, text)
+        text = pattern.sub(mask_group, text)
     return text
-
-
-def _mask_group(found: re.Match[str]) -> str:
-    start, end = found.span(found.lastgroup or 0)
-    return found.string[found.start() : start] + MASK + found.string[end : found.end()]

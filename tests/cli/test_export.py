@@ -141,3 +141,28 @@ def test_a_transcript_saved_in_another_form_fails_and_names_it(session, home, tm
     result = runfall("export", "--claude-code", saved)
     assert (result.exit_code, "full disk" in result.stderr) == (1, False)
     assert re.search(f"The file is .*{form}", result.stderr)
+
+
+def test_a_web_page_holds_the_run_that_is_named_by_number_or_id(session, home):
+    session.prompt("Then TOKEN=abc123")
+    page = ("export", "--claude-code", home, "--format", "html")
+    by_number = runfall(*page, "--session", session.native_id, "--run", 2)
+    assert "Then TOKEN=[masked]" in by_number.stdout
+    assert "Look it over" not in by_number.stdout
+    assert "Masked 1 key." in by_number.stderr
+    run_id = re.search(r'"run_id":"(\w+)"', by_number.stdout)[1]
+    assert "Then TOKEN=abc123" in runfall(*page, "--run", run_id, "--no-mask").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["--format", "html"], "Name it with --session or --run"),
+        (["--format", "html", "--run", "7"], "No run goes by '7'"),
+        (["--run", "7"], "--run needs --format html"),
+    ],
+)
+def test_a_web_page_needs_one_session_or_run(session, home, arguments, advice):
+    result = runfall("export", "--claude-code", home, *arguments)
+    assert result.exit_code != 0
+    assert advice in result.stderr

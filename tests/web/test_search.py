@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from runfall.demo.writers.transcript import Edit, Mcp, Shell
 from runfall.events import Said
 from tests.support.server import wait_for
-from tests.web.site import badge, transcript
+from tests.web.site import badge, panel, transcript
 
 
 def search(page, text):
@@ -30,6 +30,7 @@ def test_an_error_in_a_long_output_opens_at_its_line(site, page):
     expect(hit).to_contain_text("Bash result")
     hit.click()
     expect(page).to_have_url(re.compile(r"line=70\d"))
+    expect(panel(page).get_by_text("Failed", exact=True)).to_be_in_viewport()
 
 
 def test_inputs_tool_names_and_phrases_in_markdown_are_found(site, page):

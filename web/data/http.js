@@ -11,6 +11,17 @@ export class HttpError extends Error {
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
 
+/** @type {((path: string, query: Query) => any) | undefined} */
+let standIn;
+
+/**
+ * Has `get` call a function in place of the server, as in a shared file.
+ * @param {NonNullable<typeof standIn>} answer
+ */
+export function answerWith(answer) {
+  standIn = answer;
+}
+
 /**
  * A URL relative to the page, which may sit under a path prefix.
  * @param {string} path
@@ -33,6 +44,7 @@ export function urlOf(path, query = {}) {
  * @returns {Promise<Answer>}
  */
 export async function get(path, query, signal) {
+  if (standIn) return standIn(path, query ?? {});
   return request(urlOf(path, query), { signal });
 }
 

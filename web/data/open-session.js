@@ -25,11 +25,14 @@ export class OpenSession {
   #requests = new Map();
   #sizeLimit = Number.POSITIVE_INFINITY;
 
-  /** @param {string} id */
-  constructor(id) {
+  /**
+   * @param {string} id
+   * @param {(rows: Rows, filter: Query) => Feed} createFeed
+   */
+  constructor(id, createFeed = (rows, filter) => new Feed(rows, filter)) {
     this.id = id;
     // Chat fetches the messages that it shows, so the feed need only name those that change.
-    this.feed = new Feed(this.rows, { session: id, message_refs: 1 });
+    this.feed = createFeed(this.rows, { session: id, message_refs: 1 });
     this.rows.changes.add(({ reset }) => this.#changed(reset));
     this.feed.stateChanges.add(() => {
       if (this.failure && this.feed.state === "live") this.retry();

@@ -6,6 +6,7 @@ import { progressNote } from "../labels/progress.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { dateAndTime, dotted, duration, timeOfDay, usual } from "../lib/format.js";
 import { emoji } from "../lib/widgets.js";
+import { createCopyLink } from "../session-page/copy-link.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -33,6 +34,10 @@ export function createHead(session, navigation, onClose) {
   const notes = h("p", { class: "detail-times" });
   const across = h("a");
   const child = h("a", { class: "button" }, "View session");
+  const copyLink = createCopyLink("call", navigation, () => {
+    const { view, call } = navigation.current;
+    return { view, session: session.id, call };
+  });
   const element = h(
     "header",
     { class: "detail-head" },
@@ -47,7 +52,7 @@ export function createHead(session, navigation, onClose) {
     ),
     times,
     notes,
-    h("div", { class: "detail-links" }, child, across),
+    h("div", { class: "detail-links" }, child, across, copyLink),
   );
 
   /**

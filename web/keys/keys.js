@@ -13,13 +13,13 @@ import { toast } from "./toast.js";
 /**
  * @param {Navigation} navigation
  * @param {() => SessionPage | undefined} page The session on screen.
- * @param {{ focus: () => void }} search
+ * @param {{ focus: () => void }} [search] A shared file has none, and no keys that leave its session.
  * @returns {HTMLElement} The button that shows the list.
  */
 export function installKeys(navigation, page, search) {
   /** @type {Binding[]} */
-  const bindings = [
-    { keys: ["/"], does: "Search all sessions", act: () => search.focus() },
+  const leaving = [
+    { keys: ["/"], does: "Search all sessions", act: () => search?.focus() },
     { keys: ["a"], does: "Next session with an alert", act: () => openNextAlert(navigation) },
     { keys: ["b"], does: "Back to the Now board", act: () => navigation.go({ view: "now" }) },
     {
@@ -27,6 +27,10 @@ export function installKeys(navigation, page, search) {
       does: "Go to the terminal of this session, or of the focused lane",
       act: pressTerminalButton,
     },
+  ];
+  /** @type {Binding[]} */
+  const bindings = [
+    ...(search ? leaving : []),
     { keys: ["j", "n"], does: "Next call", act: () => step(page(), "next") },
     { keys: ["k", "p"], does: "Previous call", act: () => step(page(), "previous") },
     { keys: ["f"], does: "Next failure", act: () => step(page(), "failure") },

@@ -28,6 +28,7 @@ export function createControls(zoom, changed, toggleFollowing) {
     changed();
   });
   const follow = button("Follow", toggleFollowing);
+  follow.classList.add("follow");
   const zooms = h(
     "div",
     { class: "button-group" },

@@ -10,8 +10,11 @@ import { createTimeStrip } from "./time-strip.js";
 /** @import { Run } from "../data/types.js" */
 /** @import { Scene } from "./row.js" */
 
-/** @param {() => void} showFailures */
-export function createRunSummary(showFailures) {
+/**
+ * @param {() => void} showFailures
+ * @param {HTMLElement} copyLink
+ */
+export function createRunSummary(showFailures, copyLink) {
   const heading = h("h2");
   const outcome = h("span", { class: "pill" });
   const prompt = h("span", { class: "muted cut" });
@@ -27,7 +30,7 @@ export function createRunSummary(showFailures) {
   const element = h(
     "div",
     { class: "run-summary" },
-    h("div", { class: "run-heading" }, heading, outcome, prompt, started),
+    h("div", { class: "run-heading" }, heading, outcome, prompt, started, copyLink),
     strip.element,
   );
 

@@ -10,6 +10,7 @@ import { h, refill, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { NEXT_FRAME, scheduleDraw } from "../lib/frames.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
+import { createCopyLink } from "../session-page/copy-link.js";
 import { createControls } from "./controls.js";
 import { findRun } from "./find-run.js";
 import { callsOf } from "./lines.js";
@@ -69,7 +70,8 @@ export class MonitorView {
     });
     this.#controls = createControls(this.#waterfall.zoom, reload, () => this.#toggleFollowing());
     this.#tabs = createRunTabs(session, navigation, reload);
-    this.#summary = createRunSummary(this.#controls.toggleFailures);
+    const copyLink = createCopyLink("run", navigation, () => this.#routeTo(this.#run?.id));
+    this.#summary = createRunSummary(this.#controls.toggleFailures, copyLink);
     this.#body = h(
       "div",
       { class: "monitor-body", hidden: true },

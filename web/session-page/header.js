@@ -7,6 +7,7 @@ import { h, setAttribute, setText } from "../lib/dom.js";
 import { compact, dotted } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { createTerminalButton } from "../shell/terminal.js";
+import { createCopyLink } from "./copy-link.js";
 import { createExportButton } from "./export.js";
 import { createState } from "./state.js";
 import { createSubagentsButton } from "./subagents.js";
@@ -33,7 +34,8 @@ export function createSessionHeader(session, navigation) {
     terminal.element,
     createSubagentsButton(session, navigation),
     ...createTotalsButton(session, navigation),
-    ...createExportButton(session.id),
+    createCopyLink("session", navigation, () => ({ view: navigation.current.view, session: session.id })),
+    ...createExportButton(session, navigation),
   );
 
   const redraw = scheduleDraw(() => {

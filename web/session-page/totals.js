@@ -17,7 +17,7 @@ import { createTimeStrip } from "../monitor/time-strip.js";
  * @param {Navigation} navigation
  */
 export function createTotalsButton(session, navigation) {
-  const button = h("button", { class: "button" }, "Totals");
+  const button = h("button", { class: "button totals-button" }, "Totals");
   let timer = 0;
   let isOutdated = false;
   session.rows.changes.add(() => {

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TypeVar
 
 import msgspec
@@ -20,11 +20,16 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Backend:
+class ReadBackend:
+    """All that a route needs which only reads. An export has one without a server."""
+
     reader: Reader
-    ingester: Ingester
+    _: KW_ONLY
     renderer: Renderer = field(default_factory=Renderer)
     _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(READ_THREADS, "api"))
+
+    async def on_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         """Run `query` on a thread, in one snapshot of the store."""
@@ -33,11 +38,16 @@ class Backend:
             with self.reader.transaction() as db:
                 return query(db)
 
-        return await asyncio.get_running_loop().run_in_executor(self._threads, run)
+        return await self.on_thread(run)
 
     async def answer(self, query: Callable[[sqlite3.Connection], object]) -> Response:
         """Run `query` as `read` does, and encode its result on that thread too."""
         return await self.read(lambda db: as_response(query(db)))
+
+
+@dataclass(frozen=True, slots=True)
+class Backend(ReadBackend):
+    ingester: Ingester
 
 
 def as_response(body: object) -> Response:

@@ -9,7 +9,7 @@ import msgspec
 from starlette.responses import Response
 
 from runfall.agents import installed
-from runfall.api.backend import Backend, as_response
+from runfall.api.backend import ReadBackend, as_response
 from runfall.api.endpoint import Endpoint
 from runfall.api.errors import not_found
 from runfall.paths import resolved
@@ -56,7 +56,7 @@ def get_changes(db: sqlite3.Connection, id: str) -> ChangedFiles:
     return ChangedFiles(list(files.values()))
 
 
-async def get_diffs(backend: Backend, id: str, query: DiffsQuery) -> Response:
+async def get_diffs(backend: ReadBackend, id: str, query: DiffsQuery) -> Response:
     """A run's edits of one file, in order, as token trees."""
     edits = await backend.read(lambda db: [each for each in _edits(db, id) if each[1].path == query.path])
     trees = await backend.renderer.render([edit.body for _, edit in edits])

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.responses import Response
 
-from runfall.api.backend import Backend, as_response
+from runfall.api.backend import Backend, ReadBackend, as_response
 from runfall.api.endpoint import Endpoint
 from runfall.api.history import complete_session
 from runfall.api.paging import PageQuery
@@ -83,13 +83,17 @@ async def get_transcript(backend: Backend, id: str, query: TranscriptQuery) -> R
     """A stretch of a session's messages, without results, and with prompts and replies rendered."""
     if query.since is None:
         await complete_session(backend, id)
+    return as_response(await read_transcript(backend, id, query))
+
+
+async def read_transcript(backend: ReadBackend, id: str, query: TranscriptQuery) -> Stretch:
     stretch, bodies = await backend.read(lambda db: _stretch(db, id, query))
     # The newest are rendered first, so that the oldest stay plain if time runs out.
     entries = [entry for entry in reversed(stretch.entries) if entry.id in bodies]
     trees = await backend.renderer.render(bodies[entry.id] for entry in entries)
     for entry, tree in zip(entries, trees, strict=True):
         entry.tree = tree
-    return as_response(stretch)
+    return stretch
 
 
 def list_subagents(db: sqlite3.Connection, id: str) -> Subagents:

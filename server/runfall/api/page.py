@@ -18,10 +18,14 @@ MEDIA_TYPES = {
 }
 
 
+def web_folder() -> Path:
+    in_wheel, in_checkout = PACKAGE / "web", PACKAGE.parent.parent / "web"
+    return in_wheel if in_wheel.is_dir() else in_checkout
+
+
 class Page(StaticFiles):
     def __init__(self) -> None:
-        in_wheel, in_checkout = PACKAGE / "web", PACKAGE.parent.parent / "web"
-        super().__init__(directory=in_wheel if in_wheel.is_dir() else in_checkout, check_dir=False)
+        super().__init__(directory=web_folder(), check_dir=False)
 
     async def get_response(self, path: str, scope: Scope) -> Response:
         path = "index.html" if path == "." else path

@@ -7,7 +7,7 @@ import msgspec
 from starlette.responses import Response
 
 from runfall.agents import installed
-from runfall.api.backend import Backend, as_response
+from runfall.api.backend import ReadBackend, as_response
 from runfall.api.endpoint import Endpoint
 from runfall.api.errors import not_found
 from runfall.api.messages import get_message
@@ -45,7 +45,7 @@ class RenderedCall(msgspec.Struct):
     output: Any = None  # the tree of what it has printed so far, while it or its background work runs
 
 
-async def get_rendered_message(backend: Backend, id: str) -> Response:
+async def get_rendered_message(backend: ReadBackend, id: str) -> Response:
     """A whole message as a token tree."""
     message = await backend.read(lambda db: get_message(db, id))
     text = message.text or ""
@@ -53,7 +53,7 @@ async def get_rendered_message(backend: Backend, id: str) -> Response:
     return as_response(RenderedMessage(tree, without_escapes(text)))
 
 
-async def get_rendered_call(backend: Backend, id: str) -> Response:
+async def get_rendered_call(backend: ReadBackend, id: str) -> Response:
     """A call's input and result as titled token trees, by its kind of tool."""
     full, sections = await backend.read(lambda db: _sections(db, id))
     trees = await backend.renderer.render([section.body for section in sections])

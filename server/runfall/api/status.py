@@ -8,7 +8,7 @@ from runfall.agents.registry import load_registry
 from runfall.api.backend import Backend, as_response
 from runfall.api.endpoint import Endpoint
 from runfall.ingest.ingester import Ingester
-from runfall.outputs.export import FORMATS
+from runfall.outputs.export import FORMAT_NAMES
 from runfall.source import SourceStatus
 
 
@@ -36,14 +36,18 @@ class Health(msgspec.Struct):
     ok: bool
 
 
+def agent_facts() -> list[AgentFacts]:
+    return msgspec.convert(list(load_registry().agents.values()), list[AgentFacts], from_attributes=True)
+
+
 def status_of(ingester: Ingester) -> Status:
     status, registry = ingester.status(), load_registry()
     return Status(
         version=__version__,
         indexing=status.indexing,
         sources=[*status.sources, *registry.failures],
-        agents=msgspec.convert(list(registry.agents.values()), list[AgentFacts], from_attributes=True),
-        export_formats=list(FORMATS),
+        agents=agent_facts(),
+        export_formats=list(FORMAT_NAMES),
     )
 
 

@@ -1,7 +1,9 @@
 """`runfall export`."""
 
+import asyncio
 import os
 import shutil
+import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,11 +13,11 @@ import click
 from runfall.cli.once import location_of, read_once, repeats_a_problem
 from runfall.cli.options import Sources, data_dir_option, option, settings_options, source_options
 from runfall.cli.session_name import SESSION_HELP, only_id
-from runfall.outputs.export import FORMATS, Part, export_parts, sessions_to_export, spool
+from runfall.outputs.export import FORMAT_NAMES, HTML, Part, export_parts, sessions_to_export, spool
 from runfall.settings import Settings
 from runfall.source import SourceStatus
-from runfall.store import Reader, naming, open_reader, set_aside
-from runfall.text import printable_line
+from runfall.store import Reader, naming, open_reader, queries, set_aside
+from runfall.text import counted, printable_line
 
 SPOOL_ROOM_BYTES = 2**30
 
@@ -24,7 +26,8 @@ SPOOL_ROOM_BYTES = 2**30
 @source_options
 @data_dir_option
 @option("--session", metavar="SESSION", help=f"Only this session and its subagents: {SESSION_HELP}.")
-@option("--format", "format_name", type=click.Choice(list(FORMATS)), default="json", show_default=True)
+@option("--run", metavar="RUN", help="For html: only this run, by its id, or with --session by its number.")
+@option("--format", "format_name", type=click.Choice(FORMAT_NAMES), default="json", show_default=True)
 @option(
     "--output",
     "-o",
@@ -32,20 +35,28 @@ SPOOL_ROOM_BYTES = 2**30
     default="-",
     help="A file to write.",
 )
+@option("--no-mask", is_flag=True, envvar=None, help="For html: leave keys and passwords readable.")
 @settings_options
 def export(
     sources: Sources,
     data_dir: Path,
     session: str | None,
+    run: str | None,
     format_name: str,
     output: str,
+    no_mask: bool,
     settings: Settings,
 ) -> None:
     """Write sessions, runs and calls to standard output.
 
     With sources named, it reads just those and leaves no state. With none, it reads the store.
     """
+    if run is not None and format_name != HTML:
+        raise click.UsageError("--run needs --format html. The other formats hold whole sessions.")
     with _reader(sources, data_dir, settings) as reader:
+        if format_name == HTML:
+            _write_page(reader, session, run, output, mask=not no_mask)
+            return
         with reader.transaction() as db:
             if session is not None and not naming.exactly_named(
                 db, session
@@ -53,6 +64,40 @@ def export(
                 session = only_id(session, (each.id for each in naming.sessions_named(db, session)))
             session_ids = sessions_to_export(db, session)
         _write(export_parts(reader, session_ids, format_name), output, _spool_folder(reader.path.parent))
+
+
+def _write_page(reader: Reader, session: str | None, run: str | None, output: str, *, mask: bool) -> None:
+    from runfall.api.share import document
+
+    with reader.transaction() as db:
+        session_id, run_id = _page_subject(db, session, run)
+    page = asyncio.run(document.build(reader, session_id, run_id, mask=mask))
+    _write([lambda file: file.write(page.content)], output, _spool_folder(reader.path.parent))
+    if page.masked is None:
+        click.echo("Keys are not masked.", err=True)
+    else:
+        advice = "A secret with no telltale prefix or name is missed, so read the file before you share it."
+        click.echo(f"Masked {counted(page.masked, 'key')}. {advice}", err=True)
+
+
+def _page_subject(db: sqlite3.Connection, session: str | None, run: str | None) -> tuple[str, str | None]:
+    """Returns the id of the session that a page is to show, and of its run if it is to show only one."""
+    if session is not None:
+        session = only_id(session, (each.id for each in naming.sessions_named(db, session)))
+    if run is not None:
+        runs = queries.runs(db, session, None, queries.ALL) if session else [queries.run(db, run)]
+        for each in runs:
+            if each and run in (each.id, str(each.idx)):
+                return each.session_id, each.id
+        raise click.ClickException(
+            f"No run goes by {run!r}. Give the id after run= in its link, or --session and the run's number."
+        )
+    if session is not None:
+        return session, None
+    tops = [each for each in queries.sessions(db, {}, None, queries.ALL) if not each.parent_session_id]
+    if len(tops) != 1:
+        raise click.UsageError("A web page holds one session or one run. Name it with --session or --run.")
+    return tops[0].id, None
 
 
 def _spool_folder(data_dir: Path) -> Path | None:

@@ -37,6 +37,8 @@ FORMATS: dict[str, Callable[[int], Document]] = {
     "json": lambda _: JsonDocument(),
     "perfetto": PerfettoTrace,
 }
+HTML = "html"  # `api.share` builds it, from the page and its routes
+FORMAT_NAMES = (*FORMATS, HTML)
 
 
 def sessions_to_export(db: sqlite3.Connection, name: str | None) -> list[str]:

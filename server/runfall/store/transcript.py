@@ -63,6 +63,16 @@ def run_start(db: sqlite3.Connection, session_id: str, run_id: str) -> Key | Non
     return Key(*found) if found else None
 
 
+def dialogue_keys(db: sqlite3.Connection, session_id: str, run_ids: set[str] | None) -> list[Key]:
+    """Returns the keys of a session's messages other than results, or of those in some of its runs."""
+    query = """
+        SELECT place, id, run_id FROM messages WHERE session_id = ? AND role != 'tool_result' AND +rev > 0
+        ORDER BY place, id
+    """
+    found = db.execute(query, (session_id,))
+    return [Key(place, id) for place, id, run_id in found if run_ids is None or run_id in run_ids]
+
+
 def changed_messages(db: sqlite3.Connection, session_id: str, since: int, limit: int) -> list[Message]:
     # The plus keeps SQLite off the session's index: few rows are past `since`, and a session may be long.
     where = "rev > :since AND +session_id = :session ORDER BY rev LIMIT :limit"
