@@ -1,10 +1,21 @@
-"""What differs between the supported versions of Python."""
+"""What differs between the supported versions of Python and SQLite, and between systems."""
 
+import sqlite3
 import sys
+from pathlib import PurePath
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-__all__ = ["zstd"]
+__all__ = ["MATERIALIZED", "sqlite_uri", "zstd"]
+
+# The hint that a common table expression is computed once. SQLite 3.34, which RHEL 9 has, lacks it.
+MATERIALIZED = "MATERIALIZED" if sqlite3.sqlite_version_info >= (3, 35) else ""
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so a path on a Windows share is spelled file:////host/share."""
+    uri = path.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)

@@ -290,3 +290,40 @@ def test_a_bad_file_is_reported_with_its_path_and_tried_again_later(path, reader
     assert not reader.changed()
     clock.now += 60
     assert reader.changed()
+
+
+def test_a_schema_from_a_newer_sqlite_names_the_version_and_not_damage(path, reader):
+    option = "STRICT" if sqlite3.sqlite_version_info < (3, 37) else "STRICTER"
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.execute("PRAGMA writable_schema = ON")
+        db.execute(f"UPDATE sqlite_master SET sql = sql || ' {option}' WHERE name = 'note'")
+    with pytest.raises(DatabaseError, match=f"SQLite {sqlite3.sqlite_version} is too old") as caught:
+        notes(reader)
+    assert "damaged" not in str(caught.value)
+
+
+@contextmanager
+def garbled_notes(path, owner):
+    """Shows a reader a page that is half written, while the owner has the database open."""
+    owner.run("INSERT INTO credential VALUES ('another')")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:4096] + b"\xff" * 2048 + whole[6144:])
+    yield
+    path.write_bytes(whole)
+
+
+def test_torn_reads_of_a_database_that_is_being_written_pass(path, reader, owner):
+    for _ in range(3):
+        with garbled_notes(path, owner), pytest.raises(DatabaseBusyError):
+            notes(reader)
+        assert reader.changed()
+    assert notes(reader) == ["first"]
+
+
+def test_damage_is_reported_once_it_repeats_on_unchanged_files_and_no_repair_is_advised(path, reader, owner):
+    with garbled_notes(path, owner):
+        with pytest.raises(DatabaseBusyError):
+            notes(reader)
+        with pytest.raises(DatabaseError, match="reads as damaged") as caught:
+            notes(reader)
+    assert "leave it as it is" in caught.value.fix

@@ -7,6 +7,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from runfall.compat import sqlite_uri
 from runfall.source import SourceStatus
 from runfall.store import corruption, format1, queries, schema, set_aside
 from runfall.store.errors import CorruptionError, StoreError, store_status
@@ -72,7 +73,7 @@ def _inspect(path: Path) -> tuple[int, int, SourceStatus | None]:
     """Returns the format, the number of sessions and any warning, or raises if the store is corrupt."""
     # With no server running there is no WAL, and a read-only connection would leave one behind.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as db:
+    with closing(sqlite3.connect(f"{sqlite_uri(path.resolve())}?{mode}", uri=True)) as db:
         version = schema.version_of(db, path)
         corruption.check_pages(db)
         sessions = sum(count for _, _, count in queries.count_sessions(db)) if version else 0

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from runfall.compat import sqlite_uri
 from runfall.store import corruption, set_aside
 from runfall.store.errors import CorruptionError
 
@@ -13,7 +14,7 @@ IDLE_CONNECTIONS = 4
 
 
 def read_only(path: Path) -> str:
-    return f"{path.resolve().as_uri()}?mode=ro"
+    return f"{sqlite_uri(path.resolve())}?mode=ro"
 
 
 class Reader:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Mapping
 
+from runfall.compat import MATERIALIZED
 from runfall.model import KINDS, Kind
 from runfall.store.changes import Filter
 from runfall.store.queries import SUBTREE
@@ -18,16 +19,16 @@ _AGENT = "(:agent IS NULL OR agent = :agent)"
 # in it while it has an alert, or background work with a sign of life.
 _EVERYTHING = f"""
 WITH RECURSIVE
-alerted AS MATERIALIZED (
+alerted AS {MATERIALIZED} (
     SELECT session_id, json_extract(row, '$.run_id') AS run_id, json_extract(row, '$.call_id') AS call_id
     FROM alerts INDEXED BY alerts_in_force WHERE end_ts IS NULL AND json_valid(row)
 ),
-in_background AS MATERIALIZED (
+in_background AS {MATERIALIZED} (
     SELECT session_id FROM calls CROSS JOIN sessions ON sessions.id = session_id
     WHERE background_status = 'open' AND json_valid(calls.row) AND json_valid(sessions.row)
     AND (json_type(calls.row, '$.progress') = 'object' OR json_extract(sessions.row, '$.process.alive'))
 ),
-active AS MATERIALIZED (
+active AS {MATERIALIZED} (
     SELECT id, state FROM sessions WHERE {_AGENT} AND (
         state IN ('working', 'waiting') OR last_ts >= :recent
         OR id IN (SELECT session_id FROM alerted UNION SELECT session_id FROM in_background)
@@ -45,11 +46,11 @@ shown(id) AS (
     )
     UNION SELECT parent_id FROM sessions JOIN shown USING (id) WHERE parent_id IS NOT NULL
 ),
-candidates AS MATERIALIZED (
+candidates AS {MATERIALIZED} (
     SELECT runs.id, state, end_ts >= :recent OR (status = 'open' AND state != 'stale') AS is_current
     FROM active CROSS JOIN runs ON runs.session_id = active.id
 ),
-current_calls AS MATERIALIZED (
+current_calls AS {MATERIALIZED} (
     SELECT rev, run_id FROM candidates CROSS JOIN calls ON calls.run_id = candidates.id
     WHERE max(start_ts, coalesce(end_ts, 0), coalesce(background_end_ts, 0)) >= :recent
     OR state != 'stale' AND 'open' IN (status, background_status) OR calls.id IN (SELECT call_id FROM alerted)
@@ -63,14 +64,14 @@ chosen AS (
 # A subagent's runs are included if it was active during the included runs of the session.
 _ONE_SESSION = f"""
 {SUBTREE},
-shown AS MATERIALIZED (SELECT id, last_ts FROM sessions WHERE id IN subtree AND {_AGENT}),
-busy AS MATERIALIZED (
+shown AS {MATERIALIZED} (SELECT id, last_ts FROM sessions WHERE id IN subtree AND {_AGENT}),
+busy AS {MATERIALIZED} (
     SELECT id FROM shown WHERE id = :session OR last_ts >= coalesce((
         SELECT start_ts FROM runs WHERE session_id = :session AND call_count > 0 AND row IS NOT NULL
         ORDER BY idx DESC LIMIT 1 OFFSET {RECENT_RUNS - 1}
     ), 0)
 ),
-chosen AS MATERIALIZED (
+chosen AS {MATERIALIZED} (
     SELECT id FROM (
         SELECT id, call_count,
             row_number() OVER newest AS age, sum(call_count > 0) OVER newest AS age_with_calls

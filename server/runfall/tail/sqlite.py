@@ -12,6 +12,7 @@ Three facts about WAL mode shape this module:
 """
 
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -19,6 +20,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from runfall.compat import sqlite_uri
 from runfall.health import ProblemError
 from runfall.text import path_text
 
@@ -33,6 +35,9 @@ _ALWAYS_READABLE = frozenset({"sqlite_master", "sqlite_schema"})
 _PRAGMAS = frozenset({"data_version", "table_info", "user_version"})
 _HARMLESS = frozenset({sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRANSACTION})
 _TRANSIENT = frozenset({sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL})
+_GARBLED = frozenset({sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT})
+# SQLite reports a schema that it cannot parse, such as one with STRICT tables before 3.37, as corruption.
+_NEWER_SCHEMA = re.compile(r"malformed database schema .*(syntax error|unknown table option)")
 
 
 class DatabaseError(ProblemError):
@@ -92,6 +97,7 @@ class ForeignDatabase:
         self._version: int | None = None
         self._used = 0.0
         self._linger_s = LINGER_S
+        self._garbled: _Files | None = None  # the files at the last read that SQLite called corrupt
         self._schema: list[object] = []
         self._columns: dict[str, frozenset[str]] = {}
 
@@ -170,7 +176,7 @@ class ForeignDatabase:
             began = self._clock()
             options = "immutable=1" if files.at_rest else "readonly_shm=1"
             self._connection = sqlite3.connect(
-                f"{_uri(self._paths[0])}?mode=ro&{options}",
+                f"{sqlite_uri(self._paths[0])}?mode=ro&{options}",
                 uri=True,
                 timeout=BUSY_TIMEOUT_S,
                 isolation_level=None,
@@ -219,11 +225,29 @@ class ForeignDatabase:
         elif code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY):
             cause = f"It cannot be opened ({error})."
             fix = "Run runfall as the user who owns it. In a container, mount its folder, not the file."
-        elif code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-            cause, fix = f"It is damaged or no database ({error}).", "Restore it, or try sqlite3's .recover."
+        elif _NEWER_SCHEMA.match(str(error)):
+            cause = f"This Python's SQLite {sqlite3.sqlite_version} is too old to read it ({error})."
+            fix = "Leave it as it is. Use a Python with a newer SQLite, as uv and runfall's image have."
+        elif code in _GARBLED:
+            return self._explain_garbled(error, before, files)
         else:
             cause, fix = f"It cannot be read ({error}).", "Upgrade runfall, or report this message."
         return DatabaseError(self.path, cause, fix)
+
+    def _explain_garbled(self, error: sqlite3.Error, before: _Files, after: _Files) -> DatabaseError:
+        """Where locks do not reach the owner, as across Docker Desktop's VM, a write can tear a read.
+
+        So while the owner has the database open, a failure counts only if it repeats on unchanged files.
+        """
+        is_repeated, self._garbled = self._garbled == before == after, after
+        if not after.at_rest and not is_repeated:
+            return self._busy("It changed while it was read.")
+        return DatabaseError(
+            self.path,
+            f"It reads as damaged or as no database ({error}).",
+            "If its agent still works, leave it as it is. A shared folder, such as Docker Desktop's, "
+            "can garble reads: run runfall on the agent's own system.",
+        )
 
 
 def _stat(path: Path) -> _Stat | None:
@@ -232,12 +256,6 @@ def _stat(path: Path) -> _Stat | None:
     except OSError:
         return None
     return _Stat(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_mode)
-
-
-def _uri(path: Path) -> str:
-    # SQLite refuses a host in a URI, so a network path must be spelled file:////host/share.
-    uri = path.as_uri()
-    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
 
 
 def _data_version(connection: sqlite3.Connection) -> int:

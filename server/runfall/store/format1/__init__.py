@@ -14,6 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 from runfall.clock import wall_clock
+from runfall.compat import sqlite_uri
 from runfall.store import schema, set_aside
 from runfall.store.errors import NoRoomError, StoreInUseError
 from runfall.store.reader import read_only
@@ -78,7 +79,7 @@ def _convert(path: Path, draft: Path) -> None:
     from runfall.store.format1 import tables
 
     draft.touch(mode=0o600)
-    with closing(sqlite3.connect(draft.resolve().as_uri(), uri=True, isolation_level=None)) as db:
+    with closing(sqlite3.connect(sqlite_uri(draft.resolve()), uri=True, isolation_level=None)) as db:
         # A draft that fails is deleted, so it needs no journal.
         db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000")
         set_aside.listen(db, lambda _: None)  # the value is copied as it is, and reported when next read
