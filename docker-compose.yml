@@ -7,7 +7,8 @@ x-confined: &confined
   user: ${RUNFALL_USER:-0}
   cap_drop: [ALL]
   cap_add: [SETGID, SETUID]
-  security_opt: ["no-new-privileges:true"]
+  # SELinux keeps containers out of a home, and relabelling the agents' folders would change them.
+  security_opt: ["no-new-privileges:true", "label:disable"]
   read_only: true
 
 services:
@@ -83,7 +84,7 @@ services:
     image: nats:2.11-alpine
     restart: unless-stopped
     cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
+    security_opt: ["no-new-privileges:true", "label:disable"]  # to read nats.conf under SELinux
     read_only: true
     ports:
       - ${NATS_ADDRESS:-127.0.0.1}:4222:4222

@@ -19,3 +19,9 @@ def test_every_agent_has_a_mount_in_its_default_home():
 def test_every_mount_is_made_first_so_that_docker_makes_none_as_root():
     maker = COMPOSE.partition("\n  folders:")[2].partition("\n  nats:")[0]
     assert set(MOUNTS) <= set(map(Path, re.findall(r"/agents/[\w./-]+", maker)))
+
+
+def test_selinux_keeps_no_service_from_its_mounts():
+    options = re.findall(r"security_opt: (.*)", COMPOSE)
+    assert options
+    assert all("label:disable" in each for each in options)

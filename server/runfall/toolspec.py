@@ -40,6 +40,7 @@ _PATTERNS = {
     family: re.compile("|".join(name.replace("*", "(_.*)?") for name in names.split()))
     for family, names in _COMMON_NAMES.items()
 }
+_POWERSHELL = re.compile(r"(^|[\\/])(powershell|pwsh)(\.exe)? -c(ommand)?$", re.IGNORECASE)
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]")
 
 
@@ -117,9 +118,11 @@ def mcp_server_of(name: str) -> str | None:
 
 
 def command_line(words: Sequence[object], join: Callable[[Iterable[str]], str] = shlex.join) -> str:
-    """A command that was given as a list of words. Of `["bash", "-lc", SCRIPT]`, only the script."""
+    """A command that was given as a list of words. Of `bash -lc` or `pwsh -Command`, only the script."""
     match words:
         case [str(), "-c" | "-lc", str(script)]:
+            return script
+        case [str(shell), *_, str(flag), str(script)] if _POWERSHELL.search(f"{shell} {flag}"):
             return script
     return join(map(str, words))
 

@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -8,7 +9,7 @@ from click.testing import CliRunner
 from runfall.cli import main
 from tests.agents.codex.rollouts import FIXTURES, Rollout
 from tests.support.pipeline import Pipeline
-from tests.support.server import Server
+from tests.support.server import Server, runfall_command, scratch_environment
 
 HOME = FIXTURES / "0.130.0"
 
@@ -109,3 +110,11 @@ def test_it_works_beside_a_running_server(tmp_path):
         result = doctor("--codex", FIXTURES / "0.50.0", "--data-dir", server.wait_indexed().data_dir)
     assert result.exit_code == 0
     assert "Sessions: 2\n         It is sound" in result.output
+
+
+def test_piped_output_is_utf8_whatever_the_code_page(tmp_path):
+    home = shutil.copytree(HOME, tmp_path / "日本語")
+    environment = scratch_environment(tmp_path / "home", PYTHONIOENCODING="cp1252")
+    done = subprocess.run(runfall_command("doctor", "--codex", home), env=environment, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert str(home) in done.stdout.decode()

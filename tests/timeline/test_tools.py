@@ -68,6 +68,9 @@ def test_the_mcp_server_comes_from_the_name_or_the_decoder():
     [
         ("bash", {"description": "Test", "command": "make\n  test"}, "make test"),
         ("bash", {"command": ["bash", "-lc", "ls -l"]}, "ls -l"),
+        ("shell", {"command": ["powershell.exe", "-Command", "npm test"]}, "npm test"),
+        ("shell", {"command": [r"C:\Program Files\pwsh.exe", "-NoProfile", "-command", "dir"]}, "dir"),
+        ("shell", {"command": ["find", "-Command", "x"]}, "find -Command x"),
         ("bash", {"command": "x" * 300}, "x" * 199 + "…"),
         ("read", {"offset": 3, "filePath": "a.py"}, "a.py"),
         ("write", "*** Begin Patch\n*** Update File: a.py\n@@\n*** Add File: b.py\n", "a.py, b.py"),

@@ -6,11 +6,14 @@ Both classes override methods that uvicorn does not document. tests/api/test_ser
 import asyncio
 import contextlib
 import socket
+import sys
 from collections.abc import Generator
+from functools import partial
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from runfall.api.acceptor import Acceptor
 from runfall.api.access import Access
 from runfall.api.app import create_app
 from runfall.api.backend import Backend
@@ -23,6 +26,7 @@ SPARE_CONNECTIONS = 256  # for HTTP, beside the subscribers
 MAX_CLIENT_MESSAGE_BYTES = 4096
 SHUTDOWN_GRACE_SECONDS = 0.3
 REQUEST_SECONDS = 10.0
+ACCEPTS_ON_THREAD = sys.platform == "win32"
 
 
 class _RequestTimeoutProtocol(H11Protocol):
@@ -76,12 +80,21 @@ class WebServer(uvicorn.Server):
         super().__init__(config)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._stopped = asyncio.Event()
+        self._acceptors: list[Acceptor] = []
 
     def stop(self) -> None:
         self.should_exit = True
         if self._loop:
             with contextlib.suppress(RuntimeError):  # the loop has closed
                 self._loop.call_soon_threadsafe(self._stopped.set)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if not (ACCEPTS_ON_THREAD and sockets):
+            await super().startup(sockets)
+            return
+        await super().startup([])
+        protocol = partial(_RequestTimeoutProtocol, self.config, self.server_state, self.lifespan.state)
+        self._acceptors = [Acceptor(listener, protocol) for listener in sockets]
 
     async def main_loop(self) -> None:
         """Waits for `stop`. Uvicorn's own loop polls ten times a second, which is much of the idle CPU."""
@@ -95,6 +108,8 @@ class WebServer(uvicorn.Server):
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for acceptor in self._acceptors:
+            acceptor.stop()
         asyncio.get_running_loop().call_later(SHUTDOWN_GRACE_SECONDS, self._abort_connections)
         await super().shutdown(sockets)
         await self._backend.renderer.close()

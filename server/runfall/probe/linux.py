@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+assert sys.platform == "linux"  # mypy skips the rest for other systems
 
 _HOST_NAMESPACE = "pid:[4026531836]"  # the kernel's number for the initial pid namespace
 _LOCK = re.compile(r"^(\d+): +(-> +)?\w+ +\w+ +\w+ +(-?\d+) +\w+:\w+:(\d+) ", re.MULTILINE)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from runfall.files import open_shared
 from runfall.model import OUTPUT_BYTES
 
 
@@ -26,6 +27,6 @@ class OutputFile:
         return None
 
     def _end(self) -> str:
-        with self.path.open("rb") as file:
+        with open_shared(self.path) as file:
             file.seek(max(0, self._size - OUTPUT_BYTES))
             return file.read(OUTPUT_BYTES).decode(errors="replace")

@@ -39,8 +39,9 @@ def open_files(process: psutil.Process) -> dict[int, str]:
 
 
 def terminal(process: psutil.Process) -> str | None:
-    with suppress(psutil.Error, AttributeError):
-        return process.terminal()
+    if sys.platform != "win32":
+        with suppress(psutil.Error):
+            return process.terminal()
     return None
 
 
@@ -53,9 +54,10 @@ def leads_group(pid: int) -> bool:
 
 
 def io_bytes(process: psutil.Process) -> int:
-    with suppress(psutil.AccessDenied, AttributeError):
-        counters = process.io_counters()
-        return counters.read_bytes + counters.write_bytes
+    if sys.platform != "darwin":
+        with suppress(psutil.AccessDenied, AttributeError):  # some other systems lack the counters too
+            counters = process.io_counters()
+            return counters.read_bytes + counters.write_bytes
     return 0
 
 

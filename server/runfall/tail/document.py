@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from runfall.events import Event
+from runfall.files import open_shared
 from runfall.tail import skips
 from runfall.tail.reader import Decoder, Reader, Slice
 from runfall.tail.records import MAX_RECORD_BYTES, LimitError, parse
@@ -31,7 +32,7 @@ class DocumentReader(Reader):
 
     def read(self, now: int) -> Slice:
         stat = self._path.stat()
-        with self._path.open("rb") as file:
+        with open_shared(self._path) as file:
             data = file.read(min(stat.st_size, MAX_RECORD_BYTES) + 1)
         events: list[Event] = []
         checksum = zlib.crc32(data)

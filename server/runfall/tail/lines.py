@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from runfall.events import Event
+from runfall.files import open_shared
 from runfall.tail import skips
 from runfall.tail.places import FileOrder
 from runfall.tail.reader import UNKNOWN_FORMAT, Decoder, Reader, Slice
@@ -63,8 +64,7 @@ class LineReader(Reader):
         self._decoder = msgspec.json.decode(state, type=type(self._decoder))
 
     def read(self, now: int) -> Slice:
-        file: BufferedReader = BufferedReader(self._path.open("rb", buffering=0), _BUFFER_BYTES)
-        with file:
+        with open_shared(self._path, _BUFFER_BYTES) as file:
             stat = os.fstat(file.fileno())
             if self._at.offset and self._at.fingerprint != _fingerprint(file, stat, self._at.offset):
                 self._start_over()

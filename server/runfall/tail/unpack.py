@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from runfall.compat import zstd
+from runfall.files import open_shared
 
 MAX_UNPACKED_BYTES = 16 * 2**30
 
@@ -14,7 +15,7 @@ MAX_UNPACKED_BYTES = 16 * 2**30
 class Unpacked(io.RawIOBase):
     def __init__(self, path: Path) -> None:
         self.damaged = False
-        self._packed = path.open("rb")
+        self._packed = open_shared(path)
         self._stream = (
             gzip.GzipFile(fileobj=self._packed) if path.suffix == ".gz" else zstd.ZstdFile(self._packed)
         )

@@ -105,8 +105,9 @@ class DatabaseWriter(Writer):
     def put(self, table, row):
         """An upsert, like OpenCode's, so a row keeps its rowid."""
         columns, values = ", ".join(row), ", ".join(f":{name}" for name in row)
-        update = f"UPDATE SET ({columns}) = ({values})"
-        self.db.execute(f"INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT DO {update}", row)
+        keys = self.db.execute("SELECT name FROM pragma_table_info(?) WHERE pk", [table])
+        update = f"({', '.join(name for (name,) in keys)}) DO UPDATE SET ({columns}) = ({values})"
+        self.db.execute(f"INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT {update}", row)
 
     def apply(self, commit):
         self.db.execute("BEGIN")

@@ -10,6 +10,7 @@ import msgspec
 
 from runfall.agents.claude_code import processes
 from runfall.events import Event, Presence, Ts, place_at
+from runfall.files import open_shared
 from runfall.tail import skips
 from runfall.tail.reader import Reader, Slice
 from runfall.tail.records import parse
@@ -146,7 +147,7 @@ def pids_of(home: Path, session: str) -> Iterator[tuple[int, Path]]:
 
 
 def _load(path: Path) -> Status:
-    with path.open("rb") as file:
+    with open_shared(path) as file:
         status: Status = parse(file.read(_MAX_BYTES), Status)
     return status
 

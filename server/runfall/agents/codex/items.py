@@ -82,12 +82,7 @@ def request_of(item: Item) -> tuple[str, Any]:
 
 
 def command_of(item: Item) -> str:
-    match item.command:
-        case [_, "-Command", str(script)] | [_, "-NoProfile", "-Command", str(script)]:
-            return script
-        case list(words):
-            return command_line(words)
-    return item.command or ""
+    return command_line(item.command) if isinstance(item.command, list) else item.command or ""
 
 
 def patch_of(item: Item) -> str | None:

@@ -8,6 +8,7 @@ import msgspec
 
 from runfall.agents.fields import as_integer, as_text, epoch_ms, json_object
 from runfall.events import RequestFailed
+from runfall.files import open_shared
 from runfall.tail.lines import SLICE_BYTES
 from runfall.tail.reader import Reader, Slice
 
@@ -35,7 +36,7 @@ class LogReader(Reader):
     def read(self, now: int) -> Slice:
         data = b""
         if now - self._path.stat().st_mtime * 1000 < _RECENT_MS:
-            with self._path.open("rb") as file:
+            with open_shared(self._path) as file:
                 file.seek(self._offset)
                 data = file.read(SLICE_BYTES)
         more = len(data) == SLICE_BYTES

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runfall.agents.fields import as_text, json_object
 from runfall.events import SessionSeen
+from runfall.files import open_shared
 from runfall.tail.reader import Reader, Slice
 
 _MAX_BYTES = 64 * 1024
@@ -23,7 +24,7 @@ class WorkspaceReader(Reader):
         """The file is always read whole, so nothing is saved."""
 
     def read(self, now: int) -> Slice:
-        with self._path.open("rb") as file:
+        with open_shared(self._path) as file:
             name = name_in(file.read(_MAX_BYTES).decode(errors="replace"))
         return Slice(events=[SessionSeen(session=self._session, title=name)] if name else [])
 

@@ -10,6 +10,7 @@ from runfall.agents.fields import Json, as_dict, as_list, as_text, epoch_ms
 from runfall.agents.openclaw.sessions import describe
 from runfall.agents.pi_format.records import session_id_in
 from runfall.events import Event
+from runfall.files import open_shared
 from runfall.tail.document import DocumentReader
 from runfall.tail.lines import line_reader
 from runfall.tail.reader import Decoder, Reader, Slice
@@ -62,7 +63,7 @@ class DatabaseFile(Reader):
 
 def _is_database(file: Path) -> bool:
     try:
-        with file.open("rb") as opened:
+        with open_shared(file) as opened:
             return opened.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
     except OSError:
         return False  # the reader will say why
@@ -110,7 +111,7 @@ class _TrajectoryHead(Reader):
     def read(self, now: int) -> Slice:
         if self._saved:
             return Slice(saved=self._saved)
-        with self._path.open("rb") as file:
+        with open_shared(self._path) as file:
             line = file.readline(_FIRST_LINE_BYTES)
         try:
             first = parse(line)

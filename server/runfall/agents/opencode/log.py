@@ -8,6 +8,7 @@ import msgspec
 
 from runfall.agents.fields import as_text, epoch_ms, json_object
 from runfall.events import RequestFailed
+from runfall.files import open_shared
 from runfall.tail.storage import Progress, SessionSlice, Storage, restored
 
 PATH = "log/opencode.log"
@@ -36,7 +37,7 @@ class Log(Storage):
 
     def read(self, session: str, saved: bytes, now: int) -> SessionSlice | None:
         inode, offset = restored(saved, tuple[int, int]) or (0, 0)
-        with self.path.open("rb") as file:
+        with open_shared(self.path) as file:
             stat = os.fstat(file.fileno())
             is_same_file = inode == stat.st_ino and offset <= stat.st_size
             start = file.seek(max(offset if is_same_file else 0, stat.st_size - _TAIL_BYTES))

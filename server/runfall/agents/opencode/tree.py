@@ -11,6 +11,7 @@ from runfall.agents.opencode import v1
 from runfall.agents.opencode.common import created_ts
 from runfall.agents.opencode.records import Info, Message
 from runfall.agents.opencode.transcript import TAIL_MESSAGES, ReadSession, Transcript
+from runfall.files import open_shared
 from runfall.tail import access
 from runfall.tail.records import MAX_RECORD_BYTES
 from runfall.tail.storage import SessionSlice, Storage
@@ -167,7 +168,7 @@ class _Files(Transcript):
 
     def _record(self, path: str) -> Json | None:
         try:
-            with open(path, "rb") as file:  # noqa: PTH123 - a Path costs more than the call
+            with open_shared(path) as file:
                 if os.fstat(file.fileno()).st_size <= MAX_RECORD_BYTES:
                     return self._parse(file.read())
             self.skipped.append("limit")

@@ -1,0 +1,36 @@
+"""Opens an agent's file without getting in the agent's way."""
+
+import os
+import sys
+from io import DEFAULT_BUFFER_SIZE, BufferedReader, FileIO
+from pathlib import Path
+
+
+def open_shared(path: Path | str, buffer_bytes: int = DEFAULT_BUFFER_SIZE) -> BufferedReader:
+    """Opens a file for reading. Its owner can still rename or delete it, which on Windows `open` forbids."""
+    return BufferedReader(FileIO(os.fspath(path), opener=_opener), buffer_bytes)
+
+
+if sys.platform == "win32":
+    import ctypes
+    import msvcrt
+    from ctypes.wintypes import DWORD, HANDLE, LPCWSTR, LPVOID
+
+    _GENERIC_READ = 0x80000000
+    _SHARE_READ_WRITE_DELETE = 7
+    _OPEN_EXISTING = 3
+    _INVALID_HANDLE = HANDLE(-1).value
+
+    _create_file = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+    _create_file.argtypes = (LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
+    _create_file.restype = HANDLE
+
+    def _opener(path: str, flags: int) -> int:
+        handle = _create_file(path, _GENERIC_READ, _SHARE_READ_WRITE_DELETE, None, _OPEN_EXISTING, 0, None)
+        if handle == _INVALID_HANDLE:
+            code = ctypes.get_last_error()
+            raise OSError(None, ctypes.FormatError(code), path, code)  # the code picks the subclass
+        return msvcrt.open_osfhandle(handle, flags)
+
+else:
+    _opener = None
