@@ -91,7 +91,7 @@ def test_a_command_that_has_ended_does_not_wait_while_its_result_is_late(desk):
     pid = Codex(desk).prompt().run("a", "sleep 600")
     desk.until(lambda: desk.call("a")["progress"])
     kill_group(pid)
-    desk.until(lambda: not desk.call("a")["progress"])
+    desk.until(lambda: desk.progress("a", "activity") == "unknown")
     assert desk.look(10).texts() == []
 
 

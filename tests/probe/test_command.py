@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from runfall.model import OUTPUT_BYTES
-from tests.probe.desk import ClaudeCode, Codex, OpenCode2
+from tests.probe.desk import ClaudeCode, Codex, OpenCode2, kill_group
 from tests.support.server import wait_for
 
 
@@ -54,6 +54,16 @@ def test_a_silent_command_behind_a_pipe_is_busy_and_never_stuck(desk):
         time.sleep(0.1)
         desk.skip(60)
     assert desk.texts() == []
+
+
+def test_a_long_command_is_not_stuck_between_its_exit_and_its_result(desk):
+    pid = ClaudeCode(desk).prompt().run("a", "sleep 900 | tail")
+    until_activity(desk, "sleeping")
+    assert desk.skip(600).texts() == []
+    kill_group(pid)
+    desk.until(lambda: desk.progress("a", "activity") != "sleeping")
+    assert desk.look(5).texts() == []
+    assert desk.skip(300).texts()[0].startswith("No progress for over 5m: ")
 
 
 def test_a_command_behind_a_lock_names_its_holder_and_is_stuck_after_a_minute(desk):

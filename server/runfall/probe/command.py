@@ -69,7 +69,12 @@ class Command:
         self._sample(processes, now)
         if not self._members:
             self.ended_ts = now
-            yield from self.withdraw()
+            # Its result is yet to be read. With no observation until then, the clock would call it stuck.
+            if self._shown:
+                self._shown = Observed(
+                    session=self.session, key=self.key, activity="unknown", quiet_since=now
+                )
+                yield self._shown
         elif self._state.activity != "unknown" and (seen := self._observed()) != self._shown:
             self._shown = seen
             yield seen
