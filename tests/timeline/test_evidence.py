@@ -1,6 +1,7 @@
 """Verdicts that rest on what the probe observes and on what agents record of running calls."""
 
 import pytest
+from msgspec.structs import replace
 
 from runfall.events import Observed, Presence, Printed, ProcessSeen, RequestFailed, TaskEnded, Waited
 from runfall.model import OUTPUT_BYTES, Process
@@ -145,6 +146,19 @@ def test_an_approval_is_a_wait_that_names_its_call_and_never_counts_as_stuck(pip
     assert (named(pipeline)["state"], texts(pipeline)) == ("working", [])
     time = named(pipeline.tell(main.result(1001, "a"), now=at(1001)))["runs"][0]["time"]
     assert (time["waiting_ms"], time["tools_ms"]) == (900_000, {"shell": 100_000})
+
+
+def test_a_call_that_is_recorded_as_running_before_it_asks_counts_from_the_answer(pipeline):
+    asked = Waited(session="main", key="a", ts=at(2))
+    pipeline.tell(main.prompt(0), replace(main.call(1, "a"), exec_ts=at(2)), asked, now=at(900))
+    assert [alert.kind for alert in pipeline.alerts()] == ["waiting"]
+    assert texts(pipeline.tell(replace(asked, end_ts=at(901)), now=at(1200))) == []
+    assert [alert.kind for alert in pipeline.tell(now=at(1202)).alerts()] == ["stuck"]
+
+
+def test_a_question_is_never_stuck(pipeline):
+    pipeline.tell(main.prompt(0), replace(main.call(1, "a"), exec_ts=at(2), asks_person=True), now=at(900))
+    assert [alert.kind for alert in pipeline.alerts()] == ["waiting"]
 
 
 def test_a_wait_inside_a_subagent_is_a_wait_of_that_subagent_only(pipeline):

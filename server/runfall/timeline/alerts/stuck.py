@@ -90,6 +90,7 @@ class Stuck(Rule):
             if (
                 call.id in scripts
                 or call.polls_call_id
+                or self._awaits_person(call)
                 or (call.id not in started and (is_waiting or is_queued))
             ):
                 continue
@@ -113,8 +114,15 @@ class Stuck(Rule):
             if call and call.parent_call_id not in session.facts.background:
                 yield call, self._began_ts(call)
 
+    def _awaits_person(self, call: Call) -> bool:
+        """An agent may record that a call runs before it asks about it."""
+        approval, item = self.session.approval(call.id), self.cache.find_call(self.session, call.id)
+        return approval.end_ts is None if approval else bool(item and item.start and item.start.asks_person)
+
     def _began_ts(self, call: Call) -> int:
-        return self.cache.believed(self.session, call.exec_ts or call.start_ts)
+        approval = self.session.approval(call.id)
+        approved_ts = (approval.end_ts if approval else None) or 0
+        return self.cache.believed(self.session, max(call.exec_ts or call.start_ts, approved_ts))
 
     def _subagent_quiet_since(self, call: Call) -> int | None:
         """`None` while the subagent has a call of its own open, as the alert is then about that call."""
