@@ -259,6 +259,10 @@ class RequestFailed(Placed, kw_only=True):
     retry_ts: Ts | None = None  # when it means to try again
 
 
+class ReplyBegan(Placed, kw_only=True):
+    """The model is answering, though none of its words are recorded yet. So its requests no longer fail."""
+
+
 class Unknown(About, kw_only=True):
     """The decoder met something that it does not know. Its source counts it, and it makes no row."""
 
@@ -287,5 +291,6 @@ Event = (
     | Printed
     | Observed
     | RequestFailed
+    | ReplyBegan
     | Unknown
 )

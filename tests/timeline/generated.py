@@ -19,7 +19,7 @@ class Generator:
         self._seconds = self._random.sample(range(LAST_SECOND), self._random.choice([4, 12, 30]))
 
     def generate(self):
-        weights = [2, 4, 2, 3, 3, 2, 5, 5, 1, 1, 2, 1, 1, 2, 1, 2, 1, 1, 1]
+        weights = [2, 4, 2, 3, 3, 2, 5, 5, 1, 1, 2, 1, 1, 2, 1, 2, 1, 1, 1, 1]
         kinds = self._random.choices(list(self.MAKERS), weights, k=self._random.choice([6, 15, 40]))
         made = [self._event(kind) for kind in kinds]
         return made + self._fork_of(made)
@@ -170,4 +170,5 @@ class Generator:
         },
         events.Observed: lambda self, _: {"key": self._call()["key"], "activity": "busy"},
         events.RequestFailed: lambda self, _: {**self._placed("f1", "f2"), "attempt": self._pick(None, 1, 2)},
+        events.ReplyBegan: lambda self, _: self._placed("b1", "b2"),
     }

@@ -184,7 +184,7 @@ def _activity(cache: SessionCache, session: SessionState, batch: Sequence[Event]
             times.append(max(event.ts, event.exec_ts or 0) if type(event) is events.CallBegan else event.ts)
             activity.latest = max(activity.latest, (place, event.ts))
             is_reply = type(event) is events.Said and event.role in ("assistant", "thinking")
-            if is_reply or kind is events.CallBegan:
+            if is_reply or kind in (events.CallBegan, events.ReplyBegan):
                 activity.note_word(place, event.ts)
             elif type(event) is events.Said and event.notice == "compaction":
                 activity.context = max(activity.context, (place, 0))

@@ -70,6 +70,8 @@ class Itemizer:
                 | events.RequestFailed()
             ):
                 self.session_items.append(self._live_item(event))
+            case events.ReplyBegan():
+                pass  # it counts only as activity
             case events.Unknown():
                 pass  # its source counts it
             case _:

@@ -1,5 +1,6 @@
 """What is told of a run while it goes on: output, failed requests, questions, and how it ends."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -77,6 +78,23 @@ def test_failures_in_the_log_are_retrying_until_the_same_step_gets_its_reply(wri
     assert alerts(pipeline, 65_000) == []
 
 
+@pytest.mark.parametrize("kind", ["text", "reasoning"])
+def test_retrying_ends_as_a_reply_begins_and_returns_if_that_fails_too(writer, pipeline, kind):
+    writer.prompt("s", AT, "Go")
+    writer.step("s", AT + 1)
+    for at in (10, 2000, 6000):
+        log_failure(writer, at)
+    assert len(alerts(pipeline, 31_000)) == 1
+
+    writer.step("s", AT + 1, {"type": kind, "text": "", "time": {"start": T0 + AT + 32_000}})
+    assert alerts(pipeline, 33_000) == []
+    assert alerts(pipeline.restart(), 34_000) == []
+
+    for at in (40_000, 42_000, 46_000):
+        log_failure(writer, at)
+    assert len(alerts(pipeline, 71_000)) == 1
+
+
 @pytest.mark.parametrize("version", ["2.2.5"])
 def test_a_step_that_is_to_be_retried_is_retrying_until_it_is_rewritten(writer, pipeline):
     writer.session("s", at=AT)
@@ -91,6 +109,25 @@ def test_a_step_that_is_to_be_retried_is_retrying_until_it_is_rewritten(writer, 
 
     writer.message_v2("s", AT + 42_000, "idle", outcome="failed", error={"message": "Bad key"})
     assert alerts(pipeline, 43_000) == ["Failed: Bad key"]
+
+
+@pytest.mark.parametrize("version", ["2.2.5"])
+@pytest.mark.parametrize(("exit_code", "status"), [(0, "ok"), (2, "error")])
+def test_background_work_ends_while_its_notice_is_still_queued(writer, pipeline, exit_code, status):
+    state = {"status": "completed", "input": {}, "metadata": {"status": "running", "shellID": "sh"}}
+    times = {"created": T0 + AT + 2, "completed": T0 + AT + 3}
+    call = {"type": "tool", "id": "make", "name": "shell", "state": state, "time": times}
+    writer.session("s", at=AT)
+    writer.message_v2("s", AT, "user", text="Go")
+    writer.message_v2("s", AT + 1, "assistant", content=[call])
+    assert calls_in(pipeline.drain(T0 + AT + 10).export())["make"]["background"]["status"] == "open"
+
+    notice = {"text": "Done", "metadata": {"shellID": "sh", "state": "completed", "exit": exit_code}}
+    queued = {"id": "n", "session_id": "s", "type": "synthetic", "delivery": "steer", "enqueued_seq": 1}
+    writer.put("session_inbox", {**queued, "payload": json.dumps(notice), "time_created": T0 + AT + 500})
+    writer.count("s")
+    background = calls_in(pipeline.drain(T0 + AT + 1000).export())["make"]["background"]
+    assert (background["status"], background["end_ts"]) == (status, T0 + AT + 500)
 
 
 def test_the_alert_asks_the_question(writer, pipeline):

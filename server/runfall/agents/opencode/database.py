@@ -23,6 +23,7 @@ _COLUMNS = {
     "session_v2": {"id", "time_created", "time_updated"},
     "session_message": {"id", "session_id", "type", "seq", "time_created", "time_updated", "data"},
     "session_part": {"message_id", "ordinal", "type", "call_id", "time_updated", "data"},
+    "session_inbox": {"session_id", "type", "payload", "time_created"},
     "event_sequence": {"aggregate_id", "seq"},
 }
 _FORMATS = {  # by session table, newest first: a name, and the other tables that it needs
@@ -115,7 +116,7 @@ class _Queries(Queries):
         info, version = self._info(db, table, session), _version(updated_ts, counter)
         if table == "session" and not self._is_preview(db, session):
             return RowsV1(db, info, version)
-        return RowsV2(db, info, version, has_parts="session_part" in self._usable)
+        return RowsV2(db, info, version, tables=self._usable)
 
     def _is_preview(self, db: sqlite3.Connection, session: str) -> bool:
         """Builds before 2.0 kept the messages of 2.x under the session table of 1.x."""

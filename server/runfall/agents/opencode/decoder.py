@@ -54,6 +54,11 @@ def describe(info: Info) -> events.SessionSeen:
     )
 
 
+def task_end(session: str, note: Note) -> Iterator[Event]:
+    if note.task:
+        yield events.TaskEnded(session=session, task=note.task, ts=note.ts, status=note.outcome)
+
+
 class SessionDecoder(Emitter, kw_only=True):
     """Decodes one session. `copy` takes a snapshot, from which a rewritten message is decoded again."""
 
@@ -118,8 +123,7 @@ class SessionDecoder(Emitter, kw_only=True):
         key, self.replay_ts = self._key("note", note.ts), None
         if note.wakes and not self.working:
             self.turns.injected(self.at(key, note.ts, place), task=note.task or None)
-        if note.task:
-            yield events.TaskEnded(session=self.session, task=note.task, ts=note.ts, status=note.outcome)
+        yield from task_end(self.session, note)
         # The person's own command is recorded as a call too, which has its output.
         own = _OWN_COMMAND.match(note.text)
         text = f"! {own[1]}" if own and own[1] else note.text
@@ -221,6 +225,8 @@ class SessionDecoder(Emitter, kw_only=True):
                 yield self.said(key, known_ts, part.role, part.text, place)
                 if part.role == "assistant":
                     reply_places[part.request] = place
+            elif not step.end_ts:  # a text is stored empty as it begins, and whole as it ends
+                yield events.ReplyBegan(**self.at(key, part.ts or known_ts, place))
 
     def _call(self, key: str, tool: Tool, place: int, known_ts: int, reply: int | None) -> Iterator[Event]:
         ending = None if tool.state == "open" or calls.is_repair(tool) else calls.ending(tool)

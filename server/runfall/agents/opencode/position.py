@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from runfall.agents.opencode.common import UnknownRecordError
-from runfall.agents.opencode.decoder import SessionDecoder, describe
+from runfall.agents.opencode.decoder import SessionDecoder, describe, task_end
 from runfall.agents.opencode.records import Compaction, Message, Shell, Step, Tool
 from runfall.agents.opencode.transcript import Transcript
 from runfall.events import CallBegan, Event, Placed, Prompted, Undone, Unknown
@@ -69,6 +69,8 @@ class _Position(Struct, kw_only=True, omit_defaults=True):
 
     def read(self, transcript: Transcript) -> _Reading:
         events: list[Event] = [describe(transcript.info)]
+        for note in transcript.queued_notes():
+            events += task_end(transcript.info.id, note)
         own_skipped = _add_skips({}, transcript.skipped)
         start = self._start(transcript)
         decoder, skipped = copy(start.decoder), start.skipped

@@ -2,12 +2,13 @@
 
 import re
 import sqlite3
+from collections.abc import Container
 
 import msgspec
 
 from runfall.agents.fields import Json, as_text, epoch_ms
 from runfall.agents.opencode import v1, v2
-from runfall.agents.opencode.records import Info, Message
+from runfall.agents.opencode.records import Info, Message, Note
 from runfall.agents.opencode.transcript import TAIL_MESSAGES, Transcript
 from runfall.tail.records import MAX_RECORD_BYTES
 
@@ -15,6 +16,7 @@ _USER_ROLE = re.compile(rb'"role":\s*"user"')
 _HEAD_BYTES = 4096
 _RELEASE = re.compile(r"(\d{1,9})\.(\d{1,9})\.")
 _FIRST_WITH_DATABASE = (1, 2)
+_QUEUED = "SELECT rowid, time_created FROM session_inbox WHERE session_id = ? AND type = 'synthetic'"
 
 
 class _Rows(Transcript):
@@ -42,9 +44,9 @@ class _Rows(Transcript):
         rows = (self._db.execute(query, (rowid,)).fetchone() for rowid in self._rowids[start : start + limit])
         return [as_text(message_id) for (message_id,) in rows]
 
-    def _record(self, table: str, rowid: int) -> Json | None:
+    def _record(self, table: str, rowid: int, column: str = "data") -> Json | None:
         # A query would load the whole value. A blob handle tells its size first.
-        with self._db.blobopen(table, "data", rowid, readonly=True) as blob:
+        with self._db.blobopen(table, column, rowid, readonly=True) as blob:
             if len(blob) > MAX_RECORD_BYTES:
                 self.skipped.append("limit")
                 return None
@@ -83,10 +85,18 @@ class RowsV1(_Rows):
 
 
 class RowsV2(_Rows):
-    def __init__(self, db: sqlite3.Connection, info: Info, version: str, *, has_parts: bool) -> None:
-        tables = ("session_message", "session_part" if has_parts else None)
-        super().__init__(db, info, version, tables, _list_rowids(db, "session_message", info.id, "seq"))
-        self._has_parts = has_parts
+    def __init__(self, db: sqlite3.Connection, info: Info, version: str, *, tables: Container[str]) -> None:
+        self._has_parts, self._has_inbox = "session_part" in tables, "session_inbox" in tables
+        own = ("session_message", "session_part" if self._has_parts else None)
+        super().__init__(db, info, version, own, _list_rowids(db, "session_message", info.id, "seq"))
+
+    def queued_notes(self) -> list[Note]:
+        rows = self._db.execute(_QUEUED, (self.info.id,)).fetchall() if self._has_inbox else []
+        return [
+            v2.note(ts, record)
+            for rowid, created in rows
+            if (ts := epoch_ms(created)) and (record := self._record("session_inbox", rowid, "payload"))
+        ]
 
     def message(self, message_id: str) -> Message | None:
         query = "SELECT rowid, type, time_created FROM session_message WHERE id = ?"

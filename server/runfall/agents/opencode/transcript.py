@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from runfall.agents.fields import Json
-from runfall.agents.opencode.records import Info, Message
+from runfall.agents.opencode.records import Info, Message, Note
 from runfall.tail.records import LimitError, parse
 from runfall.tail.skips import Reason
 from runfall.tail.storage import SessionSlice
@@ -30,6 +30,10 @@ class Transcript(ABC):
     @abstractmethod
     def message(self, message_id: str) -> Message | None:
         """Returns `None` if the message is gone or was skipped. Raises `UnknownRecordError`."""
+
+    def queued_notes(self) -> list[Note]:
+        """The notes that become messages only when the current step is over."""
+        return []
 
     def _parse(self, data: bytes) -> Json | None:
         self.size += len(data)

@@ -51,7 +51,7 @@ def from_v2(kind: str, record: Json, stored_ts: int | None, info: Info) -> Messa
             outcome = OUTCOMES.get(as_text(record.get("outcome")), "ok")
             return Idle(ts=ts, outcome=outcome, error=error_text(record.get("error")))
         case "synthetic":
-            return _note(ts, record)
+            return note(ts, record)
         case "system":
             return Note(ts=ts, text=as_text(record.get("text")), wakes=False)
         case "compaction":
@@ -137,7 +137,7 @@ def _shell(ts: int, record: Json) -> Tool:
     )
 
 
-def _note(ts: int, record: Json) -> Note:
+def note(ts: int, record: Json) -> Note:
     metadata = as_dict(record.get("metadata"))
     usual: Outcome = "error" if as_integer(metadata.get("exit")) else "ok"
     return Note(
