@@ -6,7 +6,7 @@ A script maps a prompt to its steps, one for each request: a final answer, a lis
 import json
 import threading
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -37,12 +37,23 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.steps = {prompt: list(steps) for prompt, steps in script.items()}
         self.last_request = None
+        self.flowing = threading.Event()
+        self.flowing.set()
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def close(self):
         self.shutdown()
         self.server_close()
+
+    @contextmanager
+    def stalled(self):
+        """Meanwhile, a reply stops after its first event."""
+        self.flowing.clear()
+        try:
+            yield
+        finally:
+            self.flowing.set()
 
     def next_step(self, request):
         self.last_request = request
@@ -87,6 +98,7 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # an interrupted agent hangs up
             for data in self.server.stream(step, request):
                 self.wfile.write(server_sent_event(data).encode())
+                self.server.flowing.wait()
 
     def send_json(self, status, body):
         self.send_response(status)
@@ -113,7 +125,8 @@ class ResponsesModel(ScriptedModel):
     """The OpenAI Responses API."""
 
     def user_messages(self, request):
-        items = request["input"]
+        """A request for a title offers tools too, but asks for a format."""
+        items = [] if (request.get("text") or {}).get("format") else request["input"]
         return [item for item in items if item.get("role") == "user" or item.get("type") == "agent_message"]
 
     def stream(self, step, request):

@@ -2,11 +2,14 @@
 
 import os
 import shlex
+import shutil
 import signal
+import socket
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 
-from playwright.sync_api import expect
+import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from tests.live.installs import cache_folder
 from tests.support.server import DEADLINE, Server, wait_for
@@ -102,6 +105,16 @@ class Stage:
 
     def screenshot(self, name):
         self.page.screenshot(path=cache_folder() / "screenshots" / f"{self.folder.name}-{name}.png")
+
+
+@contextmanager
+def open_stage(folder):
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        pytest.fail("Real agents run only where loopback is the only network. Use scripts/live.")
+    with sync_playwright() as playwright, ExitStack() as cleanup:
+        executable = os.environ.get("RUNFALL_TEST_BROWSER") or shutil.which("chromium")
+        browser = cleanup.enter_context(playwright.chromium.launch(executable_path=executable))
+        yield Stage(folder, browser.new_page(viewport={"width": 1400, "height": 900}), cleanup)
 
 
 def kill_group(process):

@@ -10,18 +10,26 @@ INSTALLS = [CLAUDE_CODE]
 KEY = "a-made-up-key-for-the-scripted-model"
 
 
+def binary():
+    return CLAUDE_CODE.find("@anthropic-ai/claude-code-linux-*/claude")
+
+
+def variables(stage, url):
+    return {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": KEY,
+        "CLAUDE_CODE_TMPDIR": stage.home / "tmp",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "DISABLE_AUTOUPDATER": "1",
+    }
+
+
 def start(stage, script):
     stage.write(".claude.json", json.dumps({"hasCompletedOnboarding": True}))
     stage.start_runfall("--claude-code", stage.home / ".claude")
-    return stage.start_agent(
-        CLAUDE_CODE.find("@anthropic-ai/claude-code-linux-*/claude"),
-        *("--print", next(iter(script)), "--allowedTools", "Bash"),
-        ANTHROPIC_BASE_URL=stage.serve_model(MessagesModel(script)),
-        ANTHROPIC_API_KEY=KEY,
-        CLAUDE_CODE_TMPDIR=stage.home / "tmp",
-        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
-        DISABLE_AUTOUPDATER="1",
-    )
+    url = stage.serve_model(MessagesModel(script))
+    options = ("--print", next(iter(script)), "--allowedTools", "Bash")
+    return stage.start_agent(binary(), *options, **variables(stage, url))
 
 
 def bash(stage, name, then=""):

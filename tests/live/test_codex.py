@@ -21,11 +21,14 @@ model_providers.scripted = {{ name = "scripted", base_url = "{url}/v1", wire_api
 NO_YIELD_MS = 30_000  # the longest that Codex lets a command run before it returns to the model
 
 
+def binary():
+    return CODEX.find("@openai/codex-linux-*/vendor/*/bin/codex")
+
+
 def start(stage, model, script):
     stage.write(".codex/config.toml", CONFIG.format(url=stage.serve_model(ResponsesModel(script))))
     stage.start_runfall("--codex", stage.home / ".codex")
-    codex = CODEX.find("@openai/codex-linux-*/vendor/*/bin/codex")
-    return stage.start_agent(codex, "exec", "--skip-git-repo-check", "--model", model, next(iter(script)))
+    return stage.start_agent(binary(), "exec", "--skip-git-repo-check", "--model", model, next(iter(script)))
 
 
 def command(cmd):

@@ -15,12 +15,18 @@ INSTALLS = [COPILOT]
 ASKS = "Do you want to run this command?"
 
 
+def configure(stage, url):
+    """Writes its settings, and returns its variables."""
+    stage.write(".copilot/config.json", json.dumps({"trustedFolders": [str(stage.project)]}))
+    provider = {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_MODEL": "scripted"}
+    return {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false", **provider}
+
+
 def set_up(stage, model):
     """Starts the model and runfall, and returns the agent's variables."""
-    stage.write(".copilot/config.json", json.dumps({"trustedFolders": [str(stage.project)]}))
+    variables = configure(stage, stage.serve_model(model))
     stage.start_runfall("--copilot", stage.home / ".copilot")
-    provider = {"COPILOT_PROVIDER_BASE_URL": f"{stage.serve_model(model)}/v1", "COPILOT_MODEL": "scripted"}
-    return {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false", **provider}
+    return variables
 
 
 def command_line(*options):

@@ -20,11 +20,17 @@ SETTINGS = {
 SHELL = "run_shell_command__"  # Gemini CLI puts a tool's name before each id that does not start with it
 
 
+def configure(stage, url):
+    """Writes its settings, and returns its variables."""
+    stage.write(".gemini/settings.json", json.dumps(SETTINGS))
+    return {"GEMINI_API_KEY": "scripted", "GOOGLE_GEMINI_BASE_URL": url}
+
+
 def set_up(stage, model):
     """Starts the model and runfall, and returns the agent's variables."""
-    stage.write(".gemini/settings.json", json.dumps(SETTINGS))
+    variables = configure(stage, stage.serve_model(model))
     stage.start_runfall("--gemini", stage.home / ".gemini")
-    return {"GEMINI_API_KEY": "scripted", "GOOGLE_GEMINI_BASE_URL": stage.serve_model(model)}
+    return variables
 
 
 def command_line(*options):

@@ -27,12 +27,7 @@ class Release:
         return Call(call_id, self.subagent_tool, task)
 
     def start(self, stage, script):
-        options = {"baseURL": f"{stage.serve_model(ChatModel(script))}/v1", "apiKey": "dummy"}
-        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"one": MODEL}}
-        stage.write(
-            ".config/opencode/opencode.json", json.dumps({**CONFIG, "provider": {"scripted": provider}})
-        )
-        (stage.home / ".config/opencode/node_modules").mkdir()  # spares a wait for a plugin install
+        configure(stage, stage.serve_model(ChatModel(script)))
         stage.start_runfall("--opencode", stage.home / ".local/share/opencode")
         return stage.start_agent(
             self.install.find(self.binary), "run", *self.options, next(iter(script)), **OFFLINE
@@ -65,6 +60,14 @@ DISABLED = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CL
 OFFLINE = {"npm_config_offline": "true", **{f"OPENCODE_DISABLE_{name}": "1" for name in DISABLED}}
 
 pytestmark = pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASES.keys())
+
+
+def configure(stage, url, **settings):
+    options = {"baseURL": f"{url}/v1", "apiKey": "dummy"}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"one": MODEL}}
+    config = {**CONFIG, "provider": {"scripted": provider}, **settings}
+    stage.write(".config/opencode/opencode.json", json.dumps(config))
+    (stage.home / ".config/opencode/node_modules").mkdir()  # spares a wait for a plugin install
 
 
 def test_parallel_commands_each_close_at_their_own_end(stage, release):

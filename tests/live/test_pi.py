@@ -14,13 +14,19 @@ INSTALLS = [PI]
 MODEL = {"id": "scripted", "cost": {"input": 1, "output": 5, "cacheRead": 0, "cacheWrite": 0}}
 
 
+def configure(stage, url, **settings):
+    """Writes its settings, and returns its variables."""
+    provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": "none", "models": [MODEL]}
+    stage.write(".pi/agent/models.json", json.dumps({"providers": {"own": provider}}))
+    stage.write(".pi/agent/settings.json", json.dumps(settings))
+    return {"PI_OFFLINE": "1"}
+
+
 def set_up(stage, model):
     """Starts the model and runfall, and returns the agent's variables."""
-    provider = {"baseUrl": f"{stage.serve_model(model)}/v1", "api": "openai-completions", "apiKey": "none"}
-    stage.write(".pi/agent/models.json", json.dumps({"providers": {"own": {**provider, "models": [MODEL]}}}))
-    stage.write(".pi/agent/settings.json", json.dumps({"compaction": {"keepRecentTokens": 1}}))
+    variables = configure(stage, stage.serve_model(model), compaction={"keepRecentTokens": 1})
     stage.start_runfall("--pi", stage.home / ".pi/agent")
-    return {"PI_OFFLINE": "1"}
+    return variables
 
 
 def command_line(*options):
