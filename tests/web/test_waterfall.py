@@ -266,7 +266,7 @@ def test_ten_runs_have_tabs_and_picking_one_stops_following(page, site):
     for number in range(1, 14):
         add_run(number, calls=number != 12)
     site.visit(page, writer)
-    tabs = page.get_by_role("tablist", name="Runs").get_by_role("tab")
+    tabs = page.get_by_role("tablist", name="Runs").locator(".run-name")
     expect(tabs).to_have_text([f"Run {number}" for number in (13, *range(11, 2, -1))])
     add_run(14)
     expect_heading(page, "Run #14 • 2.3s • 1 call")

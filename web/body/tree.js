@@ -80,13 +80,18 @@ function buildElement([kind, children, value]) {
     case "diff":
       return h("pre", { class: "lines" }, content);
     case "line":
-    case "same":
     case "gap":
       return h("span", { class: `code-line is-${kind}`, "data-gutter": value }, content);
+    case "same":
+      return h(
+        "span",
+        { class: "code-line is-same", "data-gutter": "\u00a0", "data-line": value || null },
+        content,
+      );
     case "added":
-      return h("ins", { class: "code-line", "data-gutter": "+" }, content);
+      return h("ins", { class: "code-line", "data-gutter": "+", "data-line": value || null }, content);
     case "removed":
-      return h("del", { class: "code-line", "data-gutter": "−" }, content);
+      return h("del", { class: "code-line", "data-gutter": "−", "data-line": value || null }, content);
     case "file":
       return h("div", { class: "changed-file" }, h("code", {}, content), h("span", { class: "pill" }, value));
     case "remark":

@@ -17,7 +17,9 @@ const SPEAKERS = {
   error: "Error",
   command: "Your command",
   output: "Output",
+  compaction: "Context compacted",
 };
+const FOLDED = ["thinking", "system", "compaction"];
 
 const NOT_SENT = "its machine did not send the text along (--no-bodies).";
 
@@ -85,7 +87,7 @@ function fetchWhole(id, signal) {
  */
 export function createText(unfolded, entry) {
   const speaker = SPEAKERS[entry.notice ?? entry.role] ?? entry.role;
-  const folds = !entry.notice && entry.role !== "user" && entry.role !== "assistant";
+  const folds = FOLDED.includes(entry.notice ?? entry.role);
   const body = h("div", { class: "prose" });
   const toggle = h("button", { class: folds ? "message-fold" : "message-more" });
   const failure = h("p", { class: "remark message-failure", role: "alert", hidden: true });

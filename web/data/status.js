@@ -65,7 +65,7 @@ class ServerStatus {
       agent?.records_liveness === false && !isWatched && "whether it is still running",
     ].filter(Boolean);
     const isOlder = agent?.records_waiting && session?.records_waiting === false;
-    const subject = isOlder ? `This release of ${agent.label}` : agent?.label;
+    const subject = isOlder ? `This release of ${agent.label}` : this.agentLabel(name);
     return unknown.length ? `${subject} does not record ${unknown.join(", or ")}.` : undefined;
   }
 }

@@ -58,6 +58,11 @@ export class RowList {
     return Math.max(1, Math.floor(this.#height / ROW_PX));
   }
 
+  get linesInSight() {
+    const first = Math.ceil(this.#top / ROW_PX);
+    return this.#lines.slice(first, first + this.rowsInSight);
+  }
+
   /** @param {number} y A vertical position in the viewport. */
   lineAt(y) {
     return /** @type {Line | undefined} */ (

@@ -31,13 +31,15 @@ export const ROW_PX = 26;
 export const HEAD_ROWS = 2;
 const CHARACTER_PX = 6.7;
 const LABEL_GAP_PX = 8;
+const LAST_WORD = /[A-Z]?[a-z0-9]{0,8}$/;
 
 /** @typedef {{ rows: Rows, run: Run, scale: TimeScale, widthPx: number, now: number }} Scene */
 
 /** @param {string} id */
 export function createRow(id) {
   const icon = emoji();
-  const name = h("span", { class: "cut" });
+  const nameParts = [h("span", { class: "tool-server" }), h("span"), h("span")];
+  const name = h("span", { class: "tool-name" }, ...nameParts);
   const twisty = h("span", { class: "twisty", "aria-hidden": true });
   const bar = h("span", { class: "bar", "data-call-id": id });
   const queued = h("span", { class: "bar-queued" });
@@ -102,7 +104,8 @@ export function createRow(id) {
   function draw({ call, depth, hasChildren, heading }, { at, selected, cursor, collapsed }, scene) {
     const { rows, scale, now } = scene;
     describe(call, rows);
-    setText(name, heading ?? toolName(call));
+    for (const [nth, part] of partsOfName(call, heading).entries()) setText(nameParts[nth], part);
+    setAttribute(name, "title", name.textContent);
     setStyle(element, { top: `${at * ROW_PX}px`, "--depth": Math.min(depth, 5) });
     setAttribute(element, "aria-rowindex", HEAD_ROWS + at + 1);
     setAttribute(element, "aria-level", depth + 1);
@@ -130,6 +133,20 @@ export function createRow(id) {
     setText(time, callDuration(call, end - call.start_ts));
   }
   return { element, draw };
+}
+
+/**
+ * Splits a name into its MCP server, its start, and an end that is never cut.
+ * @param {Call} call
+ * @param {string | undefined} heading
+ */
+function partsOfName(call, heading) {
+  const name = heading ?? toolName(call);
+  const server = `${call.mcp_server}: `;
+  if (!name.startsWith(server)) return ["", name, ""];
+  const tool = name.slice(server.length);
+  const at = tool.search(LAST_WORD);
+  return [server, tool.slice(0, at), tool.slice(at)];
 }
 
 /**

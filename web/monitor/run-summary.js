@@ -13,8 +13,9 @@ import { createTimeStrip } from "./time-strip.js";
 /**
  * @param {() => void} showFailures
  * @param {HTMLElement} copyLink
+ * @param {{ button: HTMLElement, panel: HTMLElement }} changes
  */
-export function createRunSummary(showFailures, copyLink) {
+export function createRunSummary(showFailures, copyLink, changes) {
   const heading = h("h2");
   const outcome = h("span", { class: "pill" });
   const prompt = h("span", { class: "muted cut" });
@@ -30,7 +31,8 @@ export function createRunSummary(showFailures, copyLink) {
   const element = h(
     "div",
     { class: "run-summary" },
-    h("div", { class: "run-heading" }, heading, outcome, prompt, started, copyLink),
+    h("div", { class: "run-heading" }, heading, outcome, prompt, started, changes.button, copyLink),
+    changes.panel,
     strip.element,
   );
 

@@ -1,13 +1,15 @@
 /** A tab for each of the last runs that have calls, and a menu of the older ones. */
 
+import { Answer } from "../data/answer.js";
 import { isLive } from "../data/timing.js";
+import { statusOf } from "../labels/calls.js";
 import { promptOf } from "../labels/runs.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
-import { counted, dateAndTime, dotted } from "../lib/format.js";
+import { counted, dateAndTime, dotted, duration } from "../lib/format.js";
 import { popover } from "../lib/widgets.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
-/** @import { Run } from "../data/types.js" */
+/** @import { Run, RunFailures } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
 
 const TABS = 10;
@@ -39,6 +41,15 @@ export function createRunTabs(session, navigation, reload) {
     reload();
   });
   menu.append(items, note);
+  /** @type {Answer<RunFailures>} */
+  const failures = new Answer(`api/sessions/${session.id}/failures`, reload);
+  tabs.addEventListener("keydown", (event) => step(event, tabs, "ArrowLeft", "ArrowRight")?.click());
+  for (const each of [older, menu]) {
+    each.addEventListener("keydown", (event) => {
+      if (menu.matches(":popover-open"))
+        step(/** @type {KeyboardEvent} */ (event), items, "ArrowUp", "ArrowDown");
+    });
+  }
 
   /** @param {Run} run */
   const keyOf = (run) => `${run.id} ${run.idx}`;
@@ -46,27 +57,45 @@ export function createRunTabs(session, navigation, reload) {
   const linkTo = (run) => navigation.href({ view: "monitor", session: session.id, run: run.id });
   const syncTabs = keyedList(tabs, keyOf, (run) => {
     const dot = h("span", { class: "dot", "data-tone": "ok" });
-    return {
-      element: h("a", { class: "button", role: "tab", href: linkTo(run) }, dot, `Run ${run.idx}`),
+    const figures = createFigures();
+    const name = h("span", { class: "run-name" }, `Run ${run.idx}`);
+    const element = h(
+      "a",
+      { class: "button", role: "tab", href: linkTo(run) },
       dot,
-    };
+      name,
+      ...figures.elements,
+    );
+    return { element, dot, figures };
   });
-  const syncItems = keyedList(items, keyOf, (run) => ({
-    element: h(
+  const syncItems = keyedList(items, keyOf, (run) => {
+    const figures = createFigures();
+    const element = h(
       "a",
       { class: "menu-item", href: linkTo(run) },
       h("b", {}, `Run ${run.idx}`),
       h("span", { class: "cut" }, promptOf(run)),
-      h("span", { class: "muted" }, dotted(counted(run.call_count, "call"), dateAndTime(run.start_ts))),
-    ),
-  }));
+      ...figures.elements,
+      h(
+        "span",
+        { class: "run-when muted" },
+        dotted(counted(run.call_count, "call"), dateAndTime(run.start_ts)),
+      ),
+    );
+    return { element, figures };
+  });
 
   /** @param {Run} selected */
   function draw(selected) {
     const runs = runsWithCalls(session);
     const recent = runs.slice(0, TABS);
-    syncTabs(recent, ({ element, dot }, run) => {
+    const known = session.rows.calls.all().filter((call) => statusOf(call) === "error").length;
+    const failed = failures.at(known)?.failures ?? {};
+    const entry = recent.find((run) => run.id === selected.id) ?? recent[0];
+    syncTabs(recent, ({ element, dot, figures }, run) => {
       dot.hidden = !isLive(session.rows, run);
+      figures.draw(dot.hidden ? run : undefined, failed[run.id]);
+      setAttribute(element, "tabindex", run === entry ? 0 : -1);
       if (run.id === selected.id && element.ariaSelected !== "true") {
         element.scrollIntoView({ block: "nearest", inline: "nearest" });
       }
@@ -81,11 +110,45 @@ export function createRunTabs(session, navigation, reload) {
     setText(older, `${inMenu ? `Run ${selected.idx}` : "Older"} ▾`);
     if (!opened) return;
     const loaded = session.needRuns(session.id, { calls: false });
-    syncItems(runs.slice(TABS));
+    syncItems(runs.slice(TABS), ({ figures }, run) => figures.draw(run, failed[run.id]));
     setText(
       note,
       loaded ? (session.failure ?? (runs.length > TABS ? "" : "No older run has calls.")) : "Loading…",
     );
   }
   return { element: h("div", { class: "runs" }, tabs, older, menu), draw };
+}
+
+/** A run's length and its failures. */
+function createFigures() {
+  const length = h("span", { class: "run-figure muted" });
+  const failed = h("span", { class: "run-figure toned", "data-tone": "bad" });
+
+  /**
+   * @param {Run | undefined} run Left out while it is live, as a timer would make the tabs jitter.
+   * @param {number} [failures]
+   */
+  function draw(run, failures) {
+    setText(length, run ? duration(run.end_ts - run.start_ts) : "");
+    setText(failed, failures ? `${failures} failed` : "");
+  }
+  return { elements: [length, failed], draw };
+}
+
+/**
+ * Moves the focus among a list's links with the arrow keys, Home and End, and returns the one that has it then.
+ * @param {KeyboardEvent} event
+ * @param {HTMLElement} list
+ * @param {string} back
+ * @param {string} forward
+ */
+function step(event, list, back, forward) {
+  if (event.altKey || event.ctrlKey || event.metaKey) return undefined;
+  const links = [...list.querySelectorAll("a")];
+  const at = links.findIndex((link) => link.matches(":focus"));
+  const to = { [back]: at - 1, [forward]: at + 1, Home: 0, End: links.length - 1 }[event.key];
+  if (to === undefined) return undefined;
+  event.preventDefault();
+  links[to]?.focus();
+  return links[to];
 }

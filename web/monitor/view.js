@@ -11,6 +11,7 @@ import { dotted } from "../lib/format.js";
 import { NEXT_FRAME, scheduleDraw } from "../lib/frames.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
 import { createCopyLink } from "../session-page/copy-link.js";
+import { createChanges } from "./changes.js";
 import { createControls } from "./controls.js";
 import { findRun } from "./find-run.js";
 import { callsOf } from "./lines.js";
@@ -49,6 +50,7 @@ export class MonitorView {
   #waterfall;
   #controls;
   #tabs;
+  #changes;
   #summary;
   #body;
 
@@ -71,7 +73,8 @@ export class MonitorView {
     this.#controls = createControls(this.#waterfall.zoom, reload, () => this.#toggleFollowing());
     this.#tabs = createRunTabs(session, navigation, reload);
     const copyLink = createCopyLink("run", navigation, () => this.#routeTo(this.#run?.id));
-    this.#summary = createRunSummary(this.#controls.toggleFailures, copyLink);
+    this.#changes = createChanges(session, navigation, reload);
+    this.#summary = createRunSummary(this.#controls.toggleFailures, copyLink, this.#changes);
     this.#body = h(
       "div",
       { class: "monitor-body", hidden: true },
@@ -167,6 +170,11 @@ export class MonitorView {
     if (run) {
       const waterfall = this.#waterfall;
       waterfall.load(run, this.#controls.filter, this.#controls.folding);
+      if (this.#targetCall && waterfall.isFilteredOut(this.#targetCall)) {
+        this.#controls.clearFilter();
+        waterfall.load(run, this.#controls.filter, this.#controls.folding);
+      }
+      this.#changes.load(run, callsOf(waterfall.lines));
       this.#tabs.draw(run);
       this.#summary.load(run, callsOf(waterfall.lines).filter((call) => statusOf(call) === "error").length);
       const grew = run.id === previous?.id && waterfall.list.lines.length > count;

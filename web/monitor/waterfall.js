@@ -1,14 +1,15 @@
 /** One run as a grid: the ruler, the Model lane, and a row for each call. */
 
-import { runEnd } from "../data/timing.js";
+import { callEnd, runEnd } from "../data/timing.js";
 import { waitSpans } from "../data/waits.js";
 import { now } from "../lib/clock.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { clamp } from "../lib/time-scale.js";
 import { createBands } from "../lib/track.js";
+import { createCompactions } from "./compactions.js";
 import { ancestorsOf, linesOf, shownLines } from "./lines.js";
-import { HEAD_ROWS } from "./row.js";
+import { HEAD_ROWS, ROW_PX } from "./row.js";
 import { RowList } from "./row-list.js";
 import { createRuler } from "./ruler.js";
 import { idleSpans, modelSpans } from "./run-time.js";
@@ -49,6 +50,7 @@ export class Waterfall {
   #model = createBands("model");
   #waits = createBands("waiting");
   #inferredWaits = createBands("waiting inferred");
+  #compactions = createCompactions();
   #modelTime = h("span", { class: "row-time", role: "gridcell" });
   #tooltip = createTooltip();
   #session;
@@ -67,7 +69,8 @@ export class Waterfall {
     this.list = new RowList(callbacks.redraw, callbacks.pin);
     this.zoom = new Zoom(
       (window) => this.#scale(now(), window),
-      () => this.#touched(),
+      () => this.#zoomed(),
+      () => this.#focus(),
     );
     this.element = h(
       "div",
@@ -100,8 +103,15 @@ export class Waterfall {
     this.#showLines();
   }
 
+  /** @param {string} id */
+  isFilteredOut(id) {
+    /** @param {Line} line */
+    const isIt = ({ call }) => call.id === id;
+    return this.lines.some(isIt) && !shownLines(this.lines, this.#filter, new Set()).some(isIt);
+  }
+
   /**
-   * Expands a call's ancestors, and scrolls to it.
+   * Expands a call's ancestors, and scrolls and pans to it.
    * @param {string} id
    * @returns {boolean} Whether that call is one of this run's lines.
    */
@@ -111,6 +121,7 @@ export class Waterfall {
     for (const { call } of ancestorsOf(line)) this.#collapsed.delete(call.id);
     this.#showLines();
     this.#cursor = id;
+    this.zoom.include(this.#spanOf(line));
     if (this.list.lines.includes(line)) this.list.reveal(this.list.lines.indexOf(line));
     return true;
   }
@@ -133,11 +144,13 @@ export class Waterfall {
     );
     this.#waits.draw(recorded, scale, this.#widthPx, end);
     this.#inferredWaits.draw(inferred, scale, this.#widthPx, end);
+    this.#compactions.draw(run, scale, end);
     setText(this.#modelTime, duration(modelMs));
     this.list.draw(scene, { selected: this.selected, cursor: this.#cursor, collapsed: this.#collapsed });
     this.#tooltip.draw(pointed?.heading ? undefined : pointed?.call, this.#pointer ?? { x: 0, y: 0 }, scene);
     setAttribute(this.element, "aria-activedescendant", this.#cursor ? `row-${this.#cursor}` : null);
     setAttribute(this.element, "data-zoomed", Boolean(this.zoom.window));
+    setAttribute(this.element, "data-folded", scale.folds.length > 0);
     return scene;
   }
 
@@ -158,6 +171,43 @@ export class Waterfall {
     setAttribute(this.element, "aria-rowcount", HEAD_ROWS + lines.length);
     setAttribute(this.element, "data-empty", lines.length === 0);
     this.list.lines = lines;
+  }
+
+  /** @param {Line} line */
+  #spanOf({ call }) {
+    return { start: call.start_ts, end: callEnd(this.#session.rows, call, now()) };
+  }
+
+  /** Returns the lines whose bars lie in the part of the run that is shown. */
+  #linesInWindow() {
+    const scale = this.#scale(now(), this.zoom.window);
+    return this.list.lines.filter((line) => {
+      const { start, end } = this.#spanOf(line);
+      return scale.bar(start, end);
+    });
+  }
+
+  /** Returns a moment of the cursor's bar, or else of the bar nearest the middle, so that zooming keeps it. */
+  #focus() {
+    const scale = this.#scale(now(), this.zoom.window);
+    const lines = this.#linesInWindow();
+    const current = lines.find(({ call }) => call.id === this.#cursor);
+    if (current && scale.position(current.call.start_ts) >= 0) return current.call.start_ts;
+    const { start: from, end: to } = this.zoom.window ?? scale.whole;
+    const middle = (from + to) / 2;
+    return lines
+      .map((line) => this.#spanOf(line))
+      .map(({ start, end }) => clamp(middle, start, end))
+      .sort((a, b) => Math.abs(a - middle) - Math.abs(b - middle))[0];
+  }
+
+  /** Scrolls to a bar, if the rows in sight have none left. */
+  #zoomed() {
+    const lines = this.#linesInWindow();
+    const inSight = new Set(this.list.linesInSight);
+    const isBlank = lines.length > 0 && !lines.some((line) => inSight.has(line));
+    if (isBlank) this.list.scrollTo(this.list.lines.indexOf(lines[0]) * ROW_PX);
+    this.#touched();
   }
 
   #touched() {
@@ -186,6 +236,7 @@ export class Waterfall {
           this.#model.element,
           this.#waits.element,
           this.#inferredWaits.element,
+          this.#compactions.element,
         ),
         this.#modelTime,
       ),
@@ -210,8 +261,7 @@ export class Waterfall {
     this.element.addEventListener("keydown", (event) => {
       if (event.ctrlKey || event.metaKey || event.altKey) return;
       const at = this.list.lines.findIndex(({ call }) => call.id === this.#cursor);
-      const handled =
-        this.zoom.pressed(event, this.list.lines[at]?.call.start_ts) || this.#pressed(event.key, at);
+      const handled = this.zoom.pressed(event) || this.#pressed(event.key, at);
       if (handled) event.preventDefault();
     });
   }

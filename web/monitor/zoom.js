@@ -16,12 +16,15 @@ export class Zoom {
   window;
   #scaleFor;
   #changed;
+  #focus;
 
   /**
    * @param {(window: Span | undefined) => TimeScale} scaleFor
    * @param {() => void} changed
+   * @param {() => number | undefined} focus The moment that keys and buttons zoom around.
    */
-  constructor(scaleFor, changed) {
+  constructor(scaleFor, changed, focus) {
+    this.#focus = focus;
     this.#scaleFor = scaleFor;
     this.#changed = changed;
   }
@@ -38,21 +41,30 @@ export class Zoom {
 
   /**
    * @param {number} steps Positive steps zoom in.
-   * @param {number} anchor
+   * @param {number} [anchor] The position that stays where it is; by default that of the focus.
    */
-  by(steps, anchor = 0.5) {
-    this.set(this.#scale.zoomed(STEP ** steps, clamp(anchor, 0, 1)));
+  by(steps, anchor) {
+    const [scale, ts] = [this.#scale, this.#focus()];
+    const position = anchor ?? (ts === undefined ? 0.5 : scale.position(ts));
+    this.set(scale.zoomed(STEP ** steps, clamp(position, 0, 1)));
+  }
+
+  /**
+   * Pans to a span, unless some of it is in view.
+   * @param {Span} span
+   */
+  include({ start, end }) {
+    const scale = this.#scale;
+    if (this.window && !scale.bar(start, end)) this.window = scale.panned(scale.position(start) - PAN_STEP);
   }
 
   /**
    * @param {KeyboardEvent} event
-   * @param {number | undefined} ts The moment to zoom around.
    * @returns {boolean} Whether it was one of the zoom's keys.
    */
-  pressed({ key, shiftKey }, ts) {
-    const anchor = ts === undefined ? undefined : this.#scale.position(ts);
-    if (key === "+" || key === "=") this.by(1, anchor);
-    else if (key === "-") this.by(-1, anchor);
+  pressed({ key, shiftKey }) {
+    if (key === "+" || key === "=") this.by(1);
+    else if (key === "-") this.by(-1);
     else if (key === "0") this.set();
     else if (shiftKey && key === "ArrowLeft") this.set(this.#scale.panned(-PAN_STEP));
     else if (shiftKey && key === "ArrowRight") this.set(this.#scale.panned(PAN_STEP));

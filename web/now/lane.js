@@ -1,12 +1,15 @@
 /** One session on the Now board: its last minutes, and what it is doing. */
 
 import { backgroundWork, currentCall, isEnding } from "../data/activity.js";
+import { Answer } from "../data/answer.js";
 import { dismiss } from "../data/dismissal.js";
 import { messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
 import { say } from "../keys/toast.js";
 import { activityLabel, backgroundNote, GROUNDS, lastPrompt, verdictOn } from "../labels/activities.js";
 import { callPhrase } from "../labels/calls.js";
+import { changesLabel } from "../labels/changes.js";
+import { highContext } from "../labels/context.js";
 import { outputAge } from "../labels/progress.js";
 import { inactiveLabel, processLabel, projectName, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
@@ -15,7 +18,7 @@ import { createTerminalButton } from "../shell/terminal.js";
 import { createLaneTrack } from "./lane-track.js";
 
 /** @import { Rows } from "../data/rows.js" */
-/** @import { Alert, Session } from "../data/types.js" */
+/** @import { Alert, ChangedFiles, Session } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
 /** @import { TimeScale } from "../lib/time-scale.js" */
 /** @import { Activity } from "../data/activity.js" */
@@ -32,6 +35,7 @@ export function createLane(id, navigation) {
   let alert;
   const name = h("a", { class: "lane-name cut", href: navigation.href({ view: "monitor", session: id }) });
   const where = h("span", { class: "lane-where muted cut" });
+  const context = h("span", { class: "lane-context toned", "data-tone": "warn" });
   const track = createLaneTrack(id, navigation);
   const doing = createDoing(id, navigation);
   const terminal = createTerminalButton();
@@ -45,7 +49,7 @@ export function createLane(id, navigation) {
   const element = h(
     "li",
     { class: "lane", "data-session-id": id },
-    h("span", { class: "lane-cell" }, name, where),
+    h("span", { class: "lane-cell" }, name, h("span", { class: "lane-facts" }, where, context)),
     track.element,
     doing.element,
     h("span", { class: "lane-actions" }, terminal.element, close),
@@ -61,6 +65,7 @@ export function createLane(id, navigation) {
       where,
       dotted(status.agentLabel(session.agent), ...place, projectName(session), session.git_branch),
     );
+    setText(context, highContext(session));
     setAttribute(where, "title", where.textContent);
     setAttribute(element, "data-kind", activity?.kind ?? "resting");
     setAttribute(element, "data-tone", activity?.alert && activityLabel(activity).tone);
@@ -86,6 +91,19 @@ function createDoing(id, navigation) {
   const output = h("span", { class: "lane-output" }, lastLine, age);
   const also = h("span", { class: "lane-also cut" });
   const verdict = h("span", { class: "lane-verdict" }, state, reason, ground);
+  /** @type {{ run: string, answer: Answer<ChangedFiles> } | undefined} */
+  let changes;
+
+  /**
+   * Sums up the edits of a run that has ended. The board is redrawn often, so an answer need not ask for it.
+   * @param {Alert | undefined} alert
+   */
+  function changesOf(alert) {
+    const run = alert && isEnding(alert) && alert.run_id;
+    if (!run) return "";
+    if (changes?.run !== run) changes = { run, answer: new Answer(`api/runs/${run}/changes`, () => {}) };
+    return changesLabel(changes.answer.at(alert.id)?.files ?? []);
+  }
 
   /** @type {(subject: Subject, scene: Scene) => void} */
   function draw({ session, activity }, { rows, now }) {
@@ -94,8 +112,8 @@ function createDoing(id, navigation) {
     const basis = GROUNDS[alert?.ground ?? "recorded"];
     setText(state, words.state);
     setAttribute(state, "data-tone", words.tone);
-    setText(reason, words.reason);
-    setAttribute(reason, "title", words.reason);
+    setText(reason, dotted(words.reason, changesOf(alert)));
+    setAttribute(reason, "title", reason.textContent);
     setText(ground, basis.label);
     setAttribute(ground, "title", basis.title);
     setText(work, words.subject);

@@ -2,9 +2,10 @@
 
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
+import { contextLabel, currentQuota, highContext, quotaLabel } from "../labels/context.js";
 import { sessionName, shortPath } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
-import { compact, dotted } from "../lib/format.js";
+import { dotted } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { createTerminalButton } from "../shell/terminal.js";
 import { createCopyLink } from "./copy-link.js";
@@ -27,6 +28,9 @@ export function createSessionHeader(session, navigation) {
   const state = createState(session);
   const terminal = createTerminalButton();
   const facts = h("p", { class: "muted cut" });
+  const context = h("span", { class: "toned" });
+  const quota = h("span");
+  const limits = h("p", { class: "session-limits muted" }, context, quota);
   const caveat = h("p", { class: "caveat", hidden: true });
   const actions = h(
     "div",
@@ -38,13 +42,23 @@ export function createSessionHeader(session, navigation) {
     ...createExportButton(session, navigation),
   );
 
-  const redraw = scheduleDraw(() => {
+  const redraw = scheduleDraw((now) => {
     const { row } = session;
     actions.hidden = !row;
     if (!row) return;
     setText(title, sessionName(row));
     terminal.draw(row);
     setText(facts, factsOf(row));
+    setText(context, contextLabel(row));
+    setAttribute(context, "data-tone", highContext(row) ? "warn" : "muted");
+    setText(
+      quota,
+      dotted(
+        ...currentQuota(row, now)
+          .slice(0, 1)
+          .map((each) => quotaLabel(each, now)),
+      ),
+    );
     for (const line of [title, facts]) setAttribute(line, "title", line.textContent);
     setText(caveat, caveatsOf(row));
     caveat.hidden = !caveat.textContent;
@@ -58,7 +72,7 @@ export function createSessionHeader(session, navigation) {
   return h(
     "header",
     { class: "page-header" },
-    h("div", {}, parent, heading, facts, state.reason, caveat),
+    h("div", {}, parent, heading, h("div", { class: "session-facts" }, facts, limits), state.reason, caveat),
     actions,
   );
 }
@@ -73,11 +87,8 @@ function caveatsOf(row) {
 
 /** @param {Session} row */
 function factsOf(row) {
-  const { usage } = row;
-  const tokens =
-    usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
   const where = [row.key, shortPath(row), row.git_branch, row.host];
-  return dotted(status.agentLabel(row.agent), ...where, row.model, tokens > 0 && `${compact(tokens)} tokens`);
+  return dotted(status.agentLabel(row.agent), ...where, row.model);
 }
 
 /**

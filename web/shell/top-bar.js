@@ -2,6 +2,7 @@ import { overview } from "../data/overview.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { createDrawerButton } from "./drawer.js";
 import { createNotifyButton } from "./notifications.js";
+import { createQuota } from "./quota.js";
 import { createSourceIndicator } from "./sources.js";
 
 /** @import { Navigation } from "../lib/router.js" */
@@ -26,6 +27,7 @@ export function createTopBar(navigation, sidebar, tools) {
     createDrawerButton(sidebar),
     h("a", { class: "brand", href: home, "aria-label": "runfall" }, logo, h("span", {}, "runfall")),
     h("div", { class: "top-tools" }, ...tools),
+    createQuota(),
     createNotifyButton(navigation),
     ...createSourceIndicator(),
     createConnectionMark(),
