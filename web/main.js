@@ -1,8 +1,9 @@
 import { dismissWhenSeen } from "./data/dismissal.js";
 import { overview } from "./data/overview.js";
+import { refusals } from "./data/refusals.js";
 import { installKeys } from "./keys/keys.js";
 import { fill, h } from "./lib/dom.js";
-import { Router } from "./lib/router.js";
+import { Router, reloadPage } from "./lib/router.js";
 import { ROUTES } from "./routes.js";
 import { SearchBox } from "./search/box.js";
 import { SessionPage } from "./session-page/page.js";
@@ -48,6 +49,10 @@ function sessionPage() {
   return shown?.page instanceof SessionPage ? shown.page : undefined;
 }
 
+// When the token has changed, a reload drops all that the tab holds, and brings up the sign-in page.
+refusals.changes.add(() => {
+  if (refusals.current?.status === 401 && overview.feed.loaded) reloadPage();
+});
 overview.start();
 watchAttention(router);
 dismissWhenSeen(router);

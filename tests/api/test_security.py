@@ -141,3 +141,33 @@ def test_a_bad_subscription_is_refused_with_the_reason(guarded, path, status):
     refused_with, body = handshake(guarded, path, BEARER)
     assert refused_with == status
     assert path[-4:] in body["error"]["message"]
+
+
+def test_a_browser_without_the_token_gets_a_form_that_keeps_its_query_as_text(guarded):
+    response = guarded.request("/", headers={"Accept": "text/html"}, token="guess", q='"><b>')
+    assert (response.status_code, response.headers["www-authenticate"]) == (401, 'Bearer realm="runfall"')
+    assert 'name="q" value="&quot;&gt;&lt;b&gt;"' in response.text
+    assert "guess" not in response.text
+
+
+def test_a_browser_at_a_foreign_host_is_told_the_option_in_a_page(guarded):
+    response = guarded.request("/", headers={"Accept": "text/html", "Host": "other.example"})
+    assert (response.status_code, response.headers["content-type"]) == (403, "text/html; charset=utf-8")
+    assert "--allow-host" in response.text
+
+
+@pytest.mark.parametrize("spelling", ["a+b/c=", "a%2Bb%2Fc%3D"])
+def test_a_token_with_a_plus_works_as_typed_and_encoded(tmp_path, spelling):
+    with Served(tmp_path, access=Access(token="a+b/c=")) as server:
+        assert server.request(f"/?token={spelling}", headers={}).status_code == 303
+        assert handshake(server, f"/ws?token={spelling}")[0] == 101
+
+
+@pytest.mark.parametrize("prefix", ["/monitor", "/api", "/css", "/ws"])
+def test_a_prefix_may_be_one_of_our_own_paths(tmp_path, prefix):
+    with Served(tmp_path, access=Access(public_url=f"http://tools.example{prefix}/")) as server:
+        for kept in ("", prefix):
+            for path in ("/", "/monitor/view.js", "/api/status", "/css/base.css"):
+                assert server.request(kept + path).status_code == 200, kept + path
+            assert handshake(server, f"{kept}/ws")[0] == 101
+        assert server.request(f"{prefix}/%00.js").status_code == 404

@@ -19,7 +19,7 @@ from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from tests.support.server import DEADLINE, runfall_command, scratch_environment, wait_for
 
 
-class _Daemon:
+class Daemon:
     """A background process whose HOME and log are in `folder`."""
 
     def __init__(self, folder, name, **variables):
@@ -66,7 +66,7 @@ class _Daemon:
             self.process.wait()
 
 
-class Broker(_Daemon):
+class Broker(Daemon):
     """A nats-server that keeps its port and streams across restarts. `config` is added to its settings."""
 
     def __init__(self, folder, config="", *, jetstream=True, **variables):
@@ -104,7 +104,7 @@ class Broker(_Daemon):
             return pool.submit(asyncio.run, connected()).result()
 
 
-class Forwarder(_Daemon):
+class Forwarder(Daemon):
     """A `runfall forward` that reads Claude Code's data from `agent_home`."""
 
     def __init__(self, folder, url, name, *arguments, python=sys.executable):

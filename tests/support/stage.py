@@ -20,10 +20,10 @@ def timed_call(writer, tool, start, length, **result):
 
 
 class Stage(Server):
-    def __init__(self, folder, *arguments):
+    def __init__(self, folder, *arguments, **options):
         self.agent_home = folder / "claude"
         (self.agent_home / "projects").mkdir(parents=True)
-        super().__init__(folder, "--claude-code", self.agent_home, *arguments)
+        super().__init__(folder, "--claude-code", self.agent_home, *arguments, **options)
 
     def writer(self, title="A session", **options):
         return ClaudeCodeWriter(self.agent_home, title=title, **options)

@@ -1,6 +1,7 @@
 import { correctClock } from "../lib/clock.js";
 import { Listeners } from "../lib/listeners.js";
 import { urlOf } from "./http.js";
+import { refusals } from "./refusals.js";
 import { status } from "./status.js";
 
 /** @import { Query } from "./http.js" */
@@ -20,8 +21,7 @@ export class Feed {
   loaded = false;
   /** @type {Listeners<void>} */
   stateChanges = new Listeners();
-  /** @type {Listeners<void>} Called for each reconnect that fails. */
-  failedReconnects = new Listeners();
+  isClosed = false;
   /** @type {WebSocket | undefined} */
   #socket;
   /** @type {string | undefined} */
@@ -41,7 +41,7 @@ export class Feed {
   }
 
   connect() {
-    this.close();
+    this.#disconnect();
     const url = urlOf("ws", { ...this.#filter, since: this.#cursor });
     url.protocol = url.protocol.replace("http", "ws");
     this.#socket = new WebSocket(url);
@@ -57,6 +57,12 @@ export class Feed {
   }
 
   close() {
+    this.isClosed = true;
+    this.#disconnect();
+    refusals.clear(this);
+  }
+
+  #disconnect() {
     clearTimeout(this.#timer);
     const socket = this.#socket;
     this.#socket = undefined;
@@ -79,6 +85,7 @@ export class Feed {
     correctClock(frame.now);
     this.#rows.apply(frame, reset);
     this.#enter("live");
+    refusals.clear(this);
     if (frame.status) status.update(frame.status);
   }
 
@@ -88,10 +95,10 @@ export class Feed {
   }
 
   #retry() {
-    this.close();
+    this.#disconnect();
     this.#timer = window.setTimeout(() => this.connect(), this.#retryMs * (0.5 + Math.random() / 2));
     this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
-    if (this.state === "disconnected") this.failedReconnects.emit();
+    if (this.state === "disconnected") refusals.ask(this);
     this.#enter("disconnected");
   }
 

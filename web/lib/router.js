@@ -88,3 +88,7 @@ export class Router {
 function patternOf(path) {
   return new RegExp(`^${path.replace("*", "\\w*").replace(FIELD, "(?<$1>[\\w-]+)")}$`);
 }
+
+export function reloadPage() {
+  location.reload();
+}

@@ -1,7 +1,7 @@
 /** The line under the top bar that says when the page is behind, and why. */
 
-import { get, HttpError } from "../data/http.js";
 import { overview } from "../data/overview.js";
+import { refusals } from "../data/refusals.js";
 import { status } from "../data/status.js";
 import { now } from "../lib/clock.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
@@ -12,34 +12,27 @@ export function createBanner() {
   const text = h("span");
   const progress = h("progress", { "aria-label": "History read" });
   const element = h("div", { class: "banner", role: "status", hidden: true }, text, progress);
-  let refused = false;
 
   const redraw = scheduleDraw(() => {
-    const trouble = findTrouble(refused);
+    const trouble = findTrouble();
     element.hidden = !trouble && !status.latest?.indexing;
     progress.hidden = Boolean(trouble);
     setAttribute(element, "data-tone", trouble ? "bad" : "accent");
+    element.toggleAttribute("data-refused", Boolean(refusals.current));
     if (trouble) setText(text, trouble);
     else drawIndexing(text, progress);
   });
 
   status.changes.add(redraw);
   overview.feed.stateChanges.add(redraw);
-  overview.feed.failedReconnects.add(async () => {
-    // A socket does not say why it was refused; HTTP does.
-    const answer = await get("api/status").catch((error) => error);
-    refused = answer instanceof HttpError && answer.status === 401;
-    redraw();
-  });
+  refusals.changes.add(redraw);
   return element;
 }
 
-/** @param {boolean} refused Whether the server refused the token. */
-function findTrouble(refused) {
+function findTrouble() {
+  if (refusals.current) return `The live feed cannot connect. ${refusals.current.message}`;
   if (overview.feed.state === "disconnected") {
-    return refused
-      ? "The token was refused. Open the URL that runfall printed when it started."
-      : `Disconnected at ${timeOfDay(now())}. The page catches up by itself when runfall is back.`;
+    return `Disconnected at ${timeOfDay(now())}. The page catches up by itself when runfall is back.`;
   }
   const fault = status.storeFault;
   return fault && `${fault.detail} ${fault.fix}`;

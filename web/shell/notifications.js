@@ -21,6 +21,7 @@ const SHORTEST_RUN_MS = 30 * SECOND;
 const { rows } = overview;
 /** @type {Map<string, Notification>} What this tab has on show, by session id. */
 const onShow = new Map();
+let isAvailable = "Notification" in window;
 
 /** @param {Navigation} navigation */
 export function createNotifyButton(navigation) {
@@ -53,8 +54,13 @@ export function createNotifyButton(navigation) {
 
 /** The first notification is a test: the system may be holding them back. */
 function turnOn() {
+  try {
+    new Notification("runfall", { body: "Notifications are on.", tag: "test" });
+  } catch {
+    isAvailable = false; // Chrome for Android leaves them to service workers
+    return;
+  }
   remember([], rows.alerts.all());
-  new Notification("runfall", { body: "Notifications are on.", tag: "test" });
 }
 
 /**
@@ -91,7 +97,7 @@ function isWorthNotifying({ kind, run_id, start_ts }) {
 function findObstacle() {
   if (!isSecureContext)
     return "Browsers allow notifications only on localhost or HTTPS. Use --notify instead.";
-  if (!("Notification" in window)) return "This browser has no notifications. Use --notify instead.";
+  if (!isAvailable) return "This browser has no notifications. Use --notify instead.";
   if (Notification.permission === "denied")
     return "Allow notifications in the browser's settings for this site.";
   return undefined;

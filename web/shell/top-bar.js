@@ -1,4 +1,5 @@
 import { overview } from "../data/overview.js";
+import { refusals } from "../data/refusals.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { createDrawerButton } from "./drawer.js";
 import { createNotifyButton } from "./notifications.js";
@@ -43,11 +44,12 @@ function createConnectionMark() {
     text,
   );
   const draw = () => {
-    const { label, tone } = CONNECTION[overview.feed.state];
+    const { label, tone } = CONNECTION[refusals.current ? "disconnected" : overview.feed.state];
     setText(text, label);
     setAttribute(element, "data-tone", tone);
   };
   overview.feed.stateChanges.add(draw);
+  refusals.changes.add(draw);
   draw();
   return element;
 }

@@ -4,8 +4,8 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Mount, WebSocketRoute
-from starlette.types import ASGIApp
+from starlette.routing import Match, Mount, WebSocketRoute
+from starlette.types import ASGIApp, Scope
 from starlette.websockets import WebSocket
 
 from runfall.api import (
@@ -28,7 +28,7 @@ from runfall.api.errors import ApiError, not_found
 from runfall.api.metrics import Metrics, metrics_endpoint
 from runfall.api.page import Page
 from runfall.api.security import SecurityMiddleware
-from runfall.api.websocket import websocket_route
+from runfall.api.websocket import websocket_routes
 from runfall.feed import Feed
 from runfall.store import CorruptionError
 
@@ -53,12 +53,17 @@ def create_app(
     endpoints = [*ENDPOINTS, metrics_endpoint(feed, metrics)]
     routes = [
         *(endpoint.route(backend) for endpoint in (*endpoints, *openapi.describe(endpoints))),
-        websocket_route(feed, lambda: status.status_of(backend.ingester), max_subscribers),
-        WebSocketRoute("/{path:path}", _no_such_socket),
-        Mount("/", Page()),
+        *websocket_routes(feed, lambda: status.status_of(backend.ingester), max_subscribers),
     ]
+    page = Page()
+
+    def serves(scope: Scope) -> bool:
+        return any(route.matches(scope)[0] != Match.NONE for route in routes) or page.has_file(scope["path"])
+
+    fallbacks = [WebSocketRoute("/{path:path}", _no_such_socket), Mount("/", page)]
     handlers = dict.fromkeys((ApiError, CorruptionError, HTTPException, Exception), _error_response)
-    return SecurityMiddleware(Starlette(routes=routes, exception_handlers=handlers), access)
+    app = Starlette(routes=[*routes, *fallbacks], exception_handlers=handlers)
+    return SecurityMiddleware(app, access, serves)
 
 
 async def _no_such_socket(socket: WebSocket) -> None:
@@ -76,12 +81,7 @@ async def _error_response(request: Request, error: Exception) -> Response:
             message = f"There is no {request.method} route here. /api/openapi.json lists the routes."
             allowed = (error.headers or {}).get("Allow", "GET, HEAD")
             return ApiError(405, "method_not_allowed", message, {"Allow": allowed}).response()
-        case HTTPException() if request.scope["path"] == "/ws":
-            return ApiError(426, "upgrade_required", _NOT_UPGRADED, {"Upgrade": "websocket"}).response()
         case HTTPException():
             message = f"There is nothing at {request.scope['path']!r}. /api/openapi.json lists the routes."
             return ApiError(404, "not_found", message).response()
     return ApiError(500, "internal", "runfall failed to answer. Its log has the cause.").response()
-
-
-_NOT_UPGRADED = "/ws is a WebSocket. A proxy must pass on the Upgrade and Connection headers."

@@ -1,5 +1,6 @@
 """The page's static files."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from starlette.exceptions import HTTPException
@@ -26,6 +27,11 @@ def web_folder() -> Path:
 class Page(StaticFiles):
     def __init__(self) -> None:
         super().__init__(directory=web_folder(), check_dir=False)
+
+    def has_file(self, path: str) -> bool:
+        with suppress(OSError, ValueError):  # a name that is too long, or holds a NUL
+            return Path(path).suffix in MEDIA_TYPES and self.lookup_path(path.lstrip("/"))[1] is not None
+        return False
 
     async def get_response(self, path: str, scope: Scope) -> Response:
         path = "index.html" if path == "." else path

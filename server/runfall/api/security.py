@@ -1,14 +1,16 @@
 """Checks the size and the access of every request and WebSocket, strips the path prefix, and adds headers."""
 
+from collections.abc import Callable
 from urllib.parse import urlencode
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import MutableHeaders, QueryParams
 from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runfall.api.access import Access
 from runfall.api.errors import ApiError
+from runfall.api.refusal_page import refusal_page, wants_page
 
 MAX_URL_BYTES = 8 * 1024
 MAX_HEADER_BYTES = 32 * 1024
@@ -41,15 +43,18 @@ HEADERS = {
 
 
 class SecurityMiddleware:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: Access, serves: Callable[[Scope], bool]) -> None:
+        """`serves` says whether `app` has a route or a file at a request's path."""
+        self._serves = serves
         self._app = app
         self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = HTTPConnection(scope)
         try:
-            app = self._admit(HTTPConnection(scope))
+            app = self._admit(request)
         except ApiError as refusal:
-            app = refusal.response()
+            app = refusal_page(request, refusal) if wants_page(request) else refusal.response()
         await app(scope, receive, _with_headers(send) if scope["type"] == "http" else send)
 
     def _admit(self, request: HTTPConnection) -> ASGIApp:
@@ -57,9 +62,10 @@ class SecurityMiddleware:
         self._check_site(request)
         scope, prefix = request.scope, self._access.prefix
         is_http = scope["type"] == "http"
-        if is_http and scope["path"] == prefix:  # the page's relative URLs need the slash
-            return RedirectResponse(f"{prefix}/?{scope['query_string'].decode('latin-1')}".rstrip("?"))
-        if scope["path"].startswith(f"{prefix}/"):  # a proxy may have stripped it already
+        # A proxy may have stripped the prefix already, and our own paths may begin like it: /monitor/view.js.
+        if prefix and f"{scope['path']}/".startswith(f"{prefix}/") and not self._serves(scope):
+            if is_http and scope["path"] == prefix:  # the page's relative URLs need the slash
+                return RedirectResponse(f"{prefix}/?{scope['query_string'].decode('latin-1')}".rstrip("?"))
             scope["path"] = scope["path"].removeprefix(prefix)
         if self._access.token is None or scope["path"] == "/healthz":
             return self._app
@@ -82,14 +88,16 @@ class SecurityMiddleware:
                 403,
                 "forbidden_origin",
                 f"The Origin {origin!r} is not allowed. If a proxy serves the page there, "
-                "start runfall with --public-url URL.",
+                "start runfall with --public-url URL, or have the proxy pass on the Host header.",
             )
 
     def _check_token(self, request: HTTPConnection) -> None:
         scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+        as_typed = QueryParams(request.scope["query_string"].replace(b"+", b"%2B"))  # "+" is not a space
         if not (
             (scheme.lower() == "bearer" and self._access.is_token(credentials.strip()))
             or self._access.is_token(request.query_params.get("token", ""))
+            or self._access.is_token(as_typed.get("token", ""))
             or self._access.is_cookie(request.cookies.get(self._access.cookie_name, ""))
         ):
             raise ApiError(

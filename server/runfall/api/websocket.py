@@ -5,7 +5,9 @@ import contextlib
 from collections.abc import AsyncGenerator, Callable
 
 import msgspec
-from starlette.routing import WebSocketRoute
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.status import WS_1012_SERVICE_RESTART
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
@@ -34,7 +36,7 @@ class SubscriptionQuery(msgspec.Struct):
         )
 
 
-def websocket_route(feed: Feed, status: Callable[[], object], max_subscribers: int) -> WebSocketRoute:
+def websocket_routes(feed: Feed, status: Callable[[], object], max_subscribers: int) -> list[BaseRoute]:
     capacity = asyncio.Semaphore(max_subscribers)
 
     async def subscribe(socket: WebSocket) -> None:
@@ -55,7 +57,14 @@ def websocket_route(feed: Feed, status: Callable[[], object], max_subscribers: i
                     pass
                 sending.cancel()
 
-    return WebSocketRoute("/ws", subscribe)
+    async def explain(_: Request) -> Response:
+        """A browser cannot read why its WebSocket was refused, so the page asks again over plain HTTP."""
+        if capacity.locked():
+            raise _full(max_subscribers)
+        message = "/ws is a WebSocket. A proxy must pass on the Upgrade and Connection headers."
+        raise ApiError(426, "upgrade_required", message, {"Upgrade": "websocket"})
+
+    return [WebSocketRoute("/ws", subscribe), Route("/ws", explain, methods=["GET", "POST"])]
 
 
 async def _send(socket: WebSocket, frames: AsyncGenerator[str]) -> None:
