@@ -1,4 +1,7 @@
+import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 
 from runfall.source import Batch
 from runfall.store import Store, wal
@@ -54,3 +57,30 @@ def test_a_long_log_starts_over_though_more_is_committed_during_each_checkpoint(
         with store.writing(0):
             save("after")
         assert restarts() != before
+
+
+def test_a_log_that_starts_over_during_a_checkpoint_is_not_copied(tmp_path, monkeypatch):
+    """SQLite before 3.51.3 may copy it by the old log's length, and skip commits that follow."""
+    monkeypatch.setattr(wal, "PAUSE_SECONDS", 60)
+    connect = sqlite3.connect
+
+    class CommitsBeforeCheckpoint(sqlite3.Connection):
+        def execute(self, sql):
+            with store.writing(0):
+                store.checkpoints.save("source", 1, Batch(checkpoints={"file": b"committed meanwhile"}))
+            return super().execute(sql)
+
+    with Store.open(tmp_path) as store, monkeypatch.context() as patch:
+        assert store._checkpointer._checkpoint("PASSIVE") > 0
+        patch.setattr(sqlite3, "connect", partial(connect, factory=CommitsBeforeCheckpoint))
+        assert store._checkpointer._checkpoint("PASSIVE") == 0
+        patch.undo()
+        assert store._checkpointer._checkpoint("PASSIVE") > 0
+
+
+def test_a_truncation_waits_for_the_transaction_under_way(tmp_path):
+    with Store.open(tmp_path) as store, ThreadPoolExecutor() as pool:
+        with store.writing(0):
+            truncated = pool.submit(store._checkpointer.truncate)
+            assert not wait([truncated], 0.1).done
+        assert truncated.result()

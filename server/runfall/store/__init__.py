@@ -99,16 +99,17 @@ class Store:
         """One transaction: all of it is stored, or none."""
         writer = Writer(self._db, self.rev, now)
         self._checkpointer.allow_restart()
-        self._db.execute("BEGIN IMMEDIATE")
-        try:
-            yield writer
-            if writer.rev != self.rev:
-                self._db.execute("UPDATE meta SET value = ? WHERE name = 'rev'", (writer.rev,))
-            self._db.execute("COMMIT")
-        except BaseException as error:
-            self._db.rollback()
-            self.note_failure(error)
-            raise
+        with self._checkpointer.write_lock:
+            self._db.execute("BEGIN IMMEDIATE")
+            try:
+                yield writer
+                if writer.rev != self.rev:
+                    self._db.execute("UPDATE meta SET value = ? WHERE name = 'rev'", (writer.rev,))
+                self._db.execute("COMMIT")
+            except BaseException as error:
+                self._db.rollback()
+                self.note_failure(error)
+                raise
         self.rev = writer.rev
         self._checkpointer.request()
 

@@ -52,15 +52,16 @@ class Eraser:
 
         Raises `OSError` or `sqlite3.Error` if the file cannot be rewritten. The store is then unchanged.
         """
-        if next_step(self._db) == "vacuum":
-            try:
-                self._vacuum()
-            except (OSError, sqlite3.Error):
-                self._checkpointer.truncate()  # frees the room that the attempt took
-                raise
-            self._set_step("truncate")
-        if next_step(self._db) == "truncate" and self._checkpointer.truncate():
-            self._db.execute("DELETE FROM meta WHERE name = 'erase_due'")
+        with self._checkpointer.write_lock:
+            if next_step(self._db) == "vacuum":
+                try:
+                    self._vacuum()
+                except (OSError, sqlite3.Error):
+                    self._checkpointer.truncate()  # frees the room that the attempt took
+                    raise
+                self._set_step("truncate")
+            if next_step(self._db) == "truncate" and self._checkpointer.truncate():
+                self._db.execute("DELETE FROM meta WHERE name = 'erase_due'")
 
     def _vacuum(self) -> None:
         # Filling the disk, even for a moment, could make an agent's own writes fail.

@@ -1,9 +1,15 @@
-"""Copies the write-ahead log (WAL) into the database on a thread, so that no commit waits for the disk."""
+"""Copies the write-ahead log (WAL) into the database on a thread, so that no commit waits for the disk.
+
+Before 3.51.3, SQLite can lose commits if one connection starts the WAL over just as another begins to copy it
+(sqlite.org/wal.html#walresetbug). So a copy runs inside a reader's snapshot, which either keeps the WAL from
+starting over or keeps it from being copied. A reader would block a truncation, so that excludes the writer.
+"""
 
 import logging
 import sqlite3
 import threading
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Literal
 
@@ -22,6 +28,7 @@ class Checkpointer:
     """Runs SQLite's WAL checkpoints, which are unrelated to the checkpoints of streams."""
 
     def __init__(self, path: Path) -> None:
+        self.write_lock = threading.RLock()  # the writer holds it whenever it writes
         self._path = path
         self._lock = threading.Lock()  # SQLite refuses a checkpoint while another one runs
         self._needs_restart = False  # the WAL is long, and all but its newest pages have been copied
@@ -43,7 +50,8 @@ class Checkpointer:
 
     def truncate(self) -> bool:
         """Empties the WAL on the calling thread. Returns False at once if a reader still needs it."""
-        return self._checkpoint("TRUNCATE") is not None
+        with self.write_lock:
+            return self._checkpoint("TRUNCATE") is not None
 
     def stop(self) -> None:
         self._worker.stop()
@@ -68,13 +76,20 @@ class Checkpointer:
 
     def _checkpoint(self, mode: Literal["PASSIVE", "TRUNCATE"]) -> int | None:
         """Returns how many of the WAL's pages are now copied, or `None` if it was blocked or failed."""
+        guard = self._snapshot() if mode == "PASSIVE" else nullcontext()
         try:
-            with self._lock, closing(sqlite3.connect(self._path, timeout=0)) as db:
+            with self._lock, guard, closing(sqlite3.connect(self._path, timeout=0)) as db:
                 is_blocked, _, copied = db.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
         except sqlite3.Error as error:  # the WAL keeps everything, and the writer reports a full disk
             log.debug("Checkpoint failed: %s", error)
             return None
         return None if is_blocked else int(copied)
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        with closing(sqlite3.connect(self._path, timeout=0)) as db:
+            db.executescript("BEGIN; PRAGMA schema_version")
+            yield
 
     def _wal_bytes(self) -> int:
         try:
