@@ -6,9 +6,10 @@ from io import DEFAULT_BUFFER_SIZE, BufferedReader, FileIO
 from pathlib import Path
 
 
-def open_shared(path: Path | str, buffer_bytes: int = DEFAULT_BUFFER_SIZE) -> BufferedReader:
+def open_shared(path: Path | str, buffer_bytes: int = DEFAULT_BUFFER_SIZE, flags: int = 0) -> BufferedReader:
     """Opens a file for reading. Its owner can still rename or delete it, which on Windows `open` forbids."""
-    return BufferedReader(FileIO(os.fspath(path), opener=_opener), buffer_bytes)
+    file = FileIO(os.fspath(path), opener=lambda name, usual: _open(name, usual | flags))
+    return BufferedReader(file, buffer_bytes)
 
 
 if sys.platform == "win32":
@@ -25,7 +26,7 @@ if sys.platform == "win32":
     _create_file.argtypes = (LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
     _create_file.restype = HANDLE
 
-    def _opener(path: str, flags: int) -> int:
+    def _open(path: str, flags: int) -> int:
         handle = _create_file(path, _GENERIC_READ, _SHARE_READ_WRITE_DELETE, None, _OPEN_EXISTING, 0, None)
         if handle == _INVALID_HANDLE:
             code = ctypes.get_last_error()
@@ -33,4 +34,4 @@ if sys.platform == "win32":
         return msvcrt.open_osfhandle(handle, flags)
 
 else:
-    _opener = None
+    _open = os.open

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from runfall.events import CallEnded, Event
+from runfall.files import open_shared
 from runfall.text import cut_between
 
 FOLDER = "tool-results"
@@ -46,7 +47,7 @@ def _read(session: Path, name: str) -> str:
         path = session.parent.resolve() / session.name / FOLDER / name
         if path.resolve() != path:
             return ""
-        with open(path, "rb", opener=lambda file, flags: os.open(file, flags | _CAUTIOUS)) as file:
+        with open_shared(path, flags=_CAUTIOUS) as file:
             status = os.fstat(file.fileno())
             return _ends(file, status.st_size) if stat.S_ISREG(status.st_mode) else ""
     except (OSError, RuntimeError):  # before Python 3.13, `resolve` raises the latter for a loop of links
