@@ -65,13 +65,21 @@ services:
       - sh
       - -c
       # Docker would make a folder even where a file is meant. Appending nothing changes no existing file.
-      - 'mkdir -p "$$@" && : >>/agents/.codex/session_index.jsonl'
+      - |
+        set -e
+        mkdir -p "$$@"
+        : >>/agents/.codex/session_index.jsonl
+        cd /agents
+        for profile in .openclaw-*/agents; do
+          [ ! -d "$$profile" ] || echo "Found ~/$$profile. A profile needs its own mount: see docs/deploy.md."
+        done
       - sh
     command:
       - /agents/.claude/projects
       - /agents/.claude/sessions
       - /agents/.codex/sessions
       - /agents/.codex/archived_sessions
+      - /agents/.codex/thread-writer-locks  # for the override in docs/probe.md
       - /agents/.copilot/session-state
       - /agents/.gemini/tmp
       - /agents/.pi/agent/sessions
