@@ -1,4 +1,4 @@
-"""The homes of all four agents, in which the same work is written each agent's own way."""
+"""The homes of the agents that have a writer, in which the same work is written each agent's own way."""
 
 import time
 from contextlib import closing
@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from runfall.agents import AGENTS
 from runfall.demo.writers import WRITERS
 from runfall.demo.writers.transcript import Shell
 from runfall.store import open_reader, queries
@@ -15,7 +14,7 @@ from tests.agents.opencode import stores as opencode
 from tests.support.pipeline import Pipeline, exported, open_home
 from tests.support.server import Server, wait_for
 
-NAMES = [agent.name for agent in AGENTS]
+NAMES = [*WRITERS, "opencode"]
 DAY_MS = 86_400_000
 
 

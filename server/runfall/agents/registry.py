@@ -25,11 +25,11 @@ _OWN_MODULES = [f"runfall.agents.{name}" for name in _OWN_FOLDERS]
 
 # The options of runfall's commands. No agent may take one, or its variable. A test keeps this list whole.
 RESERVED_OPTIONS = """
-    --allow-host --agent --data-dir --family --format --help --host --json --keep-days --max-subscribers
-    --name --nats --nats-ca --nats-cert --nats-creds --nats-key --nats-nkey --nats-tls-first --no-bodies
-    --no-open --no-probe --notify --otlp --otlp-bodies --otlp-header --output --port --public-url --session
-    --stale-after --status --stuck-after --token --url --version
-    --notify-after --notify-on --notify-test --alerts --line --names --runs --timeout --project --since
+    --agent --alerts --allow-host --data-dir --family --format --help --host --json --keep-days --line
+    --max-subscribers --name --names --nats --nats-ca --nats-cert --nats-creds --nats-key --nats-nkey
+    --nats-tls-first --no-bodies --no-mask --no-open --no-probe --notify --notify-after --notify-on
+    --notify-test --otlp --otlp-bodies --otlp-header --output --port --project --public-url --run --runs
+    --session --since --stale-after --status --stuck-after --timeout --token --url --version
 """
 
 _FLAG = re.compile(r"--[A-Za-z][A-Za-z0-9_-]{0,63}")

@@ -35,7 +35,7 @@ SPOOL_ROOM_BYTES = 2**30
     default="-",
     help="A file to write.",
 )
-@option("--no-mask", is_flag=True, envvar=None, help="For html: leave keys and passwords readable.")
+@option("--no-mask", is_flag=True, help="For html: leave keys and passwords readable.")
 @settings_options
 def export(
     sources: Sources,
