@@ -5,7 +5,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from runfall.model import Alert, AlertKind
+from runfall.model import Alert, AlertKind, CallStatus, Family, Role, RunStatus, SessionState, Usage
 from runfall.relay import wire
 from runfall.relay.address import Address, urls_in
 from runfall.relay.parts import ABANDONED_SECONDS, Parts
@@ -57,12 +57,23 @@ def test_a_row_with_an_unknown_value_costs_only_that_row(batch):
     assert skipped == ["calls"]
 
 
-def test_a_session_with_an_unknown_value_costs_only_its_own_rows(tmp_path):
+@pytest.mark.parametrize(
+    ("field", "instead"), [("state", "stale"), ("last_run_status", None), ("usage", Usage())]
+)
+def test_a_session_with_an_unknown_value_loses_only_that_value(batch, field, instead):
+    skipped, (session,) = [], batch.sessions
+    newer = replace(batch, sessions=[replace(session, **{field: "unheard of"})])
+    read = wire.read_batch(framed(newer), skipped.append)
+    assert read == replace(batch, sessions=[replace(session, **{field: instead})])
+    assert skipped == ["sessions"]
+
+
+def test_a_session_that_cannot_be_read_at_all_costs_only_its_own_rows(tmp_path):
     with Machine(tmp_path / "laptop", "laptop", now=at(10)) as laptop:
         other = Story("other")
         (batch,) = laptop.tell(main.prompt(0), main.say(1), other.prompt(2), other.say(3)).batches()
     skipped, (newer, known) = [], batch.sessions
-    newer.state = "asleep"
+    newer.start_ts = "at dawn"
     read = wire.read_batch(framed(batch), skipped.append)
     assert (read.sessions, [run.row.session_id for run in read.runs]) == ([known], [known.id])
     assert skipped == ["sessions", "runs", "messages", "messages"]
@@ -131,3 +142,18 @@ def test_the_first_dashboards_are_sent_no_alert_of_a_kind_that_they_do_not_know(
 
     sent["newer_alerts"][-1]["kind"] = "unheard of"
     assert wire.read_batch(framed(sent)).alerts == batch.alerts[:-1]
+
+
+@pytest.mark.parametrize(
+    ("enumeration", "known"),
+    [
+        (Family, "shell read write search web mcp subagent other"),
+        (SessionState, "working waiting idle stale"),
+        (RunStatus, "open ok error interrupted"),
+        (CallStatus, "open ok error denied interrupted"),
+        (Role, "user assistant thinking system tool_call tool_result"),
+    ],
+)
+def test_no_other_value_is_sent_for_which_the_first_dashboards_would_drop_a_batch(enumeration, known):
+    """A new value must travel in a field that they ignore, as `newer_alerts` does."""
+    assert set(get_args(enumeration)) == set(known.split())

@@ -131,9 +131,7 @@ class _Reading:
         self._skip(f"A message was skipped: {error}.")
 
     def _skip_row(self, kind: str) -> None:
-        self._skip(
-            f"Some {kind} were skipped: they or their session hold a value that this version cannot read."
-        )
+        self._skip(f"Some {kind} hold a value that this version cannot read, and are missing or incomplete.")
 
     def _skip(self, cause: str) -> None:
         fix = "Run the same version of runfall everywhere, and let nothing else publish under runfall.>."

@@ -6,6 +6,7 @@ Nothing that is received is trusted: it is bounded and checked here, or else it 
 import re
 import secrets
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -96,7 +97,7 @@ def read_part(headers: Mapping[str, str] | None) -> Part:
 
 
 def read_batch(frame: bytes, on_skip: Callable[[str], None] = lambda _: None) -> RowBatch:
-    """Decodes and checks a batch. `on_skip` is given the kind of each row that had to be left out."""
+    """Decodes and checks a batch. `on_skip` is given the kind of each row that could not be read whole."""
     decompressor = zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 24})
     try:
         packed = decompressor.decompress(frame, BATCH_BYTES)
@@ -147,7 +148,8 @@ def _salvage(packed: bytes, on_skip: Callable[[str], None]) -> RowBatch:
                 (each,) = getattr(msgspec.convert({**sender, kind: [raw]}, RowBatch), kind)
             except msgspec.ValidationError:
                 on_skip(kind)
-                continue
+                if kind != "sessions" or (each := _without_unknown_values(raw)) is None:
+                    continue
             row = each.row if isinstance(each, Sent) else each
             if kind == "sessions":
                 session_ids.add(row.id)
@@ -156,6 +158,20 @@ def _salvage(packed: bytes, on_skip: Callable[[str], None]) -> RowBatch:
             else:
                 on_skip(kind)
     return batch
+
+
+def _without_unknown_values(raw: object) -> Session | None:
+    """The readable part of a session, since to skip it would lose all its rows. An unknown state is stale."""
+    if not isinstance(raw, dict):
+        return None
+    known = {"state": "stale"}
+    for field in msgspec.structs.fields(Session):
+        with suppress(KeyError, msgspec.ValidationError):
+            msgspec.convert(raw[field.name], field.type)
+            known[field.name] = raw[field.name]
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(known, Session)
+    return None
 
 
 def _check_sender(sent: RowBatch | Heartbeat) -> None:
