@@ -126,6 +126,15 @@ def test_an_old_browser_is_told_which_ones_work(own_page, site, ageing):
     expect(own_page.locator("body > :visible")).to_have_text(re.compile("too old.*Firefox 125"))
 
 
+def test_a_shared_file_tells_an_old_browser_too(own_page, site, tmp_path):
+    (session,) = site.get("/api/sessions", agent="opencode", limit=1)["sessions"]
+    path = tmp_path / "session.html"
+    path.write_bytes(site.request(f"/api/sessions/{session['id']}/export", format="html").content)
+    own_page.add_init_script("delete Map.groupBy")
+    own_page.goto(path.as_uri())
+    expect(own_page.locator("body > :visible")).to_have_text(re.compile("too old.*Firefox 125"))
+
+
 def test_a_browser_that_cannot_show_a_notification_says_so(own_page, site):
     own_page.add_init_script("""window.Notification = class {
       static permission = "granted";

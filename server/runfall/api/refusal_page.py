@@ -11,10 +11,14 @@ from runfall.api.errors import ApiError
 
 _STYLE = """
 body { max-width: 26rem; margin: 20vh auto; padding: 0 1rem; font: 15px/1.5 system-ui, sans-serif; }
+html { background: light-dark(#ffffff, #0e1116); color: light-dark(#1a2130, #e6e9ef); }
 h1 { font-size: 1.25rem; }
-label { display: block; }
-input, button { padding: 0.4rem 0.7rem; font: inherit; }
-[role=alert] { font-weight: 600; }
+form { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0.25rem 0.5rem; }
+label { grid-column: 1 / -1; }
+input, button { padding: 0.4rem 0.7rem; border: 1px solid GrayText; border-radius: 6px; font: inherit; }
+input { background: none; }
+button { border-color: transparent; background: #2259d1; color: white; }
+[role=alert] { color: light-dark(#c2262e, #ff7373); font-weight: 600; }
 """
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 _POLICY = "; ".join(
@@ -47,8 +51,8 @@ _FORM = """<form>
 <button>Sign in</button>
 </form>
 {verdict}
-<p>It is the value of <code>--token</code>. Without that option, it is in the URL that runfall printed when it
-started, and in the file <code>token</code> in its data folder.</p>"""
+<p>The token is the value of <code>--token</code> or <code>RUNFALL_TOKEN</code>. If you gave neither, it is in
+the URL that runfall printed when it started, and in the file <code>token</code> in its data folder.</p>"""
 
 
 def wants_page(request: HTTPConnection) -> bool:

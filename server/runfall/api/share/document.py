@@ -32,6 +32,8 @@ _HEAD = """<!doctype html>
 </head>
 <body class="saved">
 <noscript>This file needs JavaScript. Open it in a browser rather than in a preview.</noscript>
+<p id="failure" role="alert"></p>
+<script>{boot}</script>
 <script id="recording" type="application/json" data-masked="{masked}">"""
 _TAIL = b"</script>\n</body>\n</html>\n"
 
@@ -61,13 +63,16 @@ def _assemble(recording: Recording, masker: Masker | None) -> SharedFile:
     sheets = [*_STYLESHEET.findall((web / "index.html").read_text("utf-8")), "css/saved.css"]
     style = "\n".join((web / sheet).read_text("utf-8") for sheet in sheets)
     script = bundle(web / "saved" / "main.js")
+    boot = (web / "boot.js").read_text("utf-8")
     policy = (
-        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; "
-        "base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; script-src {_hash(boot)} {_hash(script)}; style-src {_hash(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
     )
     icon = b64encode((web / "icons" / "runfall.svg").read_bytes()).decode()
     masked = masker.count if masker else None
-    head = _HEAD.format(policy=policy, icon=icon, style=style, script=script, masked=masked if masker else "")
+    head = _HEAD.format(
+        policy=policy, icon=icon, style=style, script=script, boot=boot, masked=masked if masker else ""
+    )
     data = safe_json.encode(recording)
     data = masker.mask_repeats(data) if masker else data
     # Without a `<`, no text can end the element that holds it.
