@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from runfall.events import Event, UnknownKind
 from runfall.model import Call, Session
+from runfall.prepared import Prepare
 from runfall.processes import ProcessSpec
 from runfall.toolspec import ToolSpec
 
@@ -98,6 +99,8 @@ class Context:
     wake: Callable[[], None]  # asks for a `poll` soon; any thread may call it
     follow: bool  # false for a single pass, which needs no watching
     outdated: Collection[str] = ()  # the keys of the checkpoints that are withheld
+    # Gives, for an agent's name, the part of the fold that another process can do for `PreparedEvents`.
+    preparer: Callable[[str], Prepare | None] = lambda _: None
 
 
 class Source(Protocol):

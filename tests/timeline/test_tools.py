@@ -19,7 +19,7 @@ COMMON_NAMES = {
 
 
 def use(name, tool_input=None, *, agent=None, mcp_server=None, summary=None):
-    return describe(agent, name, tool_input, mcp_server, summary)
+    return describe(agent.tools if agent else {}, name, tool_input, mcp_server, summary)
 
 
 def agent_with(**tools):

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from runfall.ingest.preparing import preparer
 from runfall.ingest.validation import ReturnValueError, checked_batch, checked_status, checked_time
 from runfall.source import READER_VERSION, Agent, Batch, Context, Erasable, Problem, Source, SourceStatus
 from runfall.store import Store
@@ -29,6 +30,7 @@ class SourceSupervisor:
         self.last_read = 0.0  # on the monotonic clock
         self._source = source
         self._store = store
+        self._agents = agents
         self._wake_ingester = wake_ingester
         self._polled_ts = 0
         self._woken = False
@@ -128,6 +130,7 @@ class SourceSupervisor:
                 outdated=outdated,
                 wake=self._wake,
                 follow=follow,
+                preparer=partial(preparer, self._agents),
             )
         )
         self._running, self._failure = True, None

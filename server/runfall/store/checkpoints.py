@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from runfall import ids
 from runfall.checkpoint import Checkpoint
-from runfall.events import SessionSeen
+from runfall.prepared import sessions_in
 from runfall.source import Batch
 
 # Whether any session of a stream was removed, and whether the stream is to be ignored from now on. It is
@@ -52,7 +52,7 @@ class Checkpoints:
                 "INSERT OR IGNORE INTO checkpoint_sessions VALUES (?, ?, ?, ?)",
                 [
                     (source, key, ids.session_id(batch.agent, session), session in key)
-                    for session in _sessions_in(batch)
+                    for session in sessions_in(batch.events)
                     for key in batch.checkpoints or [batch.stream]
                 ],
             )
@@ -115,10 +115,3 @@ class Checkpoints:
         self._db.execute(
             "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", (source, key, version, state)
         )
-
-
-def _sessions_in(batch: Batch) -> set[str]:
-    """A subagent's parent counts too, because a subagent that starts later is forgotten with it."""
-    named = [getattr(event, "session", None) for event in batch.events]
-    named += [event.parent for event in batch.events if isinstance(event, SessionSeen)]
-    return {session for session in named if isinstance(session, str)}  # events are not validated yet

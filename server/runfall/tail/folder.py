@@ -46,7 +46,7 @@ class FolderSource(StreamSource[File]):
         self._tree = Tree(self._path, self._layout, self.health, self._on_change)
         self._poller = StatPoller(self._tree)
         self._watcher = FileWatcher(context.wake)
-        self._prefetch = PrefetchPool(self._layout)
+        self._prefetch = PrefetchPool(self._layout, context.preparer(self.agent))
         self._ticked_ts: int | None = None
 
     def scan(self, now: int) -> int:

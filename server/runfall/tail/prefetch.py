@@ -1,4 +1,4 @@
-"""Decodes history a few slices ahead in a second process, while the ingester stores what came before.
+"""Decodes and itemizes history a few slices ahead in a second process, while the ingester stores the last.
 
 It only saves time. If it fails for any reason, the ingester reads that slice itself and reports any problem.
 
@@ -20,6 +20,7 @@ from typing import IO, NamedTuple
 import msgspec
 
 from runfall.checkpoint import Checkpoint
+from runfall.prepared import Prepare
 from runfall.tail.reader import Layout, Slice
 from runfall.tail.stream import Stream
 from runfall.worker import Worker
@@ -29,7 +30,7 @@ MIN_BACKLOG_BYTES = 16 * 2**20  # less history than this does not pay for starti
 MIN_FILE_BYTES = 16 * 2**10
 TIMEOUT_SECONDS = 2.0
 
-_decode = msgspec.msgpack.Decoder(Slice | None).decode
+_decode = msgspec.msgpack.Decoder(Slice).decode
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +44,10 @@ class _Job(NamedTuple):
 
 
 class PrefetchPool:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, prepare: Prepare | None) -> None:
         self.is_ready = False
         self._layout = layout
+        self._prepare = prepare
         self._process: subprocess.Popen[bytes] | None = None
         self._has_started = False
         self._jobs: dict[Stream, _Job] = {}
@@ -69,14 +71,13 @@ class PrefetchPool:
         if job is None or (job.signature, job.checkpoint) != (file.signature, file.checkpoint):
             return None
         try:
-            piece: Slice | None = _decode(job.result.result(TIMEOUT_SECONDS))
+            piece: Slice = _decode(job.result.result(TIMEOUT_SECONDS))
         except TimeoutError as error:
             self._give_up(error)
             return None
-        except msgspec.DecodeError:  # the process has ended, or an event holds an impossible value
+        except msgspec.DecodeError:  # the process has ended, or has left this slice to the ingester
             return None
-        if piece:
-            file.close()  # any reader that the file still holds is now behind its checkpoint
+        file.close()  # any reader that the file still holds is now behind its checkpoint
         return piece
 
     def close(self) -> None:
@@ -92,7 +93,7 @@ class PrefetchPool:
         command = [sys.executable, "-P", "-m", "runfall.tail.prefetch_worker"]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._process.stdout
-        self._send(self._layout)
+        self._send((self._layout, self._prepare))
         Worker("prefetch", partial(self._receive, self._process.stdout)).start()
 
     def _request(self, file: Stream, depth: int, now: int) -> None:

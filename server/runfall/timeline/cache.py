@@ -7,12 +7,13 @@ from runfall import ids
 from runfall.events import Observed
 from runfall.model import Call, Kind
 from runfall.settings import Settings
-from runfall.source import READER_VERSION, Agent
+from runfall.source import Agent
 from runfall.timeline import bodies
 from runfall.timeline.changes import StateLoader, Stored, Tombstone
 from runfall.timeline.items import CallItem, Copyable, Item, RunItem, Text, TurnEnd
 from runfall.timeline.run import RunContents, RunState
 from runfall.timeline.session import SessionFacts, SessionState, Write
+from runfall.timeline.shares import Splitter
 from runfall.timeline.sorted_list import FOREVER
 from runfall.timeline.step import Dirty, Step
 
@@ -78,7 +79,10 @@ class SessionCache:
         return was_live or (ts >= self.live_since and not self.step.reread)
 
     def reader_version(self, agent: str) -> int:
-        return self.agents[agent].reader_version if agent in self.agents else READER_VERSION
+        return self.splitter(agent).version
+
+    def splitter(self, agent: str) -> Splitter:
+        return Splitter.of(self.agents, agent)
 
     def session(self, session_id: str) -> SessionState | None:
         session = self._sessions.get(session_id) or self.loader.session(session_id)

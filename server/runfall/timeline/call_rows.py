@@ -25,7 +25,7 @@ def derive(
 ) -> Call:
     first, start, result = call.first, call.start, call.result
     name = start.name if start else (result and result.name) or UNKNOWN_TOOL
-    tool = start or tools.describe(cache.agents.get(session.facts.agent), name, None, None, None)
+    tool = start or tools.describe(cache.splitter(session.facts.agent).tool_specs, name, None, None, None)
     end_ts = max(result.ts, first.ts) if result else None
     spawn = session.spawn(call.id)
     polled = session.launch_of(start.polls, call.place) if start and start.polls else None

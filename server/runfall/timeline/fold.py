@@ -4,19 +4,21 @@ A step merges events into items (intake), joins calls to subagents (links), hide
 then derives the rows that any of these marked dirty (derive).
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import msgspec
 
 from runfall import ids
 from runfall.events import Event
+from runfall.prepared import PreparedEvents
 from runfall.settings import Settings
 from runfall.source import Agent, Batch
 from runfall.timeline import derive, forks, intake, links, rereads, session_rows
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.changes import Changes, StateLoader
 from runfall.timeline.items import Text
+from runfall.timeline.shares import unpack_shares
 from runfall.timeline.sorted_list import FOREVER
 
 SESSIONS_PER_STEP = 16  # a step holds its sessions and their runs in memory
@@ -35,17 +37,20 @@ class Timeline:
         cache = self._cache
         cache.begin(now, batch.reread)
         cache.step.abridged = batch.abridged
-        shares: dict[str, list[Event]] = {}
-        for event in batch.events:
-            try:
-                event = _validated(event)
-            except msgspec.ValidationError as error:
-                cache.step.changes.refused.append(f"{type(event).__name__}: {error}")
-            else:
-                shares.setdefault(event.session, []).append(event)
+        splitter = cache.splitter(batch.agent)
+        events: Sequence[Event]
+        if isinstance(batch.events, PreparedEvents):
+            events, shares = batch.events, unpack_shares(batch.events.prepared)
+        else:
+            events = list(_valid(batch.events, cache.step.changes.refused))
+            shares = splitter.split(events)
         sessions = [cache.open_session(batch.agent, name) for name in shares]
-        for session, events in zip(sessions, shares.values(), strict=True):
-            intake.take(cache, session, events, batch.stream)
+        for session, (name, share) in zip(sessions, shares.items(), strict=True):
+            intake.open_relatives(cache, session, share)
+            if session.forgotten_until < 0:
+                intake.take(cache, session, share, batch.stream)
+            elif later := _after(cache, events, name, session.forgotten_until):
+                intake.take(cache, session, splitter.share(name, later), batch.stream)
         self._note_progress(batch, {session.id for session in sessions})
         return self._finish_step()
 
@@ -153,6 +158,19 @@ class Timeline:
                 session.is_stored = True
 
 
-def _validated(event: Event) -> Event:
+def _valid(events: Iterable[Event], refused: list[str]) -> Iterator[Event]:
     """Decoders pass on what they find, and a field of the wrong type would spoil the store."""
-    return msgspec.convert(msgspec.structs.asdict(event), type(event))
+    for event in events:
+        try:
+            yield msgspec.convert(msgspec.structs.asdict(event), type(event))
+        except msgspec.ValidationError as error:
+            refused.append(f"{type(event).__name__}: {error}")
+
+
+def _after(cache: SessionCache, events: Iterable[Event], session: str, ts: int) -> list[Event]:
+    """A session's events after `ts`. One stamped in the future may be of any age, so it is left out."""
+
+    def is_later(own_ts: int | None) -> bool:
+        return ts < FOREVER if own_ts is None else own_ts > ts and not cache.step.is_future(own_ts)
+
+    return [event for event in events if event.session == session and is_later(getattr(event, "ts", None))]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from runfall import events, ids
-from runfall.events import Event, place_at
+from runfall.events import place_at
 from runfall.timeline import placement, rereads
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.changes import Forgotten
-from runfall.timeline.itemize import UNPLACED, Bodies, Itemizer
+from runfall.timeline.itemize import UNPLACED, Bodies
 from runfall.timeline.items import (
     CallItem,
     Copyable,
@@ -21,51 +21,36 @@ from runfall.timeline.items import (
     Undo,
     merge,
 )
-from runfall.timeline.session import Activity, SessionState
+from runfall.timeline.session import SessionState
+from runfall.timeline.shares import Share
 from runfall.timeline.sorted_list import FOREVER
 
-_NO_ACTIVITY = (events.Spent, events.Woke, events.RequestFailed)
 
-
-def take(cache: SessionCache, session: SessionState, batch: Sequence[Event], stream: str) -> None:
+def take(cache: SessionCache, session: SessionState, share: Share, stream: str) -> None:
     facts = session.facts
-    _open_relatives(cache, session, batch)
-    if session.forgotten_until >= 0:
-        batch = [event for event in batch if _is_after(cache, event, session.forgotten_until)]
-    if not batch:
-        return
     cache.touch(session)
-    version = cache.reader_version(facts.agent)
-    itemizer = Itemizer(session.id, facts.agent, cache.agents.get(facts.agent), version)
-    for event in batch:
-        itemizer.add(event)
-    for item in itemizer.session_items:  # first, so that the other items go straight into their runs
-        _merge_session_item(cache, session, item, itemizer.bodies)
-    cache.prefetch(session, ((item.id, type(item)) for item in itemizer.copyables.values()))
-    for copyable in itemizer.copyables.values():
-        _merge_copyable(cache, session, copyable, itemizer.bodies)
-    cache.step.changes.patches |= itemizer.patches
-    _note_presence(cache, session, [event for event in batch if type(event) is events.Presence])
-    _note_observations(cache, session, itemizer)
+    for item in share.session_items:  # first, so that the other items go straight into their runs
+        _merge_session_item(cache, session, item, share.bodies)
+    cache.prefetch(session, [(item.id, type(item)) for item in share.copyables])
+    for copyable in share.copyables:
+        _merge_copyable(cache, session, copyable, share.bodies)
+    cache.step.changes.patches |= share.patches
+    _note_presence(cache, session, [event for event in share.kept_events if type(event) is events.Presence])
+    _note_observations(cache, session, share)
+    _note_heard(cache, session, share.times)
 
-    activity = _activity(cache, session, batch)
-    if activity.created_ts is not None:
+    if share.activity.created_ts is not None:
         cache.step.retimed[session] = None
-    facts.activity.include(activity)
-    if facts.version != version:
-        rereads.note(cache, session, batch, stream, activity)
+    facts.life_ts = max(facts.life_ts, min(share.life_ts, cache.step.now))
+    facts.activity.include(share.activity)
+    if facts.version != cache.reader_version(facts.agent):
+        rereads.note(cache, session, share, stream)
 
 
-def _is_after(cache: SessionCache, event: Event, ts: int) -> bool:
-    """An event that is stamped in the future may be of any age, so it is not known to be later."""
-    own_ts: int | None = getattr(event, "ts", None)
-    return ts < FOREVER if own_ts is None else own_ts > ts and not cache.step.is_future(own_ts)
-
-
-def _open_relatives(cache: SessionCache, session: SessionState, batch: Sequence[Event]) -> None:
+def open_relatives(cache: SessionCache, session: SessionState, share: Share) -> None:
     """Opens the sessions that the events name, as these may not have been read yet."""
     agent = session.facts.agent
-    for event in batch:
+    for event in share.kept_events:
         if type(event) is events.Spawned and event.child is not None:
             _open_link(cache, session, cache.open_session(agent, event.child))
         elif type(event) is events.SessionSeen:
@@ -147,14 +132,14 @@ def _note_presence(cache: SessionCache, session: SessionState, reports: Sequence
                 cache.touch(child)
 
 
-def _note_observations(cache: SessionCache, session: SessionState, itemizer: Itemizer) -> None:
-    for call_id, seen in itemizer.observations.items():
+def _note_observations(cache: SessionCache, session: SessionState, share: Share) -> None:
+    for call_id, seen in share.observations.items():
         if seen.activity is None:
             cache.observations.pop(call_id, None)
         else:
             cache.observations[call_id] = seen
         cache.touch_call(session, call_id)
-    if any(type(item) is Sighting for item in itemizer.session_items):
+    if any(type(item) is Sighting for item in share.session_items):
         cache.sighted.add(session.id)
         for child in list(cache.descendants(session, FOREVER)):
             cache.touch(child)
@@ -165,39 +150,6 @@ def _drop_future_reports(cache: SessionCache, session: SessionState) -> None:
     reports: list[ProcessReport]
     while (reports := session.process.reports) and cache.step.is_future(reports[-1].ts):
         placement.replace_session_item(cache, session, reports[-1], None)
-
-
-def _activity(cache: SessionCache, session: SessionState, batch: Sequence[Event]) -> Activity:
-    activity = Activity()
-    times = [0]
-    for event in batch:
-        if type(event) is events.SessionSeen:
-            activity.include(Activity(created_ts=event.created_ts, shown=event.listed))
-            times.append(event.updated_ts or 0)
-        elif type(event) is events.Spent:
-            if tokens := _context_tokens(event):
-                activity.context = max(activity.context, (event.position, tokens))
-        elif type(event) is events.Printed or type(event) is events.RequestFailed:
-            session.facts.life_ts = max(session.facts.life_ts, min(event.ts, cache.step.now))
-        elif isinstance(event, events.Placed) and type(event) not in _NO_ACTIVITY:
-            kind, place = type(event), event.position
-            times.append(max(event.ts, event.exec_ts or 0) if type(event) is events.CallBegan else event.ts)
-            activity.latest = max(activity.latest, (place, event.ts))
-            is_reply = type(event) is events.Said and event.role in ("assistant", "thinking")
-            if is_reply or kind in (events.CallBegan, events.ReplyBegan):
-                activity.note_word(place, event.ts)
-            elif type(event) is events.Said and event.notice == "compaction":
-                activity.context = max(activity.context, (place, 0))
-            activity.shown |= is_reply or kind in (events.Prompted, events.CallBegan, events.CallEnded)
-    activity.last_ts = max(times)
-    _note_heard(cache, session, times)
-    return activity
-
-
-def _context_tokens(spent: events.Spent) -> int:
-    if spent.context_tokens is not None:
-        return spent.context_tokens
-    return spent.input_tokens + spent.cache_read_tokens + spent.cache_write_tokens
 
 
 def _note_heard(cache: SessionCache, session: SessionState, times: list[int]) -> None:

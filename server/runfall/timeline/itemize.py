@@ -1,7 +1,7 @@
 """Turns one session's events into items and bodies. Nothing here knows what was folded before."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, assert_never, get_args
 
@@ -10,10 +10,10 @@ import msgspec
 from runfall import events, ids
 from runfall.events import Event, Speaker, place_at
 from runfall.model import PROMPT_CHARS
-from runfall.source import Agent
 from runfall.timeline import bodies, items, tools
 from runfall.timeline.changes import Body
 from runfall.timeline.items import NANODOLLARS, Copyable, SessionItem
+from runfall.toolspec import ToolSpec
 
 UNPLACED = -1  # the place of a detail or an undo whose event gave none
 
@@ -28,7 +28,7 @@ Bodies = dict[tuple[str, items.Fingerprint | None], Body]  # by message id and f
 class Itemizer:
     session_id: str
     agent_name: str
-    agent: Agent | None
+    tool_specs: Mapping[str, ToolSpec]
     version: int
     session_items: list[SessionItem] = field(default_factory=list)
     copyables: dict[str, Copyable] = field(default_factory=dict)  # merged, by id
@@ -209,7 +209,7 @@ class Itemizer:
         content = bodies.input_body(event.input)
         name = bodies.name(event.name)
         mcp_server = event.mcp_server and bodies.name(event.mcp_server)
-        tool = tools.describe(self.agent, name, event.input, mcp_server, event.summary)
+        tool = tools.describe(self.tool_specs, name, event.input, mcp_server, event.summary)
         start = items.CallStart(
             *self._call_part(event),
             body=bodies.fingerprint(b"" if event.input is None else content),

@@ -12,7 +12,6 @@ from typing import get_args
 from msgspec.structs import replace
 
 from runfall import ids
-from runfall.events import Event, Placed, RequestFailed
 from runfall.timeline import placement
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.items import (
@@ -26,27 +25,23 @@ from runfall.timeline.items import (
     Text,
     Turn,
 )
-from runfall.timeline.session import Activity, Reread, SessionState
+from runfall.timeline.session import Reread, SessionState
+from runfall.timeline.shares import Share
 from runfall.timeline.sorted_list import FOREVER
 
 Outdated = Copyable | Turn
 Range = tuple[int, int]
 
 
-def note(
-    cache: SessionCache, session: SessionState, batch: Sequence[Event], stream: str, activity: Activity
-) -> None:
+def note(cache: SessionCache, session: SessionState, share: Share, stream: str) -> None:
     """Notes how far the current reader has read a session that holds items of another."""
     facts, version = session.facts, cache.reader_version(session.facts.agent)
     if facts.reread is None or facts.reread.version != version:
         facts.reread = Reread(version)
-    facts.reread.activity.include(activity)
+    facts.reread.activity.include(share.activity)
     ranges, key = facts.reread.ranges, ids.digest(stream)
-    # A log of failed requests can outlive the transcript, so it does not show that any was read again.
-    read = (event for event in batch if isinstance(event, Placed) and type(event) is not RequestFailed)
-    places = [event.position for event in read]
-    if places and (cache.step.reread or key in ranges):
-        places += ranges.get(key, ())
+    if share.span and (cache.step.reread or key in ranges):
+        places = (*share.span, *ranges.get(key, ()))
         ranges[key] = min(places), max(places)
 
 

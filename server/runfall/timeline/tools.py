@@ -1,7 +1,7 @@
 """Describes a call from its tool's name and its input: its family, what it is about, and its signature."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -10,7 +10,6 @@ import msgspec
 
 from runfall import commands, ids, patches
 from runfall.model import Family
-from runfall.source import Agent
 from runfall.timeline.bodies import NAME_CHARS, one_line
 from runfall.toolspec import ToolSpec, command_line, mcp_server_of, spec_of
 
@@ -39,10 +38,10 @@ class ToolUse(NamedTuple):
 
 
 def describe(
-    agent: Agent | None, name: str, tool_input: Any, mcp_server: str | None, summary: str | None
+    tools: Mapping[str, ToolSpec], name: str, tool_input: Any, mcp_server: str | None, summary: str | None
 ) -> ToolUse:
     """Describe a call. `mcp_server` and `summary` are the decoder's, and win over the name and the input."""
-    spec = spec_of(name, agent.tools if agent else {})
+    spec = spec_of(name, tools)
     family = spec.family
     if mcp_server:
         family = "mcp"

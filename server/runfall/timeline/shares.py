@@ -1,0 +1,123 @@
+"""Splits a batch by session, and does the part of the fold that needs no state. Any process can do this."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+
+from runfall import events, ids
+from runfall.events import Event
+from runfall.source import READER_VERSION, Agent
+from runfall.timeline.itemize import Bodies, Itemizer
+from runfall.timeline.items import Copyable, SessionItem
+from runfall.timeline.session import Activity
+from runfall.toolspec import ToolSpec
+
+# The events that say something of other sessions or of a process, which the fold must see for itself.
+KeptEvent = events.SessionSeen | events.Spawned | events.Presence
+_WORDS = (events.CallBegan, events.ReplyBegan)
+_SHOWN = (events.Prompted, events.CallBegan, events.CallEnded)
+
+
+class Share(msgspec.Struct, array_like=True):
+    """All that one batch says of one session."""
+
+    session_items: list[SessionItem]
+    copyables: list[Copyable]
+    bodies: Bodies
+    patches: dict[str, str]  # by call
+    observations: dict[str, events.Observed]  # by call
+    kept_events: list[KeptEvent] = []
+    activity: Activity = msgspec.field(default_factory=Activity)
+    times: list[int] = msgspec.field(default_factory=lambda: [0])  # when the session was heard from
+    life_ts: int = 0  # of the latest sign of life that is no activity
+    span: tuple[int, int] | None = None  # the first and the last place that was read from a transcript
+
+
+pack_shares = msgspec.msgpack.Encoder().encode
+unpack_shares = msgspec.msgpack.Decoder(dict[str, Share]).decode
+
+
+@dataclass(frozen=True, slots=True)
+class Splitter:
+    """Makes the shares of one agent's events, which must be valid."""
+
+    agent_name: str
+    tool_specs: Mapping[str, ToolSpec]
+    version: int
+
+    @classmethod
+    def of(cls, agents: Mapping[str, Agent], name: str) -> Self:
+        agent = agents.get(name)
+        return cls(name, agent.tools, agent.reader_version) if agent else cls(name, {}, READER_VERSION)
+
+    def split(self, batch: Sequence[Event]) -> dict[str, Share]:
+        """The shares, by the agent's name for their session."""
+        by_session = defaultdict(list)
+        for event in batch:
+            by_session[event.session].append(event)
+        return {name: self.share(name, each) for name, each in by_session.items()}
+
+    def share(self, name: str, batch: Sequence[Event]) -> Share:
+        session_id = ids.session_id(self.agent_name, name)
+        itemizer = Itemizer(session_id, self.agent_name, self.tool_specs, self.version)
+        for event in batch:
+            itemizer.add(event)
+        share = Share(
+            session_items=itemizer.session_items,
+            copyables=list(itemizer.copyables.values()),
+            bodies=itemizer.bodies,
+            patches=itemizer.patches,
+            observations=itemizer.observations,
+        )
+        _note_activity(share, batch)
+        return share
+
+
+def _note_activity(share: Share, batch: Sequence[Event]) -> None:
+    activity, times = share.activity, share.times
+    # Places and times: of all activity, and of the model's words and calls. Then places and sizes.
+    spots, words, contexts = [(0, 0)], [(0, 0)], [activity.context]
+    places = []
+    for event in batch:
+        if not isinstance(event, events.Placed):
+            _note_unplaced(share, event)
+            continue
+        if type(event) is events.RequestFailed:  # its log can outlive the transcript, so it shows no reading
+            share.life_ts = max(share.life_ts, event.ts)
+            continue
+        spot = place, ts = event.position, event.ts
+        places.append(place)
+        if type(event) is events.Spent:
+            if tokens := _context_tokens(event):
+                contexts.append((place, tokens))
+        elif type(event) is not events.Woke:
+            spots.append(spot)
+            times.append(max(ts, event.exec_ts or 0) if type(event) is events.CallBegan else ts)
+            is_reply = type(event) is events.Said and event.role in ("assistant", "thinking")
+            if is_reply or type(event) in _WORDS:
+                words.append(spot)
+            elif type(event) is events.Said and event.notice == "compaction":
+                contexts.append((place, 0))
+            activity.shown = activity.shown or is_reply or type(event) in _SHOWN
+    activity.last_ts, activity.latest, activity.context = max(times), max(spots), max(contexts)
+    activity.note_word(*max(words))
+    share.span = (min(places), max(places)) if places else None
+
+
+def _note_unplaced(share: Share, event: Event) -> None:
+    if isinstance(event, KeptEvent):
+        share.kept_events.append(event)
+    if type(event) is events.SessionSeen:
+        share.activity.include(Activity(created_ts=event.created_ts, shown=event.listed))
+        share.times.append(event.updated_ts or 0)
+    elif type(event) is events.Printed:
+        share.life_ts = max(share.life_ts, event.ts)
+
+
+def _context_tokens(spent: events.Spent) -> int:
+    if spent.context_tokens is not None:
+        return spent.context_tokens
+    return spent.input_tokens + spent.cache_read_tokens + spent.cache_write_tokens
