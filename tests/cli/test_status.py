@@ -14,7 +14,7 @@ from runfall.api.access import Access
 from runfall.cli import main
 from runfall.cli.columns import width_of
 from runfall.cli.status import table
-from runfall.events import CallEnded, Presence, ProcessSeen
+from runfall.events import CallBegan, CallEnded, Presence, ProcessSeen
 from runfall.model import AlertKind, Process
 from runfall.status_line import LABELS
 from runfall.store.board import URGENCY
@@ -76,6 +76,17 @@ def test_work_in_the_background_keeps_a_session_on_the_board(served, ask):
 
 def test_the_line_counts_each_kind(desk, ask):
     assert ask("status", "--line").stdout == "1 needs you, 1 finished, 1 working\n"
+
+
+def test_a_conflict_outranks_finished(served, ask):
+    actors = [Actor(served.pipeline, name, title=name) for name in ("Tax", "Coupons")]
+    for actor in actors:
+        actor.prompt()
+    for actor in actors:
+        actor.result(actor.step(CallBegan, name="write", input={"path": "/shop/a.py", "content": "x"}))
+        actor.finish()
+    assert ask("status", "--line").stdout == "2 in conflict\n"
+    assert ask("status").stdout.count("in conflict") == 2
 
 
 def test_the_line_loads_nothing_slow(tmp_path):

@@ -9,6 +9,7 @@ from runfall.demo.writers.transcript import Shell
 from runfall.outputs.notify import Notifier
 from tests.support.server import Server, wait_for
 from tests.support.story import Story, at
+from tests.timeline.test_conflicts import BOTH_AT_WORK, one, two, write
 
 story = Story()
 
@@ -84,6 +85,14 @@ def test_only_the_chosen_kinds_are_sent_and_no_quick_finish(pipeline, inbox, sec
     assert len(pipeline.alerts()) == 1
     notifier(pipeline, inbox, kinds=kinds).deliver(pipeline.store.reader)
     assert len(notes(inbox)) == count
+
+
+def test_a_conflict_names_the_file_and_the_other_session(pipeline, inbox):
+    pipeline.tell(*BOTH_AT_WORK, *write(one, 2), *write(two, 4), now=at(5))
+    notifier(pipeline, inbox).deliver(pipeline.store.reader)
+    sent = {note["title"]: note["message"] for note in notes(inbox)}
+    assert sorted(sent) == ["Conflict: Cart", "Conflict: Tax"]
+    assert "/shop/a.py, also written by “Cart”" in sent["Conflict: Tax"]
 
 
 def test_a_quick_run_that_long_background_work_woke_is_sent(pipeline, inbox):

@@ -52,6 +52,8 @@ def test_more_files_join_the_same_alert(pipeline):
     [
         pytest.param(write(two, 4, "a.py"), id="another folder"),
         pytest.param(write(two, 4, status="error"), id="a failed edit"),
+        pytest.param(write(two, 4, status="denied"), id="a denied edit"),
+        pytest.param((one.seen(gateway="a"), two.seen(gateway="b"), *write(two, 4)), id="two gateways"),
         pytest.param(write(two, 700), id="too late"),
         pytest.param((two.seen(parent="one"), *write(two, 4)), id="its subagent"),
         pytest.param((one.end(4), two.prompt(5), *write(two, 6)), id="one after the other"),
@@ -60,6 +62,22 @@ def test_more_files_join_the_same_alert(pipeline):
 def test_no_conflict(pipeline, later):
     pipeline.tell(*BOTH_AT_WORK, *write(one, 2, "a.py"), now=at(3))
     assert texts(pipeline.tell(*later, now=later[-1].ts)) == []
+
+
+def test_two_subagents_of_one_session_can_conflict(pipeline):
+    parents = Story("top").prompt(0), one.seen(parent="top"), two.seen(parent="top")
+    pipeline.tell(*parents, *BOTH_AT_WORK, *write(one, 2), *write(two, 4), now=at(5))
+    assert len(texts(pipeline)) == 2
+
+
+@pytest.mark.parametrize("claim", [(), (two.seen(copied_from="one"),)], ids=["unnamed", "named"])
+@pytest.mark.parametrize("one_by_one", [False, True], ids=["whole", "event by event"])
+def test_an_edit_that_a_fork_copied_is_no_conflict(pipeline, claim, one_by_one):
+    pipeline.tell(one.prompt(0), *write(one, 2), now=at(3))
+    copy = [*claim, two.prompt(0), *write(two, 2), two.prompt(9, "Another way")]
+    for batch in [[event] for event in copy] if one_by_one else [copy]:
+        pipeline.tell(*batch, now=at(9))
+    assert texts(pipeline) == []
 
 
 def test_history_raises_none(tmp_path):

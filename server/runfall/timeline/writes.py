@@ -44,12 +44,20 @@ def _compare(cache: SessionCache, one: SessionState, other: SessionState | None,
     if len({each.details["gateway"] for each in (one, other) if "gateway" in each.details}) > 1:
         return  # they may be on two machines
     for path in filter(other.facts.writes.__contains__, shared):
+        if any(_is_copy(cache, each, each.facts.writes[path]) for each in (one, other)):
+            continue
         first, second = sorted((one, other), key=lambda each: each.facts.writes[path])
         earlier, later = first.facts.writes[path], second.facts.writes[path]
         if later.ts - earlier.ts <= WINDOW_MS and _was_at_work(cache, first, later.run_start_ts):
             _record(one, other, path, later.ts)
             _record(other, one, path, later.ts)
             cache.touch(other)
+
+
+def _is_copy(cache: SessionCache, session: SessionState, write: Write) -> bool:
+    """While a fork is being read, it may be taken for the origin, and so be credited with its edits."""
+    found = cache.find(session, write.call_id, CallItem)
+    return found is not None and found.is_copy
 
 
 def _was_at_work(cache: SessionCache, session: SessionState, since: int) -> bool:
