@@ -1,10 +1,16 @@
 """Finding a run among the tabs, and a call in the waterfall."""
 
+import pytest
 from playwright.sync_api import expect
 
 from runfall.events import CallBegan
 from tests.support.stage import HOUR, MINUTE, SECOND
 from tests.web.test_changes import visit
+
+WHOLE_PARTS = """(name) => [...name.querySelectorAll("span:not(:has(*))")]
+    .filter((part) => part.scrollWidth <= part.clientWidth && part.clientWidth > 0)
+    .filter((part) => part.getBoundingClientRect().right <= name.getBoundingClientRect().right + 1)
+    .map((part) => part.textContent)"""
 
 
 def twelve_runs(desk):
@@ -81,15 +87,13 @@ def test_a_fold_does_not_show_through_a_label(page, desk):
     expect(page.locator(".bar-label").first).not_to_have_css("background-color", "rgba(0, 0, 0, 0)")
 
 
-def test_a_long_mcp_name_keeps_its_end(page, desk):
+@pytest.mark.parametrize("width", [1400, 390])
+def test_an_mcp_name_loses_its_server_first_and_keeps_its_end(page, desk, width):
     agent = desk.agent("Review")
-    agent.result(agent.step(CallBegan, name="mcp__company-code-host__get_pull_request_reviews"))
+    for tool in ("list_workflows", "get_the_pull_requests_of_a_branch_and_their_reviews"):
+        agent.result(agent.step(CallBegan, name=f"mcp__the-code-host-of-the-company__{tool}"))
+    page.set_viewport_size({"width": width, "height": 800})
     visit(page, desk, agent)
-    name = page.locator(".tool-name")
-    expect(name).to_have_text("company-code-host: get_pull_request_reviews")
-    whole, end = name.bounding_box(), name.get_by_text("reviews").bounding_box()
-    assert end["x"] + end["width"] <= whole["x"] + whole["width"] + 1
-    assert (
-        name.get_by_text("get_pull").bounding_box()["width"]
-        > name.locator(".tool-server").bounding_box()["width"]
-    )
+    names = page.locator(".tool-name")
+    expect(names.first).to_have_text("the-code-host-of-the-company: list_workflows")
+    assert [name.evaluate(WHOLE_PARTS) for name in names.all()] == [["list_", "workflows"], ["reviews"]]

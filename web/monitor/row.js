@@ -31,7 +31,7 @@ export const ROW_PX = 26;
 export const HEAD_ROWS = 2;
 const CHARACTER_PX = 6.7;
 const LABEL_GAP_PX = 8;
-const LAST_WORD = /[A-Z]?[a-z0-9]{0,8}$/;
+const LAST_WORD = /[A-Z]?[a-z0-9]{0,10}$/;
 
 /** @typedef {{ rows: Rows, run: Run, scale: TimeScale, widthPx: number, now: number }} Scene */
 
@@ -39,7 +39,7 @@ const LAST_WORD = /[A-Z]?[a-z0-9]{0,8}$/;
 export function createRow(id) {
   const icon = emoji();
   const nameParts = [h("span", { class: "tool-server" }), h("span"), h("span")];
-  const name = h("span", { class: "tool-name" }, ...nameParts);
+  const name = h("span", { class: "tool-name" }, nameParts[0], h("span", {}, ...nameParts.slice(1)));
   const twisty = h("span", { class: "twisty", "aria-hidden": true });
   const bar = h("span", { class: "bar", "data-call-id": id });
   const queued = h("span", { class: "bar-queued" });

@@ -99,6 +99,8 @@ export class Waterfall {
     this.#run = run;
     this.#filter = filter;
     this.lines = linesOf(this.#session, run);
+    const hasLongNames = this.lines.some(({ call }) => call.mcp_server);
+    setAttribute(this.element, "data-long-names", hasLongNames);
     this.#spans = { model: modelSpans(rows, run), idle: folding ? idleSpans(rows, run, this.lines) : [] };
     this.#showLines();
   }

@@ -44,7 +44,8 @@ export class Zoom {
    * @param {number} [anchor] The position that stays where it is; by default that of the focus.
    */
   by(steps, anchor) {
-    const [scale, ts] = [this.#scale, this.#focus()];
+    const scale = this.#scale;
+    const ts = anchor === undefined ? this.#focus() : undefined;
     const position = anchor ?? (ts === undefined ? 0.5 : scale.position(ts));
     this.set(scale.zoomed(STEP ** steps, clamp(position, 0, 1)));
   }
