@@ -1,5 +1,7 @@
 """The files that a run changed, and its failures, with those of its subagents."""
 
+import pytest
+
 from tests.support.story import Story, named
 
 main, child = Story(), Story("child")
@@ -29,6 +31,27 @@ def test_failed_denied_and_open_edits_do_not_count(served):
     failed, denied = edit(main, 1, "/a", status="error"), edit(main, 2, "/b", status="denied")
     served.pipeline.tell(main.prompt(0), *failed, *denied, edit(main, 3, "/c")[0])
     assert changes(served) == []
+
+
+def test_an_edit_that_names_no_file_is_counted(served):
+    served.pipeline.tell(main.prompt(0), *main.whole_call(1, 2, "p", "apply_patch", input="[removed]"))
+    assert served.get(f"/api/runs/{run_ids(served)[0]}/changes") == {"files": [], "unlisted": 1}
+
+
+@pytest.mark.parametrize(
+    ("tool", "fields", "added", "removed"),
+    [
+        ("Write", {"file_path": "/a", "content": ""}, 0, 0),
+        ("Edit", {"file_path": "/a", "old_string": "x\ny", "new_string": ""}, 0, 2),
+        ("Edit", {"file_path": "/a", "old_string": "", "new_string": "x"}, 1, 0),
+        ("NotebookEdit", {"notebook_path": "/a", "new_source": "x\ny"}, 2, 0),
+        ("NotebookEdit", {"notebook_path": "/a", "cell_id": "c", "edit_mode": "delete"}, 0, 0),
+    ],
+)
+def test_an_unusual_edit_lists_its_file(served, tool, fields, added, removed):
+    call = main.whole_call(1, 2, "e", tool, input=fields)
+    served.pipeline.tell(main.prompt(0), *call, agent="claude-code")
+    assert changes(served) == [("/a", added, removed, 1)]
 
 
 def test_a_patch_gives_each_of_its_files(served):

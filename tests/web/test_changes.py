@@ -33,6 +33,21 @@ def test_a_run_lists_its_files_and_keeps_their_diffs_current(page, desk):
     expect(page.locator(".rows .row").nth(1)).to_have_attribute("aria-selected", "true")
 
 
+def test_an_edit_that_cannot_be_listed_is_counted(page, desk):
+    agent = desk.agent("Redacted")
+    agent.result(agent.step(CallBegan, name="apply_patch", input="[removed]"))
+    visit(page, desk, agent)
+    page.get_by_role("button", name="Changes").click()
+    expect(page.locator(".changes")).to_contain_text("Not listed: 1 edit whose file was not recorded")
+
+
+def test_a_patch_that_a_command_applied_is_listed(page, desk):
+    agent = desk.agent("Tax")
+    agent.step(CallEnded, key=agent.call("apply_patch"), status="ok", patch=f"--- a/x\n+++ b/x\n{PATCH}")
+    visit(page, desk, agent)
+    expect(page.get_by_role("button", name="1 file, +2 \u22121")).to_be_visible()
+
+
 def test_a_finished_lane_sums_up_its_changes(page, desk):
     edit(agent := desk.agent("Tax"))
     agent.finish_now()

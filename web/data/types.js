@@ -96,6 +96,7 @@
 /**
  * @typedef {object} ChangedFiles
  * @property {ChangedFile[]} files
+ * @property {number} unlisted
  */
 
 /**

@@ -41,14 +41,14 @@ export function createChanges(session, navigation, reload) {
     if (shown?.run !== run.id)
       shown = { run: run.id, answer: new Answer(`api/runs/${run.id}/changes`, reload) };
     const edits = calls.filter(({ family, status }) => family === "write" && status === "ok").length;
-    const mayHaveAny = edits > 0 || calls.some(({ family }) => family === "subagent");
-    const files = (mayHaveAny && shown.answer.at(`${edits} ${run.status}`)?.files) || [];
+    const { files, unlisted } = shown.answer.at(`${edits} ${run.status}`) ?? { files: [], unlisted: 0 };
     const { failure } = shown.answer;
-    button.hidden = files.length === 0 && !failure;
+    button.hidden = files.length === 0 && !unlisted && !failure;
     setText(button, changesLabel(files) || "Changes");
     setText(heading, `Run #${run.idx} changed ${counted(files.length, "file")}`);
     heading.hidden = files.length === 0;
-    setText(note, failure ? `The changes could not be loaded. ${failure}` : CAVEAT);
+    const missing = unlisted ? `Not listed: ${counted(unlisted, "edit")} whose file was not recorded. ` : "";
+    setText(note, failure ? `The changes could not be loaded. ${failure}` : missing + CAVEAT);
     syncFiles(
       files.map((file) => ({ ...file, run: run.id })),
       (part, file) => part.draw(file),
@@ -84,7 +84,7 @@ function createFile(session, navigation, run, path, reload) {
   /** @type {(diff: Diffs["diffs"][number], at: number, all: unknown[]) => HTMLElement} */
   function createDiff({ call_id: call, tree }, at, all) {
     const href = navigation.href({ view: "monitor", session: session.id, call });
-    const link = h("a", { href }, all.length > 1 ? `Edit ${at + 1} of ${all.length}` : "The edit");
+    const link = h("a", { href }, all.length > 1 ? `Edit ${at + 1} of ${all.length}` : "Show the call");
     return h("section", {}, link, buildTree(/** @type {Tree} */ (tree)));
   }
 

@@ -28,7 +28,10 @@ class ChangedFile(msgspec.Struct):
 
 
 class ChangedFiles(msgspec.Struct):
+    """`unlisted` counts the edits that succeeded but name no file, as when bodies are withheld."""
+
     files: list[ChangedFile]
+    unlisted: int
 
 
 class DiffsQuery(msgspec.Struct, kw_only=True):
@@ -47,32 +50,40 @@ class Diffs(msgspec.Struct):
 def get_changes(db: sqlite3.Connection, id: str) -> ChangedFiles:
     """The files that a run and its subagents edited with success. Shell commands may have changed more."""
     files: dict[str, ChangedFile] = {}
-    for call_id, edit in _edits(db, id):
-        file = files.setdefault(edit.path, ChangedFile(edit.path))
-        file.added += edit.added
-        file.removed += edit.removed
-        if call_id not in file.call_ids[-1:]:
-            file.call_ids.append(call_id)
-    return ChangedFiles(list(files.values()))
+    unlisted = 0
+    for call_id, edits in _edits_by_call(db, id):
+        unlisted += not edits
+        for edit in edits:
+            file = files.setdefault(edit.path, ChangedFile(edit.path))
+            file.added += edit.added
+            file.removed += edit.removed
+            if call_id not in file.call_ids[-1:]:
+                file.call_ids.append(call_id)
+    return ChangedFiles(list(files.values()), unlisted)
 
 
 async def get_diffs(backend: ReadBackend, id: str, query: DiffsQuery) -> Response:
     """A run's edits of one file, in order, as token trees."""
-    edits = await backend.read(lambda db: [each for each in _edits(db, id) if each[1].path == query.path])
+    edits = await backend.read(partial(_edits_of_file, run_id=id, path=query.path))
     trees = await backend.renderer.render([edit.body for _, edit in edits])
     return as_response(Diffs([Diff(call_id, tree) for (call_id, _), tree in zip(edits, trees, strict=True)]))
 
 
-def _edits(db: sqlite3.Connection, run_id: str) -> Iterator[tuple[str, Edit]]:
-    """Each edit with the id of its call. Its path is resolved, so that one file has one name."""
+def _edits_of_file(db: sqlite3.Connection, run_id: str, path: str) -> list[tuple[str, Edit]]:
+    by_call = _edits_by_call(db, run_id)
+    return [(call_id, edit) for call_id, edits in by_call for edit in edits if edit.path == path]
+
+
+def _edits_by_call(db: sqlite3.Connection, run_id: str) -> Iterator[tuple[str, list[Edit]]]:
+    """Each call's id with its edits. Their paths are resolved, so that one file has one name."""
     if not (run := queries.run(db, run_id)):
         raise not_found("run", run_id)
     bodies, session_named = Unpacker(db), cache(partial(queries.session, db))
     for call in run_trees.successful_edits(db, run):
         if session := session_named(call.session_id):
             full, agent = rows.full_call(db, call, bodies), installed().get(session.agent)
-            for edit in edits_of(full, rows.patch(db, call), agent):
-                yield call.id, edit._replace(path=resolved(edit.path, session.cwd))
+            edits = edits_of(full, rows.patch(db, call), agent)
+            yield call.id, [edit._replace(path=resolved(edit.path, session.cwd)) for edit in edits]
 
 
 ENDPOINTS = [

@@ -24,7 +24,8 @@ def edits_of(call: FullCall, patch: str | None, agent: Agent | None) -> list[Edi
     path, bodies = changes_of(call, agent)
     recorded = list(_patched(patch, path)) if patch else []
     edits = recorded or (edit for body in bodies for edit in _edits(body, path))
-    return [edit for edit in edits if edit.path]
+    named = [edit for edit in edits if edit.path]
+    return named if named or not path else [Edit(path, 0, 0, Body("text", "No diff was recorded."))]
 
 
 def _edits(body: Body, path: str) -> Iterator[Edit]:
