@@ -21,14 +21,15 @@ from benchmarks import (
     nats,
     opencode,
     page,
+    probe,
     push,
     search,
     start,
 )
 from benchmarks.corpora import CACHE
 from benchmarks.figures import CpuTime, Figure, hardware
-from benchmarks.probes import NotInstalledError
 from benchmarks.results import PEER, RELEASE, TODAY, Results
+from benchmarks.timing import NotInstalledError
 
 Benchmark = Callable[[Path], Iterator[Figure]]
 
@@ -40,12 +41,14 @@ GROUPS = {
     "idle": idle.measure,
     "crowd": crowd.measure,
     "page": page.measure,
+    "probe": probe.measure,
     "search": search.measure,
     "gateway": gateway.measure,
     "opencode": opencode.measure,
     "nats": nats.measure,
     LARGE: large.measure,
 }
+NOT_IN_RELEASE = {"probe"}
 PEER_GROUPS = {"start": agentsview.measure_start, "push": agentsview.measure_push}
 
 
@@ -88,7 +91,7 @@ def _turns(name: str, rounds: int, release_python: str) -> Iterator[tuple[str, B
         (TODAY, partial(GROUPS[name], python=sys.executable)),
     ]
     for _ in range(rounds):
-        yield from pair
+        yield from (turn for turn in pair if turn[0] != RELEASE or name not in NOT_IN_RELEASE)
         pair.reverse()
         if name in PEER_GROUPS:
             yield PEER, PEER_GROUPS[name]

@@ -13,7 +13,7 @@ import httpx
 
 from benchmarks import corpora, push, start
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import (
+from benchmarks.timing import (
     INDEXING_SECONDS,
     LiveSession,
     NotInstalledError,

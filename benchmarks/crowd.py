@@ -12,7 +12,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosedOK
 
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import LiveSession, cpu_seconds, until
+from benchmarks.timing import LiveSession, cpu_seconds, until
 from tests.support.server import Server
 
 SESSIONS = 50

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from benchmarks.probes import process_tree, wait_indexed
+from benchmarks.timing import process_tree, wait_indexed
 from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from runfall.demo.writers.transcript import Shell
 from tests.support.server import Server

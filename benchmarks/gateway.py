@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import pushes_ms, wait_indexed
+from benchmarks.timing import pushes_ms, wait_indexed
 from runfall.clock import wall_clock
 from runfall.demo.writers.transcript import Json
 from tests.support.gateway import TOKEN, Gateway, call_event

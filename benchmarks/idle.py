@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks import corpora, opencode_db
 from benchmarks.figures import Figure
-from benchmarks.probes import idle_percent, resident_mb, wait_indexed
+from benchmarks.timing import idle_percent, resident_mb, wait_indexed
 from runfall.agents import AGENTS
 from runfall.demo.writers import WRITERS
 from tests.support.server import Server

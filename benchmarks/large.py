@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks import corpora
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import LiveSession, pushes_ms, wait_indexed
 from benchmarks.start import cold_figures, start_once, warm_start
+from benchmarks.timing import LiveSession, pushes_ms, wait_indexed
 from tests.support.server import Server
 
 SLACK = 1.2  # what a ratio of two timings may be off by

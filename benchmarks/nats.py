@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import LiveSession, NotInstalledError, pushes_ms, until
+from benchmarks.timing import LiveSession, NotInstalledError, pushes_ms, until
 from tests.support.broker import Broker, Forwarder
 from tests.support.server import Server
 

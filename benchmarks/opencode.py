@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import corpora, opencode_db
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import idle_percent, pushes_ms, wait_indexed
+from benchmarks.timing import idle_percent, pushes_ms, wait_indexed
 from tests.support.server import Server
 
 

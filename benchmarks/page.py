@@ -7,9 +7,9 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import SAMPLES, LiveSession, pauses, until, wait_indexed
 from benchmarks.push import LONG_RUN_CALLS, long_run
 from benchmarks.tab import Tab, open_tab
+from benchmarks.timing import SAMPLES, LiveSession, pauses, until, wait_indexed
 from tests.support.server import Server
 
 WATCHING_SECONDS = 8

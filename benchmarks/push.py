@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.corpus.calls import any_call
 from benchmarks.figures import Figure, p95
-from benchmarks.probes import SAMPLES, LiveSession, cpu_seconds, is_indexing, push_ms, pushes_ms, wait_indexed
+from benchmarks.timing import SAMPLES, LiveSession, cpu_seconds, is_indexing, push_ms, pushes_ms, wait_indexed
 from tests.support.server import Server
 
 SMALL = "Append to push, p95, small session"

@@ -32,7 +32,8 @@ def _cells(rounds: dict[str, list[Figure]]) -> list[str]:
     ratio = target = verdict = ""
     if release and today:
         ratio = f"{_ratio(today, release):.2f}{_spread(rounds[TODAY], rounds[RELEASE])}"
-        target, verdict = _judge(today, release)
+    if today and (release or today.at_most is not None):
+        target, verdict = _judge(today, release or today)
     return [str(release or ""), str(today or ""), ratio, target, verdict, str(peer or "")]
 
 

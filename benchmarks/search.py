@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.corpus.scenes import NEEDLE
 from benchmarks.figures import Figure
-from benchmarks.probes import wait_indexed
+from benchmarks.timing import wait_indexed
 from tests.support.server import Server
 
 ROUNDS = 5

@@ -14,7 +14,7 @@ import httpx
 from benchmarks import corpora
 from benchmarks.corpus import transcripts
 from benchmarks.figures import Figure
-from benchmarks.probes import cpu_seconds, peaks_mb, resident_mb, running, until, wait_indexed
+from benchmarks.timing import cpu_seconds, peaks_mb, resident_mb, running, until, wait_indexed
 from tests.support.server import Server
 
 WARM_STARTS = 3

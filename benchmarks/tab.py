@@ -11,7 +11,7 @@ import httpx
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import ClientConnection, connect
 
-from benchmarks.probes import running, until
+from benchmarks.timing import running, until
 from tests.support.browser import find_chromium
 from tests.support.server import DEADLINE
 

@@ -40,5 +40,10 @@ def test_a_figure_that_one_version_failed_to_give_is_not_judged():
     assert cells([10], []) == ["10 ms", "", "", "", ""]
 
 
+def test_a_figure_that_the_release_lacks_is_judged_only_by_a_limit_of_its_own():
+    assert cells([], [12], at_most=10) == ["", "12 ms", "", "≤ 10 ms", "**missed**"]
+    assert cells([], [12]) == ["", "12 ms", "", "", ""]
+
+
 def test_rounds_are_not_paired_once_one_has_failed():
     assert cells([10, 20, 30], [10, 30])[2] == "1.00"

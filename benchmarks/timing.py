@@ -41,9 +41,9 @@ class LiveSession:
         self.transcript.flush()
         self._open: tuple[str, calls.Call] | None = None
 
-    def begin_call(self) -> str:
+    def begin_call(self, call: calls.Call | None = None) -> str:
         """Returns its `native_id`."""
-        call = calls.any_call(self.transcript.chance)
+        call = call or calls.any_call(self.transcript.chance)
         self.transcript.time = time.time()
         (call_id,) = self.transcript.ask(call)
         self.transcript.flush()
@@ -139,10 +139,17 @@ def cpu_seconds(pid: int) -> float:
     """Of a process and its descendants, those that have ended included."""
     seconds = 0.0
     for process in process_tree(pid):
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess, OSError):
             times = process.cpu_times()
-            seconds += times.user + times.system + times.children_user + times.children_system
+            seconds += (
+                time.clock_gettime(_cpu_clock(process.pid)) + times.children_user + times.children_system
+            )
     return seconds
+
+
+def _cpu_clock(pid: int) -> int:
+    """What `clock_getcpuclockid` gives on Linux. psutil counts in steps of 10 ms, too coarse for idle time."""
+    return ~pid << 3 | 2
 
 
 def idle_percent(*pids: int) -> list[float]:
