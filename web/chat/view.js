@@ -81,8 +81,7 @@ export class ChatView {
     }
     if (!call) this.#list.unpin();
     // The focus stays where the reader is working: in the session list, the panel or a menu.
-    if (document.activeElement?.matches("body, main, [role=tab], [inert] *"))
-      this.#list.element.focus({ preventScroll: true });
+    if (document.activeElement?.matches("body, main, [role=tab], [inert] *")) this.#takeFocus();
     this.#redraw();
   }
 
@@ -138,6 +137,14 @@ export class ChatView {
     this.#list.follow();
     this.#list.element.focus({ preventScroll: true });
     this.#redraw();
+  }
+
+  /** The reader did not move the focus here, so no ring is drawn around the whole view. */
+  #takeFocus() {
+    const { element } = this.#list;
+    element.toggleAttribute("data-ringless", true);
+    element.addEventListener("blur", () => element.removeAttribute("data-ringless"), { once: true });
+    element.focus({ preventScroll: true });
   }
 
   /**

@@ -7,7 +7,12 @@ const END_SLACK_PX = 6;
 const REVEAL_OFFSET = 0.25;
 
 /** @typedef {{ key: string, offset: number }} Anchor A row, and its distance from the viewport's top. */
-/** @typedef {Anchor & { element: Element }} Pin An element in the row `key`, and its own distance. */
+/**
+ * @typedef {object} Pin
+ * @property {string} key The row that holds `element`.
+ * @property {Element} element
+ * @property {number} top In the window, as the list itself moves when the header above it wraps.
+ */
 
 /**
  * A scrolling list of rows of any height, of which only those near the viewport are mounted.
@@ -89,7 +94,7 @@ export class VirtualList {
   pin(element) {
     const [key] = [...this.#mounted].find(([, part]) => part.element.contains(element)) ?? [];
     if (!key) return;
-    this.#pin = { key, element, offset: this.#offsetOf(element) };
+    this.#pin = { key, element, top: element.getBoundingClientRect().top };
     this.following = this.#unpinning = false;
     this.#scrollTop = this.element.scrollTop;
   }
@@ -139,14 +144,14 @@ export class VirtualList {
     const pin = this.#pin;
     const row = pin && this.partOf(pin.key)?.element;
     if (!pin || !row) return undefined;
-    return { key: pin.key, offset: pin.offset - (this.#offsetOf(pin.element) - this.#offsetOf(row)) };
+    return { key: pin.key, offset: this.#offsetOf(row) + pin.top - pin.element.getBoundingClientRect().top };
   }
 
   #noteScrolling() {
     if (!this.#pin?.element.isConnected) this.#pin = undefined;
     if (this.#pin) {
       if (this.#size !== this.#lastSize || this.element.scrollTop === this.#scrollTop) return;
-      this.#pin.offset = this.#offsetOf(this.#pin.element);
+      this.#pin.top = this.#pin.element.getBoundingClientRect().top;
       if (this.shows(this.#pin.element) && this.room.below >= END_SLACK_PX) return;
       this.#pin = undefined;
     }

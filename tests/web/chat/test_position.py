@@ -57,6 +57,7 @@ def test_a_clicked_badge_stays_as_the_panel_opens_messages_arrive_and_it_closes(
     before = top_of(page, badge)
     badge.click()
     expect(section(page, "Output")).to_be_visible()
+    page.locator(".page-header").evaluate("(it) => { it.style.paddingBottom = '40px' }")  # as when it wraps
     assert top_of(page, badge) == pytest.approx(before, abs=1.5)
 
     writer.say(f"{PARAGRAPH}\n\n" * 4)
