@@ -23,6 +23,10 @@ SETTINGS = [
     "mysql -u root -p{} shop",
     "docker login -u me -p {}",
     "The password is {}",
+    "PASSWORD=new{}",
+    "PASSWORD=str,{}",
+    "password: word({}",
+    "password = {}",
     "Cookie: session={}",
     "https://hooks.slack.com/services/T0/B0/{}",
     "-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n-----END OPENSSH PRIVATE KEY-----",
@@ -58,6 +62,9 @@ def test_what_stands_around_a_secret_is_kept():
         "Rotate the token and reset the password form",
         "mkdir -p src && docker run -u 1000:1000 -p 80:80 app",
         "if token == other: pass",
+        "const token = await next(); token = tokens[index]; api_key = os.getenv('KEY')",
+        "function login(password: string, token: string) { secret = null; }",
+        'export OPENAI_API_KEY=sk-... ANTHROPIC_API_KEY="sk-ant-..." && run --api-key <key>',
     ],
 )
 def test_ordinary_text_stays_readable(text):

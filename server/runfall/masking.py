@@ -25,9 +25,13 @@ _NAME = (
     r"|(?:api|access|account|auth|encryption|license|master|private|secret|signing)[_-]?key|(?-i:_KEY))"
 )
 _QUOTE = r"""\\?["']"""
-# A quoted value may lack its closing quote. A reference to a variable is no secret.
+_PLACEHOLDER = r"(?:[A-Za-z_-]{0,8}\.\.\.|<[A-Za-z_-]{1,30}>)"
+_KEYWORD = r"(?:await|new|null|None|nil|undefined|[Tt]rue|[Ff]alse|string|str|number|bool(?:ean)?)"
+_CALL_OR_INDEX = r"(?<=[ ]=[ ])[A-Za-z_.]{1,60}+[(\[]"
+# A quoted value may lack its closing quote. A reference to a variable, a placeholder and code are no secrets.
 _VALUE = rf"""
     (?!(?:{_QUOTE})?\$[{{(A-Z_]|(?:{_QUOTE})?\[masked\])
+    (?!(?:(?:{_QUOTE})?{_PLACEHOLDER}|{_KEYWORD})[,;)`]{{0,3}}(?:\s|{_QUOTE}|\Z)|{_CALL_OR_INDEX})
     (?:\\?"(?P<double>(?:[^"\\\n]|\\[^"\n])++)
     | '(?P<single>[^'\n]++)
     | (?P<bare>(?:[^\s"'&;\\]|\\[^\s"'n])++))
@@ -38,7 +42,7 @@ _PATTERNS = [
     re.compile(pattern, re.VERBOSE)
     for pattern in (
         r"-----BEGIN[A-Z ]{0,30}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----(?P<key>(?s:.+?))(?=-----END|\Z)",
-        rf"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))(?P<key>(?:{'|'.join(_PREFIXES)})[\w.+/=-]{{3,}}+)",
+        rf"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))(?P<key>(?:{'|'.join(_PREFIXES)})(?!\.\.\.)[\w.+/=-]{{3,}}+)",
         rf"\b(?P<key>(?:{_SHORT_PREFIXES})(?:[A-Za-z0-9]{{20}}[\w.-]*+|[\w-]{{4,40}}+(?=…)))",
         r"\b(?P<key>A[KS]IA(?:[A-Z0-9]{16}\b|[A-Z0-9]{2,15}(?=…)))",  # AWS
         r"(?:\b|(?<=bot))\d{8,10}:(?P<key>AA[\w-]{4,}+)",  # Telegram

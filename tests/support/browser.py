@@ -105,6 +105,25 @@ def listening(page, event, listener):
         page.remove_listener(event, listener)
 
 
+@contextmanager
+def opened_offline(page, path):
+    """Opens a file from disk with the network off, and checks that it asks for nothing else."""
+    requests = []
+    leave(page)
+    page.context.set_offline(True)
+    try:
+        with (
+            listening(page, "request", lambda request: requests.append(request.url)),
+            listening(page, "websocket", lambda socket: requests.append(socket.url)),
+        ):
+            page.goto(path.as_uri())
+            yield
+    finally:
+        leave(page)
+        page.context.set_offline(False)
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+
+
 def wait_for_draw(page):
     """Waits two animation frames, so that pending changes are drawn."""
     page.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")

@@ -2,18 +2,17 @@
 
 import re
 import subprocess
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
 from runfall.demo.writers.transcript import Edit, Mcp, Shell
-from tests.support.browser import leave, listening
+from tests.support.browser import opened_offline
 from tests.support.server import runfall_command, scratch_environment, wait_for
 from tests.web.site import panel, section, transcript
 
 KEY = "sk-ant-api03-" + "Zx9" * 12
-PASSWORD = "hunter2hunter2"
+PASSWORD = "2024-hunter+two"
 HOSTILE = "</script><!--<script>window.ran = 1</script><img src=//example.invalid/a onerror='window.ran = 1'>"
 
 
@@ -26,7 +25,7 @@ def writer(site):
     writer.prompt(f"Deploy with {KEY}")
     writer.result(writer.call(Shell(f"API_KEY={KEY} ./deploy")), f"using {PASSWORD}\n{HOSTILE}", exit_code=1)
     writer.result(writer.call(Mcp("db", "login", {"password": PASSWORD})), "in")
-    writer.result(writer.call(Edit("app.py", "key = None", f'key = "{KEY}"')), "ok")
+    writer.result(writer.call(Edit("app.py", "key = None", f'key = "{KEY}"\n{PASSWORD}')), "ok")
     helper = writer.delegate("Check the logs", "Read them")
     helper.result(helper.call(Shell("tail harbour.log")), "all calm")
     helper.finish("Nothing wrong")
@@ -34,24 +33,6 @@ def writer(site):
     for text in ("is deployed", "all calm"):
         wait_for(lambda text=text: site.get("/api/search", q=text)["hits"], "the session's end")
     return writer
-
-
-@contextmanager
-def opened_offline(page, path):
-    requests = []
-    leave(page)
-    page.context.set_offline(True)
-    try:
-        with (
-            listening(page, "request", lambda request: requests.append(request.url)),
-            listening(page, "websocket", lambda socket: requests.append(socket.url)),
-        ):
-            page.goto(path.as_uri())
-            yield
-    finally:
-        leave(page)
-        page.context.set_offline(False)
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
 
 
 def download(page, label, path, *, mask=True):
@@ -63,15 +44,30 @@ def download(page, label, path, *, mask=True):
     return path.read_text("utf-8")
 
 
+def export(site, path, *arguments):
+    """Runs the command, and returns what it says."""
+    command = runfall_command(
+        "export", "--data-dir", site.data_dir, "--format", "html", "-o", path, *arguments
+    )
+    environment = scratch_environment(path.parent)
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
+
+
 def row(page, text):
     return page.locator(".rows .row", has_text=text)
 
 
-def test_a_run_from_the_button_opens_offline_masked_and_inert(site, page, writer, tmp_path):
-    site.visit(page, writer)
-    expect(row(page, "./deploy")).to_be_visible()
-    content = download(page, "Run 2 as a web page", tmp_path / "run.html")
-    assert [text for text in ("Zx9", PASSWORD, "lighthouse") if text in content] == []
+@pytest.mark.parametrize("source", ["button", "command"])
+def test_a_run_opens_offline_masked_and_inert(site, page, writer, tmp_path, source):
+    if source == "button":
+        site.visit(page, writer)
+        expect(row(page, "./deploy")).to_be_visible()
+        download(page, "Run 2 as a web page", tmp_path / "run.html")
+    else:
+        run_id = site.calls(site.session_id(writer))[-1]["run_id"]
+        assert "Masked 2 keys." in export(site, tmp_path / "run.html", "--run", run_id)
+    content = (tmp_path / "run.html").read_text("utf-8")
+    assert [text for text in ("Zx9", "hunter", "lighthouse") if text in content] == []
 
     with opened_offline(page, tmp_path / "run.html"):
         expect(page.get_by_role("banner")).to_contain_text(re.compile("Run 2 of this session.*2 keys masked"))
@@ -92,15 +88,9 @@ def test_a_run_from_the_button_opens_offline_masked_and_inert(site, page, writer
 
 def test_a_session_from_the_command_has_every_run_and_its_keys_work(site, page, writer, tmp_path):
     path = tmp_path / "session.html"
-    command = [*runfall_command(), "export", "--claude-code", site.agent_home, "--format", "html"]
-    done = subprocess.run(
-        [*command, "--session", writer.native_id, "-o", path],
-        env=scratch_environment(tmp_path),
-        capture_output=True,
-        text=True,
-        check=True,
+    assert "Masked 2 keys." in export(
+        site, path, "--claude-code", site.agent_home, "--session", writer.native_id
     )
-    assert "Masked 2 keys." in done.stderr
 
     with opened_offline(page, path):
         page.get_by_role("tab", name="Run 1").click()

@@ -9,13 +9,13 @@ from playwright.sync_api import expect
 from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from runfall.demo.writers.openclaw import OpenClawWriter
 from runfall.demo.writers.transcript import Edit, Mcp, Native, Read, Shell, Write
-from tests.support.browser import listening, visited
+from tests.support.browser import listening, opened_offline, visited
 from tests.support.server import wait_for
 from tests.support.stage import MINUTE, Stage, ago
 from tests.web.site import panel, section, transcript
 
 # What would exist if any of the text had been taken for markup.
-LIVE_MARKUP = "[onerror], [src=x], [src*=pixel], body script, [href^=javascript i]"
+LIVE_MARKUP = "[onerror], [src=x], [src*=pixel], body * script, [href^=javascript i]"
 # Only forwarded sessions have a host. To need no broker, one is put into each frame as that arrives.
 NAME_HOSTS = """
 const parse = JSON.parse;
@@ -112,6 +112,22 @@ def shows(page):
 def test_the_transcript_and_every_section_of_the_panel(site, page, shows):
     page.set_viewport_size({"width": 1400, "height": 1200})
     page.goto(f"{site.url}/#/sessions/{site.session_id(site.hostile)}/chat")
+    read_the_session(page, shows)
+
+
+def test_the_same_in_a_shared_file(site, page, shows, tmp_path):
+    page.set_viewport_size({"width": 1400, "height": 1200})
+    path = tmp_path / "shared.html"
+    path.write_bytes(
+        site.request(f"/api/sessions/{site.session_id(site.hostile)}/export", format="html").content
+    )
+    with opened_offline(page, path):
+        shows(page.locator("main"), "title", "command", "description")
+        page.get_by_role("tab", name="Chat").click()
+        read_the_session(page, shows)
+
+
+def read_the_session(page, shows):
     chat = transcript(page)
     shows(chat, "prompt", "thinking", "reply", "cell", "code", "injected")
     shows(chat, "path", "server", "tool", "name", "description", "command")

@@ -10,7 +10,7 @@ from runfall.api.backend import ReadBackend
 from runfall.api.page import web_folder
 from runfall.api.share.bundle import bundle
 from runfall.api.share.masker import Masker
-from runfall.api.share.recording import MaskingBackend, Recording, record
+from runfall.api.share.recording import MaskingBackend, record
 from runfall.outputs import safe_json
 from runfall.render.renderer import Renderer
 from runfall.store import Reader
@@ -52,13 +52,20 @@ async def build(reader: Reader, session_id: str, run_id: str | None, *, mask: bo
         else ReadBackend(reader, renderer=renderer)
     )
     try:
-        recording = await record(backend, session_id, run_id)
+        data = await _recorded(backend, session_id, run_id)
+        if masker and await asyncio.to_thread(masker.learn_repeats, data):
+            # Replacing them in `data` would miss those that highlighting has split.
+            data = await _recorded(backend, session_id, run_id)
     finally:
         await renderer.close()
-    return await asyncio.to_thread(_assemble, recording, masker)
+    return await asyncio.to_thread(_assemble, data, masker)
 
 
-def _assemble(recording: Recording, masker: Masker | None) -> SharedFile:
+async def _recorded(backend: ReadBackend, session_id: str, run_id: str | None) -> bytes:
+    return await asyncio.to_thread(safe_json.encode, await record(backend, session_id, run_id))
+
+
+def _assemble(data: bytes, masker: Masker | None) -> SharedFile:
     web = web_folder()
     sheets = [*_STYLESHEET.findall((web / "index.html").read_text("utf-8")), "css/saved.css"]
     style = "\n".join((web / sheet).read_text("utf-8") for sheet in sheets)
@@ -73,8 +80,6 @@ def _assemble(recording: Recording, masker: Masker | None) -> SharedFile:
     head = _HEAD.format(
         policy=policy, icon=icon, style=style, script=script, boot=boot, masked=masked if masker else ""
     )
-    data = safe_json.encode(recording)
-    data = masker.mask_repeats(data) if masker else data
     # Without a `<`, no text can end the element that holds it.
     return SharedFile(head.encode() + data.replace(b"<", rb"\u003c") + _TAIL, masked)
 

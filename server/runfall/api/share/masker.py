@@ -18,6 +18,7 @@ _UNMISTAKABLE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[\w+/=@!#%-]{8,}", re.ASCI
 class Masker:
     def __init__(self) -> None:
         self._secrets: set[str] = set()
+        self._repeats: list[str] = []
         self._text = lru_cache(1000)(self._mask_text)
 
     @property
@@ -44,11 +45,12 @@ class Masker:
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return type(value)(**self.mask(fields))
 
-    def mask_repeats(self, encoded: bytes) -> bytes:
-        """Masks the secrets found so far also where no name gives them away, as in a command's output."""
-        for secret in sorted(filter(_UNMISTAKABLE.fullmatch, self._secrets), key=len, reverse=True):
-            encoded = encoded.replace(secret.encode(), MASK.encode())
-        return encoded
+    def learn_repeats(self, encoded: bytes) -> bool:
+        """Returns whether a known secret recurs with no name to give it away. `mask` then takes it too."""
+        known = filter(_UNMISTAKABLE.fullmatch, self._secrets)
+        self._repeats = sorted((each for each in known if each.encode() in encoded), key=len, reverse=True)
+        self._text.cache_clear()
+        return bool(self._repeats)
 
     def _mask_text(self, text: str) -> str:
         # A colour may stand between a secret and its name, so a text with a secret loses its colours.
@@ -56,6 +58,8 @@ class Masker:
         # The patterns know the start of a secret by the ellipsis after it, which a preview lacks.
         end = "…" if len(plain) >= MAY_BE_CUT_CHARS and not plain.endswith("…") else ""
         masked = mask_secrets(plain + end, self._secrets).removesuffix(end)
+        for secret in self._repeats:
+            masked = masked.replace(secret, MASK)
         if masked != plain:
             return masked
         return text if plain == text else mask_secrets(text, self._secrets)  # a link's escape holds a URL
