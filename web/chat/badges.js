@@ -13,6 +13,8 @@ import { emoji } from "../lib/widgets.js";
 
 const ABSOLUTE = /^([A-Za-z]:)?[\\/]/;
 const EXTENSION = /\.\w+$/;
+/** Entering a folder or an environment, before the command itself. */
+const PREAMBLE = /^\(?(?:(?:cd|source|\.) (?:"[^"]*"|'[^']*'|[^\s"';&|]+) && )+(?=\S)/;
 
 /**
  * A row of badges for consecutive calls.
@@ -108,11 +110,12 @@ function createBadge(session, navigation, id) {
 }
 
 /**
- * Shortens each path to its file name, as a narrow badge would cut off the path's end.
+ * Shortens a path to its file name and a command to what it runs, as a narrow badge cuts off the end.
  * @param {Rows} rows
  * @param {Call} call
  */
 function badgeSummary(rows, call) {
+  if (call.family === "shell") return shortSummary(rows, call).replace(PREAMBLE, "… ");
   if (call.family !== "read" && call.family !== "write") return shortSummary(rows, call);
   // A patch lists its files with commas, but one path may have a comma too.
   const pieces = call.summary.split(", ");

@@ -4,10 +4,10 @@ import re
 
 from runfall.render.tree import Element, Node, with_placeholders
 
+# White space, quotes of any language, an ellipsis, and the punctuation of scripts that use no spaces.
+_ENDS = r"""\s<>"'`«»\u2018-\u201f…\u3001\u3002\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f"""
 # A bracket belongs to an address only as one of a pair, so "(see https://a.b/c_(d))" keeps just one ")".
-_ADDRESS = re.compile(
-    r"""(https?://(?:[^\s<>"'`()\[\]]|\([^\s<>"'`()]*\)|\[[^\s<>"'`\[\]]*\])+(?<![.,;:!?]))"""
-)
+_ADDRESS = re.compile(rf"(https?://(?:[^{_ENDS}()\[\]]|\([^{_ENDS}()]*\)|\[[^{_ENDS}\[\]]*\])+(?<![.,;:!?]))")
 
 
 def render(text: str) -> list[Node]:

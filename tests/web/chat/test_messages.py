@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from runfall.demo.writers.transcript import Shell
 from runfall.events import Said
 from tests.support.browser import leave
 from tests.web.site import badge, panel, section, transcript
@@ -89,3 +90,28 @@ def test_a_forgotten_session_leaves_the_page_with_its_output_and_hits(desk, page
     expect(page.get_by_role("main")).to_contain_text("This session was removed")
     expect(page.locator(".search-hit").or_(panel(page)).or_(transcript(page))).to_have_count(0)
     expect(page.locator("body")).not_to_contain_text("Private errand")
+
+
+def test_a_link_keeps_its_own_bracket_and_no_quote(site, page):
+    writer = site.writer()
+    writer.prompt("Load “https://a.test/b.js” (see https://a.test/Go_(game))")
+    writer.finish("It is at https://a.test/Go_(game).")
+    site.open_chat(page, writer)
+    addresses = ["https://a.test/b.js", "https://a.test/Go_(game)", "https://a.test/Go_(game)"]
+    links = page.locator(".message").get_by_role("link")
+    expect(links).to_have_text(addresses)
+    assert [link.get_attribute("href") for link in links.all()] == addresses
+
+
+def test_a_badge_shows_the_command_after_a_leading_cd_or_source(site, page):
+    shown = {
+        "cd /home/dev/elsewhere/with/a/long/name && git push": "… git push",
+        'cd "a b" && source .venv/bin/activate && pytest -x': "… pytest -x",
+        "make && cd out && ls": "make && cd out && ls",
+    }
+    writer = site.writer()
+    writer.prompt("Ship")
+    for command in shown:
+        writer.result(writer.call(Shell(command)), "done")
+    site.open_chat(page, writer)
+    expect(page.locator(".badge-summary")).to_have_text([*shown.values()])
