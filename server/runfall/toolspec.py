@@ -84,6 +84,9 @@ class ToolSpec:
     `fields` names the input field that has a role, where the tool does not use a common name for it.
 
     `todos` and `questions` read a to-do list, or what the person was asked, from a call's input and result.
+
+    `answer` takes a subagent's answer out of a call's result, or returns "" if that only confirms a launch.
+    Without it, the result is the answer unless the subagent works in the background.
     """
 
     family: Family
@@ -92,6 +95,7 @@ class ToolSpec:
     timeout: Timeout | None = None
     todos: Callable[[Any, str], Sequence[Todo]] | None = None
     questions: Callable[[Any, str], Sequence[Question]] | None = None
+    answer: Callable[[str], str] | None = None
 
     def __post_init__(self) -> None:
         if self.family not in get_args(Family):

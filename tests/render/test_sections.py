@@ -108,12 +108,38 @@ def test_a_call_without_bodies_has_no_sections():
         ("<file>\n00001| a\n00002|   b\n\n(End of file - total 2 lines)\n</file>", 2),
         ("<path>/x</path>\n<type>file</type>\n<content>1: a\n2:   b\n\n(End of file)\n</content>", 3),
         ("Read file /x, lines 1-2\n1: a\n2:   b", 2),
+        ("<path>/x</path>\n<type>directory</type>\n<entries>\na\n  b\n\n(2 entries)\n</entries>", 4),
+        ("a\n  b\n\n... (46 more lines not shown. Use offset=3 to continue reading)", 1),
+        ("a\n  b\n\n[Showing lines 1-2 of 9. Use offset=3 to continue.]", 1),
         ("a\n  b", 1),
     ],
 )
 def test_a_read_is_copied_without_numbers_or_wrapper(result, first_line):
     content = titled("read", {"path": "x"}, result)["Content"]
     assert (content.text, content.result_line) == ("a\n  b", first_line)
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "<path>/x</path>\n<type>file</type>\n<content>\n\n(End of file - total 0 lines)\n</content>",
+        "<system-reminder>Warning: the file is empty.</system-reminder>",
+    ],
+)
+def test_an_empty_file_is_copied_as_nothing(result):
+    assert titled("read", {"path": "x"}, result)["Content"].text == ""
+
+
+@pytest.mark.parametrize("content", ["<file>\n  <a/>\n</file>\n", "a\r\n\r\n(2 more)", "\n\n[1]"])
+def test_a_file_that_looks_like_a_wrapper_is_copied_whole(content):
+    assert titled("read", {"path": "x"}, content)["Content"].text == content
+
+
+def test_an_error_is_shown_without_its_tag():
+    assert (
+        shown("write", {}, "<tool_use_error>Not\nfound</tool_use_error>", "error")["Result"].text
+        == "Not\nfound"
+    )
 
 
 def test_a_call_is_shown_as_json_if_its_tool_table_fails_on_it(caplog):

@@ -33,6 +33,12 @@ def test_an_error_in_a_long_output_opens_at_its_line(site, page):
     expect(panel(page).get_by_text("Failed", exact=True)).to_be_in_viewport()
 
 
+def test_the_error_of_a_patch_that_codex_recorded_is_found(site, page):
+    page.goto(f"{site.url}/#/")
+    search(page, "Failed to find expected lines").first.click()
+    expect(panel(page).locator(".marked-line")).to_contain_text("Failed to find expected lines")
+
+
 def test_inputs_tool_names_and_phrases_in_markdown_are_found(site, page):
     writer = site.writer()
     writer.prompt("Look")

@@ -14,7 +14,7 @@ from runfall.api.messages import get_message
 from runfall.model import Call, FullCall
 from runfall.render.sections import Section, sections_of
 from runfall.render.tree import Body, message_body
-from runfall.store import queries
+from runfall.store import queries, transcript
 from runfall.text import without_escapes
 
 
@@ -75,7 +75,8 @@ async def get_rendered_call(backend: ReadBackend, id: str) -> Response:
 def _sections(db: sqlite3.Connection, id: str) -> tuple[FullCall, list[Section]]:
     if call := queries.full_call(db, id):
         session = queries.session(db, call.session_id)
-        return call, sections_of(call, installed().get(session.agent) if session else None)
+        agent = installed().get(session.agent) if session else None
+        return call, sections_of(call, agent, transcript.last_reply_to(db, call))
     raise not_found("call", id)
 
 

@@ -40,14 +40,15 @@ def render(text: str, name: str) -> list[Node]:
 
 
 def render_listing(text: str, name: str) -> list[Node]:
-    """Highlights the numbered lines that a tool read from the file `name`. Later text becomes a remark."""
+    """Highlights the lines that a tool read from the file `name`. The tool's own words become a remark."""
     read = listing.parse(text)
-    if not read:
-        return render(text, name)
+    remark: list[Node] = [Element("remark", [read.remark])] if read.remark else []
+    if read.first_number is None:
+        return (render("\n".join(read.lines), name) if any(read.lines) else []) + remark
     numbered = enumerate(highlighted_lines(read.lines, name), read.first_number)
     digits = len(str(read.first_number + len(read.lines) - 1))
     lines = Element("listing", [Element("line", line, str(n)) for n, line in numbered], str(digits))
-    return [lines, Element("remark", [read.remark])] if read.remark else [lines]
+    return [lines, *remark]
 
 
 def highlighted_lines(lines: list[str], name: str) -> list[list[Node]]:

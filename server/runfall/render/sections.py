@@ -16,6 +16,7 @@ from runfall.toolspec import Role, ToolSpec, command_line, spec_of
 
 _LOOKS_LIKE_PATCH = re.compile(r"^(?:\*\*\* (?:Begin Patch|(?:Add|Update|Delete) File: )|@@ )", re.MULTILINE)
 _CUT_MARK = re.compile(r"\[… [\d,]+ bytes cut by runfall …\]")
+_WRAPPED_ERROR = re.compile(r"<(\w{0,20}error)>(?P<text>.*)</\1>\s*", re.DOTALL)
 _MAX_EDITS = 100
 
 T = TypeVar("T")
@@ -33,8 +34,8 @@ class Section:
     @property
     def text(self) -> str:
         """The text to put on the clipboard."""
-        if self.body.style == "listing" and (read := listing.parse(self.body.text)):
-            return "\n".join(read.lines)
+        if self.body.style == "listing":
+            return "\n".join(listing.parse(self.body.text).lines)
         return without_escapes(self.body.text) if self.body.style == "terminal" else self.body.text
 
     @property
@@ -54,8 +55,11 @@ class _Input:
         return next((value for value in values if isinstance(value, str)), None)
 
 
-def sections_of(call: FullCall, agent: Agent | None) -> list[Section]:
-    """Returns the input, any result, and the raw input. `agent` is `None` if it is not installed here."""
+def sections_of(call: FullCall, agent: Agent | None, last_reply: str = "") -> list[Section]:
+    """Returns the input, any result, and the raw input. `agent` is `None` if it is not installed here.
+
+    `last_reply` is that of the call's subagent, if that has finished.
+    """
     raw = call.input if isinstance(call.input, str) else _json_text(call.input)
     given = _input_of(call, agent)
     planning, says_all = _planning(call, given)
@@ -64,7 +68,13 @@ def sections_of(call: FullCall, agent: Agent | None) -> list[Section]:
         sections.append(Section("Input", _guessed(raw)))
     if call.result:
         result = _from_first_line(_result(call, call.result, given.text("path") or ""))
-        sections.append(replace(result, folded=True) if says_all and call.status == "ok" else result)
+        answer = _answer(call, call.result, given.spec, last_reply)
+        if answer is None:
+            sections.append(replace(result, folded=True) if says_all and call.status == "ok" else result)
+        else:
+            sections += [Section("Result", _guessed(answer, "markdown"))] if answer else []
+            raw_result = _from_first_line(Section("Raw result", Body("terminal", call.result), folded=True))
+            sections.append(raw_result)
     if call.input is not None:
         name = "" if isinstance(call.input, str) else "json"
         sections.append(Section("Raw input", Body("code", raw, name), folded=True))
@@ -104,6 +114,15 @@ def _read(reader: Callable[[Any, str], Sequence[T]] | None, call: FullCall) -> S
     except Exception:  # a model can give any input, and the call must show whatever it is
         log.exception("The tool table cannot read a call of %r. Report it to the agent's author.", call.name)
         return ()
+
+
+def _answer(call: FullCall, result: str, spec: ToolSpec, last_reply: str) -> str | None:
+    """Returns a subagent's answer, which is empty until it has one. `None` if that is the whole result."""
+    if call.family != "subagent" or call.status != "ok":
+        return None
+    is_receipt = call.background and call.child_session_id
+    answer = spec.answer(result) if spec.answer else "" if is_receipt else result
+    return None if answer.strip() == result.strip() else answer or last_reply
 
 
 def _known_input(call: FullCall, given: _Input) -> Iterator[Section]:
@@ -180,6 +199,8 @@ def _content(given: _Input, path: str) -> list[Section]:
 
 
 def _result(call: FullCall, result: str, path: str) -> Section:
+    if call.status != "ok" and (wrapped := _WRAPPED_ERROR.fullmatch(result)):
+        result = wrapped["text"]
     if call.family == "shell":
         return Section("Output", Body("terminal", result), wraps=False)
     if call.status != "ok" or has_placeholder(result):
@@ -196,14 +217,12 @@ def _result(call: FullCall, result: str, path: str) -> Section:
 
 
 def _from_first_line(result: Section) -> Section:
-    """Drops the empty lines or the tool's header at the start of a result, and notes how many they were."""
+    """Notes the first line of a result that is shown. Empty lines and a tool's header are not."""
     text = result.body.text
     if result.body.style == "listing":
-        skipped = read.header_rows if (read := listing.parse(text)) else 0
-    else:
-        skipped = len(text) - len(text.lstrip("\n"))
-    body = Body(result.body.style, text.split("\n", skipped)[-1], result.body.name)
-    return replace(result, body=body, result_line=skipped + 1)
+        return replace(result, result_line=listing.parse(text).header_rows + 1)
+    body = Body(result.body.style, text.lstrip("\n"), result.body.name)
+    return replace(result, body=body, result_line=len(text) - len(body.text) + 1)
 
 
 def _guessed(text: str, otherwise: Style = "terminal") -> Body:

@@ -98,6 +98,23 @@ def subagent_calls(db: sqlite3.Connection, session_id: str) -> list[Call]:
     return select(db, Call, where, {"session": session_id})
 
 
+def last_reply_to(db: sqlite3.Connection, call: Call) -> str:
+    """Returns the last reply of a call's background subagent, once that has finished.
+
+    A subagent can be given more work later, so only the runs that overlap the call's own work count.
+    """
+    if not (call.child_session_id and call.background and call.background.status == "ok"):
+        return ""
+    where = """
+        session_id = :child AND role = 'assistant' AND run_id IN (
+            SELECT id FROM runs WHERE session_id = :child AND end_ts >= :start AND start_ts <= :end
+        )
+        ORDER BY place DESC, id DESC LIMIT 1
+    """
+    values = {"child": call.child_session_id, "start": call.start_ts, "end": call.background.end_ts}
+    return "".join(reply.text or "" for reply in queries.select_messages(db, where, values, dialogue=True))
+
+
 def neighbour(db: sqlite3.Connection, session_id: str, call: Call | None, to: Direction) -> Call | None:
     """Returns the call next to `call`, or without one the first or the last.
 

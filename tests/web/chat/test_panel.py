@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from runfall.demo.writers.transcript import Mcp, Native, Read, Shell, Write
+from runfall.demo.writers.transcript import Edit, Mcp, Native, Read, Shell, Write
 from tests.web.site import panel, section, transcript
 
 
@@ -168,3 +168,8 @@ def test_on_a_phone_the_panel_makes_way_for_the_other_view(site, page):
     expect(panel(page)).to_be_hidden()
     page.locator(".badge[aria-current]").click()
     expect(section(page, "Output")).to_be_visible()
+
+
+def test_an_edit_of_only_the_last_newline_says_so(site, page):
+    open_call(site, page, Edit("a.py", "x = 1", "x = 1\n"), "ok")
+    expect(section(page, "Change")).to_contain_text("The last newline was added")

@@ -114,11 +114,3 @@ def test_a_large_output_is_shown_whole(server, page):
     )
     expect(section(page, "Output")).to_contain_text("39999 40000")
     expect(section(page, "Output")).not_to_contain_text("persisted-output")
-
-
-def test_a_background_subagents_result_is_its_answer(server, page):
-    launch = next(call for call in calls_of(server, "claude-code", "Agent") if call["background"])
-    messages = server.get_all(f"/api/sessions/{launch['child_session_id']}/messages", "messages")
-    answer = [message["text"] for message in messages if message["role"] == "assistant"][-1]
-    show(page, server, launch)
-    expect(section(page, "Result").locator(".prose")).to_have_text(answer)

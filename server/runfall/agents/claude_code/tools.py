@@ -1,6 +1,7 @@
 """Claude Code's tools: their families, what a call is about, and which calls only poll background work."""
 
 import re
+from textwrap import dedent
 from typing import Any
 
 from runfall.agents.claude_code import plans
@@ -14,6 +15,9 @@ _TASK_FIELDS = {"BashOutput": "bash_id", "TaskOutput": "task_id", "AgentOutputTo
 _OUTPUT_FILE = re.compile(r"[/\\]tasks[/\\]([\w-]+)\.output\b")
 _READS_A_FILE = re.compile(r"(?:sleep [\d.]+ ?(?:&&|;) ?)?(?:cat|tail|head|grep|wc) [^;&\n]*")
 _META_FIELD = re.compile(r"""\b(name|description)["']?: *(["'`])(.{1,300}?)\2""")
+_LAUNCHED = ("Async agent launched successfully", "Spawned successfully")
+_HAND_BACK = "[Subagent hand-back]"
+_HOW_TO_RESUME = re.compile(r"^agentId: \S+ \(", re.MULTILINE)
 
 
 def polled_task(name: str, arguments: Any) -> str | None:
@@ -37,7 +41,16 @@ def _workflow(arguments: Any) -> str:
     return described or as_text(member(arguments, "name")) or as_text(member(arguments, "scriptPath"))
 
 
+def _answer(result: str) -> str:
+    """Leaves out the lines before and after the answer, which are meant for the model."""
+    if result.startswith(_LAUNCHED):
+        return ""
+    answer = result[: max((found.start() for found in _HOW_TO_RESUME.finditer(result)), default=None)]
+    return (dedent(answer.partition("\n")[2]) if answer.startswith(_HAND_BACK) else answer).rstrip()
+
+
 TOOLS = {
+    "Agent": ToolSpec("subagent", answer=_answer),
     "AskUserQuestion": question_tool(quoted_answers),
     "Bash": ToolSpec("shell", timeout=Timeout("timeout", default_ms=120_000)),
     "ExitPlanMode": ToolSpec("other", plans.plan_title),
@@ -48,13 +61,14 @@ TOOLS = {
     "NotebookRead": ToolSpec("read"),
     "ScheduleWakeup": ToolSpec("other", ["reason", "prompt"]),
     "SendMessage": ToolSpec("other", ["summary", "message"]),
+    "Task": ToolSpec("subagent", answer=_answer),
     "TaskCreate": ToolSpec("other", todos=plans.created_task),
     "TaskGet": ToolSpec("other", plans.task_change),
     "TaskList": ToolSpec("other", todos=plans.listed_tasks),
     "TaskUpdate": ToolSpec("other", plans.task_change, todos=plans.changed_task),
     "TodoWrite": todo_tool("todos", "content"),
     "ToolSearch": ToolSpec("search"),
-    "Workflow": ToolSpec("subagent", _workflow),
+    "Workflow": ToolSpec("subagent", _workflow, answer=str.strip),
     "tool_search_tool_bm25": ToolSpec("search"),
     "tool_search_tool_regex": ToolSpec("search"),
 }
