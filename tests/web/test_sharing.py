@@ -25,7 +25,7 @@ def writer(site):
     writer.prompt(f"Deploy with {KEY}")
     writer.result(writer.call(Shell(f"API_KEY={KEY} ./deploy")), f"using {PASSWORD}\n{HOSTILE}", exit_code=1)
     writer.result(writer.call(Mcp("db", "login", {"password": PASSWORD})), "in")
-    writer.result(writer.call(Edit("app.py", "key = None", f'key = "{KEY}"\n{PASSWORD}')), "ok")
+    writer.result(writer.call(Edit("app.py", "key = None", f'key = "{KEY}" or {PASSWORD}')), "ok")
     helper = writer.delegate("Check the logs", "Read them")
     helper.result(helper.call(Shell("tail harbour.log")), "all calm")
     helper.finish("Nothing wrong")

@@ -14,7 +14,7 @@ import { emoji } from "../lib/widgets.js";
 const ABSOLUTE = /^([A-Za-z]:)?[\\/]/;
 const EXTENSION = /\.\w+$/;
 /** Entering a folder or an environment, before the command itself. */
-const PREAMBLE = /^\(?(?:(?:cd|source|\.) (?:"[^"]*"|'[^']*'|[^\s"';&|]+) && )+(?=\S)/;
+const PREAMBLE = /^(\(?)(?:(?:cd|source|\.) (?:"[^"]*"|'[^']*'|[^\s"';&|]+) && )+(?=\S)/;
 
 /**
  * A row of badges for consecutive calls.
@@ -115,7 +115,7 @@ function createBadge(session, navigation, id) {
  * @param {Call} call
  */
 function badgeSummary(rows, call) {
-  if (call.family === "shell") return shortSummary(rows, call).replace(PREAMBLE, "… ");
+  if (call.family === "shell") return shortSummary(rows, call).replace(PREAMBLE, "$1… ");
   if (call.family !== "read" && call.family !== "write") return shortSummary(rows, call);
   // A patch lists its files with commas, but one path may have a comma too.
   const pieces = call.summary.split(", ");

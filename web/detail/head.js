@@ -13,7 +13,7 @@ import { createCopyLink } from "../session-page/copy-link.js";
 /** @import { Call } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
 
-const PANEL_COVERS_VIEW = matchMedia("(max-width: 760px)");
+export const PANEL_COVERS_VIEW = matchMedia("(max-width: 760px)");
 
 /**
  * The top of the detail panel: a call's name, status and times, and where to go from it.

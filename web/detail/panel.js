@@ -4,7 +4,7 @@ import { get, messageOf } from "../data/http.js";
 import { fill, h, keyedList } from "../lib/dom.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { failureNotice } from "../lib/widgets.js";
-import { createHead } from "./head.js";
+import { createHead, PANEL_COVERS_VIEW } from "./head.js";
 import { createSection } from "./section.js";
 import { createTail } from "./tail.js";
 
@@ -41,6 +41,8 @@ export function createDetailPanel(session, navigation, onClose) {
     if (behind && session.feed.loaded) load(id);
     return head.draw(session.rows.calls.get(id), now);
   }, session.signal);
+
+  PANEL_COVERS_VIEW.addEventListener("change", redraw, { signal: session.signal });
 
   /** @param {string} wanted */
   async function load(wanted) {

@@ -107,6 +107,7 @@ def test_a_badge_shows_the_command_after_a_leading_cd_or_source(site, page):
     shown = {
         "cd /home/dev/elsewhere/with/a/long/name && git push": "… git push",
         'cd "a b" && source .venv/bin/activate && pytest -x': "… pytest -x",
+        "(cd out && ls)": "(… ls)",
         "make && cd out && ls": "make && cd out && ls",
     }
     writer = site.writer()

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from runfall.demo.writers.transcript import Edit, Mcp, Native, Read, Shell, Write
+from tests.support.browser import wait_for_draw
 from tests.web.site import panel, section, transcript
 
 
@@ -159,8 +160,10 @@ def test_a_read_has_room_for_long_line_numbers_and_its_name_keeps_a_comma(site, 
 
 
 def test_on_a_phone_the_panel_makes_way_for_the_other_view(site, page):
-    page.set_viewport_size({"width": 390, "height": 800})
     open_call(site, page, Shell("make"), "made")
+    expect(section(page, "Output")).to_be_visible()
+    page.set_viewport_size({"width": 390, "height": 800})  # as when it is turned upright
+    wait_for_draw(page)
     panel(page).get_by_role("link", name="Show in waterfall").click()
     expect(panel(page)).to_be_hidden()
     page.get_by_role("tabpanel", name="Monitor").locator("[data-call-id]").first.locator("..").click()
