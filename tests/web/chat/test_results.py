@@ -1,5 +1,6 @@
 """A result is shown without the words that its agent wraps it in, on what each agent really recorded."""
 
+import re
 import tarfile
 
 import pytest
@@ -13,14 +14,14 @@ from tests.web.site import FIXTURES, section
 ARCHIVES = {
     "claude-code": ["2.1.50", "2.1.358"],
     "openclaw": ["2026.9.6"],
-    "opencode": ["1.2.27", "2.2.5", "2.2.5-extras"],
+    "opencode": ["1.2.27", "1.19.5-extras", "2.2.5", "2.2.5-extras"],
 }
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, tab):
     folder = tmp_path_factory.mktemp("results")
-    sources = ["--codex", FIXTURES / "codex" / "0.130.0"]
+    sources = ["--codex", FIXTURES / "codex" / "0.130.0", "--gemini", FIXTURES / "gemini" / "0.72.0"]
     for agent, releases in ARCHIVES.items():
         for release in releases:
             home = folder / agent / release
@@ -49,6 +50,22 @@ def test_a_subagents_result_is_its_answer_also_in_the_background(server, page, a
         answer = [message["text"] for message in messages if message["role"] == "assistant"][-1]
         show(page, server, call)
         expect(section(page, "Result").locator(".prose")).to_have_text(answer)
+
+
+def test_a_subagent_of_gemini_cli_answers_in_a_field(server, page):
+    show(page, server, calls_of(server, "gemini", "invoke_agent")[0])
+    expect(section(page, "Result").locator(".prose")).to_have_text("Pass.")
+
+
+@pytest.mark.parametrize(("agent", "count"), [("claude-code", 1), ("gemini", 1), ("opencode", 2)])
+def test_the_persons_own_command_is_found_and_shown_as_typed(server, page, agent, count):
+    hits = server.get_all("/api/search", "hits", q="echo")
+    commands = [hit for hit in hits if (hit["agent"], hit["kind"]) == (agent, "command")]
+    assert len(commands) >= count
+    for hit in commands:
+        page.goto(f"{server.url}/#/sessions/{hit['session_id']}/chat?message={hit['message_id']}")
+        shown = page.locator(f"[data-notice=command][data-message='{hit['message_id']}']")
+        expect(shown).to_have_text(re.compile("^!.*echo"))
 
 
 def test_what_confirmed_the_launch_is_still_there(server, page):

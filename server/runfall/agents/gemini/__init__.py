@@ -1,5 +1,6 @@
 """Gemini CLI: one file for each session or subagent, in JSON Lines."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,11 +13,19 @@ from runfall.toolspec import ToolSpec
 
 NAME = "gemini"
 
+_FINISHED = re.compile(r"Subagent '.*' finished\.\nTermination Reason: GOAL\nResult:\n")
+
+
+def _answer(result: str) -> str:
+    answer = result[found.end() :] if (found := _FINISHED.match(result)) else result
+    return "".join(json_answers(answer, "response")) or answer
+
+
 TOOLS = {
     "activate_skill": ToolSpec("other", subject=["name"]),
     "ask_user": question_tool(lambda result, _, nth: json_answers(result, "answers", str(nth))),
     "google_web_search": ToolSpec("web", subject=["query"]),
-    "invoke_agent": ToolSpec("subagent", subject=["prompt"]),
+    "invoke_agent": ToolSpec("subagent", subject=["prompt"], answer=_answer),
     "list_background_processes": ToolSpec("shell"),
     "list_directory": ToolSpec("search", subject=["dir_path"]),
     "read_background_output": ToolSpec("shell"),

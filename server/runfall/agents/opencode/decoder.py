@@ -67,6 +67,7 @@ class SessionDecoder(Emitter, kw_only=True):
     summary_key: str = ""  # of a compaction whose summary is still to come
     overflowed: bool = False  # that compaction follows a request that was too long
     replay_ts: int | None = None  # the next prompt from this time on is OpenCode's copy of the last one
+    own_command: tuple[str, int, int] | None = None  # a note's key, time and place, until a call names it
     last_ts: int = 0
     same_ms: tuple[str, ...] = ()  # the kinds of the keys made for `last_ts`
 
@@ -114,7 +115,7 @@ class SessionDecoder(Emitter, kw_only=True):
         if self.replay_ts is not None and prompt.ts >= self.replay_ts:
             self.replay_ts = None
             return
-        self.summary_key = ""
+        self.summary_key, self.own_command = "", None
         yield self.turns.prompted(self.at(self._key("prompt", prompt.ts), prompt.ts, place), prompt.text)
         if prompt.context:
             yield from self._system(self._key("note", prompt.ts), prompt.ts, place + 1, prompt.context)
@@ -126,8 +127,12 @@ class SessionDecoder(Emitter, kw_only=True):
         yield from task_end(self.session, note)
         # The person's own command is recorded as a call too, which has its output.
         own = _OWN_COMMAND.match(note.text)
-        text = f"! {own[1]}" if own and own[1] else note.text
-        yield from self._system(key, note.ts, place + 1, text, "command" if own else None)
+        if not own:
+            yield from self._system(key, note.ts, place + 1, note.text)
+        elif own[1]:
+            yield from self._system(key, note.ts, place + 1, f"! {own[1]}", "command")
+        else:
+            self.own_command = key, note.ts, place + 1
 
     def _compaction(self, compaction: Compaction, place: int) -> Iterator[Event]:
         key = self._key("summary", compaction.ts)
@@ -229,6 +234,9 @@ class SessionDecoder(Emitter, kw_only=True):
                 yield events.ReplyBegan(**self.at(key, part.ts or known_ts, place))
 
     def _call(self, key: str, tool: Tool, place: int, known_ts: int, reply: int | None) -> Iterator[Event]:
+        if self.own_command and (command := as_text(as_dict(tool.input).get("command"))):
+            yield from self._system(*self.own_command, f"! {command}", "command")
+            self.own_command = None
         ending = None if tool.state == "open" or calls.is_repair(tool) else calls.ending(tool)
         start_ts, timing = tool.start_ts, Timing.STORED
         is_erased = ending and ending.status == "interrupted" and start_ts == tool.end_ts
