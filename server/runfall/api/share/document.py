@@ -53,7 +53,7 @@ async def build(reader: Reader, session_id: str, run_id: str | None, *, mask: bo
     )
     try:
         data = await _recorded(backend, session_id, run_id)
-        if masker and await asyncio.to_thread(masker.learn_repeats, data):
+        if masker is not None and await asyncio.to_thread(masker.learn_repeats, data):
             # Replacing them in `data` would miss those that highlighting has split.
             data = await _recorded(backend, session_id, run_id)
     finally:
