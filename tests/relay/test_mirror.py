@@ -16,6 +16,7 @@ from tests.relay.machines import Dashboard, Machine
 from tests.support.pipeline import Pipeline
 from tests.support.search import find
 from tests.support.story import START, Story, at, calls, named
+from tests.timeline.test_conflicts import BOTH_AT_WORK, one, texts, two, write
 
 main, child = Story(), Story("child")
 DONE = (
@@ -211,6 +212,17 @@ def test_a_recorded_patch_arrives_with_its_call(laptop, desk):
     laptop.tell(main.prompt(0), main.call(1, "a", "edit"), main.result(2, "a", patch="+new"))
     with desk.take(laptop.batches()).store.reader.transaction() as db:
         assert db.execute("SELECT text FROM patches").fetchall() == [("+new",)]
+
+
+def test_one_path_on_three_machines_is_no_conflict(laptop, other, desk):
+    desk.take(laptop.tell(one.prompt(0, "Tax"), *write(one, 2)).batches())
+    desk.take(other.tell(two.prompt(1, "Cart"), *write(two, 4)).batches())
+    assert texts(desk.tell(main.prompt(5), *write(main, 6))) == []
+
+
+def test_a_conflict_arrives_and_without_bodies_names_nothing(laptop, desk):
+    laptop.tell(*BOTH_AT_WORK, *write(one, 2), *write(two, 4))
+    assert texts(desk.take(laptop.batches(bodies=False))) == ["Another session wrote the same file"] * 2
 
 
 def test_without_bodies_no_text_leaves(laptop, desk):
