@@ -148,7 +148,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def _cpu_clock(pid: int) -> int:
-    """What `clock_getcpuclockid` gives on Linux. psutil counts in steps of 10 ms, too coarse for idle time."""
+    """What `clock_getcpuclockid` gives on Linux. psutil counts in steps of 10 ms, which is too coarse."""
     return ~pid << 3 | 2
 
 
