@@ -54,7 +54,7 @@ def test_one_answer_has_the_trees_calls_and_runs_but_no_result(server, actor):
     actor.result(actor.call("make"), "secret")
     found = stretch(server, actor)
     prompt, thought, call = found["entries"]
-    assert (prompt["tree"], prompt["whole"]) == ([["p", [["em", ["Go"], ""]], ""]], True)
+    assert (prompt["tree"], prompt["whole"]) == ([["typed", ["*Go*"], ""]], True)
     assert (thought["tree"], thought["whole"], thought["chars"]) == (None, False, 5000)
     assert [row["id"] for row in found["calls"]] == [call["call_id"]]
     assert [row["id"] for row in found["runs"]] == [call["run_id"]]

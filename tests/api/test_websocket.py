@@ -138,6 +138,8 @@ def test_snapshot_plus_deltas_equals_a_fresh_snapshot_through_disconnects_and_re
                 fresh.catch_up()
             if "session" not in each:  # a snapshot of everything has no transcripts
                 subscriber.rows["messages"] = {}
+            alerts = subscriber.rows["alerts"].values()  # a snapshot has only those in force
+            subscriber.rows["alerts"] = {alert["id"]: alert for alert in alerts if alert["end_ts"] is None}
             if each == {}:
                 assert all(fresh.rows[kind] for kind in ("sessions", "runs", "calls"))
             assert subscriber.rows == fresh.rows, each
