@@ -88,6 +88,17 @@ def test_any_order_of_generated_and_conflicting_events_gives_the_same_rows(seed,
     assert caplog.records == []  # no event broke the fold
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_any_order_of_a_workflow_that_is_resumed_gives_the_same_rows(seed):
+    events = [main.prompt(0)]
+    for seconds in (1, 20):
+        events += [main.call(seconds, f"go{seconds}"), main.spawn(f"go{seconds}", token="flow", several=True)]
+    for seconds in range(2, 40, 7):
+        agent = Story(f"agent{seconds}")
+        events += [agent.seen(token="flow"), agent.prompt(seconds), agent.seen(created_ts=at(41 - seconds))]
+    assert rows_after(shuffled(events, seed)) == rows_after([(event, "go on") for event in events])
+
+
 def test_every_type_of_event_is_generated():
     assert set(Generator.MAKERS) == set(get_args(Event)) - {Unknown}  # which makes no row
 

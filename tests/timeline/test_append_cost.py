@@ -87,3 +87,22 @@ def test_an_append_does_as_much_work_in_a_long_run_as_in_a_short_one(history, co
     assert long.python_lines <= 1.1 * short.python_lines
     assert long.sqlite_steps <= 1.1 * short.sqlite_steps
     assert long.rows_written == short.rows_written
+
+
+def queries_for_another_subagent(count):
+    def subagent(n):
+        child = Story(f"child{n}")
+        return child.seen(token="flow"), child.prompt(n + 2), child.say(n + 2.1), child.end(n + 2.2)
+
+    with TemporaryDirectory() as scratch, Pipeline(scratch, now=NOW) as pipeline:
+        pipeline.tell(main.prompt(0), main.call(1, "go"), main.spawn("go", token="flow", several=True))
+        pipeline.tell(*(event for n in range(count) for event in subagent(n))).restart().drain()
+        statements = []
+        pipeline.store._db.set_trace_callback(statements.append)
+        pipeline.tell(*subagent(count))
+        assert sum(bool(each["parent_call_id"]) for each in pipeline.export()) == count + 1
+        return len(statements)
+
+
+def test_a_new_subagent_of_a_workflow_does_not_load_all_the_others():
+    assert queries_for_another_subagent(200) <= 2 * queries_for_another_subagent(10)

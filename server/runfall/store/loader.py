@@ -107,8 +107,9 @@ class Loader:
     def outdated(self, kind: type[Copyable], session_id: str, version: int) -> Iterable[Stored]:
         return self._select(kind, "id BETWEEN ? AND ? AND version != ?", *id_range(session_id), version)
 
-    def linked(self, link_key: str) -> Iterable[str]:
-        return self._column("SELECT id FROM session_items WHERE link_key = ?", link_key)
+    def linked(self, link_key: str, ending: str) -> Iterable[str]:
+        sql = "SELECT id FROM session_items WHERE link_key = ? AND id GLOB ?"
+        return self._column(sql, link_key, f"*{ending}")
 
     def children(self, session_id: str, active_since: int) -> Iterable[str]:
         sql = "SELECT id FROM sessions WHERE parent_id = ? AND (last_ts >= ? OR state != 'idle')"

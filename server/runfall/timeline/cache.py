@@ -18,6 +18,7 @@ from runfall.timeline.sorted_list import FOREVER
 from runfall.timeline.step import Dirty, Step
 
 SESSIONS_KEPT = 128
+HISTORY_KEPT = 16  # while indexing; Python seldom gives back the memory that more would take
 UNUSED_MS = 60_000
 
 
@@ -49,8 +50,9 @@ class SessionCache:
                 self._unload(session, run_id)
         unused: list[str] = []
         for session_id, used_ts in self._used_ts.items():
-            is_crowded = len(self._sessions) - len(unused) > SESSIONS_KEPT
-            if not is_crowded and abs(now - used_ts) < UNUSED_MS:
+            count = len(self._sessions) - len(unused)
+            is_crowded = count > SESSIONS_KEPT
+            if count <= (HISTORY_KEPT if self.indexing else SESSIONS_KEPT) and abs(now - used_ts) < UNUSED_MS:
                 break
             if session_id not in self.behind and (is_crowded or not self._sessions[session_id].is_active):
                 unused.append(session_id)
@@ -164,9 +166,10 @@ class SessionCache:
         self.contents(session, run)
         return run
 
-    def linked(self, link_key: str) -> list[tuple[SessionState, Item]]:
-        """The items that have this key, in the store or in this step."""
-        item_ids = {*self.loader.linked(link_key), *self.step.links.get(link_key, ())}
+    def linked(self, link_key: str, ending: str = "") -> list[tuple[SessionState, Item]]:
+        """The items that have this key and whose id has this ending, in the store or in this step."""
+        unstored = (each for each in self.step.links.get(link_key, ()) if each.endswith(ending))
+        item_ids = {*self.loader.linked(link_key, ending), *unstored}
         owners = ((self.session(ids.session_of(each)), each) for each in sorted(item_ids))
         items = ((session, session.items.get(each)) for session, each in owners if session)
         return [(session, item) for session, item in items if item and item.link_key == link_key]

@@ -50,8 +50,8 @@ class StateLoader(Protocol):
     def outdated(self, kind: type[Copyable], session_id: str, version: int) -> Iterable[Stored]:
         """Those that another version of the reader made."""
 
-    def linked(self, link_key: str) -> Iterable[str]:
-        """The ids of the items with this key."""
+    def linked(self, link_key: str, ending: str) -> Iterable[str]:
+        """The ids of the items with this key, as far as they have this ending."""
 
     def children(self, session_id: str, active_since: int) -> Iterable[str]:
         """Those that are unfinished, or were active at or after `active_since`."""

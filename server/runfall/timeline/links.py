@@ -1,6 +1,7 @@
 """Joins a call and the subagents that it started, whichever is read first."""
 
-from collections.abc import Iterator
+from bisect import insort
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from runfall.timeline import placement
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.items import Detail, Spawn
 from runfall.timeline.session import SessionState
+from runfall.timeline.sorted_list import FOREVER
 
 Calls = list[tuple[int, str]]  # when each began, and the id of its spawn
 Matches = dict[str, list[str]]  # the ids of sessions, by spawn
@@ -19,10 +21,12 @@ def link(cache: SessionCache) -> None:
     step = cache.step
     _attach_marked(cache)
     # Tokens pair up by time, so a session whose age has changed may match another call.
-    step.tokens.update(filter(None, (each.details.get("token") for each in step.retimed)))
-    for token in sorted(step.tokens):
+    for session in step.retimed:
+        step.mark_candidate(session, session.details.get("token"))
+    for token in sorted(step.tokens | step.candidates.keys()):
         _match(cache, token)
     step.tokens.clear()
+    step.candidates.clear()
     _attach_marked(cache)
 
 
@@ -35,8 +39,11 @@ def child_of(cache: SessionCache, session: SessionState, call_id: str) -> Sessio
 def active_children(cache: SessionCache, session: SessionState, call_id: str) -> Iterator[SessionState]:
     """The subagents that a call started and that are at work, newest first."""
     spawn = session.spawn(call_id)
-    children = _linked(cache, call_id, spawn.children[::-1] if spawn else ())
-    return (child for child in children if child.is_active)
+    child_ids = spawn.children[::-1] if spawn else ()
+    if len(child_ids) > 1:  # of a thousand, nearly all have finished, and need not be loaded
+        unfinished = {*cache.loader.children(session.id, FOREVER), *cache.step.sessions}
+        child_ids = tuple(filter(unfinished.__contains__, child_ids))
+    return (child for child in _linked(cache, call_id, child_ids) if child.is_active)
 
 
 def _linked(cache: SessionCache, call_id: str, child_ids: tuple[str, ...]) -> Iterator[SessionState]:
@@ -47,23 +54,24 @@ def _linked(cache: SessionCache, call_id: str, child_ids: tuple[str, ...]) -> It
 
 def _attach_marked(cache: SessionCache) -> None:
     step = cache.step
-    for call_id in step.spawns:
-        if session := cache.session(ids.session_of(call_id)):
-            _attach(cache, session, call_id)
+    for call_id in {**step.spawns, **step.newcomers}:
+        session = cache.session(ids.session_of(call_id))
+        if session and (spawn := session.spawn(call_id)):
+            child_ids = spawn.children if call_id in step.spawns else step.newcomers[call_id]
+            _attach(cache, session, spawn, child_ids)
     step.spawns.clear()
+    step.newcomers.clear()
 
 
-def _attach(cache: SessionCache, session: SessionState, call_id: str) -> None:
+def _attach(cache: SessionCache, session: SessionState, spawn: Spawn, child_ids: Iterable[str]) -> None:
     """Tells each child which call started it. A call that is unknown, or a fork's copy, starts nothing."""
-    spawn = session.spawn(call_id)
-    if spawn is None:
-        return
+    call_id = ids.owner_of(spawn.id)
     call, lineage = cache.find_call(session, call_id), cache.lineage(session)
-    for child in filter(None, map(cache.session, spawn.children)):
+    for child in filter(None, map(cache.session, child_ids)):
         parent_id, launchers = child.parent_id, child.facts.launchers
         place = call.place if call and child not in lineage else None
         if spawn.several and launchers.get(call_id) == place and not child.facts.open_runs:
-            continue  # a new sibling changes nothing for those that have finished
+            continue  # news of the call changes nothing for those that have finished
         if place is None:
             launchers.pop(call_id, None)
         else:
@@ -71,22 +79,29 @@ def _attach(cache: SessionCache, session: SessionState, call_id: str) -> None:
         cache.touch(child)
         if child.parent_id != parent_id:
             cache.step.related[child] = None
-        if token := child.details.get("token"):
-            cache.step.tokens.add(token)
+        cache.step.mark_candidate(child, child.details.get("token"))
 
 
 def _match(cache: SessionCache, token: str) -> None:
     """Pairs the calls and the sessions that show one token."""
-    linked = cache.linked(token)
-    children = [each for each, item in linked if isinstance(item, Detail) and not _is_named(cache, each)]
-    seekers = [(session, item) for session, item in linked if isinstance(item, Spawn)]
+    spawns = cache.linked(token, ending=ids.spawn_id(""))
+    seekers = [(session, item) for session, item in spawns if isinstance(item, Spawn)]
     calls = sorted(
         (call.first.ts, spawn.id)
         for session, spawn in seekers
         if (call := cache.find_call(session, ids.owner_of(spawn.id)))
     )
-    share = _share_by_start if any(spawn.several for _, spawn in seekers) else _pair_by_nearness
-    matches = share(calls, children) if calls else {}
+    if not calls:
+        matches = {}
+    elif not any(spawn.several for _, spawn in seekers):
+        matches = _pair_by_nearness(calls, _showing(cache, token))
+    elif token in cache.step.tokens:
+        matches = _share_by_start(cache, calls, {}, _showing(cache, token))
+    else:  # the calls are as they were, so only the marked sessions can move
+        marked = cache.step.candidates[token]
+        kept = {spawn.id: [each for each in spawn.children if each not in marked] for _, spawn in seekers}
+        children = [each for each in marked.values() if _seeks_call(cache, each, token)]
+        matches = _share_by_start(cache, calls, kept, children)
     for session, spawn in seekers:
         matched = matches.get(spawn.id, [])
         new = replace(spawn, matched=next(iter(matched), None), matched_later=tuple(matched[1:]))
@@ -94,12 +109,28 @@ def _match(cache: SessionCache, token: str) -> None:
             placement.replace_session_item(cache, session, spawn, new)
 
 
-def _share_by_start(calls: Calls, children: list[SessionState]) -> Matches:
-    """Gives each session to the last call that began before it."""
-    matches: Matches = {}
-    for born_ts, child_id in sorted((_born_ts(child), child.id) for child in children):
+def _showing(cache: SessionCache, token: str) -> list[SessionState]:
+    sessions = (each for each, item in cache.linked(token) if isinstance(item, Detail))
+    return [each for each in sessions if _seeks_call(cache, each, token)]
+
+
+def _seeks_call(cache: SessionCache, child: SessionState, token: str) -> bool:
+    return child.details.get("token") == token and not _is_named(cache, child)
+
+
+def _share_by_start(
+    cache: SessionCache, calls: Calls, matches: Matches, children: list[SessionState]
+) -> Matches:
+    """Adds each session to the matches of the last call that began before it, oldest first."""
+
+    def age(child_id: str) -> tuple[int, str]:
+        child = cache.session(child_id)
+        return _born_ts(child) if child else 0, child_id
+
+    for child in children:
+        born_ts = _born_ts(child)
         _, spawn_id = max((call for call in calls if call[0] <= born_ts), default=calls[0])
-        matches.setdefault(spawn_id, []).append(child_id)
+        insort(matches.setdefault(spawn_id, []), child.id, key=age)
     return matches
 
 

@@ -93,7 +93,8 @@ def replace_session_item(
             assert isinstance(new, ProcessReport | None)
             _replace_report(cache, session, old, new, is_death=item.state == "gone")
         case Detail(name="token"):
-            cache.step.tokens.update(each.link_key for each in (old, new) if each and each.link_key)
+            cache.step.mark_candidate(session, old.link_key if old else None)
+            cache.step.mark_candidate(session, item.link_key)
         case Detail(name="parent") | Origin():
             cache.step.related[session] = None
 
@@ -155,18 +156,19 @@ def _replace_spawn(
     cache: SessionCache, session: SessionState, call_id: str, old: Item | None, new: Item | None
 ) -> None:
     step = cache.step
-    step.spawns[call_id] = None
     cache.touch_call(session, call_id)
-    kept = set(new.children) if isinstance(new, Spawn) else set()
-    for spawn in (old, new):
-        if not isinstance(spawn, Spawn):
-            continue
-        children = list(filter(None, map(cache.session, spawn.children)))
-        for child in children:
-            if child.id not in kept and child.facts.launchers.pop(call_id, None) is not None:
-                cache.touch(child)
-                step.related[child] = None
-        step.tokens.update(filter(None, (spawn.token, *(child.details.get("token") for child in children))))
+    spawns = [each for each in (old, new) if isinstance(each, Spawn)]
+    step.tokens.update(each.token for each in spawns if each.token)
+    before, after = ({*each.children} if isinstance(each, Spawn) else set[str]() for each in (old, new))
+    if len(spawns) == 2 and all(each.several for each in spawns):
+        step.newcomers[call_id] = sorted(after & {*step.newcomers.get(call_id, ()), *(after - before)})
+    else:
+        step.spawns[call_id] = None
+    for child in filter(None, map(cache.session, sorted(before ^ after))):
+        if child.id in before and child.facts.launchers.pop(call_id, None) is not None:
+            cache.touch(child)
+            step.related[child] = None
+        step.mark_candidate(child, child.details.get("token"))
     found = cache.find(session, call_id, CallItem)
     if found and isinstance(found.item, CallItem) and found.item.task:
         turns.regroup(cache, session, session.index_at(found.item.place))

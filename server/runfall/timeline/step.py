@@ -34,9 +34,12 @@ class Step:
     bodies: dict[str, Body] = field(default_factory=dict)  # by message
     links: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # unstored item ids, by key
 
-    # For links.py: calls that started a subagent, and tokens.
+    # For links.py: calls that started a subagent, and the tokens of calls.
     spawns: dict[str, None] = field(default_factory=dict)
     tokens: set[str] = field(default_factory=set)
+    # A workflow has up to a thousand subagents, so a change to one of them marks only that one.
+    candidates: dict[str, dict[str, SessionState]] = field(default_factory=dict)  # by token and id
+    newcomers: dict[str, list[str]] = field(default_factory=dict)  # the ids of subagents, by call
 
     # For forks.py.
     prompts: dict[SessionState, set[str]] = field(default_factory=lambda: defaultdict(set))  # new link keys
@@ -53,6 +56,11 @@ class Step:
 
     def is_future(self, ts: int) -> bool:
         return ts > self.now + FUTURE_MS
+
+    def mark_candidate(self, session: SessionState, token: str | None) -> None:
+        """The session shows this token or did, and may now match another call."""
+        if token:
+            self.candidates.setdefault(token, {})[session.id] = session
 
     def publish(self, row: Message, live: bool, hidden: bool) -> None:
         self.changes.messages[row.id] = MessageChange(row, live, self.bodies.get(row.id), hidden)
