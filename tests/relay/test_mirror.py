@@ -282,3 +282,12 @@ def test_a_later_subagent_of_a_session_forgotten_on_the_dashboard_stays_away_too
     laptop.tell(Spawned(session="main", key="task", child="child"))
     assert desk.take(laptop.batches()).rows() == {}
     assert desk.take(laptop.tell(child.say(24), now=at(25)).batches()).rows() == {}
+
+
+@pytest.mark.parametrize(("agent", "shown"), [("claude-code", []), ("openclaw", [("task", ["Later"])])])
+def test_a_running_subagent_outlives_a_forget_only_if_its_agent_reuses_sessions(laptop, desk, agent, shown):
+    launch = (main.prompt(0), main.call(1, "task"), Spawned(session="main", key="task", child="child"))
+    desk.take(laptop.tell(*launch, child.prompt(2), child.end(3), agent=agent).batches())
+    forget(desk, named(laptop)["id"])
+    desk.take(laptop.tell(child.prompt(20, "Later"), now=at(21), agent=agent).batches())
+    assert [(each["title"], [run["user_prompt"] for run in each["runs"]]) for each in desk.export()] == shown
