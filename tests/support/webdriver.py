@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -17,8 +18,19 @@ from tests.support.server import DEADLINE, wait_for
 ENTER = "\ue007"
 
 
+class WebDriverError(Exception):
+    pass
+
+
 class Browser(Daemon):
     """A subclass has `goto`, `evaluate`, and `_perform` for WebDriver's input actions."""
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.kill()
+            raise
 
     def wait_to_show(self, selector, text=""):
         """Waits for a visible element that holds `text`, and returns its centre."""
@@ -30,7 +42,12 @@ class Browser(Daemon):
           }}
           return null;
         }})()"""
-        return wait_for(lambda: self.evaluate(find), f"{selector} to show {text!r}")
+
+        def centre():
+            with suppress(WebDriverError):  # the document is being replaced
+                return self.evaluate(find)
+
+        return wait_for(centre, f"{selector} to show {text!r}")
 
     def click(self, selector):
         x, y = self.wait_to_show(selector)
@@ -87,7 +104,8 @@ class Firefox(Browser):
         while (message := json.loads(self._socket.recv(DEADLINE))).get("id") != id:
             if message["params"]["level"] == "error":
                 self.errors.append(message["params"]["text"])
-        assert message["type"] == "success", message
+        if message["type"] != "success":
+            raise WebDriverError(message)
         return message["result"]
 
 
@@ -124,7 +142,8 @@ class WebKit(Browser):
 
     def _ask(self, path, **body):
         response = httpx.post(self._url + path, json=body, timeout=DEADLINE)
-        assert response.is_success, response.text
+        if not response.is_success:
+            raise WebDriverError(response.text)
         return response.json()["value"]
 
 

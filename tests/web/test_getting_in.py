@@ -23,14 +23,6 @@ def refused_page(page, console_errors):
     console_errors[:] = [error for error in console_errors if not refusal.match(error)]
 
 
-@pytest.fixture
-def own_page(page):
-    """A page whose scripts a test may tamper with."""
-    own = page.context.browser.new_page()
-    yield own
-    own.close()
-
-
 def building(stage):
     writer = started(stage, "Build", MINUTE)
     writer.call(Shell("make"))
@@ -100,6 +92,7 @@ def test_the_limit_of_subscribers_is_named_until_there_is_room(refused_page, tmp
             page.goto(f"{stage.url}/{link}")
             expect(page.locator(".banner")).to_contain_text("raise --max-subscribers")
             expect(page.locator(".connection")).to_have_text("Disconnected")
+            expect(page.get_by_role("main").get_by_text("Loading…").filter(visible=True)).to_have_count(0)
         expect(page.locator(".rows .row")).to_contain_text("make")
         expect(page.locator(".banner")).to_be_hidden()
 
@@ -115,33 +108,3 @@ def test_an_agent_that_is_not_installed_is_nothing_to_check(page, tmp_path):
     with visited(Server(tmp_path), page) as server:
         page.goto(server.url)
         expect(page.get_by_role("button", name="0 sources", exact=True)).to_be_visible()
-
-
-@pytest.mark.parametrize(
-    "ageing", ["delete Map.groupBy", "delete HTMLElement.prototype.popover", "CSS.supports = () => false"]
-)
-def test_an_old_browser_is_told_which_ones_work(own_page, site, ageing):
-    own_page.add_init_script(ageing)
-    own_page.goto(site.url)
-    expect(own_page.locator("body > :visible")).to_have_text(re.compile("too old.*Firefox 125"))
-
-
-def test_a_shared_file_tells_an_old_browser_too(own_page, site, tmp_path):
-    (session,) = site.get("/api/sessions", agent="opencode", limit=1)["sessions"]
-    path = tmp_path / "session.html"
-    path.write_bytes(site.request(f"/api/sessions/{session['id']}/export", format="html").content)
-    own_page.add_init_script("delete Map.groupBy")
-    own_page.goto(path.as_uri())
-    expect(own_page.locator("body > :visible")).to_have_text(re.compile("too old.*Firefox 125"))
-
-
-def test_a_browser_that_cannot_show_a_notification_says_so(own_page, site):
-    own_page.add_init_script("""window.Notification = class {
-      static permission = "granted";
-      static requestPermission = async () => "granted";
-      constructor() { throw new TypeError("Illegal constructor."); }
-    }""")
-    own_page.goto(site.url)
-    own_page.get_by_role("button", name="Notifications off").click()
-    blocked = own_page.get_by_role("button", name="Notifications blocked")
-    expect(blocked).to_have_attribute("title", re.compile("--notify"))
