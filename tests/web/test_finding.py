@@ -10,6 +10,7 @@ from tests.web.test_changes import visit
 WHOLE_PARTS = """(name) => [...name.querySelectorAll("span:not(:has(*))")]
     .filter((part) => part.scrollWidth <= part.clientWidth && part.clientWidth > 0)
     .filter((part) => part.getBoundingClientRect().right <= name.getBoundingClientRect().right + 1)
+    .filter((part) => part.getBoundingClientRect().bottom <= name.getBoundingClientRect().bottom + 1)
     .map((part) => part.textContent)"""
 
 
