@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 def scratch_home(tmp_path_factory, monkeypatch):
     """However pytest was started, no test sees the real home or the variables that point into it."""
     home = tmp_path_factory.mktemp("home")
-    kept = ("PATH", "LD_LIBRARY_PATH", "LANG", "SYSTEMROOT", "TMPDIR", "TEMP", "PYTEST_", "PLAYWRIGHT_")
+    kept = ("PATH", "LD_PRELOAD", "LANG", "SYSTEMROOT", "TMPDIR", "TEMP", "PYTEST_", "PLAYWRIGHT_")
     for name in list(os.environ):
         if not name.startswith((*kept, "RUNFALL_TEST_", "RUNFALL_FUZZ_", "RUNFALL_LIVE_")):
             monkeypatch.delenv(name)

@@ -36,7 +36,7 @@ def wait_for(condition, what="the condition"):
 def scratch_environment(home, **more):
     home.mkdir(parents=True, exist_ok=True)
     needed = {
-        name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ
+        name: os.environ[name] for name in ("PATH", "LD_PRELOAD", "SYSTEMROOT") if name in os.environ
     }
     return {**needed, "HOME": str(home), "USERPROFILE": str(home), "LANG": "C.UTF-8", **more}
 
