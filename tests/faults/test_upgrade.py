@@ -25,6 +25,7 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals, 
 OPEN = """
 import os, pathlib, resource, signal, sys
 from runfall.store import Store, format1
+from runfall.store.format1 import tables
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
 {fault}
@@ -63,7 +64,7 @@ def titles(data):
 @posix_only
 @pytest.mark.parametrize(
     "moment",
-    ["format1.tables.forks.copies", "format1._sync", "pathlib.Path.replace"],
+    ["tables.forks.copies", "format1._sync", "pathlib.Path.replace"],
     ids=["midway", "before the sync", "before the rename"],
 )
 def test_a_kill_leaves_the_old_store_and_the_next_start_finishes(data, released, moment):

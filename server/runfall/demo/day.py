@@ -20,6 +20,7 @@ _IN_PROGRESS = (
     trouble.IMPORTER,
     trouble.LOGIN,
     trouble.SEARCH,
+    trouble.SOLD_OUT,
     assistant.RELEASE,
     mishaps.ACCOUNTS,
     mishaps.IMAGES,

@@ -1,4 +1,4 @@
-"""Work that needs a person: an approval, a loop, a hang, a wrong turn."""
+"""Work that needs a person: an approval, a loop, a hang, a wrong turn, two agents in one file."""
 
 from runfall.demo.script import Anchor, Call, Finish, Pause, Prompt, Say, Story, Think, Together, Watch
 from runfall.demo.stories.calls import bold, edit, green, passing_tests, read, red, slow, write
@@ -208,6 +208,7 @@ SEARCH = Story(
             "migrations/0031_name_trigrams.sql",
             "create index concurrently on products using gin (name gin_trgm_ops);",
         ),
+        edit("catalog/search.py", '.ilike(f"%{query}%"))', '.ilike(f"%{query}%")).limit(50)'),
         Call(Shell("psql catalog_dev -f migrations/0031_name_trigrams.sql"), "CREATE INDEX", 47),
         Call(_EXPLAIN, "Bitmap Heap Scan on products (rows=312)\nExecution Time: 11.2 ms", 0.6),
         Call(
@@ -227,5 +228,20 @@ SEARCH = Story(
             > It is built `concurrently`, so it can go out without locking the table.
             """
         ),
+    ],
+)
+
+# It works in the folder of SEARCH, which edits the same file a little later.
+SOLD_OUT = Story(
+    title="Hide sold-out products",
+    role="worker",
+    project="catalog",
+    branch="perf/search",
+    steps=[
+        Anchor(15),
+        Prompt("Leave sold-out products out of the search results."),
+        edit("catalog/search.py", "select(Product)", "select(Product).where(Product.stock > 0)"),
+        passing_tests(140, 75, "tests/search"),
+        Finish("Search now leaves out products with no stock."),
     ],
 )
