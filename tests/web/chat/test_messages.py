@@ -1,10 +1,15 @@
 """How each kind of message is shown and copied, also when the server or the session goes."""
 
+import pytest
 from playwright.sync_api import expect
 
+from runfall.clock import wall_clock
 from runfall.demo.writers.transcript import Shell
 from runfall.events import Said
+from runfall.settings import Settings
+from runfall.store.removal import DAY_MS
 from tests.support.browser import leave
+from tests.web.desk import Desk
 from tests.web.site import badge, panel, section, transcript
 
 TYPED = "Fix pkg/__init__.py, then rm -rf build/*.o lib/*.o\n\n--- a\n- old\n+ new\n    <b>`deep`</b>"
@@ -77,7 +82,16 @@ def test_show_all_keeps_the_message_while_the_server_is_down(desk, page, console
     console_errors[:] = [error for error in console_errors if "ERR_CONNECTION_" not in error]
 
 
-def test_a_forgotten_session_leaves_the_page_with_its_output_and_hits(desk, page):
+@pytest.fixture
+def pruning_desk(tmp_path, page):
+    with Desk(tmp_path, settings=Settings(keep_days=1)) as server:
+        yield server
+        leave(page)
+
+
+@pytest.mark.parametrize("is_pruned", [False, True], ids=["forgotten", "pruned"])
+def test_a_removed_session_leaves_the_page_with_its_output_and_hits(pruning_desk, page, is_pruned):
+    desk = pruning_desk
     agent = desk.agent("Private errand")
     agent.result(agent.call("cat diary"), "Dear diary")
     page.goto(f"{desk.url}/#/sessions/{agent.id}/chat")
@@ -86,7 +100,10 @@ def test_a_forgotten_session_leaves_the_page_with_its_output_and_hits(desk, page
     page.get_by_role("combobox", name="Search").fill("cat diary")
     expect(page.locator(".search-hit")).to_have_count(1)
 
-    agent.forget()
+    if is_pruned:
+        desk.pipeline.drain(wall_clock() + 2 * DAY_MS)
+    else:
+        agent.forget()
     expect(page.get_by_role("main")).to_contain_text("This session was removed")
     expect(page.locator(".search-hit").or_(panel(page)).or_(transcript(page))).to_have_count(0)
     expect(page.locator("body")).not_to_contain_text("Private errand")

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from runfall.demo.writers.transcript import Edit, Mcp, Native, Read, Shell, Write
+from tests.agents.claude_code.test_saved_outputs import preview
 from tests.support.browser import wait_for_draw
 from tests.web.site import panel, section, transcript
 
@@ -176,3 +177,12 @@ def test_on_a_phone_the_panel_makes_way_for_the_other_view(site, page):
 def test_an_edit_of_only_the_last_newline_says_so(site, page):
     open_call(site, page, Edit("a.py", "x = 1", "x = 1\n"), "ok")
     expect(section(page, "Change")).to_contain_text("The last newline was added")
+
+
+def test_a_large_output_is_not_read_from_another_folder_that_the_transcript_names(site, page, tmp_path):
+    elsewhere = tmp_path / "tool-results" / "out.txt"
+    elsewhere.parent.mkdir()
+    elsewhere.write_text("A private file")
+    open_call(site, page, Shell("seq"), preview(elsewhere))
+    expect(section(page, "Output")).to_contain_text("Preview (first 2KB)")
+    expect(panel(page)).not_to_contain_text("A private file")
