@@ -226,6 +226,7 @@ class Waited(About, kw_only=True):
     ts: Ts
     end_ts: Ts | None = None
     ground: Ground = "recorded"
+    nth: Count = 0  # how many approvals of this call came before
 
 
 class Printed(About, kw_only=True):

@@ -113,6 +113,21 @@ def test_a_scripts_command_waits_and_then_shows_while_it_runs(desk):
     assert desk.session()["state"] == "working"
 
 
+def test_a_script_waits_again_for_its_second_command(desk):
+    agent = Codex(desk).prompt()
+    agent.tell(CallBegan, "script", name="exec", input='await tools.exec_command({cmd: "sleep 600"});' * 2)
+    assert desk.look(5).session()["state"] == "waiting"
+    pid = agent.start("exec-1", "sleep 600")
+    desk.until(lambda: desk.session()["runs"][0]["call_count"] == 2)
+    kill_group(pid)
+    desk.until(lambda: desk.progress("exec-1", "activity") in (None, "unknown"))
+    agent.tell(CallEnded, "exec-1", ts=desk.now, status="ok")
+    desk.until(lambda: desk.session()["state"] == "waiting")
+    agent.start("exec-2", "sleep 600")
+    desk.until(lambda: desk.session()["state"] == "working")
+    assert len(desk.session()["runs"][0]["waits"]) == 2
+
+
 def test_a_command_that_is_seen_before_its_script_is_not_given_to_the_one_before(desk):
     agent = Codex(desk).prompt().tell(CallBegan, "before", name="exec", input="lint()")
     desk.look(1)

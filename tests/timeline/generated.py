@@ -162,6 +162,7 @@ class Generator:
             "ts": self._ts(),
             "end_ts": self._pick(None, self._ts()),
             "ground": self._pick("recorded", "observed", "inferred"),
+            "nth": self._pick(0, 0, 1, 2),
         },
         events.Printed: lambda self, _: {
             "key": self._call()["key"],

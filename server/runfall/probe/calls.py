@@ -5,6 +5,7 @@ from collections.abc import Collection, Container, Iterator, Sequence
 import psutil
 
 from runfall.events import Event, TaskEnded, Waited
+from runfall.model import Ground
 from runfall.probe import table
 from runfall.probe.command import Command, find_copied_output
 from runfall.probe.matching import Child, Wanted, ties
@@ -133,13 +134,17 @@ class CallWatch:
                 yield TaskEnded(
                     session=call.session, task=call.task, ts=ts, status="interrupted", certain=False
                 )
-        elif not (command or call.approval or session.work.row.records_waiting):
+        elif not (command or session.work.row.records_waiting) and self._may_ask(call):
             is_edit = row.family == "write"
             if now - since_ts >= (OPEN_EDIT_MS if is_edit else NO_PROCESS_MS):
                 ts = max(row.start_ts, row.exec_ts or 0, self._held_ts.get(row.id, 0))
-                yield Waited(
-                    session=call.session, key=call.key, ts=ts, ground="inferred" if is_edit else "observed"
-                )
+                ground: Ground = "inferred" if is_edit else "observed"
+                nth = call.approval.nth + 1 if call.approval else 0
+                yield Waited(session=call.session, key=call.key, ts=ts, ground=ground, nth=nth)
+
+    def _may_ask(self, call: OpenCall) -> bool:
+        """A script asks anew for each of its commands."""
+        return call.approval is None or (call.approval.end_ts is not None and self._is_script(call))
 
     def _seems_absent(self, session: SessionWatch, call: OpenCall, children: list[Child]) -> bool:
         """Whether the call should be at work by now, and no process can be doing that work."""
@@ -187,7 +192,11 @@ def _is_ahead(other: OpenCall, call: OpenCall) -> bool:
 
 def _end_wait(call: OpenCall, ts: int) -> Iterator[Event]:
     if (approval := call.approval) and approval.end_ts is None:
-        end_ts = max(ts, approval.ts)
         yield Waited(
-            session=call.session, key=call.key, ts=approval.ts, end_ts=end_ts, ground=approval.ground
+            session=call.session,
+            key=call.key,
+            ts=approval.ts,
+            end_ts=max(ts, approval.ts),
+            ground=approval.ground,
+            nth=approval.nth,
         )

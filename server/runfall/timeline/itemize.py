@@ -127,7 +127,7 @@ class Itemizer:
                 return items.Sighting(self._id("sighting", ""), version, event.ts, event.process)
             case events.Waited():
                 approval_id = ids.approval_id(self._id("call", event.key))
-                return items.Approval(approval_id, version, event.ts, event.end_ts, event.ground)
+                return items.Approval(approval_id, version, event.ts, event.end_ts, event.ground, event.nth)
             case events.Printed():
                 output_id, tail = ids.output_id(self._id("call", event.key)), bodies.output_tail(event.text)
                 self.bodies[output_id, bodies.fingerprint(tail)] = Body(tail)

@@ -344,15 +344,22 @@ class TaskEnd(BaseItem, frozen=True):
 
 
 class Approval(BaseItem, frozen=True):
-    """A call waited for the person."""
+    """The last time that a call waited for the person."""
 
     ts: int
     end_ts: int | None
     ground: Ground
+    nth: int = 0
+    earlier: "tuple[Approval, ...]" = ()
 
     def _combine(self, new: Self) -> Self:
-        first = min(self, new, key=lambda each: (GROUNDS.index(each.ground), each.ts))
-        return replace(first, end_ts=_least(self.end_ts, new.end_ts))
+        by_nth: dict[int, Approval] = {}
+        for each in (*self.earlier, self, *new.earlier, new):
+            known = by_nth.get(each.nth, each)
+            first = min(known, each, key=lambda one: (GROUNDS.index(one.ground), one.ts))
+            by_nth[each.nth] = replace(first, end_ts=_least(known.end_ts, each.end_ts), earlier=())
+        *earlier, last = (by_nth[nth] for nth in sorted(by_nth))
+        return type(self)(last.id, last.version, last.ts, last.end_ts, last.ground, last.nth, tuple(earlier))
 
 
 class Output(BaseItem, frozen=True):

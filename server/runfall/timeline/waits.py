@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from runfall.model import Call, Wait
+from runfall.timeline.items import Approval
 from runfall.timeline.process import Pause, ProcessHistory
 from runfall.timeline.run_index import IndexedCall, RunIndex
 from runfall.timeline.sorted_list import FOREVER, tail
@@ -84,11 +85,21 @@ def _wait(entry: Entry) -> Wait:
 def of_calls(index: RunIndex, since: int, processes: list[ProcessHistory]) -> Iterator[Entry]:
     """A wait is inferred only for a call during which none of `processes` reported one."""
     for call in index.calls_since(since):
-        if span := _recorded(index, call):
-            inferred = call.approval is not None and call.approval.ground == "inferred"
-            yield call.row.end_ts or FOREVER, *span, call.row.id, inferred
+        if call.approval and not (call.item.start and call.item.start.asks_person):
+            yield from _of_approvals(call.row, call.approval)
+        elif span := _recorded(index, call):
+            yield call.row.end_ts or FOREVER, *span, call.row.id, False
         elif (span := _inferred(index, call)) and not any(each.was_paused(*span) for each in processes):
             yield call.row.end_ts or FOREVER, *span, call.row.id, True
+
+
+def _of_approvals(row: Call, last: Approval) -> Iterator[Entry]:
+    """Each lasts at most until the next is asked for."""
+    reach = until_ts = row.end_ts or FOREVER
+    for each in (last, *reversed(last.earlier)):
+        start_ts = max(each.ts, row.start_ts)
+        yield reach, start_ts, min(each.end_ts or FOREVER, until_ts), row.id, each.ground == "inferred"
+        until_ts = min(until_ts, start_ts)
 
 
 def of_pauses(index: RunIndex, pauses: Iterable[Pause]) -> Iterator[Entry]:
@@ -97,7 +108,7 @@ def of_pauses(index: RunIndex, pauses: Iterable[Pause]) -> Iterator[Entry]:
         row = awaited_call((each.row for each in candidates), start_ts)
         if row is None:
             yield end_ts, start_ts, end_ts, "", False
-        elif not _recorded(index, index.calls[row.id]):
+        elif not (index.calls[row.id].approval or _recorded(index, index.calls[row.id])):
             yield end_ts, start_ts, min(filter(None, (end_ts, row.exec_ts, row.end_ts))), row.id, False
 
 
@@ -112,11 +123,9 @@ def of_subagent(index: RunIndex, pauses: Iterable[Pause]) -> Iterator[Entry]:
 
 
 def _recorded(index: RunIndex, call: IndexedCall) -> tuple[int, int] | None:
-    row, item, approval = call
+    row, item, _ = call
     if item.start and item.start.asks_person:
         return row.start_ts, row.end_ts or FOREVER
-    if approval:
-        return max(approval.ts, row.start_ts), min(approval.end_ts or FOREVER, row.end_ts or FOREVER)
     end_ts = row.end_ts if row.status == "denied" else row.exec_ts
     if not (item.result and item.result.waited) or end_ts is None:
         return None

@@ -86,6 +86,9 @@ def test_a_second_approval_of_one_call_is_a_wait_too(tour):
     assert tour.read(last_ts(tour)).session["state"] == "waiting"
     add(tour, "permission.completed", {"requestId": "paths", "result": {"kind": "approved"}})
     assert tour.read(last_ts(tour)).session["state"] == "working"
+    waits = [wait for run in tour.runs.values() for wait in run["waits"]]
+    last_two = [(wait["call_id"], wait["end_ts"]) for wait in waits[-2:]]
+    assert last_two == [(tour.calls["approved"]["id"], last_ts(tour) - ago) for ago in (2000, 0)]
 
 
 def test_a_refusal_with_feedback_lets_the_run_go_on(tour):

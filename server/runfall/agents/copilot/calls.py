@@ -7,7 +7,7 @@ from msgspec import field
 
 from runfall.agents.fields import Json, as_dict, as_integer, as_text, member
 from runfall.agents.kit import CallTracker, Emitter, TrackedCall
-from runfall.events import CallBegan, CallEnded, CallOutcome, Event, Outcome, Presence, TaskEnded, Waited
+from runfall.events import CallBegan, CallEnded, CallOutcome, Event, Outcome, TaskEnded, Waited
 
 _EDGE = 600  # Copilot's own words are within this many characters of the end of a result
 _STILL_RUNNING = re.compile(
@@ -20,7 +20,7 @@ _REMEMBERED_SHELLS = 64
 class Call(TrackedCall, kw_only=True):
     shell: str = ""  # the background shell that it reads or stops
     task: str | None = None  # the background subagent that it started
-    approvals: int = 0  # how many have been answered
+    approvals: int = 0  # how many were answered: it may ask about a command, and then about its paths
     refused: bool = False
 
 
@@ -77,18 +77,13 @@ class CallDecoder(Emitter):
         if call_id and not data.get("resolvedByHook"):
             self.approvals[as_text(data.get("requestId"))] = (call_id, ts)
             if (call := self.calls.match(call_id)) and call.is_open:
-                yield Waited(session=self.session, key=call.key, ts=ts)
-                # A call has one wait, but Copilot may ask about a command and then about its paths.
-                if call.approvals:
-                    yield Presence(session=self.session, ts=ts, state="waiting", waiting_for="permission")
+                yield Waited(session=self.session, key=call.key, ts=ts, nth=call.approvals)
 
     def answered(self, key: str, ts: int, data: Json) -> Iterator[Event]:
         call_id, asked_ts = self.approvals.pop(as_text(data.get("requestId")), ("", 0))
         if call := self.calls.match(call_id):
             call.refused = as_text(member(data.get("result"), "kind")).startswith(("denied", "cancelled"))
-            yield Waited(session=self.session, key=call.key, ts=asked_ts, end_ts=ts)
-            if call.approvals:
-                yield Presence(session=self.session, ts=ts, state="unknown")
+            yield Waited(session=self.session, key=call.key, ts=asked_ts, end_ts=ts, nth=call.approvals)
             call.approvals += 1
 
     def ended(self, data: Json, ts: int) -> Iterator[Event]:
