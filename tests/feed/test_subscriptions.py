@@ -5,6 +5,7 @@ from contextlib import aclosing
 import pytest
 
 from runfall.feed import Feed, Subscription
+from runfall.feed.subscriptions import STATUS_DELAY_SECONDS
 from tests.support.served import Actor
 
 
@@ -53,3 +54,29 @@ async def test_changes_that_a_subscriber_does_not_want_send_it_nothing(pipeline,
         assert not (await asyncio.wait([waiting], timeout=0.1))[0]
         Actor(pipeline, "ours", agent="ours").prompt()
         assert [session["native_id"] for session in json.loads(await waiting)["sessions"]] == ["ours"]
+
+
+async def test_a_new_status_is_sent_without_a_commit_and_is_not_polled_for(feed_of):
+    feed, statuses, asked = feed_of(), ["indexing"], []
+    async with aclosing(
+        feed.frames(Subscription(), status=lambda: asked.append(1) or statuses[-1])
+    ) as frames:
+        assert json.loads(await anext(frames))["status"] == "indexing"
+        waiting = asyncio.ensure_future(anext(frames))
+        await asyncio.sleep(0)
+        asked.clear()
+        await asyncio.sleep(STATUS_DELAY_SECONDS * 1.5)
+        assert not asked
+        statuses.append("ok")
+        await asyncio.to_thread(feed.status_changed)
+        assert json.loads(await asyncio.wait_for(waiting, 10))["status"] == "ok"
+
+
+async def test_what_changes_while_a_frame_is_being_sent_follows_it(pipeline, feed_of):
+    feed, statuses = feed_of(), ["indexing"]
+    async with aclosing(feed.frames(Subscription(), status=lambda: statuses[-1])) as frames:
+        await anext(frames)
+        statuses.append("ok")
+        assert json.loads(await asyncio.wait_for(anext(frames), 10))["status"] == "ok"
+        Actor(pipeline, "session").prompt()
+        assert json.loads(await asyncio.wait_for(anext(frames), 10))["sessions"]

@@ -1,6 +1,7 @@
 """Checks the size and the access of every request and WebSocket, strips the path prefix, and adds headers."""
 
 from collections.abc import Callable
+from email.utils import formatdate
 from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders, QueryParams
@@ -141,6 +142,7 @@ def _with_headers(send: Send) -> Send:
             headers = MutableHeaders(scope=message)
             for name, value in HEADERS.items():
                 headers.setdefault(name, value)
+            headers["Date"] = formatdate(usegmt=True)
         await send(message)
 
     return send_with_headers

@@ -26,6 +26,7 @@ SPARE_CONNECTIONS = 256  # for HTTP, beside the subscribers
 MAX_CLIENT_MESSAGE_BYTES = 4096
 SHUTDOWN_GRACE_SECONDS = 0.3
 REQUEST_SECONDS = 10.0
+SIGNAL_SECONDS = 5.0  # a signal that another thread caught is handled only when the main one wakes
 ACCEPTS_ON_THREAD = sys.platform == "win32"
 
 
@@ -59,6 +60,7 @@ class WebServer(uvicorn.Server):
         feed, metrics = Feed(reader), Metrics()
         ingester.on_commit(metrics.add)
         ingester.on_commit(lambda commit: feed.committed(commit.rev))
+        ingester.on_status_change(feed.status_changed)
         self._backend = Backend(reader, ingester)
         config = uvicorn.Config(
             create_app(self._backend, feed, metrics, access, max_subscribers),
@@ -72,6 +74,7 @@ class WebServer(uvicorn.Server):
             limit_concurrency=max_subscribers + SPARE_CONNECTIONS,
             proxy_headers=False,
             server_header=False,
+            date_header=False,  # uvicorn needs a timer for it, so `SecurityMiddleware` adds it
             access_log=False,  # URLs may hold the token
             log_config=None,
             log_level="error",
@@ -99,9 +102,9 @@ class WebServer(uvicorn.Server):
     async def main_loop(self) -> None:
         """Waits for `stop`. Uvicorn's own loop polls ten times a second, which is much of the idle CPU."""
         self._loop = asyncio.get_running_loop()
-        while not await self.on_tick(0):  # on_tick renews the Date header
+        while not await self.on_tick(0):
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._stopped.wait(), 1)
+                await asyncio.wait_for(self._stopped.wait(), SIGNAL_SECONDS)
 
     @contextlib.contextmanager
     def capture_signals(self) -> Generator[None]:

@@ -1,7 +1,9 @@
 """Reads frames in batches, so that subscribers with the same cursor share one query and one encoding."""
 
 import asyncio
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from runfall.feed.cursor import Cursor
 from runfall.feed.frames import EncodedFrame, Subscription, next_frame
@@ -18,7 +20,7 @@ Batch = dict[Request, list[asyncio.Future[EncodedFrame]]]
 
 
 class QueryBatcher:
-    """Answers all waiting requests in one transaction.
+    """Holds requests until it is woken, and then answers them all in one transaction.
 
     They all reach the same rev, so from then on subscribers with equal filters make equal requests.
     """
@@ -26,42 +28,57 @@ class QueryBatcher:
     def __init__(self, reader: Reader, name: str) -> None:
         self._reader = reader
         self._thread = ThreadPoolExecutor(1, name)
+        self._lock = threading.Lock()
         self._waiting: Batch = {}
-        self._task: asyncio.Task[None] | None = None
+        self._is_woken = False
+        self._is_busy = False  # from the start of a batch to the end of its pause
 
-    def next_frame(self, wanted: Subscription, cursor: Cursor) -> asyncio.Future[EncodedFrame]:
-        answer: asyncio.Future[EncodedFrame] = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault((wanted, cursor), []).append(answer)
-        if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._run_batches())
+    def request(self, wanted: Subscription, cursor: Cursor) -> asyncio.Future[EncodedFrame]:
+        self._loop = asyncio.get_running_loop()
+        answer: asyncio.Future[EncodedFrame] = self._loop.create_future()
+        with self._lock:
+            self._waiting.setdefault((wanted, cursor), []).append(answer)
         return answer
 
-    async def _run_batches(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting, {}
-            pause = PAUSE_PER_FRAME * await self._answer(batch)
-            await asyncio.sleep(0)  # the subscribers send their frames first, so that the pause comes after
-            if pause >= SHORTEST_PAUSE:
-                await asyncio.sleep(pause)
+    def wake(self) -> None:
+        """Has the requests made so far answered. Any thread may call it."""
+        with self._lock:
+            self._is_woken = bool(self._waiting)
+            if self._is_woken and not self._is_busy:
+                self._is_busy = True
+                self._thread.submit(self._read)
 
-    async def _answer(self, batch: Batch) -> int:
-        """Resolves the batch's futures, and returns how many subscribers now have rows to send."""
-        reading = asyncio.get_running_loop().run_in_executor(self._thread, self._read, list(batch))
-        await asyncio.wait([reading])
-        error, frames = reading.exception(), 0
+    def _read(self) -> None:
+        with self._lock:
+            batch, self._waiting, self._is_woken = self._waiting, {}, False
+        frames: list[EncodedFrame] | Exception
+        try:
+            with self._reader.transaction() as db:
+                log = read_log(db)
+                frames = [next_frame(db, log, wanted, cursor) for wanted, cursor in batch]
+        except Exception as error:
+            frames = error
+        with suppress(RuntimeError):  # the loop has closed: we are shutting down
+            self._loop.call_soon_threadsafe(self._answer, batch, frames)
+
+    def _answer(self, batch: Batch, frames: list[EncodedFrame] | Exception) -> None:
+        sent = 0
         for number, answers in enumerate(batch.values()):
             for answer in answers:
                 if answer.cancelled():
                     continue
-                if error:
-                    answer.set_exception(error)
+                if isinstance(frames, Exception):
+                    answer.set_exception(frames)
                 else:
-                    frame = reading.result()[number]
-                    answer.set_result(frame)
-                    frames += not frame.empty
-        return frames
+                    answer.set_result(frames[number])
+                    sent += not frames[number].empty
+        self._loop.call_soon(self._pause, PAUSE_PER_FRAME * sent)  # once the subscribers have sent theirs
 
-    def _read(self, requests: list[Request]) -> list[EncodedFrame]:
-        with self._reader.transaction() as db:
-            log = read_log(db)
-            return [next_frame(db, log, wanted, cursor) for wanted, cursor in requests]
+    def _pause(self, seconds: float) -> None:
+        self._loop.call_later(seconds if seconds >= SHORTEST_PAUSE else 0, self._resume)
+
+    def _resume(self) -> None:
+        with self._lock:
+            self._is_busy = self._is_woken
+            if self._is_busy:
+                self._thread.submit(self._read)

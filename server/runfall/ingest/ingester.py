@@ -71,6 +71,10 @@ class Ingester:
         """Add what `reporter` returns to the statuses of the sources."""
         self._status.reporters.append(reporter)
 
+    def on_status_change(self, listener: Callable[[], None]) -> None:
+        """`listener` is called on the ingester's thread, and must not block it."""
+        self._status.listeners.append(listener)
+
     def after_indexing(self, write: WriteRows) -> None:
         """Run `write` once all history has been read, and again after the store has failed."""
         self._after_indexing.append(write)

@@ -29,6 +29,7 @@ class StatusCollector:
     def __init__(self, store: Store, supervisors: Collection[SourceSupervisor], retention: Retention) -> None:
         self.latest = Status(indexing=True, sources=())
         self.reporters: list[Callable[[], Iterable[SourceStatus]]] = []  # these give further statuses
+        self.listeners: list[Callable[[], None]] = []  # called when `latest` has changed
         self.logs_changes = False
         self.homes_named = False
         self._store = store
@@ -48,7 +49,10 @@ class StatusCollector:
         for status in sources:
             status.named = self.homes_named and status.agent is not None
         others = [status for reporter in self.reporters for status in reporter()]
+        before = self.latest
         self.latest = Status(indexing, [*sources, *filter(None, [self._store_status()]), *others])
+        for listener in self.listeners if self.latest != before else ():
+            listener()
         if self.logs_changes and not self._store.corruption:  # corruption would fail every source at once
             log_status_changes(sources, self._logged_states)
 
