@@ -9,7 +9,10 @@ import threading
 
 import pytest
 
-from runfall.tail import watches
+from runfall.mounts import are_local
+from runfall.tail import watcher, watches
+from runfall.tail.poller import TICK_MS
+from runfall.tail.timers import IDLE_MS
 from tests.support.server import wait_for
 from tests.tail.driver import Driver, append, records
 
@@ -136,3 +139,57 @@ def test_a_watch_limit_is_reported_while_polling_carries_on(home, driver, monkey
     wait_for(lambda: "watch limit reached" in driver.source.status().detail)
     append(home / "p/a.jsonl", records(1))
     assert driver.keys() == [1]
+
+
+def is_resting(driver):
+    """Whether the source asks for no poll before the next slow tick. It moves the clock to such a tick."""
+    driver.keys(after_ms=IDLE_MS - driver.now % IDLE_MS)
+    return driver.source.poll(driver.now) == driver.now + IDLE_MS
+
+
+@pytest.fixture
+def trusted(home, monkeypatch):
+    monkeypatch.setattr(watches, "watch", watches.watch_with_inotify)
+    if not watches.HAS_INOTIFY or not are_local([str(home)]):
+        pytest.skip("only inotify on a local disk is trusted")
+
+
+def test_ticks_slow_down_under_a_watch_and_pass_over_what_it_covers(trusted, home, driver, monkeypatch):
+    for n in range(600):
+        append(home / f"p{n % 300}/{n}.jsonl", b"", age_s=200_000 + n)
+    for folder in home.iterdir():
+        os.utime(folder, (1e9, 1e9))
+    wait_for(lambda: is_resting(driver))
+    looked_at, stat = [], os.stat
+    monkeypatch.setattr(os, "stat", lambda path, **options: looked_at.append(path) or stat(path, **options))
+    assert all(is_resting(driver) for _ in range(10))
+    assert 0 < len(looked_at) < 200
+    append_until_heard(driver, home / "p299/599.jsonl")
+
+
+def test_ticks_stay_fast_on_a_mount_that_another_machine_can_write(home, driver, monkeypatch):
+    monkeypatch.setattr(watcher, "are_local", lambda paths: False)
+    driver.keys()
+    append_until_heard(driver, home / "p/a.jsonl")
+    assert not any(is_resting(driver) for _ in range(5))
+
+
+def test_a_write_that_brings_no_event_is_found_and_makes_ticks_fast_again(trusted, home, driver):
+    (elsewhere := home.with_name("elsewhere")).hardlink_to(home / "p/a.jsonl")
+    wait_for(lambda: is_resting(driver))
+    append(elsewhere, records(1))
+    assert driver.keys(after_ms=IDLE_MS) == [1]
+    append(elsewhere, records(2))
+    assert driver.keys(after_ms=TICK_MS) == [2]
+    assert not is_resting(driver)
+
+
+def test_the_target_of_a_link_is_watched(home, driver):
+    target = append(home.with_name("elsewhere.jsonl"), b"")
+    (home / "p/link.jsonl").symlink_to(target)
+    driver.keys()
+    append_until_heard(driver, target)
+
+
+def test_the_proc_file_system_is_not_a_local_disk(trusted, home):
+    assert not are_local([str(home), "/proc/self"])

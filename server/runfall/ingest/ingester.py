@@ -15,6 +15,7 @@ from runfall.settings import Settings
 from runfall.source import PROBE, Agent, Batch, HistorySource, Source, SourceStatus, WriteRows
 from runfall.store import Store
 from runfall.store.writer import Writer
+from runfall.tail.timers import next_tick
 from runfall.timeline import Timeline
 from runfall.worker import Worker
 
@@ -249,7 +250,9 @@ class Ingester:
         """Waits until something is due. Returns whether a source woke it earlier."""
         now = self._clock()
         polls = (supervisor.due_ts for supervisor in self._supervisors.values())
-        due_ts = min(ts for ts in (now + POLL_MS, self._timeline.next_deadline(), *polls) if ts is not None)
+        due_ts = min(
+            ts for ts in (next_tick(POLL_MS, now), self._timeline.next_deadline(), *polls) if ts is not None
+        )
         return self._worker.wait(max(0, due_ts - now) / 1000)
 
     def _announce(self) -> None:

@@ -10,10 +10,11 @@ from runfall.source import Agent, SourceStatus
 from runfall.store import Store, queries, removal
 from runfall.store.errors import store_status
 from runfall.store.writer import Writer
+from runfall.tail.timers import IDLE_MS, has_ticked
 from runfall.timeline import Timeline
 
 REQUESTS = "forget"  # a folder of empty files, named by session id: only the writer may change the store
-POLL_MS = 1_000
+POLL_MS = IDLE_MS
 SCREEN_MS = 600_000
 PRUNE_MS = 3_600_000
 
@@ -43,7 +44,7 @@ class Retention:
 
     def work(self, now: int, *, indexing: bool) -> bool:
         """Does the next thing that is due. Returns whether it removed a session: then call it again."""
-        if abs(now - self._polled_ts) >= POLL_MS:
+        if has_ticked(self._polled_ts, POLL_MS, now):
             self._polled_ts = now
             if self._forget_requested(now):
                 return True

@@ -9,14 +9,12 @@ from pathlib import Path
 
 import psutil
 
+from runfall.mounts import are_local
 from runfall.probe import table
 from runfall.probe.system import system
 from runfall.probe.table import START_SLACK_MS, started_ts
 from runfall.processes import ByFolder, ByLock, ByPidFile, ProcessSpec
 from runfall.store.open_work import Work
-
-# Only this machine can write to these. A network's or a virtual machine's shared folder is none of them.
-_LOCAL_FILE_SYSTEMS = "apfs bcachefs btrfs ext2 ext3 ext4 f2fs hfs ntfs overlay refs tmpfs ufs xfs zfs"
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,14 +104,8 @@ def was_written_here(path: Path, work: Work) -> bool:
     with suppress(OSError):
         entries = [path, *path.iterdir()] if path.is_dir() else [path]
         is_original = min(each.lstat().st_ctime for each in entries) * 1000 <= work.last_ts
-        return is_original and Path(work.row.cwd or "").is_dir() and _is_local(path.resolve())
+        return is_original and Path(work.row.cwd or "").is_dir() and are_local([os.path.realpath(path)])
     return False
-
-
-def _is_local(path: Path) -> bool:
-    mounts = [each for each in psutil.disk_partitions(all=True) if path.is_relative_to(each.mountpoint)]
-    innermost = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
-    return innermost is not None and innermost.fstype.lower() in _LOCAL_FILE_SYSTEMS.split()
 
 
 def _without_launchers(agents: list[psutil.Process], spec: ProcessSpec) -> list[psutil.Process]:

@@ -12,7 +12,7 @@ from runfall.tail.poller import TICK_MS, StatPoller
 from runfall.tail.prefetch import FILES_AHEAD, PrefetchPool
 from runfall.tail.reader import UNKNOWN_FORMAT, Layout, Reader, Slice
 from runfall.tail.stream import Stream, StreamSource
-from runfall.tail.timers import has_ticked, next_tick
+from runfall.tail.timers import IDLE_MS, has_ticked, next_tick
 from runfall.tail.tree import Folder, Node, Tree
 from runfall.tail.watcher import FileWatcher
 from runfall.text import counted, path_text
@@ -53,14 +53,15 @@ class FolderSource(StreamSource[File]):
         ticked_ts, self._ticked_ts = self._ticked_ts, now
         if self.follow:
             self._check_file_events()
-            if ticked_ts is None or has_ticked(ticked_ts, TICK_MS, now):
+            if ticked_ts is None or has_ticked(ticked_ts, IDLE_MS if self._is_told() else TICK_MS, now):
                 self._tick()
             self._list(_FIRST_LISTING_SECONDS if ticked_ts is None else _LISTING_SECONDS)
         else:
             self._check_everything()
         if not self.indexing():
             self._prefetch.close()
-        return now if self._tree.listing else next_tick(TICK_MS, now)
+        can_rest = self._is_told() or isinstance(self._tree.root_error, FileNotFoundError)
+        return now if self._tree.listing else next_tick(IDLE_MS if can_rest else TICK_MS, now)
 
     def read(self) -> Batch:
         batch = super().read()
@@ -138,11 +139,18 @@ class FolderSource(StreamSource[File]):
             if file.node and file.node.real.rpartition(os.sep)[0] in folders:
                 self.polled[file] = 0
 
+    def _is_told(self) -> bool:
+        """Whether file events tell of changes, so that ticks can be slow."""
+        return bool(self._watcher.covered) and not self.failed and self._poller.can_slow_down(self.now)
+
     def _tick(self) -> None:
         if self._watcher.has_gap:
             self._watcher.has_gap = False
             self._poller.recheck_watched()
-        self._poller.tick(self.now, is_watched=self._watcher.is_watching)
+        if self._is_told():
+            self._poller.slow_tick(self.now, self._watcher.covered)
+        else:
+            self._poller.tick(self.now, is_watched=self._watcher.is_watching, covered=self._watcher.covered)
         self.retry(_RETRIES_PER_TICK)
 
     def _list(self, seconds: float) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from runfall.source import Problem
 from runfall.tail.sqlite import DatabaseBusyError, ForeignDatabase
 from runfall.tail.storage import SessionSlice, Storage
-from runfall.tail.timers import is_due
+from runfall.tail.timers import IDLE_MS, is_due
 
 BUSY_TRIES = 200  # a lock that outlasts so many snapshots in a row is reported
 _CLOSED_POLL_MS = 400  # while its owner does not have the database open
@@ -65,7 +65,8 @@ class SqliteSessions(Storage):
     """After a commit, reads the sessions that it touched at once, and lists all sessions when that is due.
 
     `required` names the only tables that can be read, each with the columns that make it usable. The
-    database is polled every `poll_ms[0]` after a write, slowing to `poll_ms[1]`.
+    database is polled every `poll_ms[0]` after a write, slowing to `poll_ms[1]`. If it `has_events`, it
+    then slows to `IDLE_MS`.
     """
 
     def __init__(
@@ -115,6 +116,8 @@ class SqliteSessions(Storage):
             return 0
         slowest_ms = max(self._slowest_ms, _CLOSED_POLL_MS if self._database.is_closed_by_owner else 0)
         wait_ms = self._poll_ms(now, self._fastest_ms, slowest_ms)
+        if self.has_events and wait_ms >= self._slowest_ms and not self._needs_listing:
+            wait_ms = IDLE_MS
         return min(self._database.next_recheck_ms() or wait_ms, wait_ms)
 
     def read(self, session: str, saved: bytes, now: int) -> SessionSlice | None:

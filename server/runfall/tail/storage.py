@@ -65,6 +65,7 @@ class Storage(ABC):
         self.formats: list[str] = []
         self.problems: list[Problem] = []  # parts of it that cannot be read
         self.is_listed = False  # all of its sessions have been listed at least once
+        self.has_events = False  # its source is woken when one of its files is written
         self.updated: dict[str, int] = {}  # every session in it, with about when that last changed
         self._progress: dict[str, Progress] = {}
         self._active_ts = 0  # the latest of any session

@@ -12,11 +12,11 @@ from runfall.tail import access, skips
 from runfall.tail.reader import Reader, Slice
 from runfall.tail.storage import Progress, Storage, restored
 from runfall.tail.stream import Stream, StreamSource
+from runfall.tail.timers import IDLE_MS, next_tick
 from runfall.text import path_text
 
 log = logging.getLogger(__name__)
 
-_IDLE_MS = 1000  # between two scans while there is no storage
 _MAX_LIVE = 20  # when more sessions than this change at once, they were imported and count as history
 
 
@@ -104,7 +104,7 @@ class StorageSource(StreamSource[Session]):
             while not self.follow and storage.wait_ms(now) == 0:  # a single pass has no later scan
                 self._scan_storage(key)
         self.discovering = bool(self._unlisted)
-        return now + min((storage.wait_ms(now) for storage in self.storages.values()), default=_IDLE_MS)
+        return min([next_tick(IDLE_MS, now), *(now + each.wait_ms(now) for each in self.storages.values())])
 
     def on_failure(self, stream: Session, error: Exception) -> None:
         if _is_transient(error):

@@ -1,5 +1,7 @@
 """Tells when periodic work is due. It is due at once if the clock was set back."""
 
+IDLE_MS = 1000  # what is polled while nothing happens is polled at the multiples of this, in one wake-up
+
 
 def is_due(last_ts: int, interval_ms: float, now: int) -> bool:
     return not last_ts <= now < last_ts + interval_ms

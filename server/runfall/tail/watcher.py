@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from runfall.backoff import Backoff
+from runfall.mounts import are_local
 from runfall.tail import watches
 from runfall.worker import Worker
 
@@ -28,6 +29,7 @@ class FileWatcher:
         self._wake = wake
         self._paths: deque[str] = deque(maxlen=_MAX_PATHS)
         self._wanted: Watched = frozenset()
+        self._trusted: tuple[Watched, frozenset[str]] | None = None  # the running watch, and its paths
         self._stop: watches.Stop | None = None  # created with the thread, as it holds two sockets
         self._worker = Worker("file-events", self._run)
 
@@ -35,9 +37,22 @@ class FileWatcher:
     def is_watching(self) -> bool:
         return self._worker.is_alive and self.failure is None
 
+    @property
+    def covered(self) -> frozenset[str]:
+        """The paths whose every change brings an event. It is empty unless all that are wanted do.
+
+        Only inotify on a local disk is trusted: other mounts can accept a watch and then stay silent.
+        """
+        wanted, paths = self._trusted or (None, frozenset())
+        return paths if wanted is self._wanted and not self.has_gap else frozenset()
+
     def watch(self, wanted: Watched) -> None:
+        if wanted == self._wanted:
+            return
         self._wanted = wanted
-        if wanted and self._stop is None:
+        if self._stop:
+            self._stop.interrupt()
+        else:
             self._stop = watches.Stop()
             self._worker.start()
 
@@ -59,9 +74,11 @@ class FileWatcher:
                 self._follow(self._wanted, self._stop)
                 backoff.reset()
             except Exception as error:
+                self._trusted = None
                 log.debug("file events failed", exc_info=True)
                 if backoff.failures and not isinstance(error, FileNotFoundError):
                     self._report(error)
+                self._wake()  # polling must take over
                 self._worker.sleep(backoff.next_delay())
 
     def _report(self, error: Exception) -> None:
@@ -74,21 +91,29 @@ class FileWatcher:
 
     def _follow(self, watched: Watched, stop: watches.Stop) -> None:
         """Runs one watch until it is outdated: another folder is wanted, or a wanted one came or went."""
-        paths = {path for path, _ in watched if _can_watch(path)}
+        self._trusted = None
+        paths = frozenset(path for path, _ in watched if _can_watch(path))
         unwatchable = [path for path, _ in watched if path not in paths]
+        can_trust = watches.watch is watches.watch_with_inotify and not unwatchable and are_local(paths)
+        served = watched  # the latest wish that this watch fulfils
         with closing(watches.watch(paths, stop)) as watch:
             for nth, changes in enumerate(watch):
                 self.failure = None
                 changed = {change.path for change in changes}
                 # A watch is not known to be active until it first yields, so earlier changes may be lost.
-                if nth == 0 or len(self._paths) + len(changed) > _MAX_PATHS:
+                has_gap = nth == 0 or len(self._paths) + len(changed) > _MAX_PATHS
+                if has_gap:
                     self.has_gap = True
-                if changed:
-                    self._paths.extend(changed)
+                self._paths.extend(changed)
+                if changed or has_gap:
                     self._wake()
-                lost_one = any(change.is_gone and change.path in paths for change in changes)
-                if lost_one or not self._wanted <= watched or any(map(_can_watch, unwatchable)):
+                if (wanted := self._wanted) is not served and not wanted <= watched:
                     return
+                lost_one = any(change.is_gone and change.path in paths for change in changes)
+                if lost_one or any(map(_can_watch, unwatchable)):
+                    return
+                served = wanted
+                self._trusted = (served, paths) if can_trust else None
 
 
 def _can_watch(path: str) -> bool:

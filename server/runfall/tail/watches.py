@@ -7,13 +7,19 @@ Linux, blocking on inotify costs neither.
 import os
 import socket
 import sys
+import time
 from collections.abc import Callable, Collection, Generator
+from contextlib import suppress
 from selectors import EVENT_READ, DefaultSelector
 from threading import Event
 from typing import NamedTuple
 
-TIMEOUT_MS = 500  # a watch yields this often even if nothing happens
-_DEBOUNCE_MS = 2  # writes this close together are reported as one
+HAS_INOTIFY = sys.platform == "linux"
+
+# A watch yields this often even if nothing happens.
+_INOTIFY_TIMEOUT_SECONDS = 30
+_WATCHFILES_TIMEOUT_MS = 500
+_GATHER_SECONDS = 0.002  # a write is reported at once, and those that follow it so closely as one
 
 
 class Change(NamedTuple):
@@ -27,6 +33,12 @@ class Stop(Event):
     def __init__(self) -> None:
         super().__init__()
         self.wake_r, self._wake_w = socket.socketpair()
+        self._wake_w.setblocking(False)
+
+    def interrupt(self) -> None:
+        """Has a watch on inotify yield now, without stopping it."""
+        with suppress(OSError):  # it is stopped, or has many interruptions to read already
+            self._wake_w.send(b"!")
 
     def set(self) -> None:
         super().set()
@@ -45,9 +57,11 @@ def watch_with_inotify(paths: Collection[str], stop: Stop) -> Generator[list[Cha
         watched = {inotify.add_watch(path, wanted): path for path in paths}
         selector.register(inotify, EVENT_READ)
         selector.register(stop.wake_r, EVENT_READ)
+        yield []
         while not stop.is_set():
-            is_ready = selector.select(TIMEOUT_MS / 1000) and not stop.wait(_DEBOUNCE_MS / 1000)
-            events = inotify.read(timeout=0) if is_ready else []
+            if any(key.fileobj is stop.wake_r for key, _ in selector.select(_INOTIFY_TIMEOUT_SECONDS)):
+                stop.wake_r.recv(4096)
+            events = inotify.read(timeout=0)
             yield [
                 Change(watched[event.wd] + (event.name and os.sep + event.name), bool(event.mask & gone))
                 for event in events
@@ -55,6 +69,7 @@ def watch_with_inotify(paths: Collection[str], stop: Stop) -> Generator[list[Cha
             ]
             if any(event.mask & flags.Q_OVERFLOW for event in events):
                 return  # events were dropped; the next watch begins with a full recheck
+            time.sleep(_GATHER_SECONDS)
 
 
 def watch_with_watchfiles(paths: Collection[str], stop: Stop) -> Generator[list[Change]]:
@@ -66,7 +81,7 @@ def watch_with_watchfiles(paths: Collection[str], stop: Stop) -> Generator[list[
         debounce=20,
         step=20,
         stop_event=stop,
-        rust_timeout=TIMEOUT_MS,
+        rust_timeout=_WATCHFILES_TIMEOUT_MS,
         yield_on_timeout=True,
         force_polling=False,
         recursive=False,
@@ -74,4 +89,4 @@ def watch_with_watchfiles(paths: Collection[str], stop: Stop) -> Generator[list[
         yield [Change(path, change == watchfiles.Change.deleted) for change, path in changes]
 
 
-watch: Watch = watch_with_inotify if sys.platform == "linux" else watch_with_watchfiles
+watch: Watch = watch_with_inotify if HAS_INOTIFY else watch_with_watchfiles

@@ -1,5 +1,6 @@
 """Storage that is written while runfall watches."""
 
+import threading
 from contextlib import closing
 
 import msgspec
@@ -8,7 +9,10 @@ import pytest
 from runfall.agents.opencode import AGENT
 from runfall.checkpoint import Checkpoint
 from runfall.clock import wall_clock
+from runfall.mounts import are_local
 from runfall.source import Context
+from runfall.tail.timers import IDLE_MS, next_tick
+from runfall.tail.watches import HAS_INOTIFY
 from tests.agents.opencode.stores import T0, DatabaseWriter, TreeWriter, calls_in, runs_of, texts_of, tool
 from tests.support.pipeline import export_of
 from tests.support.server import Server, wait_for
@@ -261,3 +265,18 @@ def test_a_server_pushes_a_running_call_and_never_blocks_the_agent(v1, tmp_path)
             )
         subscriber.until(lambda: statuses() == ["ok"] * 10)
         wait_for(lambda: v1.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0))
+
+
+def test_a_quiet_database_is_polled_seldom_and_a_commit_wakes_its_source(v1, tmp_path):
+    if not HAS_INOTIFY or not are_local([str(tmp_path)]):
+        pytest.skip("only inotify on a local disk is trusted")
+    v1.prompt("ses_a", 0, "Build")
+    woken, now = threading.Event(), next_tick(IDLE_MS, T0 + 60_000)
+    with closing(AGENT.open_home(tmp_path / "home")) as source:
+        source.start(Context(checkpoints={}, reread=False, wake=woken.set, follow=True))
+        wait_for(lambda: source.poll(now) == now + IDLE_MS if not batches_of(source) else False)
+        woken.clear()
+        v1.prompt("ses_b", 0, "Test")
+        wait_for(woken.is_set)
+        source.poll(now)
+        assert "ses_b" in {batch.stream for batch in batches_of(source)}

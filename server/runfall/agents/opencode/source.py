@@ -1,6 +1,7 @@
 """An OpenCode home as a source: finds its storages, and reports their status."""
 
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,13 +13,15 @@ from runfall.source import Context, SourceStatus
 from runfall.tail import access
 from runfall.tail.storage import Progress, SessionSlice
 from runfall.tail.storage_source import StorageSource
-from runfall.tail.timers import is_due
+from runfall.tail.timers import IDLE_MS, has_ticked
+from runfall.tail.watcher import FileWatcher, Watched
+from runfall.tail.watches import HAS_INOTIFY
 from runfall.text import counted, path_text
 
 if TYPE_CHECKING:
     from runfall.agents.opencode.transcript import Transcript
 
-_DISCOVERY_MS = 1000
+_SOON_MS = 50
 
 
 class OpenCodeSource(StorageSource):
@@ -33,12 +36,26 @@ class OpenCodeSource(StorageSource):
         self._is_missing = False
         self._sizes: list[int] = []  # of the storages, when `_session_count` was worked out
         self._session_count = 0
+        self._wakes_on_write = True
+        self._watcher = FileWatcher(lambda: context.wake() if self._wakes_on_write else None)
 
     def scan(self, now: int) -> int:
-        if self._discovered_ts is None or not self.follow or is_due(self._discovered_ts, _DISCOVERY_MS, now):
+        self._wakes_on_write = True  # from before the files are looked at, so that no write falls in between
+        if self._discovered_ts is None or not self.follow or has_ticked(self._discovered_ts, IDLE_MS, now):
             self._discover()
             self._discovered_ts = now
-        return super().scan(now)
+        self._watcher.take_paths()
+        self._watcher.has_gap = False  # every scan looks at all the files
+        for storage in self.storages.values():
+            storage.has_events = bool(self._watcher.covered)
+        due_ts = super().scan(now)
+        # OpenCode commits many times a second while it streams, and polling reads those together.
+        self._wakes_on_write = due_ts - now > _SOON_MS
+        return due_ts
+
+    def close(self) -> None:
+        self._watcher.close()
+        super().close()
 
     def is_readable(self) -> bool:
         return self._count_sessions() > 0
@@ -79,6 +96,8 @@ class OpenCodeSource(StorageSource):
         for key, path in paths.items():
             if key not in self.storages:
                 self._open(key, path, is_tree=path in found.trees)
+        if self.follow and HAS_INOTIFY:
+            self._watcher.watch(_folders_of(found.databases))
         if found.databases and log.PATH not in self.storages and self._path.is_dir():
             self.add_storage(log.PATH, log.Log(self._path / log.PATH))
 
@@ -107,3 +126,11 @@ class OpenCodeSource(StorageSource):
             self._sizes = sizes
             self._session_count = len(set().union(*(storage.updated for storage in storages)))
         return self._session_count
+
+
+def _folders_of(databases: list[Path]) -> Watched:
+    """A database's log lies beside its real path."""
+    with suppress(OSError):  # one has just gone
+        folders = {Path(os.path.realpath(database)).parent for database in databases}
+        return frozenset((str(folder), folder.stat().st_ino) for folder in folders)
+    return frozenset()
