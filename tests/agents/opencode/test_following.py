@@ -1,5 +1,6 @@
 """Storage that is written while runfall watches."""
 
+import itertools
 import threading
 from contextlib import closing
 
@@ -271,12 +272,18 @@ def test_a_quiet_database_is_polled_seldom_and_a_commit_wakes_its_source(v1, tmp
     if not HAS_INOTIFY or not are_local([str(tmp_path)]):
         pytest.skip("only inotify on a local disk is trusted")
     v1.prompt("ses_a", 0, "Build")
-    woken, now = threading.Event(), next_tick(IDLE_MS, T0 + 60_000)
+    woken, ticks = threading.Event(), itertools.count(next_tick(IDLE_MS, T0 + 60_000), IDLE_MS)
+
+    def is_resting():
+        now = next(ticks)
+        due_ts = source.poll(now)
+        return not batches_of(source) and due_ts == now + IDLE_MS
+
     with closing(AGENT.open_home(tmp_path / "home")) as source:
         source.start(Context(checkpoints={}, reread=False, wake=woken.set, follow=True))
-        wait_for(lambda: source.poll(now) == now + IDLE_MS if not batches_of(source) else False)
+        wait_for(is_resting)
         woken.clear()
         v1.prompt("ses_b", 0, "Test")
         wait_for(woken.is_set)
-        source.poll(now)
+        source.poll(next(ticks))
         assert "ses_b" in {batch.stream for batch in batches_of(source)}
