@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runfall.compat import sqlite_uri
 from runfall.source import SourceStatus
-from runfall.store import corruption, format1, queries, schema, set_aside
+from runfall.store import corruption, format1, schema, set_aside
 from runfall.store.errors import CorruptionError, StoreError, store_status
 from runfall.store.reader import FILE_NAME
 
@@ -76,5 +76,6 @@ def _inspect(path: Path) -> tuple[int, int, SourceStatus | None]:
     with closing(sqlite3.connect(f"{sqlite_uri(path.resolve())}?{mode}", uri=True)) as db:
         version = schema.version_of(db, path)
         corruption.check_pages(db)
-        sessions = sum(count for _, _, count in queries.count_sessions(db)) if version else 0
+        count = "SELECT count(*) FROM sessions WHERE row IS NOT NULL"  # in every format
+        sessions = db.execute(count).fetchone()[0] if version else 0
         return version, sessions, set_aside.warning(db, path) if version > format1.VERSION else None

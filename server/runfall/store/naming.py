@@ -8,13 +8,17 @@ from runfall.store import queries
 
 MAX_MATCHES = 10
 
-_STARTS = "(substr(id, 1, length(:name)) = :name OR substr(native_id, 1, length(:name)) = :name)"
+_STARTS = """id IN (
+    SELECT id FROM session_lookup WHERE id >= :name AND id < :name || char(0x10FFFF)
+    UNION SELECT id FROM session_lookup WHERE native_id >= :name AND native_id < :name || char(0x10FFFF)
+)"""
 # A subagent's own id may begin with its parent's.
 _BY_START = f"""{_STARTS} AND NOT EXISTS (
     SELECT 1 FROM sessions AS parent WHERE parent.id = sessions.parent_id AND {_STARTS}
 ) ORDER BY last_ts DESC LIMIT {MAX_MATCHES}"""
 # Another machine may have a folder of the same path, so this one's sessions come first.
-_BY_FOLDER = "cwd IN (:folder, :real) AND parent_id IS NULL ORDER BY facts IS NULL, last_ts DESC LIMIT 1"
+_BY_FOLDER = """id IN (SELECT id FROM session_lookup WHERE cwd IN (:folder, :real)) AND parent_id IS NULL
+    ORDER BY facts IS NULL, last_ts DESC LIMIT 1"""
 
 
 def exactly_named(db: sqlite3.Connection, name: str) -> list[Session]:

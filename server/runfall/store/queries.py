@@ -23,7 +23,7 @@ SUBTREE = """WITH RECURSIVE subtree(id) AS (
 )"""
 
 SESSION_FILTERS = {
-    "native_id": "native_id = :native_id",
+    "native_id": "id IN (SELECT id FROM session_lookup WHERE native_id = :native_id)",
     "key": "key = :key",
     "agent": "agent = :agent",
     "state": "state = :state",
@@ -169,7 +169,7 @@ def count_open_calls(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
     """Counts by agent and family. A stale session's calls are left out, as they may have ended unseen."""
     query = """
         SELECT agent, family, count(*)
-        FROM sessions CROSS JOIN calls ON calls.session_id = sessions.id
+        FROM session_lookup CROSS JOIN calls ON calls.session_id = session_lookup.id
         WHERE state IN ('working', 'waiting') AND (end_ts IS NULL OR task IS NOT NULL) AND status = 'open'
         GROUP BY agent, family
     """
@@ -178,8 +178,7 @@ def count_open_calls(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
 
 def count_sessions(db: sqlite3.Connection) -> list[tuple[str, str, int]]:
     """Counts by agent and state."""
-    query = "SELECT agent, state, count(*) FROM sessions WHERE row IS NOT NULL GROUP BY agent, state"
-    return db.execute(query).fetchall()
+    return db.execute("SELECT agent, state, count FROM session_counts WHERE count > 0").fetchall()
 
 
 def _readable(

@@ -53,7 +53,49 @@ CREATE TABLE sessions (
 );
 CREATE INDEX sessions_by_activity ON sessions (last_ts, id);
 CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL;
-CREATE INDEX sessions_by_native_id ON sessions (native_id);
+
+-- Finds and counts the sessions that are shown. Triggers fill both tables. An index on `sessions` itself would
+-- be written with every line of a transcript, as the rowid changes, and these columns seldom do.
+CREATE TABLE session_lookup (
+    id TEXT PRIMARY KEY,
+    agent TEXT NOT NULL,
+    native_id TEXT NOT NULL,
+    state TEXT NOT NULL,
+    cwd TEXT
+) WITHOUT ROWID;
+CREATE INDEX sessions_by_native_id ON session_lookup (native_id);
+CREATE INDEX sessions_by_state ON session_lookup (state);
+CREATE INDEX sessions_by_folder ON session_lookup (cwd);
+
+CREATE TABLE session_counts (
+    agent TEXT,
+    state TEXT,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (agent, state)
+) WITHOUT ROWID;
+
+CREATE TRIGGER session_inserted AFTER INSERT ON sessions BEGIN
+    DELETE FROM session_lookup WHERE id = new.id
+        AND (new.row IS NULL OR (state, cwd) IS NOT (new.state, new.cwd));
+    INSERT INTO session_lookup SELECT new.id, new.agent, new.native_id, new.state, new.cwd
+        WHERE new.row IS NOT NULL AND NOT EXISTS (SELECT 1 FROM session_lookup WHERE id = new.id);
+END;
+CREATE TRIGGER session_updated AFTER UPDATE OF row, state, cwd ON sessions BEGIN
+    DELETE FROM session_lookup WHERE id = new.id
+        AND (new.row IS NULL OR (state, cwd) IS NOT (new.state, new.cwd));
+    INSERT INTO session_lookup SELECT new.id, new.agent, new.native_id, new.state, new.cwd
+        WHERE new.row IS NOT NULL AND NOT EXISTS (SELECT 1 FROM session_lookup WHERE id = new.id);
+END;
+CREATE TRIGGER session_deleted AFTER DELETE ON sessions BEGIN
+    DELETE FROM session_lookup WHERE id = old.id;
+END;
+CREATE TRIGGER session_counted AFTER INSERT ON session_lookup BEGIN
+    INSERT INTO session_counts VALUES (new.agent, new.state, 1)
+        ON CONFLICT (agent, state) DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER session_uncounted AFTER DELETE ON session_lookup BEGIN
+    UPDATE session_counts SET count = count - 1 WHERE (agent, state) = (old.agent, old.state);
+END;
 
 -- Turns, spawns, details and the other items that are loaded with their session.
 CREATE TABLE session_items (
