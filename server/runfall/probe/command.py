@@ -17,7 +17,7 @@ from runfall.probe.table import ProcessTable
 from runfall.store.open_work import OpenCall
 
 SAMPLE_MS = 2_000
-PRINTING_SAMPLE_MS = 6_000  # its output already shows its progress
+PRINTING_SAMPLE_MS = 10_000  # its output already shows its progress
 REPORT_MS = 1_000
 BUSY_SHARE = 0.05  # of one core: a loaded machine gives a busy process little
 RECHECK_MS = 10_000  # what a tree waits for is costly to find out, and seldom changes by itself
