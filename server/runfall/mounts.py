@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterable
 
-import psutil
-
 # Only this machine can write to these. A network's or a virtual machine's shared folder is none of them.
 _LOCAL_FILE_SYSTEMS = "apfs bcachefs btrfs ext2 ext3 ext4 f2fs hfs ntfs overlay refs tmpfs ufs xfs zfs"
 
 
 def are_local(real_paths: Iterable[str]) -> bool:
+    import psutil  # the prefetch process imports this module, and never needs it
+
     local = _LOCAL_FILE_SYSTEMS.split()
     # Of two mounts at one place, the later hides the earlier.
     mounts = {_as_folder(each.mountpoint): each.fstype.lower() for each in psutil.disk_partitions(all=True)}

@@ -25,6 +25,7 @@ def test_a_frame_is_sent_from_its_shared_encoding(served, monkeypatch):
         assert subscriber.receive()["cursor"] in "".join(encoded)
 
 
-def test_prometheus_is_not_loaded_at_start():
-    script = "import sys, runfall.api.server; print('prometheus_client' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+def test_slow_modules_that_few_requests_need_are_not_loaded_at_start():
+    slow = {"prometheus_client", "pygments", "markdown_it", "difflib", "runfall.masking"}
+    script = f"import sys, runfall.cli.serve, runfall.api.server; print(sorted(sys.modules.keys() & {slow}))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

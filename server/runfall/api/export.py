@@ -15,7 +15,6 @@ from runfall.api.endpoint import Endpoint
 from runfall.api.errors import bad_request, not_found
 from runfall.api.history import complete_session
 from runfall.api.sessions import get_session
-from runfall.api.share import document
 from runfall.outputs.export import FORMAT_NAMES, HTML, export_parts, sessions_to_export, spool
 from runfall.store import queries
 
@@ -47,6 +46,8 @@ async def export_session(backend: Backend, id: str, query: ExportQuery) -> Respo
 
 
 async def _export_page(backend: Backend, id: str, query: ExportQuery) -> Response:
+    from runfall.api.share import document  # slow to import, for its patterns of secrets
+
     await complete_session(backend, id)
     name = f"runfall-{id}"
     if run_id := query.run:

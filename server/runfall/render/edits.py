@@ -1,7 +1,6 @@
 """What one call changed in each file: by the agent's own patch, or else by the call's input."""
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from runfall import patches
@@ -46,6 +45,8 @@ def _patched(patch: str, path: str) -> Iterator[Edit]:
 
 
 def _common_lines(old: list[str], new: list[str]) -> int:
+    from difflib import SequenceMatcher  # slow to import
+
     if len(old) * len(new) > _MOST_COMPARED:
         return round(SequenceMatcher(None, old, new).quick_ratio() * (len(old) + len(new)) / 2)
     return sum(block.size for block in SequenceMatcher(None, old, new).get_matching_blocks())

@@ -17,7 +17,7 @@ from runfall.tail.tree import Folder, Node, Tree
 from runfall.tail.watcher import FileWatcher
 from runfall.text import counted, path_text
 
-_FIRST_LISTING_SECONDS = 0.1  # spent on finding files before any is read, so that the newest go first
+_FIRST_LISTING_SECONDS = 0.02  # spent on finding files before any is read, so that the newest go first
 _LISTING_SECONDS = 0.01
 _RETRIES_PER_TICK = 2
 
