@@ -11,6 +11,8 @@ from runfall.tail.records import parse
 
 Json = dict[str, Any]
 
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 _EARLIEST_MS = 10**11  # in 1973; a smaller number counts seconds, or is no time at all
 _LATEST_MS = 2**43  # in the 23rd century
 _LARGEST = 2**40
@@ -81,6 +83,11 @@ def json_object(text: str) -> Json:
         return as_dict(parse(text.encode()))
     except ValueError:
         return {}
+
+
+def json_string(literal: str) -> str:
+    """Parses `literal` as a quoted JSON string. Anything else gives an empty one."""
+    return as_text(json_object(f'{{"value": {literal}}}').get("value"))
 
 
 def attachment_line(kind: str, media_type: object, content: object) -> str:

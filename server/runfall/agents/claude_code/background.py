@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from runfall.agents.fields import as_text, epoch_ms, json_object
+from runfall.agents.kit import remember
 from runfall.events import CallEnded, Event, Outcome, TaskEnded
 
 NOTIFICATION = "<task-notification>"
@@ -53,9 +54,7 @@ class Launches(Struct, omit_defaults=True):
 
     def add(self, ended: CallEnded) -> None:
         assert ended.task is not None
-        self.waiting[ended.task] = ended.key, ended.ts, ended.position
-        if len(self.waiting) > _MAX_LAUNCHES:
-            del self.waiting[next(iter(self.waiting))]
+        remember(self.waiting, ended.task, (ended.key, ended.ts, ended.position), _MAX_LAUNCHES)
 
     def events(self, session: str, ts: int, report: Report) -> Iterator[Event]:
         task, status, exit_code, answer, sent_ts = report

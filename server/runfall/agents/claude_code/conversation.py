@@ -201,7 +201,7 @@ class Conversation(Emitter, kw_only=True):
 
     def _prompt(self, line: Line, key: str, ts: int, text: str, *, by_person: bool) -> Iterator[Event]:
         self.retries.answered()
-        yield replace(self.turns.prompted(self._begin_turn(key, ts), text), by_person=by_person)
+        yield self.turns.prompted(self._begin_turn(key, ts), text, by_person=by_person)
         parent = "root" if line.parent_uuid is None and by_person else as_text(line.parent_uuid)
         if parent and not self.places.is_replaying:
             yield from self._rewind_to(digest(parent))

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from runfall.agents.claude_code import saved_outputs, status, subagents
 from runfall.agents.claude_code.decoder import TranscriptDecoder
+from runfall.agents.fields import UUID
 from runfall.tail.document import DocumentReader
 from runfall.tail.lines import line_reader
 from runfall.tail.reader import Reader
 from runfall.text import path_text
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PROJECT = re.compile(r"-|[A-Za-z]--")  # a folder's path, with dashes for its separators
-_COWORK_TASK = re.compile(f"local_{_UUID.pattern}")  # Claude Desktop keeps a home in each
+_COWORK_TASK = re.compile(f"local_{UUID.pattern}")  # Claude Desktop keeps a home in each
 _AGENT_FILE = re.compile(r"agent-([\w-]+)\.(jsonl|jsonl\.zst|meta\.json)")
 _TRANSCRIPTS = (".jsonl", ".jsonl.zst", ".ndjson")
 _NO_TRANSCRIPTS = ("history.jsonl", "journal.jsonl", "audit.jsonl")
@@ -33,7 +33,7 @@ class ClaudeCodeLayout:
             or (name == ".claude" and bool(_COWORK_TASK.fullmatch(folder.parent.name)))
             or "projects" in above[-2:]
             or "subagents" in above[-2:]
-            or bool(_UUID.fullmatch(name) or _COWORK_TASK.fullmatch(name) or _PROJECT.match(name))
+            or bool(UUID.fullmatch(name) or _COWORK_TASK.fullmatch(name) or _PROJECT.match(name))
         )
 
     def reader(self, file: Path, depth: int) -> Reader | None:
@@ -55,7 +55,7 @@ class ClaudeCodeLayout:
 def _decoder(file: Path, agent: str) -> TranscriptDecoder:
     stem = path_text(file.name).partition(".")[0]
     workflow = path_text(file.parent.name) if file.parent.parent.name == "workflows" else ""
-    return TranscriptDecoder(file_id=stem, named=bool(_UUID.fullmatch(stem)), agent=agent, workflow=workflow)
+    return TranscriptDecoder(file_id=stem, named=bool(UUID.fullmatch(stem)), agent=agent, workflow=workflow)
 
 
 def _meta_reader(file: Path, agent: str) -> Reader | None:

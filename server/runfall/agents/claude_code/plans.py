@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from runfall.agents.claude_code.records import digest
 from runfall.agents.fields import as_dict, as_text, member
+from runfall.agents.kit import remember
 from runfall.agents.kit.planning import todo_progress, todos_in
 from runfall.toolspec import Todo
 
@@ -54,12 +55,10 @@ class Plan(Struct, omit_defaults=True):
     def name_task(self, task: object) -> None:
         """Takes the `task` in the result of `TaskCreate` or `TaskGet`."""
         if (task_id := as_text(member(task, "id"))) and (subject := as_text(member(task, "subject"))):
-            self.subjects[task_id] = subject[:_SUBJECT_CHARS]
-            if len(self.subjects) > _MAX_ITEMS:
-                del self.subjects[next(iter(self.subjects))]
+            remember(self.subjects, task_id, subject[:_SUBJECT_CHARS], _MAX_ITEMS)
 
     def summary(self, name: str, arguments: Any) -> str | None:
-        """Adds what the input leaves out to the end of the usual summary, so that it wins their merge."""
+        """The usual summary, then what the input leaves out. That sorts later, so it wins the merge."""
         if name in ("TaskUpdate", "TaskGet"):
             task_id = as_text(member(arguments, "taskId"))
             self.name_task({"id": task_id, "subject": member(arguments, "subject")})

@@ -23,7 +23,7 @@ _DENIED = re.compile(
     r"|(?:Hook )?PreToolUse:"
     r")"
 )
-# One line that a person speaks in. A program's error has a colon, and none of these words.
+# A line that reads as if a person typed it. A program's error has a colon, and none of these words.
 _TYPED = re.compile(r"(?!<|.*: ).*\b(?:I|[Ww]e|please|[Ll]et's|[Dd]on't|instead)\b.*")
 _TYPED_CHARS = 1000
 _CANCELLED = re.compile(

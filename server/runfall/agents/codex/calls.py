@@ -168,7 +168,7 @@ class Calls(CallTracker[Call], kw_only=True):
         return events
 
     def _work_ended_by(self, item: Item, call: Call | None) -> Work | None:
-        """The background work that an item ends. Where ids are reused, `call` is its rival for the item."""
+        """The background work that an item ends. Where ids are reused, the item may be `call`'s instead."""
         if item.id.startswith(_NESTED_ID):
             return self.background.note_exit(process_handle(item.process_id)) if item.process_id else None
         command = items.command_of(item)[:_COMMAND_CHARS]

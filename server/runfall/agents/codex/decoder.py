@@ -58,7 +58,7 @@ class RolloutDecoder(Decoder, kw_only=True):
 
     def decode(self, record: records.Line) -> Iterable[Event]:
         events = list(self._decode(record))
-        if self.is_hidden:  # bare turns show nothing, and replace what an older reader made of them
+        if self.is_hidden:  # empty turns are not shown, and they replace the rows of an older reader
             return [event for event in events if isinstance(event, Woke | TurnEnded)]
         return events
 

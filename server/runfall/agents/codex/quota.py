@@ -9,7 +9,7 @@ _LATEST_SECOND = 2**40
 
 
 def quota_in(limits: Json, ts: int) -> list[Quota]:
-    """The account's general limits. Those of a single model would take turns with them, so are left out."""
+    """The account's general limits. A single model's limits are left out, or the two would alternate."""
     if limits.get("limit_id") not in (None, "codex"):
         return []
     windows = (_window(as_dict(limits.get(name)), ts) for name in ("primary", "secondary"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from runfall.agents.fields import json_object
+from runfall.agents.fields import json_string
 from runfall.events import place_at
 
 SCRIPT_TOOL = "exec"
@@ -68,8 +68,9 @@ def _steps(source: str) -> Iterator[str]:
 
 
 def _string_value(literal: str) -> str:
-    value: str | None = json_object(f'{{"value": {literal}}}').get("value") if literal[0] == '"' else None
-    return value or re.sub(r"\\(.)", lambda escape: escape[1].replace("n", "\n"), literal[1:-1])
+    return json_string(literal) or re.sub(
+        r"\\(.)", lambda escape: escape[1].replace("n", "\n"), literal[1:-1]
+    )
 
 
 def _one_line(command: str) -> str:

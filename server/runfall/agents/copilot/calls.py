@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import field
 
 from runfall.agents.fields import Json, as_dict, as_integer, as_text, member
-from runfall.agents.kit import CallTracker, Emitter, TrackedCall
+from runfall.agents.kit import CallTracker, Emitter, TrackedCall, remember
 from runfall.events import CallBegan, CallEnded, CallOutcome, Event, Outcome, TaskEnded, Waited
 
 _EDGE = 600  # Copilot's own words are within this many characters of the end of a result
@@ -29,7 +29,7 @@ def result_text(data: Json) -> str:
 
 
 def _patch(call: Call, data: Json) -> str | None:
-    """A look at a file is recorded as a diff too. That of `apply_patch` is less plain than its input."""
+    """Only `create` and `edit` count: a read is recorded as a diff too, and `apply_patch` has its input."""
     if call.name not in ("create", "edit"):
         return None
     shown = as_text(member(data.get("result"), "detailedContent"))
@@ -68,7 +68,7 @@ class CallDecoder(Emitter):
                 yield Waited(session=self.session, key=call.key, ts=asked_ts)
 
     def started(self, key: str, ts: int, data: Json) -> Iterator[Event]:
-        """It comes before any approval, so it tells nothing of a call that is known."""
+        """Announces a call that no reply asked for. It is written before approval, so gives no `exec_ts`."""
         if not self.calls.with_id(as_text(data.get("toolCallId"))):
             yield from self.requested(data, key, ts)
 
@@ -98,9 +98,8 @@ class CallDecoder(Emitter):
                 yield from self.shell_ended(call.shell, ts, exited and exited[1], stopped=not exited)
             exit_code = None  # it is the shell's, and reading it did not fail
         elif running:
-            self.shells[running[1]] = call.task = call.key
-            if len(self.shells) > _REMEMBERED_SHELLS:
-                del self.shells[next(iter(self.shells))]
+            call.task = call.key
+            remember(self.shells, running[1], call.key, _REMEMBERED_SHELLS)
         status: CallOutcome = "ok" if data.get("success") and not exit_code else "error"
         if call.refused or error.get("code") in ("denied", "rejected"):
             status = "denied"

@@ -30,14 +30,14 @@ class Conversation(CallDecoder):
         text, source = as_text(data.get("content")), as_text(data.get("source"))
         if data.get("isAutopilotContinuation") or source.startswith(("skill", "system")):
             yield self.said(key, ts, "system", text)
-        elif data.get("delivery") == "steering" and self.turns.state in ("prompted", "working"):
+        elif data.get("delivery") == "steering" and self.turns.is_open:
             yield self.said(key, ts, "user", text)
         else:
             yield from self.unknown_wrapper(text)
             self.prompts += 1
-            prompted = self.turns.prompted(self.turn_at(key, ts), text)
             by_person = not source.startswith(("agent", "schedule"))
-            yield replace(prompted, ordinal=self.prompts, by_person=by_person)
+            prompted = self.turns.prompted(self.turn_at(key, ts), text, by_person=by_person)
+            yield replace(prompted, ordinal=self.prompts)
 
     def step_began(self, key: str, ts: int, data: Json) -> Iterable[Event]:
         self.last_reply = ""
@@ -109,8 +109,8 @@ class Conversation(CallDecoder):
             yield self.notice(key, ts, "error", error)
         if status == "interrupted":
             yield from self.aborted(ts)
-        if self.turns.state in ("prompted", "working"):
-            yield replace(self.turns.stopped(self.at(key, ts), status), error=error or None)
+        if self.turns.is_open:
+            yield self.turns.stopped(self.at(key, ts), status, error=error or None)
 
     def _spent(self, key: str, ts: int, usage: Json, *, is_aside: bool = False) -> Iterator[Event]:
         """Its `cost` counts premium requests, not dollars."""

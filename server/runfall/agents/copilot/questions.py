@@ -14,7 +14,7 @@ def questions_asked(arguments: Any, result: str) -> list[Question]:
     fields = {name: as_dict(field) for name, field in form.items()}
     if not message:
         return []
-    if len(fields) > 1:  # the result gives their answers in one text, so it is left to speak for itself
+    if len(fields) > 1:  # the result gives their answers in one text, so they are not matched to fields
         asked = (
             Question(as_text(each.get("title")) or name, _options(each)) for name, each in fields.items()
         )

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from runfall.agents.fields import as_text, json_object
+from runfall.agents.fields import json_string
 from runfall.events import SessionSeen
 from runfall.files import open_shared
 from runfall.tail.reader import Reader, Slice
@@ -39,5 +39,5 @@ def name_in(document: str) -> str:
     if scalar.startswith("'"):
         return scalar[1:].removesuffix("'").replace("''", "'")
     if scalar.startswith('"'):
-        return as_text(json_object(f'{{"name": {scalar}}}').get("name")) or scalar.strip('"')
+        return json_string(scalar) or scalar.strip('"')
     return scalar

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from msgspec import field
-from msgspec.structs import replace
 
 from runfall.agents.fields import as_count, as_dict, as_dicts, as_list, as_text, epoch_ms, member
 from runfall.agents.gemini.records import KNOWN_PARTS, Line, ToolCall, text_of
 from runfall.agents.gemini.reopening import SUMMARY, Reopening
 from runfall.agents.gemini.results import read_result
-from runfall.agents.kit import CallTracker, Emitter, TrackedCall, TurnTracker
+from runfall.agents.kit import CallTracker, Emitter, TrackedCall, TurnTracker, remember
 from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Spent, Timing, TurnEnded, Undone
 from runfall.tail.reader import Decoder
 
@@ -99,21 +98,20 @@ class ChatDecoder(Decoder, Emitter):
             if self.parent and not self.prompts:
                 yield SessionSeen(session=self.session, token=_token(self.parent, text))
             self.prompts = [*self.prompts, key][-_REMEMBERED_PROMPTS:]
-            yield replace(self.turns.prompted(self.turn_at(key, ts), text), by_person=not self.parent)
+            yield self.turns.prompted(self.turn_at(key, ts), text, by_person=not self.parent)
 
     def _notice(self, kind: str, key: str, ts: int, text: str) -> Iterator[Event]:
-        is_open = self.turns.state in ("prompted", "working")
-        if text == "Request cancelled." and is_open:
+        if text == "Request cancelled." and self.turns.is_open:
             yield self.turns.stopped(self.at(key, ts), "interrupted")
         elif kind == "warning":
             yield self.said(key, ts, "system", text)
         elif kind == "error":
             yield self.notice(key, ts, "error", text)
-            if is_open:
-                yield replace(self.turns.stopped(self.at(key, ts), "error"), error=text)
+            if self.turns.is_open:
+                yield self.turns.stopped(self.at(key, ts), "error", error=text)
 
     def _rewind(self, key: str) -> Iterator[Event]:
-        if key == self.sent[0] and self.turns.state in ("prompted", "working"):
+        if key == self.sent[0] and self.turns.is_open:
             # The CLI takes back a request that failed or was cancelled. Only its interface then says which.
             yield TurnEnded(**self.at(*self.sent), status="error", certain=False)
             return
@@ -154,9 +152,7 @@ class ChatDecoder(Decoder, Emitter):
         )
         if thinking := "\n\n".join(thoughts):
             yield self.said(f"{key}:thought", ts, "thinking", thinking)
-        self.replies[key] = self.places.next(ts)
-        if len(self.replies) > _REMEMBERED_REPLIES:
-            del self.replies[next(iter(self.replies))]
+        remember(self.replies, key, self.places.next(ts), _REMEMBERED_REPLIES)
         if text:
             yield self.said(key, ts, "assistant", text, self.replies[key])
 

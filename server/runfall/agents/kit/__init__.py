@@ -4,6 +4,7 @@ from runfall.agents.kit.calls import CallTracker, Reply, TrackedCall
 from runfall.agents.kit.content import block_text, content_text
 from runfall.agents.kit.emitter import Emitter, Spot
 from runfall.agents.kit.oversize import OversizeResult, ResultFields
+from runfall.agents.kit.recent import remember
 from runfall.agents.kit.turns import PendingTurn, TurnTracker
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "TurnTracker",
     "block_text",
     "content_text",
+    "remember",
 ]

@@ -32,16 +32,20 @@ class TurnTracker(Struct, kw_only=True, omit_defaults=True):
     pending: PendingTurn | None = None
 
     @property
+    def is_open(self) -> bool:
+        return self.state in ("prompted", "working")
+
+    @property
     def reply_begins_turn(self) -> bool:
         return self.pending is not None or self.state == "ended"
 
     def enter(self, state: TurnState) -> None:
         self.state, self.pending = state, None
 
-    def prompted(self, spot: Spot, text: str) -> Prompted:
+    def prompted(self, spot: Spot, text: str, *, by_person: bool = True) -> Prompted:
         """Begins a turn. `spot` comes from `Emitter.turn_at`."""
         self.enter("prompted")
-        return Prompted(**spot, text=text)
+        return Prompted(**spot, text=text, by_person=by_person)
 
     def injected(self, spot: Spot, *, task: str | None = None, prompt: str = "") -> None:
         """Notes text that begins a turn if a reply follows. Leave out text that joins a running turn."""
@@ -64,7 +68,9 @@ class TurnTracker(Struct, kw_only=True, omit_defaults=True):
         self.enter("ended")
         return TurnEnded(**spot, status=status)
 
-    def stopped(self, spot: Spot, status: Outcome = "ok", *, certain: bool = True) -> TurnEnded:
+    def stopped(
+        self, spot: Spot, status: Outcome = "ok", *, certain: bool = True, error: str | None = None
+    ) -> TurnEnded:
         """Ends the turn, unless the model goes on."""
         self.enter("stopped")
-        return TurnEnded(**spot, status=status, certain=certain)
+        return TurnEnded(**spot, status=status, certain=certain, error=error)

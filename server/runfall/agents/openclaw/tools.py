@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import convert, field
 
 from runfall.agents.fields import Json, as_dict, as_text, epoch_ms
+from runfall.agents.kit import remember
 from runfall.agents.openclaw.results import (
     PROCESS,
     SPAWN,
@@ -56,10 +57,10 @@ class CallDecoder(PiDecoder):
         if not isinstance(result, ClawResult):
             return
         if result.child_key:
-            _remember(self.children, result.child_key, call.label)
+            remember(self.children, result.child_key, call.label, _REMEMBERED_TASKS)
             yield Spawned(session=self.session, key=call.key, token=result.child_key)
         elif result.task:
-            _remember(self.commands, result.task, call.key)
+            remember(self.commands, result.task, call.key, _REMEMBERED_TASKS)
         if result.awaits_approval:
             yield Waited(session=self.session, key=call.key, ts=ts)
         if result.output and (key := self.commands.get(result.task or call.command)):
@@ -115,9 +116,3 @@ class CallDecoder(PiDecoder):
         if outer is None:
             return None
         return outer.key if outer.wrapped else f"{outer.key}/{call_id}"
-
-
-def _remember(tasks: dict[str, str], task: str, value: str) -> None:
-    tasks[task] = value
-    if len(tasks) > _REMEMBERED_TASKS:
-        del tasks[next(iter(tasks))]

@@ -74,10 +74,6 @@ class SessionDecoder(Emitter, kw_only=True):
     def __copy__(self) -> Self:
         return replace(self, places=copy(self.places), turns=copy(self.turns))
 
-    @property
-    def working(self) -> bool:
-        return self.turns.state in ("prompted", "working")
-
     def decode(self, message: Message) -> list[Event]:
         place = self.places.next(message.ts, count=_REQUEST_PLACES)
         match message:
@@ -122,7 +118,7 @@ class SessionDecoder(Emitter, kw_only=True):
 
     def _note(self, note: Note, place: int) -> Iterator[Event]:
         key, self.replay_ts = self._key("note", note.ts), None
-        if note.wakes and not self.working:
+        if note.wakes and not self.turns.is_open:
             self.turns.injected(self.at(key, note.ts, place), task=note.task or None)
         yield from task_end(self.session, note)
         # The person's own command is recorded as a call too, which has its output.
@@ -144,15 +140,15 @@ class SessionDecoder(Emitter, kw_only=True):
 
     def _shell(self, shell: Shell, place: int) -> Iterator[Event]:
         key = self._key("shell", shell.ts)
-        if not self.working:
+        if not self.turns.is_open:
             yield events.Woke(**self.at(key, shell.ts, place))
         yield from self._call(key, shell.tool, place + 1, shell.ts, None)
-        if not self.working and shell.tool.end_ts:
+        if not self.turns.is_open and shell.tool.end_ts:
             yield events.TurnEnded(**self.at(key, shell.tool.end_ts, self.places.last))
 
     def _idle(self, idle: Idle, place: int) -> Iterator[Event]:
         key = self._key("idle", idle.ts)
-        if self.working:
+        if self.turns.is_open:
             yield from self._system(key, idle.ts, place, idle.error, "error")
             yield events.TurnEnded(
                 **self.at(key, idle.ts, place + 1), status=idle.outcome, error=idle.error or None
@@ -184,7 +180,7 @@ class SessionDecoder(Emitter, kw_only=True):
         text = "\n\n".join(p.text for p in step.parts if isinstance(p, Text) and p.role == "assistant")
         yield from self._summarized(self.summary_key or key, step.ts, place, text)
         yield from self._spent(key, step.ts, place, step.usage, step.model, is_aside=True)
-        if step.failure and self.working:
+        if step.failure and self.turns.is_open:
             yield from self._step_end(key, step)
         elif self.overflowed and not step.failure:
             self.replay_ts = step.end_ts

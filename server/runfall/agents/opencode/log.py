@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from runfall.agents.fields import as_text, epoch_ms, json_object
+from runfall.agents.fields import epoch_ms, json_string
 from runfall.events import RequestFailed
 from runfall.files import open_shared
 from runfall.tail.storage import Progress, SessionSlice, Storage, restored
@@ -56,9 +56,6 @@ def _failures(lines: bytes) -> Iterator[RequestFailed]:
         fields = dict(_FIELD.findall(line.decode(errors="replace")))
         session, ts = fields.get("session.id"), epoch_ms(fields["timestamp"])
         if session and ts and fields.get("small") != "true":  # a small request only asks for a title
-            cause = _ERROR_CLASS.sub("", _unquoted(fields.get("error.error", "")))
+            error = fields.get("error.error", "")
+            cause = _ERROR_CLASS.sub("", json_string(error) or error)
             yield RequestFailed(session=session, key=f"failure-{ts}", ts=ts, cause=cause or None)
-
-
-def _unquoted(value: str) -> str:
-    return as_text(json_object(f'{{"value": {value}}}').get("value")) or value

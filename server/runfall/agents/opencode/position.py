@@ -99,7 +99,7 @@ class _Position(Struct, kw_only=True, omit_defaults=True):
             if is_full and self.resume.index > start.index and message_id != ids[-1]:
                 more = True
                 break
-        working = decoder.working or any(_may_change(held, None) for _, held in unsettled)
+        working = decoder.turns.is_open or any(_may_change(held, None) for _, held in unsettled)
         return _Reading(events, more, working, dict(Counter(skipped) + Counter(own_skipped)))
 
     def _uncounted(self, index: int, unknown: list[Unknown]) -> list[Unknown]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runfall.agents.fields import Json, as_dicts
+from runfall.agents.kit import remember
 from runfall.agents.opencode import v1
 from runfall.agents.opencode.common import created_ts
 from runfall.agents.opencode.records import Info, Message
@@ -71,9 +72,8 @@ class Tree(Storage):
         file = self._files.get(session)
         if file is None:
             return None
-        times = self._orders[session] = self._orders.pop(session, {})
-        if len(self._orders) > _ORDERS_KEPT:
-            del self._orders[next(iter(self._orders))]
+        times = self._orders.pop(session, {})
+        remember(self._orders, session, times, _ORDERS_KEPT)
         return self._read_session(_Files(self, session, file, times), saved)
 
     def messages_of(self, session: str) -> str:

@@ -65,7 +65,7 @@ class PiDecoder(Decoder, Emitter):
 
     @property
     def is_open(self) -> bool:
-        return self.turns.state in ("prompted", "working") or self.turns.pending is not None
+        return self.turns.is_open or self.turns.pending is not None
 
     def knows(self, entry: Entry) -> bool:
         return entry.type in ("session", "message", *self.markers, *self.bookkeeping)
@@ -104,8 +104,8 @@ class PiDecoder(Decoder, Emitter):
             self.replies = ()
         self.last_ts = done
         blocks = message.content if isinstance(message.content, list) else []
-        news = [self.unknown("block", block.type) for block in blocks if block.type not in _BLOCKS]
-        return chain(news, self._by_role(message, ts, done, Timing.STORED if written else Timing.INFERRED))
+        unknown = [self.unknown("block", block.type) for block in blocks if block.type not in _BLOCKS]
+        return chain(unknown, self._by_role(message, ts, done, Timing.STORED if written else Timing.INFERRED))
 
     def _by_role(self, message: Message, ts: int, done: int, timing: Timing) -> Iterable[Event]:
         if message.role == "assistant":
@@ -271,6 +271,4 @@ class PiDecoder(Decoder, Emitter):
         may_retry = bool(error and _TRANSIENT.search(error))
         if may_retry:
             yield RequestFailed(**self.at(f"failure:{ts}", done, place), cause=error)
-        end = self.turns.stopped(spot, status, certain=not may_retry)
-        end.error = error
-        yield end
+        yield self.turns.stopped(spot, status, certain=not may_retry, error=error)

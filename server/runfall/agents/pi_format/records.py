@@ -1,14 +1,11 @@
 """The shapes of a transcript's entries, with the fields that OpenClaw adds."""
 
-import re
 from typing import Any
 
 from msgspec import Struct, field
 
-from runfall.agents.fields import attachment_line
+from runfall.agents.fields import UUID, attachment_line
 from runfall.agents.kit import content_text
-
-_SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Record(Struct, rename="camel", gc=False):
@@ -66,7 +63,7 @@ class Entry(Record):
 
 
 def session_id_in(path: str) -> str | None:
-    return next(reversed(_SESSION_ID.findall(path)), None)
+    return next(reversed(UUID.findall(path)), None)
 
 
 def text_of(content: str | list[Block] | None) -> str:

@@ -22,6 +22,7 @@ from runfall.agents.openclaw.sessions import is_incognito
 from runfall.clock import wall_clock
 from runfall.health import Health, ProblemError
 from runfall.source import Context, HistoryError, SourceStatus
+from runfall.text import counted
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +58,7 @@ class Client:
         release = f"OpenClaw {hello.version}" if hello.version not in (None, "dev") else "OpenClaw"
         detail = f"Connected to {release}.{_POLLED if polled else ''}"
         if unread := sum(each.is_unread for each in list(self._frames.conversations.values())):
-            detail += (
-                f" The history of {unread:,} {'session' if unread == 1 else 'sessions'} is still unread."
-            )
+            detail += f" The history of {counted(unread, 'session')} is still unread."
         status = self._health.status("ok", detail)
         status.unread_sessions = unread
         status.unknown = [replace(each, release=hello.version or "") for each in self._frames.unknown]
@@ -162,7 +161,7 @@ class Client:
         self._report(failure)
 
     def _mark_unreachable(self) -> None:
-        """The checkpoints remember it, so that it is taken back even after a restart."""
+        """Marks every session as unreachable. The mark is saved, so it is lifted even after a restart."""
         name = self._frames.name
         why = "The gateway is unreachable" if name == DEFAULT_NAME else f"The gateway {name} is unreachable"
         for conversation in self._frames.conversations.values():

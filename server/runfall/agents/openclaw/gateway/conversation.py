@@ -17,7 +17,7 @@ from runfall.events import CallAbandoned, CallEnded, Event, Presence, Printed, S
 from runfall.tail.places import Places
 from runfall.tail.skips import Skips
 
-_LISTED, _READ = 1, 2  # the places of the two things that are said of `unread`
+_LISTED, _READ = 1, 2  # the places of `unread=True` and `unread=False`, so that the second wins
 _HELD_FRAMES = 200
 _OVER = ("done", "failed", "killed", "timeout")
 _SILENT_RUN_MS = 60 * 60_000  # a run this quiet is over, unless the gateway says that it is active
@@ -130,13 +130,8 @@ class Conversation:
             return
         if session != self.session:
             yield from self.presence(ts, "unknown")
-            self.session, self.history, self.live, self._described, self._listed_ts = (
-                session,
-                None,
-                None,
-                None,
-                0,
-            )
+            self.session, self._listed_ts = session, 0
+            self.history = self.live = self._described = None
         self.updated_ts = max(self.updated_ts, epoch_ms(row.get("updatedAt")) or 0)
         described = describe(session, self.key, row)
         described.gateway = self.gateway
@@ -158,9 +153,8 @@ class Conversation:
         if is_running(row) or unfinished or (had_history and changed):
             self._gaps += 1
         yield from self.show(row)
-        if (
-            self.is_unreachable and not self.has_gap
-        ):  # with a gap, history first tells what happened meanwhile
+        # With a gap, the session stays unreachable until its history has been fetched.
+        if self.is_unreachable and not self.has_gap:
             yield from self.presence(ts, "unknown")
 
     def show(self, row: Json) -> Iterator[Event]:
@@ -172,7 +166,7 @@ class Conversation:
         ):
             self._listed_ts, model = self.updated_ts, as_text(row.get("model")) or None
             yield SessionSeen(session=self.session, listed=True, updated_ts=self.updated_ts, model=model)
-            if self.is_unread:  # the place lets history's word win, in whichever order the two are stored
+            if self.is_unread:
                 yield SessionSeen(session=self.session, unread=True, place=_LISTED)
 
     def set_active(self, active: bool) -> None:

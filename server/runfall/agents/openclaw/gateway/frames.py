@@ -177,8 +177,9 @@ class FrameDecoder:
 
     def _turn_ended(self, conversation: Conversation, payload: Json, data: Json) -> Iterator[Event]:
         session, ts = as_text(payload.get("sessionId")) or conversation.session, epoch_ms(payload.get("ts"))
-        off_clock = conversation.live and conversation.live.places.is_ahead  # its time is then no place
-        if session and ts and not self.polled and not off_clock:
+        # An end is placed by its time, which after a step back of the clock would put it into another turn.
+        clock_stepped_back = conversation.live and conversation.live.places.is_ahead
+        if session and ts and not self.polled and not clock_stepped_back:
             status: Outcome = (
                 "interrupted" if data.get("aborted") else "error" if data["phase"] == "error" else "ok"
             )

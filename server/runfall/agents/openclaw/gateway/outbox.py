@@ -31,7 +31,7 @@ class _History:
 class Outbox:
     """Live events go first. Each key's history is ranked by when its session was last written, as a file is.
 
-    Only the gateway's thread puts, and only the ingester's takes.
+    Only the gateway's thread adds batches, and only the ingester's thread takes them.
     """
 
     def __init__(self, agent: str, wake: Callable[[], None]) -> None:

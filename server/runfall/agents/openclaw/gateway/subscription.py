@@ -194,7 +194,7 @@ class Subscription:
         self._backfills.within(_LIST, self._timeouts.backfill)
 
     async def _backfill(self, _: str) -> None:
-        """Fetch the unread sessions one by one, newest first. The gateway rests as long as it has worked."""
+        """Fetch the unread sessions one by one, newest first. It pauses for as long as each fetch took."""
         conversations = self._frames.conversations
         unread = [each for each in conversations.values() if each.is_unread]
         for conversation in sorted(unread, key=lambda each: each.written_ts, reverse=True):
@@ -209,7 +209,7 @@ class Subscription:
         await done.wait()
 
     async def _fetch_subagents(self, parent: Conversation) -> None:
-        """Without its own history, a subagent would seem to have done nothing and never to have ended."""
+        """Fetch the subagents' history too, or they would seem to have done nothing and never ended."""
         for key in sorted(parent.subagents):
             known = self._frames.conversations.get(key)
             if not (is_incognito(key) or (known and known.history)):
