@@ -29,3 +29,7 @@ def test_any_other_result_has_no_answers(result):
 def test_an_input_of_another_shape_gives_nothing(odd):
     assert todo_tool("todos", "content").todos(odd, "") == []
     assert question_tool(quoted_answers).questions(odd, "") == []
+
+
+def test_half_of_a_surrogate_pair_in_an_answer_is_replaced_so_that_it_can_be_encoded():
+    assert json_answers(r'{"response": "Done \ud83d"}', "response") == ["Done \ufffd"]

@@ -1,11 +1,10 @@
 """The to-do and question tools that most agents have in one form or another, as entries for a tool table."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from runfall.agents.fields import Json, as_dicts, as_text, member
+from runfall.agents.fields import Json, as_dicts, as_text, json_object, member
 from runfall.toolspec import Question, Role, Todo, ToolSpec
 
 # Finds the answers in a call's result, given a question of its input and that question's position.
@@ -58,10 +57,7 @@ def quoted_answers(result: str, question: Json, _nth: int) -> list[str]:
 
 def json_answers(result: str, *path: str) -> list[str]:
     """The text or texts at `path` in the JSON object that ends a result."""
-    try:
-        value = json.loads(result[0 if result.startswith("{") else result.rfind("\n{") + 1 :])
-    except (ValueError, RecursionError):
-        return []
+    value: Any = json_object(result[0 if result.startswith("{") else result.rfind("\n{") + 1 :])
     for name in path:
         value = member(value, name)
     return list(filter(None, map(as_text, value if isinstance(value, list) else [value])))
