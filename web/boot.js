@@ -10,7 +10,7 @@
     document.body.classList.add("failed");
   }
 
-  /** A script does not say why it was refused. A POST carries an `Origin` too, and its answer does. */
+  /** A browser hides why a script was refused. A POST sends the same `Origin`, and its answer can be read. */
   async function findRefusal() {
     const response = await fetch("ws", { method: "POST" });
     return response.status === 403 ? (await response.json()).error.message : "";

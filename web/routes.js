@@ -21,11 +21,11 @@ import { SessionPage } from "./session-page/page.js";
  * @property {string} [line] The line of that call's result at which the panel opens, from 1.
  * @property {string} [panel] With "closed", the view shows the call and the panel does not.
  * @property {string} [message]
- * @property {string} [period] This and the next three filter Insights.
+ * @property {string} [period] Insights' filters are `period`, `project`, `agent` and `host`.
  * @property {string} [project]
  * @property {string} [agent]
  * @property {string} [host]
- * @property {string} [day] This and the rest choose the calls behind one of its figures.
+ * @property {string} [day] The fields from here on choose the calls behind a figure of Insights.
  * @property {string} [command]
  * @property {string} [approval]
  * @property {string} [model]

@@ -8,7 +8,11 @@ const CONFIRM_MS = 1500;
  * @param {string} label
  */
 export function copyButton(what, text, label = "Copy") {
-  const button = h("button", { class: "copy", "aria-label": `Copy ${what}`, "aria-live": "polite" }, label);
+  const button = h(
+    "button",
+    { class: "corner-button", "aria-label": `Copy ${what}`, "aria-live": "polite" },
+    label,
+  );
   button.addEventListener("click", async () => {
     const copied = await copy(typeof text === "string" ? Promise.resolve(text) : text()).catch(() => false);
     button.textContent = copied ? "Copied" : "Could not copy";
@@ -20,7 +24,7 @@ export function copyButton(what, text, label = "Copy") {
 /** @param {Promise<string>} text */
 async function copy(text) {
   try {
-    // Safari lets only the click itself write, so the clipboard is handed the text before that has arrived.
+    // Safari allows a write only during the click, so the clipboard is given a promise of the text.
     await navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]);
     return true;
   } catch {

@@ -40,7 +40,7 @@ export function createBadges(session, navigation) {
 }
 
 /**
- * One call's badge. That of a script is framed together with those of the calls that it made.
+ * One call's badge, or a script's badge with the badges of its calls.
  * @param {OpenSession} session
  * @param {Navigation} navigation
  */

@@ -1,12 +1,13 @@
 import { copyButton } from "../body/copy.js";
 import { buildTree } from "../body/tree.js";
-import { get, messageOf } from "../data/http.js";
 import { fill, h, setText } from "../lib/dom.js";
 import { compact, dateAndTime } from "../lib/format.js";
+import { fetchWhole } from "./unfolded.js";
 
 /** @import { Tree } from "../body/tree.js" */
 /** @import { Block } from "./blocks.js" */
-/** @import { Entry, RenderedMessage } from "../data/types.js" */
+/** @import { Entry } from "../data/types.js" */
+/** @import { Unfolded } from "./unfolded.js" */
 
 /** @type {Record<string, string>} By role or notice. */
 const SPEAKERS = {
@@ -22,63 +23,6 @@ const SPEAKERS = {
 const FOLDED = ["thinking", "system", "compaction"];
 
 const NOT_SENT = "its machine did not send the text along (--no-bodies).";
-
-/** The messages that the reader unfolded. They stay unfolded when they scroll out of view. */
-export class Unfolded {
-  /** @type {Map<string, { rev: number, tree: Tree }>} */
-  #messages = new Map();
-  /** @type {Map<string, string>} Why a message could not be fetched, until the next try. */
-  failures = new Map();
-  #signal;
-  #onChange;
-
-  /**
-   * @param {AbortSignal} signal
-   * @param {() => void} onChange
-   */
-  constructor(signal, onChange) {
-    this.#signal = signal;
-    this.#onChange = onChange;
-  }
-
-  /** @param {Entry} entry */
-  treeOf(entry) {
-    const held = this.#messages.get(entry.id);
-    if (held && held.rev !== entry.rev) {
-      held.rev = entry.rev;
-      this.unfold(entry);
-    }
-    return held?.tree;
-  }
-
-  /** @param {Entry} entry */
-  async unfold({ id, rev }) {
-    try {
-      const { tree } = await fetchWhole(id, this.#signal);
-      this.#messages.set(id, { rev, tree: /** @type {Tree} */ (tree) });
-      this.failures.delete(id);
-    } catch (error) {
-      this.failures.set(id, messageOf(error));
-    }
-    this.#onChange();
-  }
-
-  /** @param {Entry} entry */
-  fold({ id }) {
-    this.#messages.delete(id);
-    this.failures.delete(id);
-    this.#onChange();
-  }
-}
-
-/**
- * @param {string} id
- * @param {AbortSignal} [signal]
- * @returns {Promise<RenderedMessage>}
- */
-function fetchWhole(id, signal) {
-  return get(`api/messages/${id}/rendered`, {}, signal);
-}
 
 /**
  * A text message. A long prompt or reply shows only its start, and thinking or injected text is folded.

@@ -17,7 +17,7 @@ export class Transcript {
   busy = false;
   /** @type {string | undefined} */
   failure;
-  /** @type {Set<string>} Entries that began a page. Each starts a block, so an earlier page regroups none. */
+  /** @type {Set<string>} Each page's first entry. It starts a block, so loading an earlier page changes no block. */
   pageStarts = new Set();
   #rev = 0;
   #session;

@@ -1,16 +1,16 @@
 /** The Chat view: a session's transcript, growing live. */
 
-import { TICK_MS } from "../labels/call-state.js";
 import { UNREAD } from "../labels/sessions.js";
 import { fill, h, setText } from "../lib/dom.js";
-import { scheduleDraw } from "../lib/frames.js";
+import { scheduleDraw, TICK_MS } from "../lib/frames.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
 import { markMatches } from "../search/marks.js";
 import { createBadges } from "./badges.js";
 import { blockOf, blocksOf } from "./blocks.js";
 import { createBoundary } from "./boundary.js";
-import { createText, Unfolded } from "./text.js";
+import { createText } from "./text.js";
 import { Transcript } from "./transcript.js";
+import { Unfolded } from "./unfolded.js";
 import { VirtualList } from "./virtual-list.js";
 
 /** @import { Query } from "../data/http.js" */
@@ -139,7 +139,7 @@ export class ChatView {
     this.#redraw();
   }
 
-  /** The reader did not move the focus here, so no ring is drawn around the whole view. */
+  /** Focuses the transcript without a focus ring, as the reader did not move the focus there. */
   #takeFocus() {
     const { element } = this.#list;
     element.toggleAttribute("data-ringless", true);
@@ -148,7 +148,7 @@ export class ChatView {
   }
 
   /**
-   * Pins a badge before the panel opens and the text flows anew, and "Show less" before its text shrinks.
+   * Pins a clicked badge or "Show less" button, so that it stays in place when the layout changes.
    * @param {MouseEvent} event
    */
   #clicked({ target }) {

@@ -99,7 +99,7 @@ export class VirtualList {
     this.#scrollTop = this.element.scrollTop;
   }
 
-  /** Lets go of the pinned element after the next update, through which it still stays where it is. */
+  /** Releases the pinned element after the next update. */
   unpin() {
     this.#unpinning = true;
   }

@@ -42,9 +42,8 @@ const UNREACHABLE_SHOWN_MS = 2 * HOUR;
  * @param {Rows} rows
  */
 export function activities(rows) {
-  return rows.sessions
-    .all()
-    .filter((session) => !rows.sessions.get(session.parent_session_id))
+  return rows
+    .roots()
     .flatMap((session) => activityIn(rows, session) ?? [])
     .sort((a, b) => byUrgency(a, b) || b.session.start_ts - a.session.start_ts);
 }
@@ -57,7 +56,7 @@ export function activities(rows) {
  */
 export function activityIn(rows, session) {
   /**
-   * A running tool says most, then a working model, and last a session that waits for its subagent.
+   * Breaks a tie: a running call comes first, then a working model, then a wait for a subagent.
    * @param {Activity} activity
    */
   const vagueness = ({ call, actor }) => (call ? 0 : rows.sessions.of(actor.id).some(isActive) ? 2 : 1);
@@ -71,7 +70,20 @@ export function activityIn(rows, session) {
 }
 
 /**
- * Whether it tells how a run ended, so that seeing the session is enough to answer it.
+ * Returns the alerts in force, grouped by their top-level session.
+ * @param {Rows} rows
+ */
+export function alertsBySession(rows) {
+  const known = rows.alerts.all().flatMap((alert) => {
+    const session = rows.sessions.get(alert.session_id);
+    return session ? { alert, top: rows.rootOf(session) } : [];
+  });
+  const grouped = Map.groupBy(known, ({ top }) => top);
+  return new Map([...grouped].map(([top, each]) => [top, each.map(({ alert }) => alert)]));
+}
+
+/**
+ * Whether an alert reports the end of a run. Opening its session dismisses such an alert.
  * @param {{ kind: Kind }} alert
  */
 export function isEnding({ kind }) {
@@ -89,9 +101,12 @@ export function byUrgency(a, b) {
  * @param {Session} actor
  */
 export function backgroundWork(rows, actor) {
-  return callsOf(rows, actor).filter(
-    (call) => call.background?.status === "open" && call.family !== "subagent" && isGrowing(rows, call),
-  );
+  return rows.runs
+    .of(actor.id)
+    .flatMap((run) => rows.calls.of(run.id))
+    .filter(
+      (call) => call.background?.status === "open" && call.family !== "subagent" && isGrowing(rows, call),
+    );
 }
 
 /**
@@ -138,12 +153,4 @@ function ownActivity(rows, actor) {
 /** @param {Call} call */
 function startOf(call) {
   return call.exec_ts ?? call.start_ts;
-}
-
-/**
- * @param {Rows} rows
- * @param {Session} actor
- */
-function callsOf(rows, actor) {
-  return rows.runs.of(actor.id).flatMap((run) => rows.calls.of(run.id));
 }

@@ -1,4 +1,4 @@
-/** An answer of the API that is fetched again when what it rests on has changed. */
+/** A cached answer of the API. It is fetched again when its owner asks for a new version. */
 
 import { SECOND } from "../lib/format.js";
 import { get, messageOf } from "./http.js";
@@ -51,11 +51,11 @@ export class Answer {
       this.failure = messageOf(error);
     }
     this.#changed();
-    setTimeout(() => this.#rest(), this.failure ? RETRY_MS : SECOND);
+    setTimeout(() => this.#endPause(), this.failure ? RETRY_MS : SECOND);
   }
 
-  /** An owner that is still on screen then asks again. */
-  #rest() {
+  /** If the value is out of date, the owner is told, and asks again unless it has left the screen. */
+  #endPause() {
     this.#isBusy = false;
     if (this.#wanted !== this.#fetched) this.#changed();
   }

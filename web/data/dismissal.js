@@ -13,7 +13,7 @@ export function dismiss({ id }) {
 }
 
 /**
- * Dismisses the news that a run has ended once its session is on screen in a visible tab.
+ * Dismisses a `finished`, `failed` or `died` alert once its session is on screen in a visible tab.
  * @param {Navigation} navigation
  */
 export function dismissWhenSeen(navigation) {

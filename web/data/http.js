@@ -37,11 +37,11 @@ export function urlOf(path, query = {}) {
 
 /**
  * Returns the API's answer, or throws an `HttpError` whose message can be shown as it is.
- * @template Answer
+ * @template Body
  * @param {string} path Such as "api/status".
  * @param {Query} [query]
  * @param {AbortSignal} [signal]
- * @returns {Promise<Answer>}
+ * @returns {Promise<Body>}
  */
 export async function get(path, query, signal) {
   if (standIn) return standIn(path, query ?? {});
@@ -50,9 +50,9 @@ export async function get(path, query, signal) {
 
 /**
  * Asks the server to act. It returns and throws as `get` does.
- * @template Answer
+ * @template Body
  * @param {string} path
- * @returns {Promise<Answer>}
+ * @returns {Promise<Body>}
  */
 export async function post(path) {
   return request(urlOf(path), { method: "POST" });

@@ -7,7 +7,7 @@ import { Rows } from "./rows.js";
 /** @import { Batch } from "./rows.js" */
 /** @import { FullCall, RunWithCalls, Session } from "./types.js" */
 
-/** Past this many new rows, a session in a hidden tab starts again from a snapshot. */
+/** Past this many new rows, a hidden tab starts again from a snapshot. A visible one allows four times as many. */
 const GROWTH_LIMIT = 50_000;
 
 /** The rows of the session on screen, with its subagents'. They are dropped when it is closed. */
@@ -15,7 +15,7 @@ export class OpenSession {
   rows = new Rows();
   /** @type {string | undefined} Why the last of the `need...` requests failed. */
   failure;
-  /** @type {Listeners<void>} Told when the gateway has at last sent the history of an unread session. */
+  /** @type {Listeners<void>} Fires when a gateway has sent the history of a session that was `unread`. */
   historyArrivals = new Listeners();
   #wasUnread = false;
   #closing = new AbortController();
@@ -46,6 +46,14 @@ export class OpenSession {
   /** The session's own row, once it has arrived. */
   get row() {
     return this.rows.sessions.get(this.id);
+  }
+
+  /** Returns the loaded runs that have calls, newest first. */
+  runsWithCalls() {
+    return this.rows.runs
+      .of(this.id)
+      .filter((run) => run.call_count > 0)
+      .reverse();
   }
 
   close() {

@@ -1,4 +1,4 @@
-/** Why feeds cannot connect although the server answers. A WebSocket does not say that; HTTP does. */
+/** Why the server refuses a feed. A browser hides the answer to a WebSocket handshake, so this asks by HTTP. */
 
 import { Listeners } from "../lib/listeners.js";
 import { HttpError, post } from "./http.js";
@@ -6,7 +6,7 @@ import { HttpError, post } from "./http.js";
 /** @import { Feed } from "./feed.js" */
 
 const UPGRADE_REQUIRED = 426;
-const STATUSES = [401, 403, UPGRADE_REQUIRED, 503];
+const REFUSAL_CODES = [401, 403, UPGRADE_REQUIRED, 503];
 
 class Refusals {
   /** @type {Listeners<void>} */
@@ -26,7 +26,7 @@ class Refusals {
   async ask(feed) {
     const error = await post("ws").catch((thrown) => thrown);
     if (feed.state !== "disconnected" || feed.isClosed) return;
-    if (error instanceof HttpError && STATUSES.includes(error.status)) {
+    if (error instanceof HttpError && REFUSAL_CODES.includes(error.status)) {
       // A server that has just come back answers 426 too. Only a second one in a row blames a proxy.
       const isRepeat = this.#byFeed.get(feed)?.error.status === error.status;
       this.#byFeed.set(feed, { error, isCertain: isRepeat || error.status !== UPGRADE_REQUIRED });

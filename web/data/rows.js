@@ -19,7 +19,7 @@ export class Rows {
     (run) => run.session_id,
     (a, b) => a.idx - b.idx,
   );
-  /** @type {Table<Call>} Grouped by run, in the order asked for. */
+  /** @type {Table<Call>} Grouped by run, in the order in which the model made them. */
   calls = new Table(
     (call) => call.run_id,
     (a, b) => a.index - b.index,
@@ -93,6 +93,11 @@ export class Rows {
     const line = new Set([session]);
     for (const member of line) line.add(this.sessions.get(member.parent_session_id) ?? member);
     return [...line].slice(1);
+  }
+
+  /** The top-level sessions, and any subagent whose parent is not held. */
+  roots() {
+    return this.sessions.all().filter((session) => !this.sessions.get(session.parent_session_id));
   }
 
   /** @param {Session} session */

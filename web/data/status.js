@@ -53,11 +53,11 @@ class ServerStatus {
   /**
    * Returns a sentence on what an agent does not record, or nothing if it records everything.
    * @param {string} name
-   * @param {Session} [session] If its process can be seen, that makes up for what is not recorded.
+   * @param {Session} [session] It has no blind spot if the probe can see its process.
    */
   blindSpot(name, session) {
     if (typeof session?.process?.alive === "boolean") return undefined;
-    if (session?.parent_session_id) return undefined; // its process is its parent's, whose page says this
+    if (session?.parent_session_id) return undefined; // a subagent shares its parent's process
     const agent = this.agent(name);
     const isWatched = this.latest?.sources.some((source) => source.agent === name && source.tells_liveness);
     const unknown = [

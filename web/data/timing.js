@@ -26,8 +26,8 @@ export function runEnd(rows, run, now) {
 }
 
 /**
- * Whether a call's bar and timer grow: it is open in a live session, or the work that it left running is
- * open and there is a sign that it goes on.
+ * Whether a call's bar and timer grow. An open call grows while its run is live. Its background work also
+ * grows after that, if it reports progress or the agent's process is alive.
  * @param {Rows} rows
  * @param {Call} call
  */

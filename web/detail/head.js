@@ -1,10 +1,11 @@
 import { callEnd, recordedEnd } from "../data/timing.js";
 import { timeInferred, timeWaited, waitsFor } from "../data/waits.js";
-import { callState, TICK_MS } from "../labels/call-state.js";
+import { callState } from "../labels/call-state.js";
 import { exitCodeOf, familyLabel, isLaunch, toolName } from "../labels/calls.js";
 import { progressNote } from "../labels/progress.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { dateAndTime, dotted, duration, timeOfDay, usual } from "../lib/format.js";
+import { TICK_MS } from "../lib/frames.js";
 import { emoji } from "../lib/widgets.js";
 import { createCopyLink } from "../session-page/copy-link.js";
 

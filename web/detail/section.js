@@ -49,7 +49,7 @@ export function createSection(section) {
  * @param {RenderedSection} section
  */
 function createWrapButton(element, { title, wraps }) {
-  const button = h("button", { class: "copy", "aria-label": `Wrap ${title.toLowerCase()}` }, "Wrap");
+  const button = h("button", { class: "corner-button", "aria-label": `Wrap ${title.toLowerCase()}` }, "Wrap");
   /** @param {boolean} on */
   function wrap(on) {
     setAttribute(element, "data-wraps", on);

@@ -13,7 +13,7 @@ export function createTail() {
   /** @type {Tree | null} */
   let drawn = null;
   const body = h("div", { class: "prose tail", tabindex: 0, onscroll: show });
-  const resume = h("button", { class: "copy", hidden: true, onclick: follow }, "Follow ↓");
+  const resume = h("button", { class: "corner-button", hidden: true, onclick: follow }, "Follow ↓");
   const attributes = { class: "detail-section", "aria-label": "Output so far", hidden: true };
   const element = h("section", attributes, h("h3", { class: "label" }, "Output so far"), body, resume);
 

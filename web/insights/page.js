@@ -3,7 +3,8 @@
 import { get, messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
 import { now } from "../lib/clock.js";
-import { fill, fillKeepingFocus, h, setAttribute } from "../lib/dom.js";
+import { fill, h, setAttribute } from "../lib/dom.js";
+import { fillKeepingFocus } from "../lib/focus.js";
 import { counted, SECOND } from "../lib/format.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
 import { callList } from "./call-list.js";

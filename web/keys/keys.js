@@ -1,9 +1,9 @@
 /** The single keys that work anywhere on the page, and the dialog that lists them. */
 
 import { h } from "../lib/dom.js";
+import { toast } from "../lib/toast.js";
 import { openNextAlert, pressTerminalButton } from "./sessions.js";
 import { step } from "./steps.js";
-import { toast } from "./toast.js";
 
 /** @import { Navigation } from "../lib/router.js" */
 /** @import { SessionPage } from "../session-page/page.js" */

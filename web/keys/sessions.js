@@ -2,11 +2,11 @@
 
 import { activities } from "../data/activity.js";
 import { overview } from "../data/overview.js";
-import { say } from "./toast.js";
+import { say } from "../lib/toast.js";
 
 /** @import { Navigation } from "../lib/router.js" */
 
-/** @type {Set<string>} The sessions of this round. Without it, the most urgent would come up every other time. */
+/** @type {Set<string>} The sessions visited so far. Without this, `a` would alternate between the two most urgent. */
 const visited = new Set();
 
 /** @param {Navigation} navigation */

@@ -2,7 +2,7 @@
 
 import { get, messageOf } from "../data/http.js";
 import { statusOf } from "../labels/calls.js";
-import { say } from "./toast.js";
+import { say } from "../lib/toast.js";
 
 /** @import { Call, Neighbour } from "../data/types.js" */
 /** @import { SessionPage } from "../session-page/page.js" */

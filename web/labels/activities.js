@@ -124,7 +124,7 @@ function withoutFolder(text, { cwd }) {
 }
 
 /**
- * An alert's text is runfall's own words, and then, after the first ": ", those of the transcript.
+ * Splits an alert's text at the first ": ", into runfall's own words and the quote from the transcript.
  * @param {string} text
  */
 function splitText(text) {

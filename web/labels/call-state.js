@@ -7,9 +7,6 @@ import { callDuration, statusLabel, statusOf, UNANSWERED, WAITING } from "./call
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call } from "../data/types.js" */
 
-/** How often a timer is drawn, so that it never skips a second. */
-export const TICK_MS = 250;
-
 /**
  * Returns a call's state, label and duration. One that stopped with no recorded end has no duration.
  * @param {Rows} rows

@@ -72,7 +72,7 @@ export function inactiveLabel({ state, unreachable, last_run_status: last }) {
 }
 
 /**
- * Tells an agent that waits at its prompt from one that has exited. It is empty if that cannot be seen.
+ * Returns "at its prompt" or "exited" for an idle session, or "" if its process cannot be seen.
  * @param {Session} session
  */
 export function processLabel({ state, process, unreachable }) {

@@ -25,7 +25,7 @@ export function sharesOf({ model_ms, waiting_ms, tools_ms }, inferredMs = 0) {
 }
 
 /**
- * Names time spent waiting for the person, as likely if times alone suggest it.
+ * Returns the label for time spent waiting for the person. It says whether that time was inferred.
  * @param {number} ms
  * @param {number} inferredMs
  */

@@ -1,4 +1,4 @@
-/** Estimates the server's time from the page's clock, so that open bars can grow between frames. */
+/** Estimates the server's time from the page's clock, so that open bars can grow between feed frames. */
 
 /** A frame can only arrive late, so the largest recent offset is the most accurate. */
 const SAMPLES = 8;
@@ -23,7 +23,7 @@ export function correctClock(serverNow) {
   heldAt = undefined;
 }
 
-/** Stops the clock until the next frame. With the server out of reach, nothing is known to be running. */
+/** Stops the clock until the next feed frame. With the server out of reach, nothing is known to be running. */
 export function holdClock() {
   heldAt = now();
 }

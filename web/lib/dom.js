@@ -44,20 +44,6 @@ export function refill(element, content) {
 }
 
 /**
- * Like `fill`. If a link or an element with an id had the focus, its successor gets it.
- * @param {Element} element
- * @param {Child[]} children
- */
-export function fillKeepingFocus(element, ...children) {
-  const focused = element.querySelector(":focus");
-  fill(element, ...children);
-  const name = ["id", "href"].find((each) => focused?.hasAttribute(each));
-  const successor =
-    name && element.querySelector(`[${name}="${CSS.escape(focused?.getAttribute(name) ?? "")}"]`);
-  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
-}
-
-/**
  * Sets or removes an attribute, if that changes it. ARIA states are spelled out as "true" and "false".
  * @param {Element} element
  * @param {string} name
@@ -113,15 +99,4 @@ export function keyedList(parent, keyOf, create) {
     }
     for (const [at, key] of keys.entries()) draw?.(/** @type {Part} */ (wanted.get(key)), items[at], at);
   };
-}
-
-/**
- * Moving an element takes the focus from it. This gives it back after a change that may move some.
- * @param {() => void} change
- */
-export function keepingFocus(change) {
-  const focused = document.activeElement;
-  change();
-  if (focused instanceof HTMLElement && focused !== document.activeElement)
-    focused.focus({ preventScroll: true });
 }

@@ -7,6 +7,8 @@ import { now } from "./clock.js";
 
 /** A draw function returns this to be called again in the next frame. */
 export const NEXT_FRAME = 0;
+/** A draw function with a running timer returns this, which is short enough that no second is skipped. */
+export const TICK_MS = 250;
 
 /** @type {Set<(now: number) => void>} */
 const due = new Set();

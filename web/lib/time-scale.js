@@ -195,7 +195,7 @@ export function gapsBetween(whole, spans) {
 }
 
 /**
- * Formats an offset just exactly enough to tell one tick from the next.
+ * Formats an offset with just enough digits to tell one tick from the next.
  * @param {number} offset
  * @param {number} step
  */

@@ -3,6 +3,7 @@
 import { isActive, recordedEnd } from "../data/timing.js";
 import { phasesOf } from "../data/workflows.js";
 import { statusOf, toolName } from "../labels/calls.js";
+import { counted } from "../lib/format.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Call, Run, Session } from "../data/types.js" */
@@ -52,7 +53,7 @@ export function linesOf(session, run) {
   /** @type {(workflow: Line, phase: string, agents: Session[]) => void} */
   function addPhase(workflow, phase, agents) {
     const id = `${workflow.call.id}-${agents[0]?.id}`;
-    const summary = agents.length === 1 ? "1 agent" : `${agents.length} agents`;
+    const summary = counted(agents.length, "agent");
     const parent = phase
       ? addHeading(workflow, phase, spanning(workflow.call, id, summary, agents))
       : workflow;

@@ -5,6 +5,7 @@ import { isLive } from "../data/timing.js";
 import { statusOf } from "../labels/calls.js";
 import { promptOf } from "../labels/runs.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
+import { moveFocus } from "../lib/focus.js";
 import { counted, dateAndTime, dotted, duration } from "../lib/format.js";
 import { popover } from "../lib/widgets.js";
 
@@ -13,17 +14,6 @@ import { popover } from "../lib/widgets.js";
 /** @import { Navigation } from "../lib/router.js" */
 
 const TABS = 10;
-
-/**
- * Returns the session's loaded runs that have calls, newest first.
- * @param {OpenSession} session
- */
-export function runsWithCalls(session) {
-  return session.rows.runs
-    .of(session.id)
-    .filter((run) => run.call_count > 0)
-    .reverse();
-}
 
 /**
  * @param {OpenSession} session
@@ -43,11 +33,11 @@ export function createRunTabs(session, navigation, reload) {
   menu.append(items, note);
   /** @type {Answer<RunFailures>} */
   const failures = new Answer(`api/sessions/${session.id}/failures`, reload);
-  tabs.addEventListener("keydown", (event) => step(event, tabs, "ArrowLeft", "ArrowRight")?.click());
+  tabs.addEventListener("keydown", (event) => moveFocus(event, tabs, "ArrowLeft", "ArrowRight")?.click());
   for (const each of [older, menu]) {
     each.addEventListener("keydown", (event) => {
       if (menu.matches(":popover-open"))
-        step(/** @type {KeyboardEvent} */ (event), items, "ArrowUp", "ArrowDown");
+        moveFocus(/** @type {KeyboardEvent} */ (event), items, "ArrowUp", "ArrowDown");
     });
   }
 
@@ -87,7 +77,7 @@ export function createRunTabs(session, navigation, reload) {
 
   /** @param {Run} selected */
   function draw(selected) {
-    const runs = runsWithCalls(session);
+    const runs = session.runsWithCalls();
     const recent = runs.slice(0, TABS);
     const known = session.rows.calls.all().filter((call) => statusOf(call) === "error").length;
     const failed = failures.at(known)?.failures ?? {};
@@ -133,22 +123,4 @@ function createFigures() {
     setText(failed, failures ? `${failures} failed` : "");
   }
   return { elements: [length, failed], draw };
-}
-
-/**
- * Moves the focus among a list's links with the arrow keys, Home and End, and returns the one that has it then.
- * @param {KeyboardEvent} event
- * @param {HTMLElement} list
- * @param {string} back
- * @param {string} forward
- */
-function step(event, list, back, forward) {
-  if (event.altKey || event.ctrlKey || event.metaKey) return undefined;
-  const links = [...list.querySelectorAll("a")];
-  const at = links.findIndex((link) => link.matches(":focus"));
-  const to = { [back]: at - 1, [forward]: at + 1, Home: 0, End: links.length - 1 }[event.key];
-  if (to === undefined) return undefined;
-  event.preventDefault();
-  links[to]?.focus();
-  return links[to];
 }

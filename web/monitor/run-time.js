@@ -13,7 +13,7 @@ import { gapsBetween } from "../lib/time-scale.js";
 const OPEN = Number.POSITIVE_INFINITY;
 
 /**
- * The server counts up to a run's last activity, and says where the time since then goes.
+ * Returns a run's time up to now. The server counts up to its last activity, and `ongoing` gets the rest.
  * @param {Rows} rows
  * @param {Run} run
  * @param {number} now

@@ -2,13 +2,12 @@
 
 import { status } from "../data/status.js";
 import { isGrowing, isLive } from "../data/timing.js";
-import { TICK_MS } from "../labels/call-state.js";
 import { statusOf } from "../labels/calls.js";
 import { promptOf } from "../labels/runs.js";
 import { UNREAD } from "../labels/sessions.js";
 import { h, refill, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
-import { NEXT_FRAME, scheduleDraw } from "../lib/frames.js";
+import { NEXT_FRAME, scheduleDraw, TICK_MS } from "../lib/frames.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
 import { createCopyLink } from "../session-page/copy-link.js";
 import { createChanges } from "./changes.js";
@@ -16,7 +15,7 @@ import { createControls } from "./controls.js";
 import { findRun } from "./find-run.js";
 import { callsOf } from "./lines.js";
 import { createRunSummary } from "./run-summary.js";
-import { createRunTabs, runsWithCalls } from "./run-tabs.js";
+import { createRunTabs } from "./run-tabs.js";
 import { timeSoFar } from "./run-time.js";
 import { Waterfall } from "./waterfall.js";
 
@@ -196,7 +195,7 @@ export class MonitorView {
     }
     // Asking for the runs of a session with a key makes the server fetch what only its gateway has.
     const fetched = !session.row.key || session.needRuns(session.id, { calls: false });
-    const [newest] = runsWithCalls(session);
+    const [newest] = session.runsWithCalls();
     if (!this.#pinnedRun) return { run: newest, pending: !newest && !fetched };
     const settled = session.needRun(this.#pinnedRun);
     const run = session.rows.runs.get(this.#pinnedRun);

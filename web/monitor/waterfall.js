@@ -70,7 +70,7 @@ export class Waterfall {
     this.zoom = new Zoom(
       (window) => this.#scale(now(), window),
       () => this.#zoomed(),
-      () => this.#focus(),
+      () => this.#zoomAnchor(),
     );
     this.element = h(
       "div",
@@ -189,8 +189,8 @@ export class Waterfall {
     });
   }
 
-  /** Returns a moment of the cursor's bar, or else of the bar nearest the middle, so that zooming keeps it. */
-  #focus() {
+  /** Returns the time to zoom around: the start of the cursor's bar, or else the bar nearest the middle. */
+  #zoomAnchor() {
     const scale = this.#scale(now(), this.zoom.window);
     const lines = this.#linesInWindow();
     const current = lines.find(({ call }) => call.id === this.#cursor);
@@ -203,7 +203,7 @@ export class Waterfall {
       .sort((a, b) => Math.abs(a - middle) - Math.abs(b - middle))[0];
   }
 
-  /** Scrolls to a bar, if the rows in sight have none left. */
+  /** After a zoom, scrolls to the first bar in the window if no row in sight has one. */
   #zoomed() {
     const lines = this.#linesInWindow();
     const inSight = new Set(this.list.linesInSight);

@@ -16,15 +16,15 @@ export class Zoom {
   window;
   #scaleFor;
   #changed;
-  #focus;
+  #defaultAnchor;
 
   /**
    * @param {(window: Span | undefined) => TimeScale} scaleFor
    * @param {() => void} changed
-   * @param {() => number | undefined} focus The moment that keys and buttons zoom around.
+   * @param {() => number | undefined} defaultAnchor The time that keys and buttons zoom around.
    */
-  constructor(scaleFor, changed, focus) {
-    this.#focus = focus;
+  constructor(scaleFor, changed, defaultAnchor) {
+    this.#defaultAnchor = defaultAnchor;
     this.#scaleFor = scaleFor;
     this.#changed = changed;
   }
@@ -41,11 +41,11 @@ export class Zoom {
 
   /**
    * @param {number} steps Positive steps zoom in.
-   * @param {number} [anchor] The position that stays where it is; by default that of the focus.
+   * @param {number} [anchor] The position that stays where it is.
    */
   by(steps, anchor) {
     const scale = this.#scale;
-    const ts = anchor === undefined ? this.#focus() : undefined;
+    const ts = anchor === undefined ? this.#defaultAnchor() : undefined;
     const position = anchor ?? (ts === undefined ? 0.5 : scale.position(ts));
     this.set(scale.zoomed(STEP ** steps, clamp(position, 0, 1)));
   }

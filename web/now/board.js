@@ -4,13 +4,14 @@ import { activities } from "../data/activity.js";
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
 import { ACTIVITIES, GROUPS } from "../labels/activities.js";
-import { h, keepingFocus, keyedList, refill, setStyle, setText } from "../lib/dom.js";
+import { h, keyedList, refill, setStyle, setText } from "../lib/dom.js";
+import { keepingFocus } from "../lib/focus.js";
 import { counted, MINUTE, SECOND } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
 import { percent } from "../lib/track.js";
 import { notice, spinner } from "../lib/widgets.js";
+import { sessionFilter } from "../shell/session-filter.js";
 import { sourceList } from "../shell/sources.js";
-import { sessionFilter } from "../sidebar/filter.js";
 import { createLane } from "./lane.js";
 import { outageNote, summaryOf } from "./summary.js";
 
@@ -135,7 +136,7 @@ function finishedLast(active) {
 }
 
 /**
- * Says what may be wrong with the verdict "working", for the sessions that have it.
+ * Returns a line for each agent whose "working" or "stuck" could really be a wait or a crash.
  * @param {Activity[]} active
  */
 function blindSpots(active) {

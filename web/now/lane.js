@@ -5,7 +5,6 @@ import { Answer } from "../data/answer.js";
 import { dismiss } from "../data/dismissal.js";
 import { messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
-import { say } from "../keys/toast.js";
 import { activityLabel, backgroundNote, GROUNDS, lastPrompt, verdictOn } from "../labels/activities.js";
 import { callPhrase } from "../labels/calls.js";
 import { changesLabel } from "../labels/changes.js";
@@ -14,6 +13,7 @@ import { outputAge } from "../labels/progress.js";
 import { inactiveLabel, processLabel, projectName, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { ago, counted, dotted } from "../lib/format.js";
+import { say } from "../lib/toast.js";
 import { createTerminalButton } from "../shell/terminal.js";
 import { createLaneTrack } from "./lane-track.js";
 
@@ -95,7 +95,7 @@ function createDoing(id, navigation) {
   let changes;
 
   /**
-   * Sums up the edits of a run that has ended. The board is redrawn often, so an answer need not ask for it.
+   * Sums up the edits of a run that has ended. The answer needs no callback, as the board redraws on a timer.
    * @param {Alert | undefined} alert
    */
   function changesOf(alert) {

@@ -7,11 +7,11 @@ import { dotted } from "../lib/format.js";
 
 /** @import { Activity, Kind } from "../data/activity.js" */
 
-/** @type {Partial<Record<Kind, string>>} Where a count reads better with other words than the label. */
+/** @type {Partial<Record<Kind, string>>} The words after a count, where the label would read badly. */
 const COUNTED_AS = { loop: "failing", finished: "your turn", background: "working" };
 
 /**
- * It says that all is quiet only if everything can be seen.
+ * Returns the counts by verdict. With none, it says "All quiet" only if every source can be read.
  * @param {Activity[]} active Those that the filter lets through.
  * @param {boolean} isFiltered
  */

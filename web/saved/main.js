@@ -1,4 +1,4 @@
-/** The start of a shared file: a session's page, with a recording in place of the server. */
+/** The entry point of a shared file: a session's page, with a recording in place of the server. */
 
 import { Feed } from "../data/feed.js";
 import { answerWith } from "../data/http.js";

@@ -1,4 +1,4 @@
-/** One search. The server answers in short turns, so that it can show its progress and be stopped. */
+/** One search. It is made of short requests, so that it can show its progress and be stopped. */
 
 import { get, messageOf } from "../data/http.js";
 

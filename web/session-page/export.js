@@ -4,8 +4,8 @@ import { urlOf } from "../data/http.js";
 import { status } from "../data/status.js";
 import { fill, h } from "../lib/dom.js";
 import { popover } from "../lib/widgets.js";
-import { runsWithCalls } from "../monitor/run-tabs.js";
 
+/** @import { Query } from "../data/http.js" */
 /** @import { OpenSession } from "../data/open-session.js" */
 /** @import { Navigation } from "../lib/router.js" */
 
@@ -31,7 +31,7 @@ export function createExportButton(session, navigation) {
 
   /**
    * @param {string} label
-   * @param {import("../data/http.js").Query} query
+   * @param {Query} query
    */
   function link(label, query) {
     const { href } = urlOf(`api/sessions/${session.id}/export`, query);
@@ -59,6 +59,6 @@ export function createExportButton(session, navigation) {
 function runOnScreen(session, { current }) {
   const { runs, calls } = session.rows;
   const named = [runs.get(current.run), runs.get(calls.get(current.call)?.run_id)];
-  const newest = runsWithCalls(session)[0] ?? runs.of(session.id).at(-1);
+  const newest = session.runsWithCalls()[0] ?? runs.of(session.id).at(-1);
   return named.find((run) => run?.session_id === session.id) ?? newest;
 }

@@ -2,7 +2,8 @@
 
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
-import { contextLabel, currentQuota, highContext, quotaLabel } from "../labels/context.js";
+import { contextLabel, highContext } from "../labels/context.js";
+import { currentQuota, quotaLabel } from "../labels/quota.js";
 import { sessionName, shortPath } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
@@ -51,14 +52,8 @@ export function createSessionHeader(session, navigation) {
     setText(facts, factsOf(row));
     setText(context, contextLabel(row));
     setAttribute(context, "data-tone", highContext(row) ? "warn" : "muted");
-    setText(
-      quota,
-      dotted(
-        ...currentQuota(row, now)
-          .slice(0, 1)
-          .map((each) => quotaLabel(each, now)),
-      ),
-    );
+    const [fullest] = currentQuota(row, now);
+    setText(quota, fullest ? quotaLabel(fullest, now) : "");
     for (const line of [title, facts]) setAttribute(line, "title", line.textContent);
     setText(caveat, caveatsOf(row));
     caveat.hidden = !caveat.textContent;

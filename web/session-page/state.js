@@ -18,7 +18,7 @@ export function createState(session) {
   /** @type {Activity | undefined} */
   let activity;
 
-  /** Opening a session dismisses the news of its run's end, which must stay here to be read. */
+  /** Opening a session dismisses its `finished`, `failed` or `died` alert, so the header keeps a copy. */
   function update() {
     const row = overview.rows.sessions.get(session.id) ?? session.row;
     const kept = activity && isEnding(activity) ? activity : undefined;

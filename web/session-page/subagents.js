@@ -4,12 +4,13 @@ import { get, messageOf } from "../data/http.js";
 import { status } from "../data/status.js";
 import { isActive } from "../data/timing.js";
 import { phasesOf } from "../data/workflows.js";
-import { callState, TICK_MS } from "../labels/call-state.js";
+import { callState } from "../labels/call-state.js";
 import { FAMILIES, isLaunch, STATUSES, WAITING } from "../labels/calls.js";
 import { inactiveLabel } from "../labels/sessions.js";
 import { h, keyedList, setAttribute, setStyle, setText } from "../lib/dom.js";
+import { moveFocus } from "../lib/focus.js";
 import { dotted, duration, elapsed } from "../lib/format.js";
-import { scheduleDraw } from "../lib/frames.js";
+import { scheduleDraw, TICK_MS } from "../lib/frames.js";
 import { emoji, popover } from "../lib/widgets.js";
 
 /** @import { OpenSession } from "../data/open-session.js" */
@@ -36,7 +37,8 @@ export function createSubagentsButton(session, navigation) {
   const label = h("span");
   const icon = emoji(FAMILIES.subagent.emoji);
   const button = h("button", { class: "button", "aria-haspopup": "tree" }, icon, label);
-  const tree = h("div", { role: "tree", "aria-label": "Subagents", onkeydown: stepFocus });
+  const tree = h("div", { role: "tree", "aria-label": "Subagents" });
+  tree.addEventListener("keydown", (event) => moveFocus(event, tree, "ArrowUp", "ArrowDown"));
   const failure = h("p", { class: "remark", hidden: true });
   const panel = popover(button, "subagents", () => redraw());
   panel.append(tree, failure);
@@ -180,13 +182,4 @@ function routeOf({ call, child }, view) {
     return { session: call.session_id, view: "chat", call: call.id };
   }
   return { session: child?.id, view };
-}
-
-/** @param {KeyboardEvent} event */
-function stepFocus(event) {
-  const { key, target } = event;
-  if (!(target instanceof Element) || (key !== "ArrowDown" && key !== "ArrowUp")) return;
-  const next = key === "ArrowDown" ? target.nextElementSibling : target.previousElementSibling;
-  if (next instanceof HTMLElement) next.focus();
-  event.preventDefault();
 }

@@ -3,7 +3,8 @@
 import { get, messageOf } from "../data/http.js";
 import { isActive } from "../data/timing.js";
 import { callDuration, callPhrase, familyLabel } from "../labels/calls.js";
-import { fill, fillKeepingFocus, h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
+import { fillKeepingFocus } from "../lib/focus.js";
 import { counted, dollars, dotted, duration, SECOND } from "../lib/format.js";
 import { notice, popover, spinner, table } from "../lib/widgets.js";
 import { createTimeStrip } from "../monitor/time-strip.js";

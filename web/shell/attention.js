@@ -1,5 +1,6 @@
 /** Counts the sessions that need attention in the tab's title and icon, also while it is hidden. */
 
+import { alertsBySession } from "../data/activity.js";
 import { overview } from "../data/overview.js";
 import { sessionName } from "../labels/sessions.js";
 import { setAttribute } from "../lib/dom.js";
@@ -9,23 +10,13 @@ import { dotted } from "../lib/format.js";
 
 const { rows, feed } = overview;
 
-/** Returns the alerts in force by their top-level session. */
-export function alertsBySession() {
-  const known = rows.alerts.all().flatMap((alert) => {
-    const session = rows.sessions.get(alert.session_id);
-    return session ? { alert, top: rows.rootOf(session) } : [];
-  });
-  const grouped = Map.groupBy(known, ({ top }) => top);
-  return new Map([...grouped].map(([top, each]) => [top, each.map(({ alert }) => alert)]));
-}
-
 /** @param {Navigation} navigation */
 export function watchAttention(navigation) {
   const icon = /** @type {HTMLLinkElement} */ (document.querySelector("link[rel=icon]"));
   const calmIcon = icon.getAttribute("href");
 
   function update() {
-    const count = alertsBySession().size;
+    const count = alertsBySession(rows).size;
     const open = rows.sessions.get(navigation.current.session);
     const name = dotted(
       feed.state === "disconnected" && "Disconnected",

@@ -1,9 +1,9 @@
 /** On a narrow screen the session list is a drawer, which this button opens. */
 
+import { alertsBySession } from "../data/activity.js";
 import { overview } from "../data/overview.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { scheduleDraw } from "../lib/frames.js";
-import { alertsBySession } from "./attention.js";
 
 /** @param {HTMLElement} sidebar */
 export function createDrawerButton(sidebar) {
@@ -38,7 +38,9 @@ export function createDrawerButton(sidebar) {
     },
     { capture: true }, // before the page's keys, which would close what lies under the drawer
   );
-  overview.rows.changes.add(scheduleDraw(() => setText(badge, String(alertsBySession().size || ""))));
+  overview.rows.changes.add(
+    scheduleDraw(() => setText(badge, String(alertsBySession(overview.rows).size || ""))),
+  );
   setOpen(false);
   return button;
 }

@@ -1,13 +1,12 @@
 /** Opt-in browser notifications: one for each session with alerts, shown once across reloads and tabs. */
 
-import { byUrgency } from "../data/activity.js";
+import { alertsBySession, byUrgency } from "../data/activity.js";
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
 import { projectName, sessionName } from "../labels/sessions.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { dotted, SECOND } from "../lib/format.js";
 import { emoji } from "../lib/widgets.js";
-import { alertsBySession } from "./attention.js";
 
 /** @import { Alert, Session } from "../data/types.js" */
 /** @import { Navigation } from "../lib/router.js" */
@@ -15,7 +14,7 @@ import { alertsBySession } from "./attention.js";
 /** This key holds the ids of the alerts that were shown. It exists only while notifications are on. */
 const STORAGE_KEY = "runfall.notified";
 const REMEMBERED = 500;
-/** Nobody has walked away from a shorter run. */
+/** A shorter run sends no "finished", as the person is probably still watching it. */
 const SHORTEST_RUN_MS = 30 * SECOND;
 
 const { rows } = overview;
@@ -68,7 +67,7 @@ function turnOn() {
  * @param {Navigation} navigation
  */
 function update(navigation) {
-  const due = [...alertsBySession()]
+  const due = [...alertsBySession(rows)]
     .map(([session, alerts]) => ({ session, alerts: alerts.filter(isWorthNotifying).sort(byUrgency) }))
     .filter(({ alerts }) => alerts.length);
   for (const [id, notification] of onShow) {

@@ -1,8 +1,8 @@
-/** The fullest limit in the top bar, as each agent's most recent session last heard it. */
+/** The fullest limit in the top bar, as each agent's latest session recorded it. */
 
 import { overview } from "../data/overview.js";
 import { status } from "../data/status.js";
-import { currentQuota, HIGH_PERCENT, quotaLabel } from "../labels/context.js";
+import { currentQuota, HIGH_PERCENT, quotaLabel } from "../labels/quota.js";
 import { h, setAttribute, setText } from "../lib/dom.js";
 import { MINUTE } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
@@ -28,7 +28,7 @@ export function createQuota() {
   return element;
 }
 
-/** Each machine may use another account. */
+/** Returns the latest session with a quota for each agent and host, as each host may use its own account. */
 function latestWithQuota() {
   const sessions = overview.rows.sessions.all().filter(({ quota }) => quota);
   sessions.sort((a, b) => a.last_ts - b.last_ts);

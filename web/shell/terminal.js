@@ -1,10 +1,10 @@
-/** The way to a session's terminal: its tmux pane, or else what it takes to find or resume it. */
+/** The button that jumps to a session's tmux pane. Without a pane, it shows the tty, pid and resume command. */
 
 import { copyButton } from "../body/copy.js";
 import { messageOf, post } from "../data/http.js";
-import { say } from "../keys/toast.js";
 import { fill, h, setAttribute, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
+import { say } from "../lib/toast.js";
 import { popover } from "../lib/widgets.js";
 
 /** @import { Session } from "../data/types.js" */

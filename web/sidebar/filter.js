@@ -1,50 +1,10 @@
-/** The filter of the list and the board, and its controls. It lasts as long as the tab, through reloads. */
+/** The controls of the session filter. */
 
-import { overview } from "../data/overview.js";
-import { status } from "../data/status.js";
-import { projectName, sessionName } from "../labels/sessions.js";
+import { projectName } from "../labels/sessions.js";
 import { fill, h } from "../lib/dom.js";
-import { Listeners } from "../lib/listeners.js";
+import { sessionFilter } from "../shell/session-filter.js";
 
 /** @import { Session } from "../data/types.js" */
-
-const STORAGE_KEY = "runfall.filter";
-const EMPTY = { text: "", project: "", host: "" };
-
-class SessionFilter {
-  /** @type {typeof EMPTY} */
-  values = {
-    ...EMPTY,
-    ...Object.fromEntries(new URLSearchParams(sessionStorage.getItem(STORAGE_KEY) ?? "")),
-  };
-  /** @type {Listeners<void>} */
-  changes = new Listeners();
-
-  get isSet() {
-    return Object.values(this.values).some((value) => value.trim());
-  }
-
-  /** @param {Partial<typeof EMPTY>} values */
-  set(values) {
-    this.values = { ...this.values, ...values };
-    sessionStorage.setItem(STORAGE_KEY, String(new URLSearchParams(this.values)));
-    this.changes.emit();
-  }
-
-  clear() {
-    this.set(EMPTY);
-  }
-
-  /** @param {Session} top All words of the text must be found in it, or in one of its subagents. */
-  accepts(top) {
-    const { text, project, host } = this.values;
-    if ((host && top.host !== host) || (project && projectName(top) !== project)) return false;
-    const words = text.toLowerCase().split(/\s+/).filter(Boolean);
-    return words.length === 0 || overview.rows.subtree(top).some((session) => hasWords(session, words));
-  }
-}
-
-export const sessionFilter = new SessionFilter();
 
 export function createFilterControls() {
   const text = h("input", {
@@ -70,7 +30,7 @@ export function createFilterControls() {
 }
 
 /**
- * A choice among the values that the sessions have. It is hidden while they all have the same.
+ * A menu of the sessions' projects or hosts. It is hidden while there is only one.
  * @param {"project" | "host"} field
  * @param {string} label
  * @param {(session: Session) => string | null | undefined} nameOf
@@ -92,25 +52,4 @@ function createSelect(field, label, nameOf) {
     if (element.value !== chosen) element.value = chosen;
   }
   return { element, draw };
-}
-
-/**
- * @param {Session} session
- * @param {string[]} words
- */
-function hasWords(session, words) {
-  const { title, cwd, git_branch, key, host, gateway, native_id, agent } = session;
-  const fields = [
-    sessionName(session),
-    title,
-    cwd,
-    git_branch,
-    key,
-    host,
-    gateway,
-    native_id,
-    status.agentLabel(agent),
-  ];
-  const text = fields.join("\n").toLowerCase();
-  return words.every((word) => text.includes(word));
 }

@@ -13,7 +13,7 @@ import { ago, counted, dotted, elapsed } from "../lib/format.js";
 /** @import { Navigation } from "../lib/router.js" */
 
 /**
- * @typedef {object} Entry
+ * @typedef {object} Item
  * @property {Session} session
  * @property {Activity | undefined} activity
  * @property {number} depth
@@ -38,7 +38,7 @@ export function createItem(id, navigation, toggle) {
   const element = h("li", { class: "session-item", "data-session-id": id }, link, fold);
 
   /**
-   * @param {Entry} entry
+   * @param {Item} item
    * @param {string | undefined} selected
    * @param {number} now
    */

@@ -8,14 +8,15 @@ import { activityLabel } from "../labels/activities.js";
 import { h, keyedList, setAttribute, setText } from "../lib/dom.js";
 import { MINUTE, SECOND } from "../lib/format.js";
 import { scheduleDraw } from "../lib/frames.js";
-import { createFilterControls, sessionFilter } from "./filter.js";
+import { sessionFilter } from "../shell/session-filter.js";
+import { createFilterControls } from "./filter.js";
 import { createItem } from "./item.js";
 import { sections } from "./sections.js";
 
 /** @import { Session } from "../data/types.js" */
 /** @import { Activity } from "../data/activity.js" */
 /** @import { Navigation } from "../lib/router.js" */
-/** @import { Entry } from "./item.js" */
+/** @import { Item } from "./item.js" */
 /** @import { Section } from "./sections.js" */
 
 const FIRST_SHOWN = 25;
@@ -45,7 +46,7 @@ export function createSidebar(navigation) {
   /** @param {number} now */
   function draw(now) {
     const active = new Map(activities(rows).map((activity) => [activity.session.id, activity]));
-    const tops = rows.sessions.all().filter((session) => !rows.sessions.get(session.parent_session_id));
+    const tops = rows.roots();
     controls.draw(tops);
     const listed = tops.filter((top) => sessionFilter.accepts(top));
     syncSections(sections(listed, active, now), (part, section) => part.draw(section, now));
@@ -69,30 +70,30 @@ export function createSidebar(navigation) {
     const more = h("button", { class: "list-more", onclick: showMore });
     const syncItems = keyedList(
       items,
-      (/** @type {Entry} */ { session }) => session.id,
+      (/** @type {Item} */ { session }) => session.id,
       ({ session }) => createItem(session.id, navigation, toggle),
     );
     return {
       element: h("section", { "aria-label": heading }, h("h2", { class: "label cut" }, heading), items, more),
       /** @type {(section: Section, now: number) => void} */
       draw({ sessions }, now) {
-        const entries = sessions.slice(0, limit).flatMap((top) => entriesOf(top, 0, keyed));
+        const shown = sessions.slice(0, limit).flatMap((top) => itemsOf(top, 0, keyed));
         const selected = navigation.current.session;
-        syncItems(entries, (item, entry) => item.draw(entry, selected, now));
+        syncItems(shown, (part, item) => part.draw(item, selected, now));
         more.hidden = sessions.length <= limit;
         setText(more, `Show ${Math.min(sessions.length - limit, MORE_SHOWN)} more`);
       },
     };
   }
 
-  /** @type {(session: Session, depth: number, keyed: boolean) => Entry[]} */
-  function entriesOf(session, depth, keyed) {
+  /** @type {(session: Session, depth: number, keyed: boolean) => Item[]} */
+  function itemsOf(session, depth, keyed) {
     const children = rows.sessions.of(session.id);
     const open = unfolded.has(session.id);
     const subagents = rows.subtree(session).length - 1;
     return [
       { session, depth, keyed, activity: activityIn(rows, session), subagents, unfolded: open },
-      ...(open ? children.flatMap((child) => entriesOf(child, depth + 1, false)) : []),
+      ...(open ? children.flatMap((child) => itemsOf(child, depth + 1, false)) : []),
     ];
   }
 

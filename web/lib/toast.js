@@ -1,6 +1,6 @@
-/** A brief message that says why a key had no effect. */
+/** A brief message that says what a key or a button did, or why it did nothing. */
 
-import { h } from "../lib/dom.js";
+import { h } from "./dom.js";
 
 const SHOWN_MS = 2000;
 
