@@ -90,7 +90,8 @@ class Conversation(Emitter, kw_only=True):
     def _place_in_order(self, ts: int) -> int:
         """Places the model's output in file order. Results and notes go by time, as they may be late."""
         place = self.places.late(ts, self._nth(ts), not_before=0 if self.is_late else self.model_place)
-        self.model_place = max(self.model_place, place)
+        if place > self.model_place:
+            self.model_place = place
         return place
 
     def _begin_turn(self, key: str, ts: int) -> Spot:
@@ -126,7 +127,8 @@ class Conversation(Emitter, kw_only=True):
         blocks = blocks_of(member(line.message, "content"))
         others = [block for block in blocks if block.get("type") != "tool_result"]
         answers = len(others) < len(blocks)
-        yield from self.unknown_blocks(others, _USER_BLOCKS)
+        if others:
+            yield from self.unknown_blocks(others, _USER_BLOCKS)
         if isinstance(line.tool_use_result, Details):
             self.plan.name_task(line.tool_use_result.task)
         for block in blocks:
@@ -176,7 +178,9 @@ class Conversation(Emitter, kw_only=True):
         kinds = [block.get("type") for block in blocks]
         if stop != "tool_use" and "tool_use" not in kinds and ("text" in kinds or not blocks):
             certain = stop in _FINAL_STOPS and not self.goal
-            yield self.turns.stopped(self.at(key, ts, self._place_in_order(ts)), certain=certain)
+            # Any text may be the turn's last. Only the latest such end counts, so they share a key.
+            end_key = key if certain or not self.turn else self.turn
+            yield self.turns.stopped(self.at(end_key, ts, self._place_in_order(ts)), certain=certain)
 
     def system(self, line: Line, key: str, ts: int) -> Iterator[Event]:
         if line.subtype == "turn_duration":
@@ -254,15 +258,14 @@ class Conversation(Emitter, kw_only=True):
         if (output := as_count(usage.get("output_tokens"))) > self.reply_tokens:
             self.reply_tokens = output
             # An advisor is another model, whose tokens the reply's totals leave out.
-            for nth, part in enumerate(as_dicts(usage.get("iterations"))):
+            parts = as_dicts(usage["iterations"]) if "iterations" in usage else []
+            for nth, part in enumerate(parts):
                 if part.get("type") == "advisor_message":
                     advice = self._tokens(f"{self.reply} {nth}", ts, part, as_text(part.get("model")))
                     yield replace(advice, context_tokens=0)
             spent = self._tokens(self.reply, ts, usage, model)
             # A reply that took several requests gives their sum, and only the last one shows the context.
-            if requests := [
-                each for each in as_dicts(usage.get("iterations")) if each.get("type") == "message"
-            ]:
+            if parts and (requests := [each for each in parts if each.get("type") == "message"]):
                 spent.context_tokens = sum(as_count(requests[-1].get(name)) for name in _INPUT_TOKENS)
             yield spent
 
@@ -287,7 +290,8 @@ class Conversation(Emitter, kw_only=True):
             if text := as_text(block.get("thinking")):
                 yield self.said(key, ts, "thinking", text, self._place_in_order(ts))
         elif (text := block_text(block)).strip():
-            yield from self.unknown_blocks(block, ("text",))
+            if kind != "text":
+                yield from self.unknown_blocks(block, ())
             self.reply_place = self._place_in_order(ts)
             yield self.said(key, ts, "assistant", text, self.reply_place)
 
