@@ -1,4 +1,4 @@
-"""Events that another process has decoded, with the part of the fold that it could do beforehand."""
+"""Events that another process has decoded, and has taken through the part of the fold that needs no state."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,35 +7,41 @@ from typing import Any, Self
 
 import msgspec
 
-from runfall.events import Event, SessionSeen
+from runfall.events import Event, SessionSeen, Unknown
 
-Prepare = Callable[[Sequence[Event]], bytes]
+Prepare = Callable[[Sequence[Event]], bytes]  # raises if an event holds an impossible value
 
-_unpack = msgspec.msgpack.Decoder(list[Event]).decode
+
+class Prepared(msgspec.Struct, frozen=True):
+    """What crosses between the processes in place of the events, which would double its size."""
+
+    packed: memoryview
+    length: int
+    sessions: set[str]
+    unknown: list[Unknown]  # these are for the source to count, and no part of the rest
+
+    @classmethod
+    def of(cls, events: Sequence[Event], prepare: Prepare) -> Self:
+        known, unknown = split_unknown(events)
+        return cls(memoryview(prepare(known)), len(known), sessions_in(known), unknown)
 
 
 @dataclass(frozen=True)
 class PreparedEvents(Sequence[Event]):
-    """The fold seldom needs more than `prepared`, so the events are unpacked only if they are asked for."""
+    """The events themselves are decoded again if they are asked for.
 
-    prepared: bytes
-    packed: bytes
-    length: int
-    sessions: set[str]
+    The fold asks only for those of a forgotten session, and to find one that it cannot take.
+    """
 
-    @classmethod
-    def of(cls, events: Sequence[Event], prepare: Prepare) -> Self:
-        """Raises if an event holds an impossible value."""
-        packed = msgspec.msgpack.encode(events)
-        valid = _unpack(packed)
-        return cls(prepare(valid), packed, len(valid), sessions_in(valid))
+    prepared: Prepared
+    decode_again: Callable[[], Sequence[Event]]
 
     @cached_property
-    def _events(self) -> list[Event]:
-        return _unpack(self.packed)
+    def _events(self) -> Sequence[Event]:
+        return split_unknown(self.decode_again())[0]
 
     def __len__(self) -> int:
-        return self.length
+        return self.prepared.length
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self._events)
@@ -44,10 +50,15 @@ class PreparedEvents(Sequence[Event]):
         return self._events[index]
 
 
+def split_unknown(events: Sequence[Event]) -> tuple[Sequence[Event], list[Unknown]]:
+    unknown = [event for event in events if type(event) is Unknown]
+    return [event for event in events if type(event) is not Unknown] if unknown else events, unknown
+
+
 def sessions_in(events: Sequence[Event]) -> set[str]:
     """A subagent's parent counts too, because a subagent that starts later is forgotten with it."""
     if isinstance(events, PreparedEvents):
-        return events.sessions
+        return events.prepared.sessions
     named = [getattr(event, "session", None) for event in events]
     named += [event.parent for event in events if isinstance(event, SessionSeen)]
     return {session for session in named if isinstance(session, str)}  # events are not validated yet

@@ -19,16 +19,17 @@ from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from runfall.demo.writers.transcript import Shell
 from runfall.events import Said
 from runfall.ingest.preparing import preparer
-from runfall.prepared import PreparedEvents, sessions_in
+from runfall.prepared import Prepared, PreparedEvents, sessions_in, split_unknown
 from runfall.tail import prefetch
 from runfall.tail.prefetch import PrefetchPool
 from runfall.tail.prefetch_worker import read_slice
 from runfall.testing.pipeline import Pipeline
 from runfall.timeline import fold
-from runfall.timeline.shares import Splitter, unpack_shares
+from runfall.timeline.shares import Splitter, unpack_shares, validated
 from tests.support.server import DEADLINE, wait_for
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+RUNS = 12  # in several slices
 
 
 @pytest.mark.parametrize(
@@ -45,17 +46,18 @@ def test_every_recorded_event_and_its_items_survive_the_trip(tmp_path, agent, la
     splitter = Splitter.of(installed(), agent)
     prepare = pickle.loads(pickle.dumps(preparer(installed(), agent)))
     for events in batches:
-        sent = msgspec.msgpack.encode(PreparedEvents.of(events, prepare))
-        received = msgspec.msgpack.decode(sent, type=PreparedEvents)
-        assert list(received) == events
-        assert sessions_in(received) == sessions_in(events)
-        assert unpack_shares(received.prepared) == splitter.split(events)
+        sent = msgspec.msgpack.encode(Prepared.of(events, prepare))
+        received = PreparedEvents(msgspec.msgpack.decode(sent, type=Prepared), events.copy)
+        known, unknown = split_unknown(events)
+        assert (list(received), len(received), received.prepared.unknown) == (known, len(known), unknown)
+        assert sessions_in(received) == sessions_in(known)
+        assert unpack_shares(received.prepared.packed) == splitter.split(map(validated, known))
 
 
 def test_an_impossible_value_is_not_prepared():
     said = Said(session="s", key="k", ts="noon", role="user", text="")
     with pytest.raises(msgspec.ValidationError):
-        PreparedEvents.of([said], preparer({}, "any"))
+        Prepared.of([said], preparer({}, "any"))
 
 
 def test_an_agent_that_another_process_would_not_find_is_not_prepared_for():
@@ -63,27 +65,65 @@ def test_an_agent_that_another_process_would_not_find_is_not_prepared_for():
     assert preparer({"codex": altered}, "codex") is None
 
 
-def test_history_is_folded_from_what_the_process_prepared_and_to_the_same_rows(tmp_path, monkeypatch):
-    writer = ClaudeCodeWriter(tmp_path / "claude")
-    for number in range(12):
+def write_history(home):
+    writer = ClaudeCodeWriter(home)
+    for number in range(RUNS):
         writer.prompt(f"Step {number}")
         writer.result(writer.call(Shell("make test")), "x" * 100_000)
         writer.finish("Done.")
+        time.sleep(0.002)  # so that each run has a time of its own
     os.utime(writer.path, (0, time.time() - 60))
 
-    def read(folder):
-        with Pipeline.of(folder, "claude-code", tmp_path / "claude") as pipeline:
-            (session,) = pipeline.drain().export()
-            return session, pipeline.messages(session["id"])
+
+def read(folder, home, forgotten_until=None):
+    with Pipeline.of(folder, "claude-code", home) as pipeline:
+        if forgotten_until:
+            with pipeline.store.writing(0) as writer:
+                writer.db.execute("INSERT INTO forgotten VALUES (?, ?, 0)", forgotten_until)
+        (session,) = pipeline.drain().export()
+        return session, [msgspec.structs.replace(row, rev=0) for row in pipeline.messages(session["id"])]
+
+
+@pytest.fixture
+def use_the_process(monkeypatch):
+    """From its call on, history is prefetched. It returns a spy on the fold's use of what was prepared."""
+    start, unpacked = PrefetchPool._start, Mock(wraps=unpack_shares)
 
     def start_and_wait(pool):
         start(pool)
         wait_for(lambda: pool.is_ready)
 
-    alone, start, unpacked = read(tmp_path / "alone"), PrefetchPool._start, Mock(wraps=unpack_shares)
-    monkeypatch.setattr(prefetch, "MIN_BACKLOG_BYTES", 1)
-    monkeypatch.setattr(prefetch, "TIMEOUT_SECONDS", DEADLINE)
-    monkeypatch.setattr(PrefetchPool, "_start", start_and_wait)
-    monkeypatch.setattr(fold, "unpack_shares", unpacked)
-    assert read(tmp_path / "helped") == alone
+    def use():
+        monkeypatch.setattr(prefetch, "MIN_BACKLOG_BYTES", 1)
+        monkeypatch.setattr(prefetch, "TIMEOUT_SECONDS", DEADLINE)
+        monkeypatch.setattr(PrefetchPool, "_start", start_and_wait)
+        monkeypatch.setattr(fold, "unpack_shares", unpacked)
+        return unpacked
+
+    return use
+
+
+def test_history_is_folded_from_what_the_process_prepared_and_to_the_same_rows(tmp_path, use_the_process):
+    write_history(home := tmp_path / "claude")
+    alone, unpacked = read(tmp_path / "alone", home), use_the_process()
+    assert read(tmp_path / "helped", home) == alone
+    assert unpacked.called
+
+
+def test_a_prepared_slice_brings_back_only_what_followed_a_sessions_removal(tmp_path, use_the_process):
+    write_history(home := tmp_path / "claude")
+    whole, _ = read(tmp_path / "whole", home)
+    removal = whole["id"], whole["runs"][-3]["end_ts"]
+    alone, unpacked = read(tmp_path / "alone", home, removal), use_the_process()
+    assert 0 < alone[0]["run_count"] < RUNS
+    assert read(tmp_path / "helped", home, removal) == alone
+    assert unpacked.called
+
+
+def test_a_prepared_slice_that_breaks_the_fold_is_taken_in_parts(tmp_path, use_the_process, monkeypatch):
+    write_history(home := tmp_path / "claude")
+    alone, unpacked = read(tmp_path / "alone", home), use_the_process()
+    unpacked.side_effect = RuntimeError
+    monkeypatch.setattr(Pipeline, "survives_faults", True)
+    assert read(tmp_path / "helped", home) == alone
     assert unpacked.called

@@ -11,26 +11,30 @@ import pickle
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import IO, NamedTuple
 
 import msgspec
 
 from runfall.checkpoint import Checkpoint
-from runfall.prepared import Prepare
+from runfall.events import Event
+from runfall.prepared import Prepare, Prepared, PreparedEvents
+from runfall.tail.prefetch_worker import Request, read_events
 from runfall.tail.reader import Layout, Slice
 from runfall.tail.stream import Stream
 from runfall.worker import Worker
 
-FILES_AHEAD = 4
+FILES_AHEAD = 8
+PIPE_BYTES = 2**19  # most answers fit, so the process need not wait until they are taken
 MIN_BACKLOG_BYTES = 16 * 2**20  # less history than this does not pay for starting a process
 MIN_FILE_BYTES = 16 * 2**10
 TIMEOUT_SECONDS = 2.0
 
-_decode = msgspec.msgpack.Decoder(Slice).decode
+_decode = msgspec.msgpack.Decoder(tuple[Slice, Prepared | None]).decode
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +44,7 @@ class _Job(NamedTuple):
 
     signature: bytes
     checkpoint: Checkpoint
+    request: Request
     result: Future[bytes]
 
 
@@ -71,13 +76,16 @@ class PrefetchPool:
         if job is None or (job.signature, job.checkpoint) != (file.signature, file.checkpoint):
             return None
         try:
-            piece: Slice = _decode(job.result.result(TIMEOUT_SECONDS))
+            answer: tuple[Slice, Prepared | None] = _decode(job.result.result(TIMEOUT_SECONDS))
         except TimeoutError as error:
             self._give_up(error)
             return None
         except msgspec.DecodeError:  # the process has ended, or has left this slice to the ingester
             return None
         file.close()  # any reader that the file still holds is now behind its checkpoint
+        piece, prepared = answer
+        if prepared:
+            return replace(piece, events=PreparedEvents(prepared, partial(self._decode_again, job.request)))
         return piece
 
     def close(self) -> None:
@@ -91,7 +99,9 @@ class PrefetchPool:
         self._has_started = True
         # -P keeps the folder that runfall was started in off the import path.
         command = [sys.executable, "-P", "-m", "runfall.tail.prefetch_worker"]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=PIPE_BYTES
+        )
         assert self._process.stdout
         self._send((self._layout, self._prepare))
         Worker("prefetch", partial(self._receive, self._process.stdout)).start()
@@ -99,9 +109,18 @@ class PrefetchPool:
     def _request(self, file: Stream, depth: int, now: int) -> None:
         is_portable = file.reader is None or file.reader.is_portable
         if is_portable and file.signature and file.unread_bytes >= MIN_FILE_BYTES:
-            job = self._jobs[file] = _Job(file.signature, file.checkpoint, Future())
+            request = (file.location, depth, file.checkpoint.saved, now)
+            job = self._jobs[file] = _Job(file.signature, file.checkpoint, request, Future())
             self._running.append(job.result)
-            self._send((file.location, depth, file.checkpoint.saved, now))
+            self._send(request)
+
+    def _decode_again(self, request: Request) -> Sequence[Event]:
+        """If the file has changed in the moment since, the next read takes up what is new."""
+        try:
+            return read_events(self._layout, *request)
+        except OSError as error:
+            log.warning("Part of %s was not stored, as it could no longer be read: %s", request[0], error)
+            return ()
 
     def _send(self, request: object) -> None:
         if self._process and self._process.stdin:

@@ -4,43 +4,53 @@ import logging
 import pickle
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
-from runfall.events import Unknown
-from runfall.prepared import Prepare, PreparedEvents
-from runfall.tail.reader import Layout, Slice
+from runfall.events import Event
+from runfall.prepared import Prepare, Prepared
+from runfall.tail.reader import Layout, Reader, Slice
 
-MAX_RESULT_BYTES = 4 * 2**20  # several results can wait in the ingester's memory
+MAX_RESULT_BYTES = 2 * 2**20  # several results can wait in the ingester's memory
 
 _SERVER_GONE = (EOFError, pickle.UnpicklingError, BrokenPipeError)
 _encode = msgspec.msgpack.Encoder().encode
 
 
+Request = tuple[str, int, bytes, int]  # a file, its depth, its reader's saved state, and the time
+
+
 def read_slice(layout: Layout, path: str, depth: int, saved: bytes, now: int) -> Slice | None:
+    if (reader := _resumed(layout, path, depth, saved)) is None:
+        return None
+    piece = reader.read(now)
+    return piece if reader.interval_ms is None else None  # the ingester must keep a reader that is polled
+
+
+def read_events(layout: Layout, path: str, depth: int, saved: bytes, now: int) -> Sequence[Event]:
+    reader = _resumed(layout, path, depth, saved)
+    return reader.read(now).events if reader else ()
+
+
+def _resumed(layout: Layout, path: str, depth: int, saved: bytes) -> Reader | None:
     reader = layout.reader(Path(path), depth)
     if reader is None or not reader.is_portable:
         return None
     if saved:
         reader.restore(saved)
-    piece = reader.read(now)
-    return piece if reader.interval_ms is None else None  # the ingester must keep a reader that is polled
+    return reader
 
 
-def with_prepared(piece: Slice, prepare: Prepare) -> Slice:
-    unknown = [event for event in piece.events if type(event) is Unknown]
-    known = [event for event in piece.events if type(event) is not Unknown]
-    return replace(piece, events=unknown, prepared=PreparedEvents.of(known, prepare))
-
-
-def _answer(layout: Layout, prepare: Prepare | None, request: tuple[str, int, bytes, int]) -> bytes:
+def _answer(layout: Layout, prepare: Prepare | None, request: Request) -> bytes:
     """Empty if the ingester must read the slice itself."""
     with suppress(Exception):  # the ingester will meet the same error, and report it
         if piece := read_slice(layout, *request):
-            answer = _encode(with_prepared(piece, prepare) if prepare else piece)
+            prepared = Prepared.of(piece.events, prepare) if prepare else None
+            answer = _encode((replace(piece, events=()) if prepared else piece, prepared))
             if len(answer) <= MAX_RESULT_BYTES:
                 return answer
     return b""

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Protocol
 from msgspec import Struct
 
 from runfall.events import Event
-from runfall.prepared import PreparedEvents
 from runfall.source import Problem
 
 UNKNOWN_FORMAT = "unknown"
@@ -31,7 +30,6 @@ class Slice:
     format: str = ""  # if the content tells more than `Reader.format`
     problems: Sequence[Problem] = ()  # all of this file's: they replace those of the slice before
     from_start: bool = False  # the stream is read from its start, so earlier `Unknown`s no longer count
-    prepared: PreparedEvents | None = None  # set by the prefetch process; `events` then has only `Unknown`s
 
 
 class Reader(ABC):

@@ -307,7 +307,7 @@ class StreamSource(ABC, Generic[S]):
                 self._unblock(other)
         return Batch(
             agent=self.agent,
-            events=piece.prepared or events,
+            events=events,
             checkpoints=self._save(stream, checkpoint),
             stream=piece.stream or stream.name,
             caught_up=not piece.more if piece.caught_up is None else piece.caught_up,

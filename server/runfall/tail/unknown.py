@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from runfall.events import Event, Unknown, UnknownKind
+from runfall.prepared import PreparedEvents, split_unknown
 from runfall.source import UnknownCount
 
 MAX_NAMES = 50  # in one checkpoint or status; a file's further names are counted together
@@ -36,11 +37,15 @@ def take_unknown(
     events: Sequence[Event], before: tuple[UnknownCount, ...]
 ) -> tuple[Sequence[Event], tuple[UnknownCount, ...]]:
     """Returns `events` without their `Unknown`s, and the counts `before` with those added."""
-    found = [event for event in events if type(event) is Unknown]
+    known: Sequence[Event]
+    if isinstance(events, PreparedEvents):
+        known, found = events, events.prepared.unknown
+    else:
+        known, found = split_unknown(events)
     if not found:
         return events, before
     tally = UnknownTally()
     tally.add(before)
     for unknown in found:
         tally.note(unknown)
-    return [event for event in events if type(event) is not Unknown], tuple(tally.most_frequent())
+    return known, tuple(tally.most_frequent())

@@ -4,7 +4,7 @@ A step merges events into items (intake), joins calls to subagents (links), hide
 then derives the rows that any of these marked dirty (derive).
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
 import msgspec
@@ -18,7 +18,7 @@ from runfall.timeline import derive, forks, intake, links, rereads, session_rows
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.changes import Changes, StateLoader
 from runfall.timeline.items import Text
-from runfall.timeline.shares import unpack_shares
+from runfall.timeline.shares import unpack_shares, validated
 from runfall.timeline.sorted_list import FOREVER
 
 SESSIONS_PER_STEP = 16  # a step holds its sessions and their runs in memory
@@ -38,18 +38,18 @@ class Timeline:
         cache.begin(now, batch.reread)
         cache.step.abridged = batch.abridged
         splitter = cache.splitter(batch.agent)
-        events: Sequence[Event]
         if isinstance(batch.events, PreparedEvents):
-            events, shares = batch.events, unpack_shares(batch.events.prepared)
+            shares = unpack_shares(batch.events.prepared.packed)
         else:
-            events = list(_valid(batch.events, cache.step.changes.refused))
-            shares = splitter.split(events)
+            shares = splitter.split(_valid(batch.events, cache.step.changes.refused))
         sessions = [cache.open_session(batch.agent, name) for name in shares]
         for session, (name, share) in zip(sessions, shares.items(), strict=True):
             intake.open_relatives(cache, session, share)
             if session.forgotten_until < 0:
                 intake.take(cache, session, share, batch.stream)
-            elif later := _after(cache, events, name, session.forgotten_until):
+            elif session.forgotten_until == FOREVER:
+                continue
+            elif later := _after(cache, _valid(batch.events, []), name, session.forgotten_until):
                 intake.take(cache, session, splitter.share(name, later), batch.stream)
         self._note_progress(batch, {session.id for session in sessions})
         return self._finish_step()
@@ -159,10 +159,9 @@ class Timeline:
 
 
 def _valid(events: Iterable[Event], refused: list[str]) -> Iterator[Event]:
-    """Decoders pass on what they find, and a field of the wrong type would spoil the store."""
     for event in events:
         try:
-            yield msgspec.convert(msgspec.structs.asdict(event), type(event))
+            yield validated(event)
         except msgspec.ValidationError as error:
             refused.append(f"{type(event).__name__}: {error}")
 
@@ -171,6 +170,6 @@ def _after(cache: SessionCache, events: Iterable[Event], session: str, ts: int) 
     """A session's events after `ts`. One stamped in the future may be of any age, so it is left out."""
 
     def is_later(own_ts: int | None) -> bool:
-        return ts < FOREVER if own_ts is None else own_ts > ts and not cache.step.is_future(own_ts)
+        return own_ts is None or (own_ts > ts and not cache.step.is_future(own_ts))
 
     return [event for event in events if event.session == session and is_later(getattr(event, "ts", None))]

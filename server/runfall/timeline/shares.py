@@ -1,7 +1,7 @@
 """Splits a batch by session, and does the part of the fold that needs no state. Any process can do this."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -53,7 +53,7 @@ class Splitter:
         agent = agents.get(name)
         return cls(name, agent.tools, agent.reader_version) if agent else cls(name, {}, READER_VERSION)
 
-    def split(self, batch: Sequence[Event]) -> dict[str, Share]:
+    def split(self, batch: Iterable[Event]) -> dict[str, Share]:
         """The shares, by the agent's name for their session."""
         by_session = defaultdict(list)
         for event in batch:
@@ -74,6 +74,11 @@ class Splitter:
         )
         _note_activity(share, batch)
         return share
+
+
+def validated(event: Event) -> Event:
+    """Decoders pass on what they find, and a field of the wrong type would spoil the store."""
+    return msgspec.convert(msgspec.structs.asdict(event), type(event))
 
 
 def _note_activity(share: Share, batch: Sequence[Event]) -> None:
