@@ -30,7 +30,7 @@ Speaker = Literal["user", "assistant", "thinking", "system"]
 
 def place_at(ts: int, nth: int = 0) -> int:
     """The place of the `nth` thing that happened in the millisecond `ts`."""
-    return ts * PLACES_PER_MS + min(nth, PLACES_PER_MS - 1)
+    return ts * PLACES_PER_MS + (nth if nth < PLACES_PER_MS else PLACES_PER_MS - 1)
 
 
 class Timing(IntEnum):

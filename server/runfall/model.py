@@ -164,7 +164,7 @@ class Progress(Struct, kw_only=True):
     detail: str | None = None  # such as "held by psql (41872)" or "port 8000"
 
 
-class Call(Struct, kw_only=True):
+class Call(Struct, kw_only=True, gc=False):
     """One use of a tool, from when the model asked to when the result came."""
 
     id: str
@@ -203,7 +203,7 @@ class FullCall(Call, kw_only=True):
     output: str | None = None  # the last 64 KB that it has printed, while it or its background work runs
 
 
-class Message(Struct, kw_only=True):
+class Message(Struct, kw_only=True, gc=False):
     """One row of a transcript: a reply with text and N calls is N+1 of them."""
 
     id: str

@@ -1,8 +1,9 @@
 """Inputs, results and other long texts, packed together into zstd frames."""
 
-import json
 import sqlite3
 from collections import Counter
+
+import msgspec
 
 from runfall.compat import zstd
 from runfall.store import set_aside
@@ -40,7 +41,7 @@ def release(db: sqlite3.Connection, message_ids: list[str]) -> set[str]:
     sql = """
         SELECT id, body_id FROM messages WHERE id IN (SELECT value FROM json_each(?)) AND body_id IS NOT NULL
     """
-    frame_ids = dict(db.execute(sql, (json.dumps(message_ids),)).fetchall())
+    frame_ids = dict(db.execute(sql, (msgspec.json.encode(message_ids).decode(),)).fetchall())
     for frame_id, users in Counter(frame_ids.values()).items():
         db.execute("DELETE FROM bodies WHERE id = ? AND users <= ?", (frame_id, users))
         db.execute("UPDATE bodies SET users = users - ? WHERE id = ?", (users, frame_id))

@@ -1,6 +1,5 @@
 """Loads what the timeline has folded before. It implements `timeline.changes.StateLoader`."""
 
-import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
@@ -95,7 +94,8 @@ class Loader:
             yield stored, states.get(stored.item.id) or CallState()
 
     def items(self, kind: type[Copyable], item_ids: Collection[str]) -> Iterable[Stored]:
-        return self._select(kind, "id IN (SELECT value FROM json_each(?))", json.dumps(list(item_ids)))
+        listed = msgspec.json.encode(list(item_ids)).decode()
+        return self._select(kind, "id IN (SELECT value FROM json_each(?))", listed)
 
     def items_between(self, kind: type[Copyable], session_id: str, first: int, last: int) -> Iterable[Stored]:
         if ITEM_TABLES[kind].has_place_index:
@@ -108,8 +108,8 @@ class Loader:
         return self._select(kind, "id BETWEEN ? AND ? AND version != ?", *id_range(session_id), version)
 
     def linked(self, link_key: str, ending: str) -> Iterable[str]:
-        sql = "SELECT id FROM session_items WHERE link_key = ? AND id GLOB ?"
-        return self._column(sql, link_key, f"*{ending}")
+        sql = "SELECT id FROM session_items WHERE link_key = ? AND substr(id, ?, ?) = ?"
+        return self._column(sql, link_key, -len(ending), len(ending), ending)
 
     def children(self, session_id: str, active_since: int) -> Iterable[str]:
         sql = "SELECT id FROM sessions WHERE parent_id = ? AND (last_ts >= ? OR state != 'idle')"

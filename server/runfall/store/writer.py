@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import count
+from operator import attrgetter
 
 import msgspec
 
@@ -22,7 +23,7 @@ _pack = msgspec.msgpack.Encoder().encode
 Columns = tuple[object, ...]
 
 # Without an adapter, sqlite3 raises and swallows an exception for each such value that it binds.
-sqlite3.register_adapter(type(None), lambda _: None)
+sqlite3.register_adapter(type(None), {None: None}.get)  # a lambda would take a tenth of an insert
 sqlite3.register_adapter(bytes, bytes)
 
 _PUT_MESSAGE_KEEPING_BODY = """
@@ -129,7 +130,7 @@ class Writer:
             self._put("dismissed_alerts", [(alert_id,)])
 
     def messages(self, changes: Iterable[MessageChange], items: Mapping[str, Item]) -> None:
-        ordered = sorted(changes, key=lambda change: change.row.index)
+        ordered = sorted(changes, key=attrgetter("row.index"))
         slices = self._replace_bodies(ordered)
         hidden_revs = self._hidden_revs("messages")
         with_body: list[Columns] = []
@@ -138,9 +139,19 @@ class Writer:
             row, body, item = change.row, change.body, items.get(change.row.id)
             columns = (
                 next(hidden_revs) if change.hidden else self.next_rev(),
-                *(row.id, row.session_id, row.run_id, row.index, row.role, row.ts),
-                *(row.call_id, row.tool_name, row.parent_message_index, row.notice, int(change.live)),
-                *((item.version, _pack(item)) if item else (None, None)),
+                row.id,
+                row.session_id,
+                row.run_id,
+                row.index,
+                row.role,
+                row.ts,
+                row.call_id,
+                row.tool_name,
+                row.parent_message_index,
+                row.notice,
+                int(change.live),
+                item.version if item else None,
+                _pack(item) if item else None,
             )
             if body is None:
                 without.append(columns)
@@ -217,22 +228,19 @@ class Writer:
         requests: list[Columns] = []
         others: list[Columns] = []
         for item in changes.items.values():
-            match item:
-                case CallItem() if item.id not in changes.calls:
+            if type(item) is CallItem:
+                if item.id not in changes.calls:
                     calls.append((item.version, item.task, _pack(item), item.id))
-                case Text() if item.id not in changes.messages:
+            elif type(item) is Text:
+                if item.id not in changes.messages:
                     texts.append((item.version, _pack(item), item.id))
-                case CallItem() | Text():
-                    pass
-                case TurnEnd():
-                    is_copy = item.id in changes.copies
-                    ends.append(
-                        (item.id, session_of(item.id), item.place, is_copy, item.version, _pack(item))
-                    )
-                case Request():
-                    requests.append(_request_columns(item, item.id in changes.copies))
-                case _:
-                    others.append((item.id, item.link_key, _pack(item)))
+            elif type(item) is Request:
+                requests.append(_request_columns(item, item.id in changes.copies))
+            elif type(item) is TurnEnd:
+                is_copy = int(item.id in changes.copies)
+                ends.append((item.id, session_of(item.id), item.place, is_copy, item.version, _pack(item)))
+            else:
+                others.append((item.id, item.link_key, _pack(item)))
         self._execute_each("UPDATE calls SET version = ?, task = ?, item = ? WHERE id = ?", calls)
         self._execute_each("UPDATE messages SET version = ?, item = ? WHERE id = ?", texts)
         self._put("turn_ends", ends)

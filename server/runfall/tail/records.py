@@ -13,6 +13,7 @@ MAX_RECORD_BYTES = 32 * 2**20
 MAX_VALUES = 500_000  # a parsed value takes up to 60 times the memory of its text
 MAX_DEPTH = 100
 
+_CONTAINERS = (dict, list)
 _SEARCH_BYTES = 16 * 2**20  # bounds the search for whole records in one damaged line
 _SEARCH_PIECES = 1000
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -52,7 +53,7 @@ def check_depth(value: Any, depth: int = MAX_DEPTH) -> None:
     if depth == 0:
         raise LimitError
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        if isinstance(item, dict | list):
+        if isinstance(item, _CONTAINERS):
             check_depth(item, depth - 1)
 
 

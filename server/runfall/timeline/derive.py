@@ -1,5 +1,7 @@
 """Derives the rows that a step has marked dirty, and records those that have changed."""
 
+from typing import Any
+
 from msgspec.structs import replace
 
 from runfall import ids
@@ -100,7 +102,7 @@ def _derive_runs(cache: SessionCache, session: SessionState, dirty: Dirty, evide
     shown = {run.id for run in runs if run.row and not before[run][0]}
     hidden = {run.id for run in runs if before[run][0] and not run.row}
     if shown or hidden or dirty.reordered:
-        _number_runs(cache, session, shown, hidden)
+        _number_runs(cache, session, shown, hidden, reordered=dirty.reordered)
     for message_id in dirty.messages:
         if home := session.homes.get(message_id):
             _publish_text(
@@ -124,14 +126,23 @@ def _derive_run(
         cache.step.changes.runs[run.id] = run
     if (old is None) != (row is None):  # a message names its run only while that is shown
         items = cache.contents(session, run).items.values()
-        dirty.messages.update((item.id, None) for item in items if type(item) is Text)
+        dirty.messages |= {item.id: None for item in items if type(item) is Text}
 
 
-def _number_runs(cache: SessionCache, session: SessionState, shown: set[str], hidden: set[str]) -> None:
+def _number_runs(
+    cache: SessionCache, session: SessionState, shown: set[str], hidden: set[str], *, reordered: bool
+) -> None:
+    def order(run_id: str) -> Any:
+        return turn_order(session.turn(run_id))
+
     before = session.run_order
-    run_ids = [each for each in before if each not in hidden and each not in shown] + list(shown)
-    session.run_order = sorted(run_ids, key=lambda run_id: turn_order(session.turn(run_id)))
-    for position, run_id in enumerate(session.run_order):
+    added = sorted(shown, key=order)
+    follows = bool(added) and (not before or order(before[-1]) < order(added[0]))
+    if follows and not (hidden or reordered):  # as usual, and a long session's runs need no sorting
+        session.run_order, first = before + added, len(before)
+    else:
+        session.run_order, first = sorted({*before, *shown} - hidden, key=order), 0
+    for position, run_id in enumerate(session.run_order[first:], first):
         if run_id in shown or position >= len(before) or before[position] != run_id:
             run = cache.run(session, run_id)
             if run.row and run.row.idx != position + 1:

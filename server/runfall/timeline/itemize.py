@@ -20,6 +20,7 @@ UNPLACED = -1  # the place of a detail or an undo whose event gave none
 # What decoders put in a text to stand for an attachment.
 _ATTACHMENT = re.compile(r"^\[(?:image|document|file): .*\]$\n?", re.MULTILINE)
 _PYTEST_SUMMARY = re.compile(r" in (\d{1,6}\.\d\d)s(?: \([\d:]+\))?[ =\n]*\Z")
+_DETAIL_NAMES = get_args(items.DetailName)
 
 Bodies = dict[tuple[str, items.Fingerprint | None], Body]  # by message id and fingerprint
 
@@ -35,6 +36,7 @@ class Itemizer:
     bodies: Bodies = field(default_factory=dict)
     observations: dict[str, events.Observed] = field(default_factory=dict)  # by call
     patches: dict[str, str] = field(default_factory=dict)  # by call
+    _call_ids: dict[str, str] = field(default_factory=dict)  # by key, so that each is hashed once
 
     def add(self, event: Event) -> None:
         match event:
@@ -154,7 +156,7 @@ class Itemizer:
 
     def _details(self, event: events.SessionSeen) -> Iterator[SessionItem]:
         place = UNPLACED if event.place is None else event.place
-        for name in get_args(items.DetailName):
+        for name in _DETAIL_NAMES:
             if (value := getattr(event, name)) is not None:
                 yield items.Detail(
                     self._id("detail", name), self.version, place, name, self._detail_value(name, value)
@@ -230,8 +232,7 @@ class Itemizer:
             paths=tool.paths,
             is_quick=bool(tool.command and tool.command.is_quick),
         )
-        call_id = self._id("call", event.key)
-        self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), start, None))
+        call_id = self._keep_call(event.key, start, None)
         self.bodies[ids.input_id(call_id), start.body] = Body(content, tool.subject)
 
     def _add_call_result(self, event: events.CallEnded) -> None:
@@ -248,12 +249,16 @@ class Itemizer:
             tests_ms=_tests_ms(event.result),
             is_answer=event.is_answer and body is not None,
         )
-        call_id = self._id("call", event.key)
-        self._keep(items.CallItem(call_id, self.version, bodies.name(event.key), None, result))
+        call_id = self._keep_call(event.key, None, result)
         if body:
             self.bodies[ids.result_id(call_id), result.body] = body
         if event.patch:
             self.patches[call_id] = bodies.text_body(event.patch).decode()
+
+    def _keep_call(self, key: str, start: items.CallStart | None, result: items.CallResult | None) -> str:
+        call_id = self._call_ids.get(key) or self._call_ids.setdefault(key, self._id("call", key))
+        self._keep(items.CallItem(call_id, self.version, bodies.name(key), start, result))
+        return call_id
 
     def _call_part(
         self, event: events.CallBegan | events.CallEnded

@@ -5,7 +5,7 @@ from typing import Any
 from runfall import ids
 from runfall.timeline import turns
 from runfall.timeline.cache import SessionCache
-from runfall.timeline.changes import Stored
+from runfall.timeline.changes import Changes, Stored
 from runfall.timeline.items import (
     Abandonment,
     Approval,
@@ -45,13 +45,14 @@ def replace_copyable(
     item = after or before
     kind = type(item)
     if kind is Request:
+        cache.touch(session)
         _replace_request(session, None if was_copy else before, None if is_copy else after)
     else:
         turns.move_item(cache, session, before, after, is_copy)
     if kind is Request or new is None:
         step.fetched[item.id] = Stored(new, is_copy) if new else None
     step.placed[item.id] = kind
-    _record(cache, session, before, new)
+    _record(step.changes, before, new)
     if is_copy:
         step.changes.copies.add(item.id)
     elif was_copy:
@@ -65,16 +66,23 @@ def replace_copyable(
 def replace_session_item(
     cache: SessionCache, session: SessionState, old: SessionItem | None, new: SessionItem | None
 ) -> None:
-    item = new or old
-    assert item is not None
-    if isinstance(item, Turn):
+    if isinstance(new or old, Turn):
         assert isinstance(old, Turn | None)
         assert isinstance(new, Turn | None)
         turns.replace_turn(cache, session, old, new)
     else:
         session.replace_item(old, new)
-    _record(cache, session, old, new)
-    match item:
+    cache.touch(session)
+    _record(cache.step.changes, old, new)
+    if new and (link_key := new.link_key):
+        cache.step.links[link_key].add(new.id)
+    _mark_dependents(cache, session, old, new)
+
+
+def _mark_dependents(
+    cache: SessionCache, session: SessionState, old: SessionItem | None, new: SessionItem | None
+) -> None:
+    match item := new or old:
         case Abandonment() | Approval() | Output():
             cache.touch_call(session, ids.owner_of(item.id))
         case Spawn():
@@ -99,17 +107,13 @@ def replace_session_item(
             cache.step.related[session] = None
 
 
-def _record(cache: SessionCache, session: SessionState, old: Item | None, new: Item | None) -> None:
-    step = cache.step
-    cache.touch(session)
+def _record(changes: Changes, old: Item | None, new: Item | None) -> None:
     if new:
-        step.changes.items[new.id] = new
-        step.changes.deleted.pop(new.id, None)
-        if link_key := new.link_key:
-            step.links[link_key].add(new.id)
+        changes.items[new.id] = new
+        changes.deleted.pop(new.id, None)
     elif old:
-        step.changes.items.pop(old.id, None)
-        step.changes.deleted[old.id] = old
+        changes.items.pop(old.id, None)
+        changes.deleted[old.id] = old
 
 
 def _withdraw_rows(
@@ -142,10 +146,10 @@ def _replace_call(
         cache.step.spawns[call_id] = None
         if spawn.link_key and not (old and new and old is not new and old.first.ts == new.first.ts):
             cache.step.tokens.add(spawn.link_key)
-    launches = [each for each in (old, new) if each and each.task]
-    if launches:
-        session.replace_launch(old, new)
-    for call in launches:
+    if not ((old and old.task) or (new and new.task)):
+        return
+    session.replace_launch(old, new)
+    for call in (each for each in (old, new) if each and each.task):
         turns.regroup(cache, session, session.index_at(call.place))
         if call.task and session.task_end(call.task):  # it may have been taken for a subagent's
             for child in list(cache.descendants(session)):

@@ -42,12 +42,13 @@ def _publish(
         step.changes.calls[item.id] = CallChange(item, run.id, None, False, None)
         _publish_messages(cache, item, row, dirty, every_one=True, live=False, hidden=True)
         return
-    old, key = call.row, call_rows.signature_key(session, item.start)
+    old = call.row
     if old:  # these are set with the run's waits
         row.waiting_ms, row.queued_ms, row.dropped_ts = old.waiting_ms, old.queued_ms, old.dropped_ts
     is_unfinished = call_rows.is_unfinished(row)
     if is_unfinished:
         _add_progress(cache, session, call, row)
+        key = call_rows.signature_key(session, item.start)
         if key and session.id not in cache.behind and not (row.background and row.family == "subagent"):
             row.usual_ms = call_rows.usual_ms(cache, row, key)
     else:

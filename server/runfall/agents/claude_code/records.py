@@ -38,7 +38,7 @@ class Details(Struct, rename="camel", omit_defaults=True, gc=False):
     def ran_ms(self) -> int | None:
         """How long the tool ran, which leaves out any wait for approval."""
         for value, unit_ms in ((self.duration_ms, 1), (self.duration_seconds, 1000)):
-            if isinstance(value, int | float) and 0 <= value < 2**32:
+            if value is not None and isinstance(value, int | float) and 0 <= value < 2**32:
                 return round(value * unit_ms)
         return None
 
