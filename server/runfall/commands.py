@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import dropwhile
 from typing import NamedTuple
 
 MAX_CHARS = 2_000  # the program is named long before this
@@ -15,6 +14,7 @@ _TOKEN = re.compile(
     r"""|(?P<word>(?:[<>]&|&>|\$\([^)]*\)|"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()])+)"""
 )
 _ASSIGNMENT = re.compile(r"\w+=")
+_AMOUNT = re.compile(r"\d[\d.]*[smhd]?")  # as in `timeout 5m` or `make -j 4`
 _SUBCOMMAND = re.compile(r"[a-z][\w:.-]*")
 _PYTHON = re.compile(r"python[\d.]*")
 
@@ -22,6 +22,7 @@ _SETUP = frozenset(("cd", "pushd", "popd", "source", ".", "export", "unset", "se
 _WRAPPERS = frozenset(
     ("{", "!", "sudo", "env", "time", "timeout", "nohup", "nice", "exec", "command", "stdbuf")
 )
+_WRAPPER_OPTIONS_WITH_VALUE = frozenset(("-C", "-f", "-g", "-s", "-u", "--signal", "--user"))
 _WITH_SUBCOMMANDS = frozenset(
     (
         *("npm", "npx", "pnpm", "pnpx", "yarn", "bun", "bunx", "deno", "turbo", "nx", "ng", "next", "vite"),
@@ -53,11 +54,11 @@ def parse(line: str) -> Command | None:
     work = [words for words in pipelines if words[0] not in _SETUP] or pipelines
     if not work:
         return None
-    is_quick = all(_name(words) in _QUICK for words in work) and _is_seen_whole(line)
+    is_quick = all(_name(words) in _QUICK for words in work) and _is_fully_parsed(line)
     return Command(_name(work[0])[:NAME_CHARS], len(work) == 1, is_quick)
 
 
-def _is_seen_whole(line: str) -> bool:
+def _is_fully_parsed(line: str) -> bool:
     return len(line) <= MAX_CHARS and not _HIDES_COMMANDS.search(line)
 
 
@@ -79,13 +80,15 @@ def _first_commands(line: str) -> Iterator[list[str]]:
 def _without_prefixes(words: list[str]) -> list[str]:
     """Drops variables, and wrappers such as `sudo` and `timeout 60` with their options."""
     while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0])):
-        words = list(dropwhile(lambda word: word[:1].isdigit(), _without_options(words[1:])))
+        if words[:2] == ["command", "-v"]:  # it only looks the program up
+            break
+        words = _without_options(words[1:], _WRAPPER_OPTIONS_WITH_VALUE)
     return words
 
 
-def _without_options(words: list[str]) -> list[str]:
-    while words and words[0].startswith(("-", "+")):
-        words = words[2:] if words[0] in _OPTIONS_WITH_VALUE else words[1:]
+def _without_options(words: list[str], with_value: frozenset[str]) -> list[str]:
+    while words and (words[0].startswith(("-", "+")) or _AMOUNT.fullmatch(words[0])):
+        words = words[2:] if words[0] in with_value else words[1:]
     return words
 
 
@@ -96,7 +99,9 @@ def _name(words: list[str]) -> str:
     if program not in _WITH_SUBCOMMANDS:
         return program
     parts = [program]
-    while (arguments := _without_options(arguments)) and _SUBCOMMAND.fullmatch(arguments[0]):
+    while (arguments := _without_options(arguments, _OPTIONS_WITH_VALUE)) and _SUBCOMMAND.fullmatch(
+        arguments[0]
+    ):
         parts.append(arguments[0])
         if not (len(parts) == 2 and program in _RUNNERS and arguments[0] in ("run", "exec")):
             break
