@@ -12,12 +12,12 @@ import click
 
 from runfall.cli.once import location_of, read_once, repeats_a_problem
 from runfall.cli.options import Sources, data_dir_option, option, settings_options, source_options
-from runfall.cli.session_name import SESSION_HELP, only_id
+from runfall.cli.session_name import SESSION_HELP, stored_id
 from runfall.outputs.export import FORMAT_NAMES, HTML, Part, export_parts, sessions_to_export, spool
 from runfall.settings import Settings
 from runfall.source import SourceStatus
 from runfall.store import Reader, naming, open_reader, queries, set_aside
-from runfall.text import counted, printable_line
+from runfall.text import counted, path_text, printable_line
 
 SPOOL_ROOM_BYTES = 2**30
 
@@ -25,8 +25,18 @@ SPOOL_ROOM_BYTES = 2**30
 @click.command()
 @source_options
 @data_dir_option
-@option("--session", metavar="SESSION", help=f"Only this session and its subagents: {SESSION_HELP}.")
-@option("--run", metavar="RUN", help="For html: only this run, by its id, or with --session by its number.")
+@option(
+    "--session",
+    type=path_text,
+    metavar="SESSION",
+    help=f"Only this session and its subagents: {SESSION_HELP}.",
+)
+@option(
+    "--run",
+    type=path_text,
+    metavar="RUN",
+    help="For html: only this run, by its id, or with --session by its number.",
+)
 @option("--format", "format_name", type=click.Choice(FORMAT_NAMES), default="json", show_default=True)
 @option(
     "--output",
@@ -58,10 +68,9 @@ def export(
             _write_page(reader, session, run, output, mask=not no_mask)
             return
         with reader.transaction() as db:
-            if session is not None and not naming.exactly_named(
-                db, session
-            ):  # an agent's id may name several
-                session = only_id(session, (each.id for each in naming.sessions_named(db, session)))
+            # An agent's own id may name several sessions, and then all are exported.
+            if session is not None and not naming.exactly_named(db, session):
+                session = stored_id(db, session)
             session_ids = sessions_to_export(db, session)
         _write(export_parts(reader, session_ids, format_name), output, _spool_folder(reader.path.parent))
 
@@ -83,7 +92,7 @@ def _write_page(reader: Reader, session: str | None, run: str | None, output: st
 def _page_subject(db: sqlite3.Connection, session: str | None, run: str | None) -> tuple[str, str | None]:
     """Returns the id of the session that a page is to show, and of its run if it is to show only one."""
     if session is not None:
-        session = only_id(session, (each.id for each in naming.sessions_named(db, session)))
+        session = stored_id(db, session)
     if run is not None:
         runs = queries.runs(db, session, None, queries.ALL) if session else [queries.run(db, run)]
         for each in runs:

@@ -9,11 +9,12 @@ import click
 
 from runfall.agents import installed
 from runfall.cli.options import data_dir_option
-from runfall.cli.session_name import SESSION_HELP, only_id
+from runfall.cli.session_name import SESSION_HELP, stored_id
 from runfall.clock import wall_clock
 from runfall.ingest.retention import Retention, ask_to_forget
 from runfall.settings import Settings
-from runfall.store import Reader, Store, StoreInUseError, erasure, naming, open_reader
+from runfall.store import Reader, Store, StoreInUseError, erasure, open_reader
+from runfall.text import path_text
 from runfall.timeline import Timeline
 
 TIMEOUT_SECONDS = 30
@@ -21,7 +22,7 @@ POLL_SECONDS = 0.05
 
 
 @click.command(epilog=f"SESSION is {SESSION_HELP}.")
-@click.argument("session")
+@click.argument("session", type=path_text)
 @data_dir_option
 def forget(session: str, data_dir: Path) -> None:
     """Remove a session and its subagents from the store, for good.
@@ -29,7 +30,7 @@ def forget(session: str, data_dir: Path) -> None:
     The agent's files are left alone, and not read again.
     """
     with closing(open_reader(data_dir)) as reader, reader.transaction() as db:
-        session_id = only_id(session, (each.id for each in naming.sessions_named(db, session)))
+        session_id = stored_id(db, session)
     try:
         obstacle = _carry_out(ask_to_forget(data_dir, session_id), data_dir)
     except (OSError, sqlite3.Error) as error:

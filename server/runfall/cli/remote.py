@@ -1,12 +1,12 @@
 """What the commands that ask a running runfall share."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 
 from runfall.cli.options import Command, option, option_group
+from runfall.cli.session_name import as_folder
 from runfall.client import DEFAULT_URL, Client, ClientError
 
 # Rows stay plain JSON, so that a newer server's fields and values pass through.
@@ -31,8 +31,7 @@ def client_options(command: Command) -> Command:
 
 
 def sessions_named(client: Client, name: str) -> Sequence[Row]:
-    folder = os.path.abspath(name)  # noqa: PTH100, as `Path.absolute` keeps ".."
-    found: Sequence[Row] = client.get("/api/resolve", name=name, folder=folder)["sessions"]
+    found: Sequence[Row] = client.get("/api/resolve", name=name, folder=as_folder(name))["sessions"]
     return found
 
 

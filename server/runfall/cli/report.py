@@ -11,6 +11,7 @@ import click
 from runfall.cli.columns import duration, fit, width_of
 from runfall.cli.options import duration_ms, option
 from runfall.cli.remote import Row, client_options
+from runfall.cli.session_name import as_folder
 from runfall.client import Client
 from runfall.clock import wall_clock
 from runfall.text import counted, printable_line
@@ -31,7 +32,7 @@ def report(
 ) -> None:
     """Show where the time and the tokens went, across sessions."""
     if project and project.split(os.sep)[0] in (".", ".."):  # noqa: PTH206
-        project = os.path.abspath(project)  # noqa: PTH100, as `Path.absolute` keeps ".."
+        project = as_folder(project)
     query = {"project": project, "agent": agent, "host": host, "tz": _local_zone()}
     given = {name: value for name, value in query.items() if value}
     insights = client.get("/api/insights", since=str(max(0, wall_clock() - since)), **given)

@@ -2,9 +2,11 @@
 
 import os
 import sqlite3
+from pathlib import Path
 
 from runfall.model import Session
 from runfall.store import queries
+from runfall.text import path_text
 
 MAX_MATCHES = 10
 
@@ -28,13 +30,14 @@ def exactly_named(db: sqlite3.Connection, name: str) -> list[Session]:
 
 
 def sessions_named(db: sqlite3.Connection, name: str, folder: str | None = None) -> list[Session]:
-    """All that `name` may mean. `folder` is the name as an absolute path, if it was typed elsewhere."""
+    """All that `name` may mean. `folder` is the name as an absolute path, if it is not one itself."""
     if not name:
         return []
     if exact := exactly_named(db, name):
         return exact
-    folder = folder or os.path.abspath(name)  # noqa: PTH100, as `Path.absolute` keeps ".."
-    real = folder if "\0" in folder else os.path.realpath(folder)
+    folder = real = os.path.normpath(folder or name)
+    if Path(folder).is_absolute() and "\0" not in folder:
+        real = path_text(os.path.realpath(folder))
     latest = queries.select(db, Session, _BY_FOLDER, {"folder": folder, "real": real})
     return latest + [
         each for each in queries.select(db, Session, _BY_START, {"name": name}) if each not in latest
