@@ -63,7 +63,7 @@ def test_install_writes_a_valid_unit_and_starts_it_and_uninstall_removes_it(
     assert "s3cret" not in unit.read_text() + result.output
     assert f'--codex "{tmp_path}/my \\"100%%\\" $home" --port 9000 --keep-days 9\n' in unit.read_text()
     shown = subprocess.check_output(["sh", "-ac", f". {shlex.quote(str(secrets))}; env"], env={}, text=True)
-    kept = {"RUNFALL_TOKEN=s3cret$'\"", "RUNFALL_GATEWAY_TOKEN=s3cret", "CODEX_HOME=/cx"}
+    kept = {"RUNFALL_TOKEN=s3cret$'\"", "OPENCLAW_GATEWAY_TOKEN=s3cret", "CODEX_HOME=/cx"}
     assert kept <= set(shown.splitlines())
     assert "OTHER" not in shown
     verify = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
@@ -91,6 +91,13 @@ def test_a_launchd_agent_has_its_secrets_in_its_environment():
     job = plistlib.loads(Launchd().contents(launch_for(OPTIONS))[0])
     assert "s3cret" not in " ".join(job["ProgramArguments"])
     assert job["EnvironmentVariables"]["RUNFALL_NOTIFY"] == "json://h/s3cret"
+
+
+def test_a_gateways_password_reaches_the_service_whole(monkeypatch):
+    monkeypatch.setenv("OPENCLAW_GATEWAY_PASSWORD", "correct horse")
+    environment = launch_for(["--gateway", "ws://127.0.0.1:1"]).environment
+    assert environment.get("OPENCLAW_GATEWAY_PASSWORD") == "correct horse"
+    assert "RUNFALL_GATEWAY_TOKEN" not in environment  # it would overrule that, and be split at the space
 
 
 def test_a_second_bare_runfall_in_a_terminal_opens_the_page_of_the_first(tmp_path, systemctl):

@@ -85,7 +85,8 @@ def _given(arguments: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
             continue
         value = typed.get(name)
         if not isinstance(value, str | list):
-            value = option.value_from_envvar(context)
+            # An agent's own variable is passed on as it is, by `_inherited`.
+            value = option.value_from_envvar(context) if os.environ.get(variable_of(flag)) else None
         values = [value] if isinstance(value, str) else list(value or ())
         if isinstance(option.type, click.Path):
             values = [str(Path(each).expanduser().absolute()) for each in values]
@@ -110,11 +111,13 @@ class _RecordedEnvironment(Mapping[str, str]):
 
 
 def _inherited() -> dict[str, str]:
-    """The variables that say where the agents' homes, the store and tmux are."""
+    """The variables of the agents' homes and options, and those that say where the store and tmux are."""
     environment = _RecordedEnvironment()
+    names = ["PATH", "XDG_DATA_HOME"]
     for agent in installed().values():
         agent.default_homes(environment, Path.home())
-    for name in ("PATH", "XDG_DATA_HOME"):
+        names += (name for option in agent.options for name in option.variables)
+    for name in names:
         environment.get(name)
     return environment.looked_up
 
