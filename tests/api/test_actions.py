@@ -88,6 +88,12 @@ def test_a_subagent_has_the_pane_of_its_parent(served, panes):
     assert panes.front() == window.tmux_pane
 
 
+def test_a_subagent_whose_parent_is_not_stored_has_no_pane(served):
+    child = Actor(served.pipeline, "child", parent="never-read")
+    child.prompt()
+    assert focus(served, child).json()["error"]["code"] == "no_pane"
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

@@ -10,7 +10,7 @@ from runfall.events import Observed, Printed, Spawned
 from runfall.ingest.retention import ask_to_forget
 from runfall.relay import mirror
 from runfall.settings import Settings
-from runfall.store import removal
+from runfall.store import board, removal
 from runfall.store.changes import Filter, changes_since
 from tests.relay.machines import Dashboard, Machine
 from tests.support.pipeline import Pipeline
@@ -149,6 +149,14 @@ def test_a_subagent_that_is_linked_late_is_sent_again_to_those_who_watch_its_par
         sent = changes_since(db, rev, Filter(session=named(desk)["id"])).rows
     assert calls(named(desk, "child"))["ls"]["id"] in [row.id for row in sent]
     assert desk.rows() == laptop.rows()
+
+
+def test_the_board_is_made_even_if_two_sessions_name_each_other_as_parent(laptop, desk):
+    (batch,) = laptop.tell(main.prompt(0), child.prompt(2)).batches()
+    first, second = batch.sessions
+    first.parent_session_id, second.parent_session_id = second.id, first.id
+    with desk.take([batch]).store.reader.transaction() as db:
+        assert {lane.id for lane in board.lanes(db, desk.now)} == {first.id, second.id}
 
 
 def test_rows_that_a_fork_hands_to_its_original_go_from_the_dashboard_too(laptop, desk):

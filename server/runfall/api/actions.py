@@ -42,9 +42,8 @@ async def focus_session(backend: Backend, id: str) -> Response:
 
 
 def _process_in_tmux(db: sqlite3.Connection, id: str) -> Process:
-    session = get_session(db, id)
-    while not session.process and session.parent_session_id:
-        session = get_session(db, session.parent_session_id)
+    lineage = queries.lineage(db, get_session(db, id))
+    session = next((each for each in lineage if each.process), lineage[-1])
     if queries.is_mirrored(db, session.id):
         raise _no_pane(f"The session is on another machine, {session.host}.")
     process = session.process
@@ -52,8 +51,6 @@ def _process_in_tmux(db: sqlite3.Connection, id: str) -> Process:
         raise _no_pane("runfall cannot see the agent's process.")
     if not process.alive:
         raise _no_pane("The agent's process has ended.")
-    if not (process.tmux_pane and process.tmux_socket):
-        raise _no_pane("The agent is not known to be in a tmux pane.")
     return process
 
 

@@ -59,7 +59,7 @@ def lanes(db: sqlite3.Connection, now: int) -> list[Lane]:
     roots: dict[str, Session] = {}  # by the id of each member
     kinds: defaultdict[str, list[LaneKind]] = defaultdict(list)
     for session in candidates:
-        root = roots[session.id] = _root(db, session)
+        root = roots[session.id] = queries.lineage(db, session)[-1]
         kinds[root.id] += [alert.kind for alert in alerts if alert.session_id == session.id]
         if kind := _kind(session, [call for call in calls if call.session_id == session.id], now):
             kinds[root.id].append(kind)
@@ -98,9 +98,3 @@ def _is_at_work(call: Call, session: Session) -> bool:
     if call.progress:
         return call.progress.activity != "listening"
     return bool(session.process and session.process.alive)
-
-
-def _root(db: sqlite3.Connection, session: Session) -> Session:
-    while session.parent_session_id and (parent := queries.session(db, session.parent_session_id)):
-        session = parent
-    return session

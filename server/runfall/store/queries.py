@@ -85,6 +85,15 @@ def sessions(
     return select(db, Session, where, {**wanted, **_values(after, limit)})
 
 
+def lineage(db: sqlite3.Connection, start: Session) -> list[Session]:
+    """A session, then its parent and so on, as far as they are stored. Another machine may send a cycle."""
+    found = {start.id: start}
+    parent_id = start.parent_session_id
+    while parent_id and parent_id not in found and (parent := session(db, parent_id)):
+        found[parent_id], parent_id = parent, parent.parent_session_id
+    return list(found.values())
+
+
 def subagents_of(db: sqlite3.Connection, call: Call) -> list[Session]:
     """The sessions that a call started. One that it only resumed is left out."""
     if call.child_session_id is None:
