@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -109,19 +110,29 @@ def _planning(call: FullCall, given: _Input) -> tuple[list[Section], bool]:
 
 
 def _read(reader: Callable[[Any, str], Sequence[T]] | None, call: FullCall) -> Sequence[T]:
-    try:
+    with _logging_faults(call):
         return reader(call.input, call.result or "") if reader else ()
-    except Exception:  # a model can give any input, and the call must show whatever it is
+    return ()
+
+
+@contextmanager
+def _logging_faults(call: FullCall) -> Iterator[None]:
+    """Guards the code in an agent's tool table. A model can give any input, and the call must still show."""
+    try:
+        yield
+    except Exception:
         log.exception("The tool table cannot read a call of %r. Report it to the agent's author.", call.name)
-        return ()
 
 
 def _answer(call: FullCall, result: str, spec: ToolSpec, last_reply: str) -> str | None:
     """Returns a subagent's answer, which is empty until it has one. `None` if that is the whole result."""
     if call.family != "subagent" or call.status != "ok":
         return None
-    is_receipt = call.background and call.child_session_id
-    answer = spec.answer(result) if spec.answer else "" if is_receipt else result
+    only_confirms_launch = call.background and call.child_session_id
+    answer = "" if only_confirms_launch else result
+    if spec.answer:
+        with _logging_faults(call):
+            answer = spec.answer(result)
     return None if answer.strip() == result.strip() else answer or last_reply
 
 
