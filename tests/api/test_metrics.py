@@ -1,6 +1,7 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 from runfall.clock import wall_clock
+from runfall.source import SourceStatus
 from tests.support.served import Actor
 
 
@@ -42,3 +43,13 @@ def test_history_moves_no_counter(served):
     samples = scrape(served)
     assert samples["sessions", "a", "idle"] == 1
     assert not any(value for (name, *_), value in samples.items() if name.endswith(("_total", "_count")))
+
+
+def test_two_outputs_of_one_name_are_one_series(served):
+    failing = SourceStatus(name="notify", location="json://…", state="error", skipped=2)
+    served.pipeline.ingester.on_status(lambda: [failing, failing])
+    served.pipeline.drain()
+    assert [line for line in served.request("/metrics").text.splitlines() if "notify" in line] == [
+        'runfall_skipped_records{source="notify"} 4.0',
+        'runfall_source_state{source="notify",state="error"} 1.0',
+    ]

@@ -97,11 +97,14 @@ class _Scrape:
     def collect(self) -> Iterator["Metric"]:
         status = self.ingester.status()
         open_calls, sessions = queries.count_open_calls(self.db), queries.count_sessions(self.db)
-        skipped = [(source.name, source.skipped) for source in status.sources]
-        states = [(source.name, source.state, 1) for source in status.sources]
+        # Outputs of one kind share a name, and Prometheus refuses a series that appears twice.
+        skipped: dict[str, int] = {}
+        for source in status.sources:
+            skipped[source.name] = skipped.get(source.name, 0) + source.skipped
+        states = dict.fromkeys((source.name, source.state, 1) for source in status.sources)
         yield _gauge("open_calls", "Calls that are open now.", ["agent", "family"], open_calls)
         yield _gauge("sessions", "Sessions in the store.", ["agent", "state"], sessions)
-        yield _gauge("skipped_records", "Records that could not be read.", ["source"], skipped)
+        yield _gauge("skipped_records", "Records that could not be read.", ["source"], skipped.items())
         yield _gauge("source_state", "1 for the state that a source is in.", ["source", "state"], states)
         yield _gauge("indexing", "1 while history is being read.", [], [(int(status.indexing),)])
         yield _gauge("subscribers", "Open WebSockets.", [], [(self.feed.subscribers,)])
