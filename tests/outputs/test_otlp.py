@@ -105,6 +105,16 @@ def test_an_outage_and_a_restart_lose_and_repeat_nothing(pipeline, inbox):
     assert [attributes(trace[0])["runfall.run.number"] for trace in traces(inbox)] == [1, 2, 3]
 
 
+def test_a_position_that_cannot_be_saved_does_not_stop_the_start(pipeline, inbox, caplog):
+    obstacle = pipeline.store.path.parent / "sent"
+    obstacle.touch()
+    sending = sender(pipeline, inbox)
+    assert f"Cannot write {obstacle}" in caplog.text
+    obstacle.unlink()
+    flush(pipeline.tell(*RUN), sending)
+    assert len(inbox.posts) == 1
+
+
 def test_a_run_that_reopens_sends_only_its_new_calls(pipeline, inbox):
     sending = sender(pipeline, inbox)
     flush(pipeline.tell(*RUN), sending)
@@ -219,8 +229,15 @@ def test_the_option_sends_a_live_run_with_its_headers(tmp_path, inbox):
     assert inbox.posts[0][1]["Authorization"] == "Bearer t"
 
 
-@pytest.mark.parametrize("header", ["Authorization: Basic s3cret==", "s3cret", "=s3cret", "A=s3cret%0A"])
+@pytest.mark.parametrize(
+    "header", ["Authorization: Basic s3cret==", "s3cret", "=s3cret", "A=s3cret%0A", "A=s3cret%E2%82%AC"]
+)
 def test_a_header_that_could_not_be_sent_is_refused_without_being_quoted(header):
     with pytest.raises(click.BadParameter, match="write it like") as refusal:
         serve.make_context("serve", ["--otlp-header", header])
     assert "s3cret" not in refusal.value.format_message()
+
+
+def test_a_url_with_only_a_password_is_refused_as_its_status_would_show_it():
+    with pytest.raises(ValueError, match="credentials"):
+        otlp.endpoint_at("http://:s3cret@127.0.0.1:4318")

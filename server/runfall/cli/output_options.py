@@ -12,6 +12,7 @@ from runfall.cli.options import Command, duration_ms, option, option_group, requ
 from runfall.model import AlertKind
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+")
+_HEADER_VALUE = re.compile(r"[ -~\xa1-\xff]*")  # `http.client` sends only Latin-1
 
 
 def output_options(command: Command) -> Command:
@@ -97,6 +98,8 @@ def _otlp_url(url: str) -> str:
 
 def _header(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
-    if not (_HEADER_NAME.fullmatch(name) and equals and text.isascii() and unquote(text).isprintable()):
+    if not (
+        _HEADER_NAME.fullmatch(name) and equals and text.isascii() and _HEADER_VALUE.fullmatch(unquote(value))
+    ):
         raise ValueError("write it like Authorization=Bearer%20TOKEN.")
     return name, unquote(value)

@@ -38,7 +38,7 @@ class Progress(Cursor, frozen=True, omit_defaults=False):
 
 def endpoint_at(url: str) -> SplitResult:
     parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username:
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or "@" in parts.netloc:
         raise ValueError("write it like http://127.0.0.1:4318, and give credentials with --otlp-header.")
     return parts if parts.path.strip("/") else parts._replace(path=TRACES_PATH)
 
@@ -54,7 +54,7 @@ class TraceSender:
         with reader.transaction() as db:
             log = read_log(db)
         if not self._file.state.belongs_to(log):  # a new collector gets the runs that finish from now on
-            self._file.save(Progress(store_id=log.store_id, rev=log.rev))
+            self._file.reset(Progress(store_id=log.store_id, rev=log.rev))
         self._rev = self._file.state.rev  # all up to here is sent, or needs no sending
         self._settling_rev, self._settled_time = self._rev, 0.0
 

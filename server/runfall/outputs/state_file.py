@@ -26,6 +26,13 @@ class StateFile(Generic[State]):
         except (OSError, ValueError) as error:
             log.warning("Cannot read %s: %s. That output starts afresh.", self._path, error)
 
+    def reset(self, state: State) -> None:
+        """Like `save`, but a failed write is only logged, so that it cannot keep runfall from starting."""
+        try:
+            self.save(state)
+        except OSError as error:
+            log.warning("Cannot write %s: %s. It is tried again once something is sent.", self._path, error)
+
     def save(self, state: State) -> None:
         """Replaces `state` even if the write fails, so that a full disk causes no repeats."""
         self.state = state

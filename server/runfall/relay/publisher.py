@@ -69,7 +69,7 @@ class Publisher:
         self._file = StateFile(store.path.parent, "nats", Progress)
         with store.reader.transaction() as db:
             if not self._progress.belongs_to(read_log(db)):
-                self._file.save(Progress(store_id=store.id, origin=secrets.token_hex(8)))
+                self._file.reset(Progress(store_id=store.id, origin=secrets.token_hex(8)))
 
     def __enter__(self) -> Self:
         self._worker.start()
