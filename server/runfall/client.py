@@ -47,7 +47,9 @@ class Client:
         self._prefix = parts.path.rstrip("/").removesuffix("/ws")
         self._timeout = timeout
         self.url = f"{scheme}://{self._host}{self._prefix}"
-        self.socket_url = f"{scheme.replace('http', 'ws')}://{parts.netloc}{self._prefix}/ws"
+        self.socket_url = (
+            f"{scheme.replace('http', 'ws')}://{parts.netloc}{self._prefix}/ws"  # with any password
+        )
         self.token = token or dict(parse_qsl(parts.query)).get("token")
         if self.token and not self.token.isprintable():
             raise ClientError("The token has a line break or another control character. Copy it again.")

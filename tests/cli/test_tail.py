@@ -52,6 +52,12 @@ def test_it_follows_filters_and_resumes_by_itself(tmp_path):
     assert "--token" in refused.output
 
 
+def test_a_password_in_the_url_is_not_printed(served, tmp_path):
+    url = served.url.replace("//", "//dev:s3cret@")
+    with Terminal(tmp_path, runfall_command("tail", "--url", url)) as tail:
+        tail.until(f"Following {served.url.replace('http', 'ws')}/ws")
+
+
 def test_a_call_is_told_once_for_each_status():
     news = Transitions()
 

@@ -104,14 +104,15 @@ def _frames(client: Client, session: str | None, query: Mapping[str, str]) -> It
     from websockets.exceptions import InvalidStatus, WebSocketException
     from websockets.sync.client import connect
 
-    address = client.socket_url
+    address = client.url.replace("http", "ws", 1) + "/ws"  # without any password, so it can be shown
     headers = {"Authorization": f"Bearer {client.token}"} if client.token else {}
     cursor, backoff = "", Backoff(0.1, 2)
     while True:
         try:
             if session and not cursor:
                 session = _session_id(client, session)
-            target = f"{address}?{urlencode({**query, 'session': session or '', 'since': cursor})}"
+            wanted = urlencode({**query, "session": session or "", "since": cursor})
+            target = f"{client.socket_url}?{wanted}"
             # No pings: while a pager holds our output we do not read, and would miss the pong.
             with connect(target, additional_headers=headers, proxy=None, ping_interval=None) as socket:
                 click.echo(f"Following {address}", err=True)
