@@ -35,6 +35,10 @@ def test_a_bad_length_of_time_shows_how_to_write_one(text):
         duration_ms(text)
 
 
+def test_an_endless_length_of_time_still_fits_in_the_store():
+    assert duration_ms("9" * 400) == duration_ms("9" * 20 + "d") < 2**62
+
+
 @pytest.mark.parametrize("days", ["0", "-1", "inf", "nan", "1e300", "soon"])
 def test_days_to_keep_must_be_a_plain_positive_number(days):
     result = CliRunner().invoke(main, ["export", "--keep-days", days])

@@ -52,7 +52,8 @@ def option_group(parameter: str, build: Callable[..., object], *options: Decorat
 
 def duration_ms(text: str) -> int:
     parts = _DURATION_PART.findall(text)
-    total = round(sum(float(number) * _UNIT_MS[unit] for number, unit in parts))
+    given = sum(float(number) * _UNIT_MS[unit] for number, unit in parts)
+    total = round(min(given, _MOST_DAYS * _UNIT_MS["d"]))
     if total <= 0 or _DURATION_PART.sub("", text):
         raise ValueError(f"{text!r} is not a length of time. Write it like 90s, 5m, 2h or 1h30m.")
     return total
