@@ -41,11 +41,13 @@ def test_an_edit_that_cannot_be_listed_is_counted(page, desk):
     expect(page.locator(".changes")).to_contain_text("Not listed: 1 edit whose file was not recorded")
 
 
-def test_a_patch_that_a_command_applied_is_listed(page, desk):
-    agent = desk.agent("Tax")
-    agent.step(CallEnded, key=agent.call("apply_patch"), status="ok", patch=f"--- a/x\n+++ b/x\n{PATCH}")
+def test_a_patch_that_a_command_applied_is_listed_while_the_run_is_open(page, desk):
+    edit(agent := desk.agent("Tax"))
     visit(page, desk, agent)
     expect(page.get_by_role("button", name="1 file, +2 \u22121")).to_be_visible()
+    call = agent.call("cd api && apply_patch <<EOF")
+    agent.step(CallEnded, key=call, status="ok", patch=f"--- a/x\n+++ b/x\n{PATCH}")
+    expect(page.get_by_role("button", name="2 files, +4 \u22122")).to_be_visible()
 
 
 def test_a_finished_lane_sums_up_its_changes(page, desk):

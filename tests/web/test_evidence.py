@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from runfall.clock import wall_clock
-from runfall.events import CallBegan, Presence, RequestFailed, TaskEnded
+from runfall.events import CallAbandoned, CallBegan, Presence, RequestFailed, Said, TaskEnded
 from tests.support.stage import MINUTE, SECOND, ago
 from tests.web.site import lanes, panel, section
 
@@ -175,3 +175,22 @@ def test_all_is_not_quiet_while_a_source_is_down(page, desk):
         page.evaluate(SET_SOURCE, {"location": f"far-{source['state']}", **source})
         expect(page.get_by_role("main")).to_contain_text(re.compile(f"Cannot see .*far-{source['state']}"))
         expect(header(page)).to_contain_text("Nothing is running that runfall can see.")
+
+
+def test_a_call_that_the_model_went_on_without_stops_growing_on_the_board(page, desk):
+    agent = desk.agent("Dropped", 4 * MINUTE)
+    agent.tell(CallAbandoned(session=agent.name, key=agent.call("make")))
+    agent.step(Said, role="assistant", text="Never mind", after=MINUTE)
+    track = lanes(page).locator(".track")
+    piece = track.locator(".piece[data-status=interrupted]")
+    expect(piece).to_have_attribute("title", re.compile("interrupted · 1m$"))
+    assert 0.19 < piece.bounding_box()["width"] / track.bounding_box()["width"] < 0.21
+
+
+def test_a_tooltip_gives_the_exit_code_of_background_work(page, desk):
+    agent = desk.agent("Build")
+    agent.leave_running("make")
+    agent.tell(TaskEnded(session=agent.name, task="make", ts=agent.ts + SECOND, status="error", exit_code=2))
+    page.goto(f"{desk.url}/#/sessions/{agent.id}/monitor")
+    rows(page).hover()
+    expect(page.get_by_role("tooltip")).to_contain_text("failed · exit 2")

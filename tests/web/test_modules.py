@@ -1,5 +1,7 @@
 """The page's pure modules, run in the browser as they are served."""
 
+import json
+
 import pytest
 
 from tests.support.browser import leave
@@ -9,7 +11,7 @@ const { duration, elapsed } = await import("./lib/format.js");
 const { TimeScale, gapsBetween } = await import("./lib/time-scale.js");
 const { Rows } = await import("./data/rows.js");
 const { now, correctClock } = await import("./lib/clock.js");
-const { tint } = await import("./labels/calls.js");
+const { shortSummary, tint } = await import("./labels/calls.js");
 const { sections } = await import("./sidebar/sections.js");
 const { channelName } = await import("./labels/sessions.js");
 """
@@ -119,3 +121,23 @@ def test_liveness_is_no_blind_spot_while_a_source_tells_it(run):
         });
     """)
     assert told == ["Acme does not record whether it is still running.", ""]
+
+
+@pytest.mark.parametrize(
+    ("cwd", "summary", "expected"),
+    [
+        ("/app", "/app/src/app/page.tsx, /app/b.ts", "src/app/page.tsx, b.ts"),
+        ("/app", "/srv/app/main.py", "/srv/app/main.py"),
+        ("/app", "/apple/main.py", "/apple/main.py"),
+        ("/dev/c++ (old)", "TODO in /dev/c++ (old)/src", "TODO in src"),
+        ("C:\\shop", "C:\\shop\\cart.py", "cart.py"),
+        ("/", "/etc/hosts", "/etc/hosts"),
+    ],
+)
+def test_a_summary_loses_the_folder_only_where_a_path_starts_with_it(run, cwd, summary, expected):
+    shortened = run(f"""
+        const rows = new Rows();
+        rows.apply({{ sessions: [{{ id: "s", rev: 1, cwd: {json.dumps(cwd)} }}] }});
+        return shortSummary(rows, {{ session_id: "s", family: "write", summary: {json.dumps(summary)} }});
+    """)
+    assert shortened == expected

@@ -151,3 +151,11 @@ def test_a_session_a_run_and_a_call_have_a_link_to_copy(site, page, writer):
     assert copied("session") == base
     assert copied("run") == f"{base}?run={call['run_id']}"
     assert copied("call") == f"{base}?call={call['id']}"
+
+
+def test_a_file_opens_in_a_sandbox_which_has_no_storage(site, page, writer, tmp_path):
+    export(site, tmp_path / "session.html", "--session", site.session_id(writer))
+    framing = tmp_path / "report.html"
+    framing.write_text('<iframe sandbox="allow-scripts" src="session.html" width="1200" height="700">')
+    page.goto(framing.as_uri())
+    expect(row(page.frame_locator("iframe"), "./deploy")).to_be_visible()

@@ -4,6 +4,7 @@ import { ago, dotted, duration, elapsed, usual } from "../lib/format.js";
 import { callPhrase, shortSummary } from "./calls.js";
 import { processState } from "./progress.js";
 import { promptOf } from "./runs.js";
+import { withoutFolder } from "./sessions.js";
 
 /** @import { Activity, Kind } from "../data/activity.js" */
 /** @import { Rows } from "../data/rows.js" */
@@ -113,14 +114,6 @@ export function backgroundNote(rows, calls) {
 export function lastPrompt(rows, session) {
   const run = rows.runs.of(session.id).at(-1);
   return run ? promptOf(run) : "";
-}
-
-/**
- * @param {string} text
- * @param {Session} session
- */
-function withoutFolder(text, { cwd }) {
-  return cwd && cwd.length > 1 ? text.replaceAll(`${cwd}/`, "") : text;
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { setAttribute, setStyle } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
+import { withoutFolder } from "./sessions.js";
 
 /** @import { Rows } from "../data/rows.js" */
 /** @import { Call } from "../data/types.js" */
@@ -93,14 +94,10 @@ export function toolName({ name, family, mcp_server: server }) {
  */
 export function shortSummary(rows, { summary, family, session_id }) {
   if (family === "web") return summary.replace(/^https:\/\//, "");
-  const folder = rows.sessions.get(session_id)?.cwd;
-  if (family === "shell") {
-    const entering = `cd ${folder} && `;
-    return summary.startsWith(entering) ? summary.slice(entering.length) : summary;
-  }
-  return folder && folder.length > 1
-    ? summary.replaceAll(`${folder}/`, "").replaceAll(`${folder}\\`, "")
-    : summary;
+  const session = rows.sessions.get(session_id);
+  if (family !== "shell") return withoutFolder(summary, session);
+  const entering = `cd ${session?.cwd} && `;
+  return summary.startsWith(entering) ? summary.slice(entering.length) : summary;
 }
 
 /**

@@ -1,6 +1,6 @@
 /** How a session is named and marked, wherever it is shown. */
 
-import { dotted } from "../lib/format.js";
+import { dotted, escapeRegExp } from "../lib/format.js";
 
 /** @import { Session } from "../data/types.js" */
 /** @import { Tone } from "./calls.js" */
@@ -58,6 +58,17 @@ export function projectName({ cwd }) {
 /** @param {Session} session */
 export function shortPath({ cwd }) {
   return cwd?.replace(/^(\/home\/[^/]+|\/Users\/[^/]+|[A-Z]:\\Users\\[^\\]+)/, "~");
+}
+
+/**
+ * Makes the paths in a text relative to a session's folder. The folder is removed only where a path starts.
+ * @param {string} text
+ * @param {Pick<Session, "cwd"> | undefined} session
+ */
+export function withoutFolder(text, session) {
+  const folder = session?.cwd ?? "";
+  if (folder.length < 2) return text;
+  return text.replace(new RegExp(`(?<![^\\s"'(=])${escapeRegExp(folder)}[\\\\/]`, "g"), "");
 }
 
 /**

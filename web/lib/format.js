@@ -1,4 +1,4 @@
-/** Numbers and times as people read them. */
+/** Numbers and times as people read them, and small helpers for text. */
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -120,4 +120,9 @@ export function compact(count) {
  */
 export function dotted(...parts) {
   return parts.filter(Boolean).join(" · ");
+}
+
+/** @param {string} text */
+export function escapeRegExp(text) {
+  return text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
 }

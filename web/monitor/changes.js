@@ -3,6 +3,7 @@
 import { buildTree } from "../body/tree.js";
 import { Answer } from "../data/answer.js";
 import { changesLabel, lineCounts } from "../labels/changes.js";
+import { withoutFolder } from "../labels/sessions.js";
 import { fill, h, keyedList, setText } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { notice, popover, spinner } from "../lib/widgets.js";
@@ -40,7 +41,7 @@ export function createChanges(session, navigation, reload) {
   function load(run, calls) {
     if (shown?.run !== run.id)
       shown = { run: run.id, answer: new Answer(`api/runs/${run.id}/changes`, reload) };
-    const edits = calls.filter(({ family, status }) => family === "write" && status === "ok").length;
+    const edits = calls.filter(mayHaveEdited).length;
     const { files, unlisted } = shown.answer.at(`${edits} ${run.status}`) ?? { files: [], unlisted: 0 };
     const { failure } = shown.answer;
     button.hidden = files.length === 0 && !unlisted && !failure;
@@ -58,6 +59,14 @@ export function createChanges(session, navigation, reload) {
 }
 
 /**
+ * The list is fetched again after such a call. A shell command can apply a patch too.
+ * @param {Call} call
+ */
+function mayHaveEdited({ family, status, summary }) {
+  return status === "ok" && (family === "write" || summary.includes("apply_patch"));
+}
+
+/**
  * A file's line, which unfolds to its diffs.
  * @param {OpenSession} session
  * @param {Navigation} navigation
@@ -70,8 +79,7 @@ function createFile(session, navigation, run, path, reload) {
   const answer = new Answer(`api/runs/${run}/diffs`, reload, { path });
   /** @type {Diffs | undefined} */
   let drawn;
-  const folder = `${session.row?.cwd}/`;
-  const name = h("span", { class: "mono" }, path.startsWith(folder) ? path.slice(folder.length) : path);
+  const name = h("span", { class: "mono" }, withoutFolder(path, session.row));
   const [added, removed] = ["ok", "bad"].map((tone) => h("span", { class: "toned", "data-tone": tone }));
   const body = h("div", { class: "prose" }, spinner("Loading…"));
   const element = h(

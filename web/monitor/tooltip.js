@@ -2,7 +2,7 @@
 
 import { callEnd, isGrowing } from "../data/timing.js";
 import { timeInferred, timeWaited, waitsFor } from "../data/waits.js";
-import { statusLabel } from "../labels/calls.js";
+import { exitCodeOf, statusLabel } from "../labels/calls.js";
 import { waitingLabel } from "../labels/shares.js";
 import { fill, h, setStyle } from "../lib/dom.js";
 import { dotted, duration, timeOfDay, usual } from "../lib/format.js";
@@ -30,7 +30,7 @@ export function createTooltip() {
       h(
         "b",
         {},
-        dotted(call.name, statusLabel(call).label, call.exit_code !== null && `exit ${call.exit_code}`),
+        dotted(call.name, statusLabel(call).label, exitCodeOf(call) !== null && `exit ${exitCodeOf(call)}`),
       ),
       call.summary && h("code", {}, call.summary),
       h(

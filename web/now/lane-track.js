@@ -107,7 +107,7 @@ function callPieces(rows, calls, window) {
   const pieces = [];
   let covered = 0;
   for (const call of calls) {
-    const end = call.end_ts ?? window.end;
+    const end = call.end_ts ?? call.dropped_ts ?? window.end;
     const hidden = call.status === "ok" && end < covered;
     if (end < window.start || hidden || isPartOfCommand(rows, call)) continue;
     covered = call.start_ts + GRAIN_MS;

@@ -1,5 +1,7 @@
 /** Marks the words that were searched for in the message that a hit opened. */
 
+import { escapeRegExp } from "../lib/format.js";
+
 const MAX_MARKS = 200;
 
 let searchText = "";
@@ -48,6 +50,6 @@ function matchesIn(element) {
 /** @param {string} phrase */
 function patternOf(phrase) {
   const letters = [...(phrase.replace(/[\s`*_~]/g, "") || phrase)];
-  const escaped = letters.map((letter) => letter.replace(/[\\^$.*+?()[\]{}|/]/, "\\$&"));
+  const escaped = letters.map(escapeRegExp);
   return new RegExp(escaped.join(/[^\s`*_~]/.test(phrase) ? "[\\s`*_~]*" : ""), "giu");
 }

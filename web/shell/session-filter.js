@@ -9,12 +9,13 @@ import { Listeners } from "../lib/listeners.js";
 
 const STORAGE_KEY = "runfall.filter";
 const EMPTY = { text: "", project: "", host: "" };
+const storage = tabStorage();
 
 class SessionFilter {
   /** @type {typeof EMPTY} */
   values = {
     ...EMPTY,
-    ...Object.fromEntries(new URLSearchParams(sessionStorage.getItem(STORAGE_KEY) ?? "")),
+    ...Object.fromEntries(new URLSearchParams(storage?.getItem(STORAGE_KEY) ?? "")),
   };
   /** @type {Listeners<void>} */
   changes = new Listeners();
@@ -26,7 +27,7 @@ class SessionFilter {
   /** @param {Partial<typeof EMPTY>} values */
   set(values) {
     this.values = { ...this.values, ...values };
-    sessionStorage.setItem(STORAGE_KEY, String(new URLSearchParams(this.values)));
+    storage?.setItem(STORAGE_KEY, String(new URLSearchParams(this.values)));
     this.changes.emit();
   }
 
@@ -64,4 +65,13 @@ function hasWords(session, words) {
   ];
   const text = fields.join("\n").toLowerCase();
   return words.every((word) => text.includes(word));
+}
+
+/** Reading `sessionStorage` throws in a sandboxed frame, and where the browser blocks site data. */
+function tabStorage() {
+  try {
+    return sessionStorage;
+  } catch {
+    return undefined;
+  }
 }
