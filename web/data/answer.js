@@ -1,11 +1,14 @@
 /** A cached answer of the API. It is fetched again when its owner asks for a new version. */
 
 import { SECOND } from "../lib/format.js";
+import { clamp } from "../lib/time-scale.js";
 import { get, messageOf } from "./http.js";
 
 /** @import { Query } from "./http.js" */
 
 const RETRY_MS = 10 * SECOND;
+/** The pause after a slow answer is this many times as long, so that the server stays free to push. */
+const PAUSE_FACTOR = 10;
 
 /** @template Value */
 export class Answer {
@@ -43,6 +46,7 @@ export class Answer {
 
   async #load() {
     const version = this.#wanted;
+    const started = performance.now();
     this.#isBusy = true;
     try {
       this.value = /** @type {Value} */ (await this.#fetch());
@@ -51,7 +55,8 @@ export class Answer {
       this.failure = messageOf(error);
     }
     this.#changed();
-    setTimeout(() => this.#endPause(), this.failure ? RETRY_MS : SECOND);
+    const pause = clamp((performance.now() - started) * PAUSE_FACTOR, SECOND, RETRY_MS);
+    setTimeout(() => this.#endPause(), this.failure ? RETRY_MS : pause);
   }
 
   /** If the value is out of date, the owner is told, and asks again unless it has left the screen. */

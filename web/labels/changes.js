@@ -1,6 +1,6 @@
 /** How a run's changes are worded. */
 
-import { counted } from "../lib/format.js";
+import { counted, grouped } from "../lib/format.js";
 
 /** @import { ChangedFile } from "../data/types.js" */
 
@@ -12,7 +12,7 @@ export function lineCounts(files) {
   /** @type {(sign: string, side: "added" | "removed") => string} */
   const signed = (sign, side) => {
     const lines = files.reduce((sum, file) => sum + file[side], 0);
-    return lines ? sign + lines.toLocaleString("en") : "";
+    return lines ? sign + grouped(lines) : "";
   };
   return [signed("+", "added"), signed("−", "removed")];
 }

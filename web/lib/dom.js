@@ -57,11 +57,17 @@ export function setAttribute(element, name, value) {
 }
 
 /**
+ * Keeps the text node if there is one, as a new node makes the browser match styles again.
  * @param {Node} node
  * @param {string} text
  */
 export function setText(node, text) {
-  if (node.textContent !== text) node.textContent = text;
+  const only = node.firstChild === node.lastChild && node.firstChild;
+  if (text && only instanceof Text) {
+    if (only.data !== text) only.data = text;
+  } else if (node.textContent !== text) {
+    node.textContent = text;
+  }
 }
 
 /**

@@ -101,7 +101,17 @@ export function dateAndTime(ts) {
  * @param {string} noun
  */
 export function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+const GROUPED = new Intl.NumberFormat("en");
+
+/**
+ * "1,024". `toLocaleString` would do the same, but is too slow for every frame.
+ * @param {number} count
+ */
+export function grouped(count) {
+  return GROUPED.format(count);
 }
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });

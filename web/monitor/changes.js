@@ -26,7 +26,12 @@ export function createChanges(session, navigation, reload) {
   const button = h("button", { class: "button changes-button", title: "Changed files", hidden: true });
   const [heading, list] = [h("h2"), h("div")];
   const note = h("p", { class: "muted" });
+  let opened = false; // a long run changes hundreds of files, so they are listed only in an open panel
   const panel = popover(button, "changes");
+  panel.addEventListener("beforetoggle", (event) => {
+    opened = /** @type {ToggleEvent} */ (event).newState === "open";
+    reload();
+  });
   panel.append(heading, note, list);
   const syncFiles = keyedList(
     list,
@@ -50,6 +55,7 @@ export function createChanges(session, navigation, reload) {
     heading.hidden = files.length === 0;
     const missing = unlisted ? `Not listed: ${counted(unlisted, "edit")} whose file was not recorded. ` : "";
     setText(note, failure ? `The changes could not be loaded. ${failure}` : missing + CAVEAT);
+    if (!opened) return;
     syncFiles(
       files.map((file) => ({ ...file, run: run.id })),
       (part, file) => part.draw(file),

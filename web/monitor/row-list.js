@@ -20,6 +20,7 @@ export class RowList {
   #lines = [];
   #top = 0;
   #height = 0;
+  #mustScroll = false;
 
   /**
    * @param {() => void} redraw
@@ -29,6 +30,7 @@ export class RowList {
     this.element = h("div", { class: "row-scroller", tabindex: -1 }, this.#rows);
     this.element.addEventListener("scroll", () => {
       const { scrollTop, scrollHeight, clientHeight } = this.element;
+      if (this.#mustScroll || scrollTop === this.#top) return; // it is the list's own scrolling
       // A window that grows pulls the end of the list down, which is not the user's doing.
       const pulled = scrollTop < this.#top && scrollTop >= scrollHeight - clientHeight - 1;
       if (Math.abs(scrollTop - this.#top) > 1 && !pulled) scrolledByUser();
@@ -46,10 +48,11 @@ export class RowList {
   }
 
   set lines(lines) {
-    const resized = lines.length !== this.#lines.length;
+    const before = this.#lines.length;
     this.#lines = lines;
-    if (!resized) return;
+    if (lines.length === before) return;
     setStyle(this.#rows, { height: `${lines.length * ROW_PX}px` });
+    if (before > 0 && lines.length > before) return; // growing moves nothing, and asking costs a layout
     this.#top = this.element.scrollTop;
     this.#height = this.element.clientHeight;
   }
@@ -70,12 +73,15 @@ export class RowList {
     );
   }
 
-  /** @param {number} top */
+  /**
+   * Takes effect in the next draw, once the rows are there, so that the frame needs only one layout.
+   * @param {number} top
+   */
   scrollTo(top) {
     const target = clamp(top, 0, Math.max(0, this.#lines.length * ROW_PX - this.#height));
     if (Math.abs(target - this.#top) < 1) return;
-    this.element.scrollTop = target;
-    this.#top = this.element.scrollTop;
+    this.#top = target;
+    this.#mustScroll = true;
   }
 
   /**
@@ -100,5 +106,9 @@ export class RowList {
       const state = { selected: id === selected, cursor: id === cursor, collapsed: collapsed.has(id) };
       row.draw(line, { at: first + offset, ...state }, scene);
     });
+    if (!this.#mustScroll) return;
+    this.#mustScroll = false;
+    this.element.scrollTop = this.#top;
+    this.#top = this.element.scrollTop;
   }
 }

@@ -31,9 +31,12 @@ export const ROW_PX = 26;
 export const HEAD_ROWS = 2;
 const CHARACTER_PX = 6.7;
 const LABEL_GAP_PX = 8;
+/** A label's room changes in steps, as each change restyles it and sets its text again. */
+const ROOM_STEP_PX = 16;
 const LAST_WORD = /[A-Z]?[a-z0-9]{0,10}$/;
 
 /** @typedef {{ rows: Rows, run: Run, scale: TimeScale, widthPx: number, now: number }} Scene */
+/** @typedef {{ at: number, selected: boolean, cursor: boolean, collapsed: boolean }} RowState */
 
 /** @param {string} id */
 export function createRow(id) {
@@ -61,19 +64,22 @@ export function createRow(id) {
     () => ({ element: h("span", { class: "bar-wait" }) }),
   );
   let described = "";
+  let arranged = "";
   let pillPx = 0;
 
   /**
    * Draws the parts that change only when the call does.
-   * @param {Call} call
+   * @param {Line} line
    * @param {Rows} rows
    */
-  function describe(call, rows) {
+  function describe({ call, heading }, rows) {
     const growing = isGrowing(rows, call);
     const alert = rows.alerts.all().find(({ call_id }) => call_id === id);
-    const version = `${call.rev} ${growing} ${alert?.rev}`;
+    const version = `${call.rev} ${growing} ${alert?.rev} ${heading}`;
     if (version === described) return;
     described = version;
+    for (const [nth, part] of partsOfName(call, heading).entries()) setText(nameParts[nth], part);
+    setAttribute(name, "title", name.textContent);
     tint(element, call);
     setText(icon, familyLabel(call.family).emoji);
     setAttribute(element, "data-status", statusOf(call));
@@ -97,21 +103,32 @@ export function createRow(id) {
   }
 
   /**
+   * Draws the parts that change only when the list does.
    * @param {Line} line
-   * @param {{ at: number, selected: boolean, cursor: boolean, collapsed: boolean }} state
-   * @param {Scene} scene
+   * @param {RowState} state
    */
-  function draw({ call, depth, hasChildren, heading }, { at, selected, cursor, collapsed }, scene) {
-    const { rows, scale, now } = scene;
-    describe(call, rows);
-    for (const [nth, part] of partsOfName(call, heading).entries()) setText(nameParts[nth], part);
-    setAttribute(name, "title", name.textContent);
+  function arrange({ depth, hasChildren }, { at, selected, cursor, collapsed }) {
+    const version = `${depth} ${hasChildren} ${at} ${selected} ${cursor} ${collapsed}`;
+    if (version === arranged) return;
+    arranged = version;
     setStyle(element, { top: `${at * ROW_PX}px`, "--depth": Math.min(depth, 5) });
     setAttribute(element, "aria-rowindex", HEAD_ROWS + at + 1);
     setAttribute(element, "aria-level", depth + 1);
     setAttribute(element, "aria-selected", selected);
     setAttribute(element, "aria-expanded", hasChildren ? !collapsed : null);
     setAttribute(element, "data-cursor", cursor);
+  }
+
+  /**
+   * @param {Line} line
+   * @param {RowState} state
+   * @param {Scene} scene
+   */
+  function draw(line, state, scene) {
+    const { rows, scale, now } = scene;
+    const { call } = line;
+    describe(line, rows);
+    arrange(line, state);
 
     const end = callEnd(rows, call, now);
     const answered = call.end_ts ?? end;
@@ -189,6 +206,6 @@ function placeLabel(label, labelPx, { left, width }, widthPx) {
   setStyle(label, {
     left: before ? "auto" : percent(best.left),
     right: before ? percent(1 - left) : "auto",
-    "--room": percent(best.room),
+    "--room": `${Math.floor((best.room * widthPx) / ROOM_STEP_PX) * ROOM_STEP_PX}px`,
   });
 }

@@ -53,7 +53,8 @@ export function createNowBoard(navigation, scaleAt) {
     refill(empty, lanes.hidden ? explainEmpty() : undefined);
     const all = activities(rows);
     const active = all.filter(({ session }) => sessionFilter.accepts(session));
-    const scale = scaleAt(now);
+    // The axis moves in steps, so a change in one lane leaves the pieces of all others where they are.
+    const scale = scaleAt(Math.ceil(now / PACE_MS) * PACE_MS);
     const finished = finishedLast(all).filter(({ last_ts }) => !active.length || last_ts > scale.whole.start);
     const subjects = [
       ...active.map((activity) => ({ session: activity.session, activity })),
