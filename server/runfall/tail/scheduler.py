@@ -54,5 +54,7 @@ class Scheduler(Generic[T]):
 
     def upcoming(self, count: int) -> list[T]:
         """The history that is likely to be read next."""
-        top = sorted(self._heap[: 2**count])
-        return [stream for _, ticket, stream in top if self._tickets.get(stream) == ticket][:count]
+        top = [heapq.heappop(self._heap) for _ in range(min(count, len(self._heap)))]
+        for entry in top:
+            heapq.heappush(self._heap, entry)
+        return [stream for _, ticket, stream in top if self._tickets.get(stream) == ticket]
