@@ -9,7 +9,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["MATERIALIZED", "sqlite_uri", "zstd"]
+__all__ = ["MATERIALIZED", "release_free_memory", "sqlite_uri", "zstd"]
 
 # The hint that a common table expression is computed once. SQLite 3.34, which RHEL 9 has, lacks it.
 MATERIALIZED = "MATERIALIZED" if sqlite3.sqlite_version_info >= (3, 35) else ""
@@ -19,3 +19,12 @@ def sqlite_uri(path: PurePath) -> str:
     """SQLite refuses a host in a URI, so a path on a Windows share is spelled file:////host/share."""
     uri = path.as_uri()
     return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
+
+
+def release_free_memory() -> None:
+    """glibc keeps what a thread has freed until it is told to give it back. Other allocators need no word."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)

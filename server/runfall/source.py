@@ -99,6 +99,7 @@ class Context:
     wake: Callable[[], None]  # asks for a `poll` soon; any thread may call it
     follow: bool  # false for a single pass, which needs no watching
     outdated: Collection[str] = ()  # the keys of the checkpoints that are withheld
+    recall: Callable[[str], bytes | None] | None = None  # gives one of its checkpoints, as last committed
     # Gives, for an agent's name, the part of the fold that another process can do for `PreparedEvents`.
     preparer: Callable[[str], Prepare | None] = lambda _: None
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 
 from runfall.clock import wall_clock
+from runfall.compat import release_free_memory
 from runfall.ingest.committer import Commit, Committer, Read
 from runfall.ingest.retention import POLL_MS, Retention
 from runfall.ingest.status import Status, StatusCollector
@@ -245,6 +246,8 @@ class Ingester:
             for write in self._after_indexing:
                 write(writer)
         self._needs_revisit = False
+        self._store.drop_cache()
+        release_free_memory()
 
     def _wait(self) -> bool:
         """Waits until something is due. Returns whether a source woke it earlier."""

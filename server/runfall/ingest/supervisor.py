@@ -130,6 +130,7 @@ class SourceSupervisor:
                 outdated=outdated,
                 wake=self._wake,
                 follow=follow,
+                recall=partial(self._store.checkpoints.get, self.name, self.version),
                 preparer=partial(preparer, self._agents),
             )
         )

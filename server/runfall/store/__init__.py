@@ -89,6 +89,10 @@ class Store:
         """Updates `set_aside_warning`, after rows were set aside or removed."""
         self.set_aside_warning = set_aside.warning(self._db, self.path)
 
+    def drop_cache(self) -> None:
+        """Frees the pages that the writer has in memory. Indexing fills its cache, and appends need few."""
+        self._db.execute("PRAGMA shrink_memory")
+
     def note_failure(self, error: BaseException) -> None:
         if self.corruption is None and (cause := corruption.cause_of(error)):
             self.corruption = cause

@@ -46,6 +46,11 @@ class Checkpoints:
         current = {key: state for key, state, is_current in found if is_current and state is not None}
         return current, {key for key, _, is_current in found if not is_current}
 
+    def get(self, source: str, version: int, key: str) -> bytes | None:
+        sql = "SELECT max(state) FROM checkpoints WHERE source = ? AND key = ? AND version = ?"
+        state: bytes | None = self._db.execute(sql, (source, key, version)).fetchone()[0]
+        return state
+
     def save(self, source: str, version: int, batch: Batch) -> None:
         if batch.stream:
             self._db.executemany(
@@ -81,9 +86,7 @@ class Checkpoints:
 
     def take_erased(self, source: str, version: int) -> dict[str, bytes | None]:
         """What is left of a source's checkpoints that were erased since the last call."""
-        sql = "SELECT max(state) FROM checkpoints WHERE source = ? AND key = ? AND version = ?"
-        keys = self._erased.get(source, ())
-        left = {key: self._db.execute(sql, (source, key, version)).fetchone()[0] for key in keys}
+        left = {key: self.get(source, version, key) for key in self._erased.get(source, ())}
         self._erased.pop(source, None)
         return left
 
@@ -112,6 +115,8 @@ class Checkpoints:
             state = erased.encode() if erased else None
             if checkpoint and is_ignored:
                 self._erased[source].add(key)
-        self._db.execute(
-            "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", (source, key, version, state)
-        )
+        sql = """
+            INSERT INTO checkpoints VALUES (?, ?, ?, ?)
+            ON CONFLICT (source, key, version) DO UPDATE SET state = excluded.state
+        """
+        self._db.execute(sql, (source, key, version, state))  # a REPLACE would write the index too

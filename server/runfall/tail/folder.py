@@ -2,10 +2,14 @@
 
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
+from msgspec.structs import replace
+
+from runfall.checkpoint import Checkpoint
 from runfall.source import Batch, Context, SourceStatus
 from runfall.tail import access
 from runfall.tail.poller import TICK_MS, StatPoller
@@ -20,16 +24,28 @@ from runfall.text import counted, path_text
 _FIRST_LISTING_SECONDS = 0.02  # spent on finding files before any is read, so that the newest go first
 _LISTING_SECONDS = 0.01
 _RETRIES_PER_TICK = 2
+_IN_STORE = b"\0in the store"
 
 
 @dataclass(slots=True, eq=False)
 class File(Stream):
     layout: Layout
     depth: int
+    recall: Callable[[str], bytes | None] | None  # see `Context.recall`
     node: Node | None = None  # None once the file is gone
 
     def new_reader(self) -> Reader | None:
         return self.layout.reader(Path(self.location), self.depth)
+
+    def unload(self) -> None:
+        """Leaves the reader's state to the store. It is the bulk of a file's memory, and most never grow."""
+        if self.recall and self.checkpoint.signature and self.checkpoint.saved:
+            self.checkpoint = replace(self.checkpoint, saved=_IN_STORE)
+
+    def saved(self) -> bytes:
+        if self.recall and self.checkpoint.saved == _IN_STORE:
+            return (Checkpoint.decode(self.recall(self.key)) or Checkpoint()).saved
+        return self.checkpoint.saved
 
 
 class FolderSource(StreamSource[File]):
@@ -46,6 +62,7 @@ class FolderSource(StreamSource[File]):
         self._tree = Tree(self._path, self._layout, self.health, self._on_change)
         self._poller = StatPoller(self._tree)
         self._watcher = FileWatcher(context.wake)
+        self._recall = context.recall
         self._prefetch = PrefetchPool(self._layout, context.preparer(self.agent))
         self._ticked_ts: int | None = None
 
@@ -66,6 +83,8 @@ class FolderSource(StreamSource[File]):
     def read(self) -> Batch:
         batch = super().read()
         if self.indexing():
+            if batch.checkpoints and (file := self.streams.get(batch.stream)):
+                batch.committed = file.unload
             upcoming: dict[Stream, int] = {file: file.depth for file in self.scheduler.upcoming(FILES_AHEAD)}
             self._prefetch.submit(upcoming, self.totals.unread_bytes, self.now)
         return batch
@@ -191,5 +210,6 @@ class FolderSource(StreamSource[File]):
 
     def _file(self, key: str, path: str, depth: int) -> File:
         if key not in self.streams:
-            self.add(File(key, path, self._layout, depth))
+            self.add(File(key, path, self._layout, depth, self._recall))
+            self.streams[key].unload()
         return self.streams[key]

@@ -109,7 +109,7 @@ class PrefetchPool:
     def _request(self, file: Stream, depth: int, now: int) -> None:
         is_portable = file.reader is None or file.reader.is_portable
         if is_portable and file.signature and file.unread_bytes >= MIN_FILE_BYTES:
-            request = (file.location, depth, file.checkpoint.saved, now)
+            request = (file.location, depth, file.saved(), now)
             job = self._jobs[file] = _Job(file.signature, file.checkpoint, request, Future())
             self._running.append(job.result)
             self._send(request)

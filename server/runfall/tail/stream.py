@@ -62,13 +62,17 @@ class Stream(ABC):
     def new_reader(self) -> Reader | None:
         """A reader that is at the start. Making one must be cheap."""
 
+    def saved(self) -> bytes:
+        """The reader's state as of the checkpoint."""
+        return self.checkpoint.saved
+
     def open(self) -> Reader | None:
         """The reader, resumed from the checkpoint."""
         if self.reader is None:
             self.reader = self.new_reader()
-            if self.reader and self.checkpoint.saved:
+            if self.reader and (saved := self.saved()):
                 try:
-                    self.reader.restore(self.checkpoint.saved)
+                    self.reader.restore(saved)
                 except Exception:
                     log.debug("cannot resume %s, so it is read again", self.key, exc_info=True)
                     self.reader = self.new_reader()
