@@ -99,9 +99,7 @@ async def read_transcript(backend: ReadBackend, id: str, query: TranscriptQuery)
 def list_subagents(db: sqlite3.Connection, id: str) -> Subagents:
     """A session's subagents at any depth, and the calls that launched any."""
     get_session(db, id)
-    return Subagents(
-        queries.sessions(db, {"under": id}, None, queries.ALL), transcript.subagent_calls(db, id)
-    )
+    return Subagents(queries.descendants(db, id), transcript.subagent_calls(db, id))
 
 
 def get_neighbour(db: sqlite3.Connection, id: str, query: NeighbourQuery) -> Neighbour:

@@ -94,7 +94,7 @@ def _page_subject(db: sqlite3.Connection, session: str | None, run: str | None) 
     if session is not None:
         session = stored_id(db, session)
     if run is not None:
-        runs = queries.runs(db, session, None, queries.ALL) if session else [queries.run(db, run)]
+        runs = queries.runs(db, session) if session else [queries.run(db, run)]
         for each in runs:
             if each and run in (each.id, str(each.idx)):
                 return each.session_id, each.id
@@ -103,7 +103,7 @@ def _page_subject(db: sqlite3.Connection, session: str | None, run: str | None) 
         )
     if session is not None:
         return session, None
-    tops = [each for each in queries.sessions(db, {}, None, queries.ALL) if not each.parent_session_id]
+    tops = [each for each in queries.sessions(db, {}) if not each.parent_session_id]
     if len(tops) != 1:
         raise click.UsageError("A web page holds one session or one run. Name it with --session or --run.")
     return tops[0].id, None

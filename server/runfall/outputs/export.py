@@ -44,10 +44,10 @@ FORMAT_NAMES = (*FORMATS, HTML)
 def sessions_to_export(db: sqlite3.Connection, name: str | None) -> list[str]:
     """The ids of all sessions, or of the one with that id or native id and its subagents. Oldest first."""
     if name is None:
-        sessions = queries.sessions(db, {}, None, queries.ALL)
+        sessions = queries.sessions(db, {})
     else:
         named = naming.exactly_named(db, name)
-        below = (each for top in named for each in queries.sessions(db, {"under": top.id}, None, queries.ALL))
+        below = (each for top in named for each in queries.descendants(db, top.id))
         sessions = [*named, *below]
     return [session_id for _, session_id in sorted({(each.start_ts, each.id) for each in sessions})]
 

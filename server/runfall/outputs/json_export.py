@@ -23,7 +23,7 @@ class JsonDocument:
         yield self._separator + _left_open(session, b"runs")
         self._separator = b",\n"
         bodies = Unpacker(db)
-        for nth, run in enumerate(reversed(queries.runs(db, session.id, None, queries.ALL))):
+        for nth, run in enumerate(reversed(queries.runs(db, session.id))):
             calls = [rows.full_call(db, call, bodies) for call in queries.calls_of_runs(db, [run.id])]
             yield (b",\n" if nth else b"\n") + _left_open(run, b"tool_calls")
             yield safe_json.encode(calls)[1:] + b"}"

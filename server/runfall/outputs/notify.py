@@ -88,7 +88,7 @@ class Notifier:
         with reader.transaction() as db:
             unsent = [
                 alert
-                for alert in queries.alerts(db, None, queries.ALL)
+                for alert in queries.alerts(db)
                 if alert.kind in self._kinds and alert.id not in sent and not _finished_quickly(db, alert)
             ]
             due = [(alert, queries.session(db, alert.session_id)) for alert in unsent if self._is_due(alert)]

@@ -98,7 +98,7 @@ class _Tracer:
 
     def _subagent_spans(self, call: Call, outer: Run) -> Iterator[Span]:
         for child in queries.subagents_of(self.db, call):
-            for run in queries.runs(self.db, child.id, None, queries.ALL):
+            for run in queries.runs(self.db, child.id):
                 if run.start_ts <= outer.end_ts:
                     yield from self.run_spans(child, run, _id(call.id, 8))
 

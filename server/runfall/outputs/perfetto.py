@@ -43,7 +43,7 @@ class PerfettoTrace:
         kind = "Subagent" if session.parent_session_id else session.agent
         yield _metadata("process_name", pid, pid, name=f"{kind}: {session.title or session.native_id}")
         yield _metadata("process_sort_index", pid, pid, sort_index=pid)
-        runs = queries.runs(db, session.id, None, queries.ALL)
+        runs = queries.runs(db, session.id)
         slices = [each for run in runs for each in _slices(run, queries.calls_of_runs(db, [run.id]))]
         for track in TRACKS:
             for lane in _lanes([each for each in slices if each.track == track]):

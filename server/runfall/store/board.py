@@ -52,7 +52,7 @@ class Lane(Session, kw_only=True):
 def lanes(db: sqlite3.Connection, now: int) -> list[Lane]:
     """Most urgent first, and then newest first."""
     candidates = queries.select(db, Session, _CANDIDATES, {})
-    alerts = sorted(queries.alerts(db, None, queries.ALL), key=lambda alert: URGENCY.index(alert.kind))
+    alerts = sorted(queries.alerts(db), key=lambda alert: URGENCY.index(alert.kind))
     followed = [session.id for session in candidates if session.state != "stale"]
     calls = queries.select(db, Call, _OPEN_CALLS, {"ids": json.dumps(followed)})
 

@@ -26,7 +26,7 @@ _BY_FOLDER = """id IN (SELECT id FROM session_lookup WHERE cwd IN (:folder, :rea
 def exactly_named(db: sqlite3.Connection, name: str) -> list[Session]:
     """Finds sessions by runfall's id, or else by the agent's own id, which need not be unique."""
     found = queries.session(db, name)
-    return [found] if found else queries.sessions(db, {"native_id": name}, None, queries.ALL)
+    return [found] if found else queries.sessions(db, {"native_id": name})
 
 
 def sessions_named(db: sqlite3.Connection, name: str, folder: str | None = None) -> list[Session]:

@@ -19,7 +19,7 @@ _decode_facts = msgspec.msgpack.Decoder(SessionFacts).decode
 _decode_approval = msgspec.msgpack.Decoder(Approval).decode
 
 _CHANGED = """
-    WITH RECURSIVE above(id, parent_id, agent, matters) AS (
+    WITH RECURSIVE above(id, parent_id, agent, may_run) AS (
         SELECT id, parent_id, agent,
             state != 'idle' OR last_ts >= :since OR instr(row, '"alive":true') OR instr(row, '"alive":null')
         FROM sessions
@@ -28,17 +28,14 @@ _CHANGED = """
             UNION SELECT session_id FROM calls WHERE :rev > 0 AND rev > :rev
                 AND NOT (status = 'open' AND instr(row, '"progress":{')) -- only its progress is new
         )
-        UNION SELECT s.id, s.parent_id, s.agent, matters FROM above JOIN sessions s ON s.id = above.parent_id
+        UNION SELECT s.id, s.parent_id, s.agent, may_run FROM above JOIN sessions s ON s.id = above.parent_id
     )
-    SELECT id, agent, max(matters) FROM above WHERE parent_id IS NULL GROUP BY id
+    SELECT id, agent, max(may_run) FROM above WHERE parent_id IS NULL GROUP BY id
     UNION ALL SELECT id, agent, 0 FROM removals WHERE rev > :rev AND kind = 'sessions'
 """
-_SUBTREE = """
-    WITH RECURSIVE below(id) AS (
-        SELECT ? UNION SELECT s.id FROM sessions s JOIN below ON parent_id = below.id
-    )
+_MEMBERS = f"""{queries.SUBTREE}
     SELECT id, native_id, state != 'idle', last_ts, json_extract(row, '$.waiting_for')
-    FROM sessions JOIN below USING (id)
+    FROM sessions JOIN subtree USING (id)
 """
 _OPEN_CALLS = """
     session_id = :session AND (end_ts IS NULL OR task IS NOT NULL)
@@ -80,7 +77,7 @@ def changed_sessions(
 ) -> dict[str, bool]:
     """The top-level sessions in which anything changed after `rev`, and whether each may have a process."""
     found = db.execute(_CHANGED, {"rev": rev, "since": active_since})
-    return {session_id: bool(matters) for session_id, agent, matters in found if agent in agents}
+    return {session_id: bool(may_run) for session_id, agent, may_run in found if agent in agents}
 
 
 def load_work(db: sqlite3.Connection, session_id: str, before: Work | None) -> Work | None:
@@ -89,7 +86,7 @@ def load_work(db: sqlite3.Connection, session_id: str, before: Work | None) -> W
     if row is None or name is None:
         return None
     inputs = {call.row.id: call.input for call in before.calls} if before else {}
-    subtree = db.execute(_SUBTREE, (session_id,)).fetchall()
+    subtree = db.execute(_MEMBERS, {"session": session_id}).fetchall()
     calls = [
         call
         for member_id, native_id, *_ in subtree
@@ -113,6 +110,7 @@ def _open_calls(
 
 
 def _event_name(db: sqlite3.Connection, session_id: str) -> str | None:
+    """The `session` field of this session's events."""
     found = db.execute("SELECT id, facts FROM sessions WHERE id = ? AND facts IS NOT NULL", (session_id,))
     decoded = decode_each(db, "sessions", "facts", _decode_facts, found.fetchall())
     return next((facts.native_id for facts, _ in decoded), None)

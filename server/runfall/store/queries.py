@@ -77,12 +77,17 @@ def session(db: sqlite3.Connection, id: str) -> Session | None:
 
 
 def sessions(
-    db: sqlite3.Connection, wanted: Mapping[str, str | None], after: Key | None, limit: int
+    db: sqlite3.Connection, wanted: Mapping[str, str | None], after: Key | None = None, limit: int = ALL
 ) -> list[Session]:
     """Newest activity first. `wanted` has values for any of the `SESSION_FILTERS`."""
     terms = [SESSION_FILTERS[name] for name, value in wanted.items() if value is not None]
     where = " AND ".join([*terms, _page("last_ts", after, backwards=True)])
     return select(db, Session, where, {**wanted, **_values(after, limit)})
+
+
+def descendants(db: sqlite3.Connection, session_id: str) -> list[Session]:
+    """A session's subagents at any depth."""
+    return sessions(db, {"under": session_id})
 
 
 def lineage(db: sqlite3.Connection, start: Session) -> list[Session]:
@@ -112,7 +117,12 @@ def run(db: sqlite3.Connection, id: str) -> Run | None:
 
 
 def runs(
-    db: sqlite3.Connection, session_id: str, after: Key | None, limit: int, *, has_calls: bool = False
+    db: sqlite3.Connection,
+    session_id: str,
+    after: Key | None = None,
+    limit: int = ALL,
+    *,
+    has_calls: bool = False,
 ) -> list[Run]:
     """Newest first."""
     after = after and (_key(db, "runs", "idx", session_id, after.id) or after)
@@ -149,8 +159,8 @@ def full_call(db: sqlite3.Connection, id: str) -> FullCall | None:
 def messages(
     db: sqlite3.Connection,
     session_id: str,
-    after: Key | None,
-    limit: int,
+    after: Key | None = None,
+    limit: int = ALL,
     *,
     backwards: bool = False,
     dialogue: bool = False,
@@ -168,7 +178,7 @@ def alert(db: sqlite3.Connection, id: str) -> Alert | None:
     return next(iter(select(db, Alert, "id = :id", {"id": id})), None)
 
 
-def alerts(db: sqlite3.Connection, after: Key | None, limit: int) -> list[Alert]:
+def alerts(db: sqlite3.Connection, after: Key | None = None, limit: int = ALL) -> list[Alert]:
     """The alerts that are in force, oldest first."""
     page = _page("start_ts", after, backwards=False)
     return select(db, Alert, f"end_ts IS NULL AND {page}", _values(after, limit))

@@ -64,8 +64,8 @@ class Totals(Struct, kw_only=True):
 
 
 def session_totals(db: sqlite3.Connection, session: Session, now: int) -> Totals:
-    subtree = [session, *queries.sessions(db, {"under": session.id}, None, queries.ALL)]
-    runs = {each.id: queries.runs(db, each.id, None, queries.ALL)[::-1] for each in subtree}
+    subtree = [session, *queries.descendants(db, session.id)]
+    runs = {each.id: queries.runs(db, each.id)[::-1] for each in subtree}
     calls = queries.calls_of_runs(db, [run.id for each in runs.values() for run in each])
     own = [call for call in calls if call.session_id == session.id]
     lengths = [(call, call.end_ts - call.start_ts if call.end_ts else None) for call in own]

@@ -11,6 +11,8 @@ from runfall.store.totals import FAILED
 
 Direction = Literal["next", "previous", "failure"]
 
+_SUBTREE_RUNS = f"{SUBTREE} SELECT runs.id FROM subtree CROSS JOIN runs ON runs.session_id = subtree.id"
+
 
 class Page(NamedTuple):
     """Messages, and whether the session has others before the first of them and after the last."""
@@ -91,11 +93,7 @@ def removed_messages(db: sqlite3.Connection, session_id: str, since: int) -> lis
 
 def subagent_calls(db: sqlite3.Connection, session_id: str) -> list[Call]:
     """Returns the calls that deal with subagents, in the session and in its subagents at any depth."""
-    where = f"""
-        run_id IN ({SUBTREE} SELECT runs.id FROM subtree CROSS JOIN runs ON runs.session_id = subtree.id)
-        AND family = 'subagent'
-    """
-    return select(db, Call, where, {"session": session_id})
+    return select(db, Call, f"run_id IN ({_SUBTREE_RUNS}) AND family = 'subagent'", {"session": session_id})
 
 
 def last_reply_to(db: sqlite3.Connection, call: Call) -> str:
@@ -120,10 +118,7 @@ def neighbour(db: sqlite3.Connection, session_id: str, call: Call | None, to: Di
 
     Failures include those of subagents, and wrap around.
     """
-    if to == "failure":
-        runs = f"{SUBTREE} SELECT runs.id FROM subtree CROSS JOIN runs ON runs.session_id = subtree.id"
-    else:
-        runs = "SELECT id FROM runs WHERE session_id = :session"
+    runs = _SUBTREE_RUNS if to == "failure" else "SELECT id FROM runs WHERE session_id = :session"
     beyond, order = ("<", "DESC") if to == "previous" else (">", "ASC")
     where = f"""
         run_id IN ({runs}) AND +rev > 0

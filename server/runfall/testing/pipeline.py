@@ -81,11 +81,11 @@ class Pipeline:
 
     def messages(self, session_id: str) -> list[Message]:
         with self.store.reader.transaction() as db:
-            return queries.messages(db, session_id, None, queries.ALL)
+            return queries.messages(db, session_id)
 
     def alerts(self) -> list[Alert]:
         with self.store.reader.transaction() as db:
-            return queries.alerts(db, None, queries.ALL)
+            return queries.alerts(db)
 
     def status(self) -> list[SourceStatus]:
         return list(self.ingester.status().sources)

@@ -69,8 +69,8 @@ async def record(backend: ReadBackend, session_id: str, run_id: str | None) -> R
 
 def _rows(db: sqlite3.Connection, session_id: str, run_id: str | None) -> Recording:
     top = msgspec.structs.replace(sessions.get_session(db, session_id), parent_session_id=None)
-    members = [top, *queries.sessions(db, {"under": session_id}, None, queries.ALL)]
-    kept = [run for member in members for run in queries.runs(db, member.id, None, queries.ALL)]
+    members = [top, *queries.descendants(db, session_id)]
+    kept = [run for member in members for run in queries.runs(db, member.id)]
     if run_id:
         roots = run_trees.root_runs(db, session_id)
         kept = [run for run in kept if roots.get(run.id) == run_id]
