@@ -1,4 +1,4 @@
-"""Opens an agent's file without getting in the agent's way."""
+"""Opens an agent's file without getting in its way, and writes runfall's own files that hold a secret."""
 
 import os
 import sys
@@ -10,6 +10,18 @@ def open_shared(path: Path | str, buffer_bytes: int = DEFAULT_BUFFER_SIZE, flags
     """Opens a file for reading. Its owner can still rename or delete it, which on Windows `open` forbids."""
     file = FileIO(os.fspath(path), opener=lambda name, usual: _open(name, usual | flags))
     return BufferedReader(file, buffer_bytes)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Replaces `path`, whole or not at all, with a file that only its owner can read."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.new")
+    draft.unlink(missing_ok=True)
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
 
 
 if sys.platform == "win32":

@@ -1,16 +1,11 @@
-"""The socket that runfall serves on, and the token that guards it."""
+"""The socket that runfall serves on."""
 
 import contextlib
 import errno
-import os
-import secrets
 import socket
 import sys
-from pathlib import Path
 
 import click
-
-TOKEN_FILE = "token"
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -46,24 +41,3 @@ def allow_open_files(count: int) -> None:
         if 0 <= soft < count:
             with contextlib.suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard > 0 else count, hard))
-
-
-def saved_token(data_dir: Path) -> str | None:
-    try:
-        return (data_dir / TOKEN_FILE).read_text("ascii").strip() or None
-    except (OSError, ValueError):
-        return None
-
-
-def make_token(data_dir: Path) -> str:
-    token, path = secrets.token_urlsafe(24), data_dir / TOKEN_FILE
-    try:
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(f"{token}\n")
-    except OSError as error:
-        raise click.ClickException(
-            f"Cannot keep a token in {path}: {error.strerror}. Give --token."
-        ) from None
-    return token

@@ -13,6 +13,7 @@ from runfall.agents import installed
 from runfall.agents.registry import variable_of
 from runfall.cli.serve import serve
 from runfall.cli.service_files import Commands, Launch, system_manager
+from runfall.files import write_private
 
 # Besides these, any option of an agent's own may hold a secret.
 SECRET_OPTIONS = ("--token", "--notify", "--otlp", "--otlp-header", "--nats")
@@ -33,7 +34,10 @@ def install(arguments: tuple[str, ...]) -> None:
         with suppress(click.ClickException):  # it need not be running
             _run(manager.stop)
     for path, content in zip(manager.paths, contents, strict=True):
-        _write_private(path, content)
+        try:
+            write_private(path, content)
+        except OSError as error:
+            raise click.ClickException(f"Cannot write {path}: {error.strerror}.") from None
     click.echo(f"Wrote {manager.paths[0]}.")
     _run(manager.start)
     click.echo(f"Started it. It also starts at each login. {manager.advice}")
@@ -120,16 +124,6 @@ def _inherited() -> dict[str, str]:
     for name in names:
         environment.get(name)
     return environment.looked_up
-
-
-def _write_private(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(content)
-    except OSError as error:
-        raise click.ClickException(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _run(commands: Commands) -> None:

@@ -1,11 +1,12 @@
 """Turns the serving options into a `Site`: its socket, its access rules and its announcement."""
 
 import os
+import secrets
 import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
@@ -14,11 +15,13 @@ import click
 
 from runfall.api.access import Access, is_loopback
 from runfall.app import Site
-from runfall.cli.listen import allow_open_files, listen, make_token, saved_token
+from runfall.cli.listen import allow_open_files, listen
 from runfall.cli.running import running_url, save_url
 from runfall.cli.serve_options import ServeOptions
+from runfall.files import write_private
 
 SPARE_FILES = 2048
+TOKEN_FILE = "token"
 
 
 @contextmanager
@@ -35,7 +38,7 @@ def access_for(options: ServeOptions, address: str, data_dir: Path) -> Access:
     names = {options.host.lower(), *options.allow_host, *([] if is_local else [socket.gethostname().lower()])}
     token = options.token
     if token is None and not is_local:
-        token = saved_token(data_dir) or make_token(data_dir)
+        token = _lasting_token(data_dir / TOKEN_FILE)
     return Access(
         token=token, public_url=options.public_url, hosts=frozenset(names), any_address=not is_local
     )
@@ -49,6 +52,20 @@ def open_running_page(options: ServeOptions, data_dir: Path) -> bool:
         if not options.no_open and _has_display():
             _open_browser(url)
     return url is not None
+
+
+def _lasting_token(path: Path) -> str:
+    """The token that is saved at `path`, or else a new one, which is saved there."""
+    with suppress(OSError, ValueError):
+        if saved := path.read_text("ascii").strip():
+            return saved
+    token = secrets.token_urlsafe(24)
+    try:
+        write_private(path, f"{token}\n".encode())
+    except OSError as error:
+        message = f"Cannot keep a token in {path}: {error.strerror}. Give --token."
+        raise click.ClickException(message) from None
+    return token
 
 
 def _page_url(options: ServeOptions, listener: socket.socket) -> str:
@@ -65,7 +82,7 @@ def _announce(options: ServeOptions, access: Access, listener: socket.socket, da
     save_url(data_dir, _direct_url(address, port))
     url = _page_url(options, listener)
     ready_url = f"{url}?{urlencode({'token': access.token})}" if access.token else url
-    # Whoever gave the token has it, and it need not be in their logs.
+    # A token that was given with --token is not printed, as the output may go to a log.
     shown = f"{url} (add ?token= and your token)" if options.token else ready_url
     click.echo(f"runfall is at {shown}")
     if options.public_url:

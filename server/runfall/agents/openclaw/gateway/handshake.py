@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 import sys
 import threading
 from pathlib import Path
@@ -12,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from runfall import __version__
 from runfall.agents.fields import Json
 from runfall.agents.openclaw.gateway.failures import GatewayError
+from runfall.files import write_private
 
 KEY_FILE = "openclaw-device.key"
 SCOPE = "operator.read"
@@ -30,7 +30,7 @@ def device_key(data_dir: Path, *, create: bool) -> Ed25519PrivateKey | None:
             if not path.exists():
                 if not create:
                     return None
-                _write_privately(path, Ed25519PrivateKey.generate().private_bytes_raw().hex())
+                write_private(path, f"{Ed25519PrivateKey.generate().private_bytes_raw().hex()}\n".encode())
         return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(path.read_text("ascii")))
     except OSError as error:
         cause, fix = f"cannot be used: {error.strerror}", "Check the folder's permissions and free space."
@@ -71,14 +71,3 @@ def connect_params(key: Ed25519PrivateKey, token: str | None, nonce: str, signed
 
 def _base64url(raw: bytes) -> str:
     return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
-
-
-def _write_privately(path: Path, text: str) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_suffix(".new")
-    draft.unlink(missing_ok=True)
-    with open(draft, "x", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(text + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
