@@ -1,3 +1,5 @@
+"""The wall clock, in the unit of every row."""
+
 import time
 
 

@@ -17,3 +17,8 @@ def resolved(path: str, folder: str | None) -> str:
 
 def is_absolute(path: str) -> bool:
     return path.startswith(("/", "~")) or _WINDOWS_ROOT.match(path) is not None
+
+
+def project_of(cwd: str | None) -> str:
+    """The last name in a folder's path, which may come from any operating system."""
+    return re.split(r"[/\\]", (cwd or "").rstrip("/\\"))[-1]

@@ -1,3 +1,5 @@
+"""The options that the timeline and the ingester go by."""
+
 from dataclasses import dataclass
 
 MINUTE_MS = 60_000
@@ -5,7 +7,7 @@ MINUTE_MS = 60_000
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
-    """How patient runfall is, and what it calls this machine."""
+    """When work counts as stale or stuck, how long sessions are kept, and the name of this machine."""
 
     stale_after_ms: int = 120 * MINUTE_MS
     stuck_after_ms: int = 5 * MINUTE_MS

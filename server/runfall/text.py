@@ -10,17 +10,13 @@ ESCAPE = re.compile(
     r"|\][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)"  # window titles and links
     r"|[ -/]{0,4}[0-~])?"
 )
+_CUT_MARK = re.compile(r"\[… [\d,]+ bytes cut by runfall …\]")
 _JOINERS = "\u200c\u200d"  # they only shape their neighbours, as in Persian and in emoji
 
 
 def path_text(path: str | os.PathLike[str]) -> str:
     """A file's name, even if it is not UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")
-
-
-def project_of(cwd: str | None) -> str:
-    """The last name in a folder's path, which may come from any operating system."""
-    return re.split(r"[/\\]", (cwd or "").rstrip("/\\"))[-1]
 
 
 def without_escapes(text: str) -> str:
@@ -47,6 +43,11 @@ def cut_between(head: bytes, cut_bytes: int, tail: bytes) -> str:
     """The two ends of a text that is too long to keep, around a visible mark."""
     start, end = head.decode(errors="ignore"), tail.decode(errors="ignore")
     return f"{start}\n[… {cut_bytes:,} bytes cut by runfall …]\n{end}"
+
+
+def is_cut(text: str) -> bool:
+    """Whether `text` has the mark of `cut_between`."""
+    return _CUT_MARK.search(text) is not None
 
 
 def counted(number: int, noun: str) -> str:

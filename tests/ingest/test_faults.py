@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from runfall.cli.once import read_once
+from runfall.cli.scratch import read_once
 from runfall.settings import Settings
 from runfall.source import READER_VERSION, Batch
 from runfall.timeline import itemize

@@ -5,7 +5,8 @@ import sys
 import unicodedata
 
 from runfall.cli.remote import Row
-from runfall.text import printable_line, project_of
+from runfall.paths import project_of
+from runfall.text import printable_line
 
 COLOURS = {
     **dict.fromkeys(("open", "background"), "cyan"),

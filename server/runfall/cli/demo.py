@@ -8,8 +8,8 @@ from click.core import ParameterSource
 from runfall import app
 from runfall.app import Outputs
 from runfall.cli.listen import listen
-from runfall.cli.once import scratch_folder
 from runfall.cli.output_options import output_options
+from runfall.cli.scratch import scratch_folder
 from runfall.cli.serve_options import ServeOptions, serve_options
 from runfall.cli.site import open_site
 from runfall.clock import wall_clock

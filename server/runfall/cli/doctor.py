@@ -7,8 +7,9 @@ import click
 
 from runfall.agents import installed
 from runfall.agents.registry import load_registry
-from runfall.cli.once import location_of, read_once, repeats_a_problem
 from runfall.cli.options import Sources, data_dir_option, source_options
+from runfall.cli.problems import location_of, repeats_a_problem
+from runfall.cli.scratch import read_once
 from runfall.settings import Settings
 from runfall.source import Problem, Source, SourceStatus, UnknownCount
 from runfall.store import queries

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import click
 
-from runfall.cli.once import location_of, read_once, repeats_a_problem
 from runfall.cli.options import Sources, data_dir_option, option, settings_options, source_options
+from runfall.cli.problems import location_of, repeats_a_problem
+from runfall.cli.scratch import read_once
 from runfall.cli.session_name import SESSION_HELP, stored_id
 from runfall.outputs.export import FORMAT_NAMES, HTML, Part, export_parts, sessions_to_export, spool
 from runfall.settings import Settings

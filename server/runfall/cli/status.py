@@ -10,8 +10,9 @@ from runfall.cli.columns import COLOURS, cut, duration, fit, terminal_width, wid
 from runfall.cli.options import option
 from runfall.cli.remote import Row, address_options
 from runfall.client import Client
+from runfall.paths import project_of
 from runfall.status_line import LABELS, print_line
-from runfall.text import printable_line, project_of
+from runfall.text import printable_line
 
 ID_CHARS = 6
 NAME_WIDTH = 24

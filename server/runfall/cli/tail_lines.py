@@ -10,7 +10,8 @@ import click
 
 from runfall.cli.columns import COLOURS, cut, duration, fit, width_of
 from runfall.cli.remote import Row
-from runfall.text import printable_line, project_of
+from runfall.paths import project_of
+from runfall.text import printable_line
 
 MAX_REMEMBERED_ROWS = 20_000
 STATUS_WIDTH = len("interrupted")

@@ -2,7 +2,6 @@
 
 import heapq
 import itertools
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,6 +33,7 @@ from runfall.demo.writers.transcript import PairWriter, TranscriptWriter, new_id
 from runfall.events import Event, Observed, Presence, Printed, ProcessSeen, RequestFailed, TurnEnded
 from runfall.model import Process
 from runfall.source import Agent, Source
+from runfall.worker import Worker
 
 # A generator that performs steps, and between them yields the number of seconds to wait.
 Activity = Iterator[float]
@@ -79,20 +79,15 @@ class Player:
     @contextmanager
     def playing(self, clock: Callable[[], int]) -> Iterator[None]:
         """Catch up with `clock`, then keep up with it on a thread."""
-        stopped = threading.Event()
 
         def play() -> None:
-            while (due := self.advance(clock())) and not stopped.wait(max(0, due - clock()) / 1000):
+            while (due := self.advance(clock())) and worker.sleep(max(0, due - clock()) / 1000):
                 pass
 
         self.advance(clock())
-        thread = threading.Thread(target=play, name="demo")
-        thread.start()
-        try:
+        worker = Worker("demo", play)
+        with worker:
             yield
-        finally:
-            stopped.set()
-            thread.join()
 
     def _resume_at(self, ts: int, activity: Activity) -> None:
         heapq.heappush(self._due, (ts, next(self._order), activity))

@@ -9,8 +9,8 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Struct
 
 from runfall.model import Run
+from runfall.paths import project_of
 from runfall.store import queries
-from runfall.text import project_of
 
 LAST_TS = 2**53
 IDLE_LIMIT_MS = 30 * 60_000  # after a longer gap, the person was away

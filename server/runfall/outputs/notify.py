@@ -17,9 +17,10 @@ from runfall.ids import session_of
 from runfall.masking import mask_secrets
 from runfall.model import Alert, AlertKind, Session
 from runfall.outputs.state_file import StateFile
+from runfall.paths import project_of
 from runfall.store import Reader, queries
 from runfall.store.queries import Key
-from runfall.text import printable_line, project_of
+from runfall.text import printable_line
 
 MAX_REMEMBERED_ALERTS = 2000
 QUICK_RUN_MS = 30_000

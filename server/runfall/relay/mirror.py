@@ -121,8 +121,9 @@ class _Mirror:
         for call in share.calls:
             row = shifted(call.row, shift_ms)
             if self._is_newer(claim, "calls", call.row):
-                copier.output(row.id, call.content)
-                copier.patch(row.id, call.patch)
+                self._writer.output(row.id, call.content)
+                if call.patch:
+                    self._writer.patches({row.id: call.patch})
                 if copier.call(row, call.live):
                     ended += [(session.agent, row) for session in share.sessions]
         messages = [each for each in share.messages if self._is_newer(claim, "messages", each.row)]

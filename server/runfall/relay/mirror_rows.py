@@ -68,13 +68,6 @@ class RowCopier:
             self._writer.call(replace(row, rev=0), live)
         return live and row.status != "open" and (old is None or old.status == "open")
 
-    def output(self, call_id: str, text: str | None) -> None:
-        self._writer.output(call_id, text)
-
-    def patch(self, call_id: str, text: str | None) -> None:
-        if text:
-            self._writer.patches({call_id: text})
-
     def alert(self, row: Alert) -> None:
         if row != self._stored(Alert, row.id, row.rev):
             self._writer.alert(replace(row, rev=0))

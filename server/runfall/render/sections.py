@@ -12,11 +12,10 @@ from runfall.model import FullCall
 from runfall.render import checklist, listing
 from runfall.render.tree import Body, Style, has_placeholder
 from runfall.source import Agent
-from runfall.text import without_escapes
+from runfall.text import is_cut, without_escapes
 from runfall.toolspec import Role, ToolSpec, command_line, spec_of
 
 _LOOKS_LIKE_PATCH = re.compile(r"^(?:\*\*\* (?:Begin Patch|(?:Add|Update|Delete) File: )|@@ )", re.MULTILINE)
-_CUT_MARK = re.compile(r"\[… [\d,]+ bytes cut by runfall …\]")
 _WRAPPED_ERROR = re.compile(r"<(\w{0,20}error)>(?P<text>.*)</\1>\s*", re.DOTALL)
 _MAX_EDITS = 100
 
@@ -41,7 +40,7 @@ class Section:
 
     @property
     def cut(self) -> bool:
-        return any(map(_CUT_MARK.search, (self.body.text, self.body.before)))
+        return is_cut(self.body.text) or is_cut(self.body.before)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,12 +10,12 @@ import time
 from functools import cache
 from typing import NamedTuple
 
+from runfall.paths import project_of
 from runfall.store import hits
 from runfall.store.bodies import Unpacker
 from runfall.store.hits import Hit
 from runfall.store.phrase import Phrase
 from runfall.store.queries import SUBTREE, Key
-from runfall.text import project_of
 
 STEP_SECONDS = 0.025
 FRAMES_KEPT = 32  # sessions that ran at the same time take turns

@@ -1,4 +1,4 @@
-"""Reads sources once, with no server and no state left behind."""
+"""Temporary folders and stores, for the commands that leave no state behind."""
 
 import signal
 import sys
@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from runfall.agents import installed
 from runfall.ingest.ingester import Ingester
 from runfall.settings import Settings
-from runfall.source import Problem, Source, SourceStatus
+from runfall.source import Source, SourceStatus
 from runfall.store import Reader, Store
 
 
@@ -18,6 +18,7 @@ from runfall.store import Reader, Store
 def read_once(
     sources: Sequence[Source], settings: Settings
 ) -> Iterator[tuple[Reader, Sequence[SourceStatus]]]:
+    """Reads all that the sources have into a temporary store."""
     with scratch_folder("runfall-") as scratch, Store.open(scratch) as store:
         ingester = Ingester(store, sources, settings, agents=installed())
         try:
@@ -37,12 +38,3 @@ def scratch_folder(prefix: str) -> Iterator[Path]:
             before = signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
             stack.callback(signal.signal, signal.SIGHUP, before)
         yield Path(stack.enter_context(TemporaryDirectory(prefix=prefix)))
-
-
-def repeats_a_problem(status: SourceStatus) -> bool:
-    """Whether the status's detail and fix only repeat one of its problems."""
-    return any(problem.fix == status.fix for problem in status.problems)
-
-
-def location_of(problem: Problem) -> str:
-    return problem.where + (f" (and {problem.count - 1:,} more)" if problem.count > 1 else "")
