@@ -27,7 +27,8 @@ from runfall.store import Reader, Store
 if TYPE_CHECKING:
     from runfall.relay.address import Address
 
-# For a forwarder's last rows, as a CI runner has no next start. The whole fits in the 10 s that Docker gives.
+# A forwarder that is stopped reads and sends its last rows, as a CI runner will not start it again.
+# Docker kills a container 10 s after asking it to stop.
 LAST_READ_SECONDS = 3.0
 LAST_SEND_SECONDS = 4.0
 FORWARDER_EXIT_SECONDS = 9.0

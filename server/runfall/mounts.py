@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-# Only this machine can write to these. A network's or a virtual machine's shared folder is none of them.
+# Only this machine can write to these, unlike a network share or a virtual machine's shared folder.
 _LOCAL_FILE_SYSTEMS = "apfs bcachefs btrfs ext2 ext3 ext4 f2fs hfs ntfs overlay refs tmpfs ufs xfs zfs"
 
 

@@ -22,11 +22,11 @@ class Access:
 
     def allows_host(self, header: str) -> bool:
         """Guards against DNS rebinding, which needs a name. Ports are ignored, as tunnels change them."""
-        site = _site(f"http://{header}")
-        if site is None:
+        parsed = _parse_origin(f"http://{header}")
+        if parsed is None:
             return False
-        name = site[1]
-        public = _site(self.public_url or "")
+        name = parsed[1]
+        public = _parse_origin(self.public_url or "")
         return (
             is_loopback(name)
             or name in self.hosts
@@ -36,12 +36,12 @@ class Access:
 
     def allows_origin(self, origin: str, host: str) -> bool:
         """Allows only our own page's origin. Another port of this machine counts as another site."""
-        site = _site(origin)
-        if site is None:
+        parsed = _parse_origin(origin)
+        if parsed is None:
             return False
-        scheme, name, port = site
-        own = _site(f"{scheme}://{host}")
-        if site in (own, _site(self.public_url or "")):
+        scheme, name, port = parsed
+        own = _parse_origin(f"{scheme}://{host}")
+        if parsed in (own, _parse_origin(self.public_url or "")):
             return True
         return own is not None and port == own[2] and is_loopback(name) and is_loopback(own[1])
 
@@ -76,7 +76,7 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return None
 
 
-def _site(url: str) -> tuple[str, str, int] | None:
+def _parse_origin(url: str) -> tuple[str, str, int] | None:
     """A URL's scheme, host and port, if it is a plain web address."""
     try:
         parts = urlsplit(url)

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class ReadBackend:
-    """All that a route needs which only reads. An export has one without a server."""
+    """What the read-only routes need. An HTML export calls them with this, and with no server."""
 
     reader: Reader
     _: KW_ONLY

@@ -19,9 +19,9 @@ from runfall.store.changes import read_log
 from runfall.store.transcript import Page, Pager
 from runfall.text import without_escapes
 
-# By role or notice. Any other message is sent only as a preview.
-START_CHARS = {"user": 2_000, "assistant": 12_000, "error": 2_000, "command": 2_000, "output": 600}
-START_LINES = 20  # of any text but a reply
+# How much of a message is rendered, by its role or notice. Any other is sent only as a preview.
+EXCERPT_CHARS = {"user": 2_000, "assistant": 12_000, "error": 2_000, "command": 2_000, "output": 600}
+EXCERPT_LINES = 20  # of any text but a reply
 PREVIEW_CHARS = 160
 
 
@@ -112,14 +112,14 @@ def get_neighbour(db: sqlite3.Connection, id: str, query: NeighbourQuery) -> Nei
 def _stretch(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> tuple[Stretch, dict[str, Body]]:
     get_session(db, id)
     messages, earlier, later = _page(db, id, query)
-    starts = {
-        message.id: message_body(message, _start(message.text, chars, message.role))
+    excerpts = {
+        message.id: message_body(message, _excerpt(message.text, chars, message.role))
         for message in messages
-        if message.text and (chars := START_CHARS.get(message.notice or message.role))
+        if message.text and (chars := EXCERPT_CHARS.get(message.notice or message.role))
     }
     run_ids = {message.run_id for message in messages if message.run_id}
     stretch = Stretch(
-        entries=[_entry(message, starts.get(message.id)) for message in messages],
+        entries=[_entry(message, excerpts.get(message.id)) for message in messages],
         calls=queries.calls(db, {message.call_id for message in messages if message.call_id}),
         runs=[run for run_id in run_ids if (run := queries.run(db, run_id))],
         removed=[] if query.since is None else transcript.removed_messages(db, id, query.since),
@@ -127,7 +127,7 @@ def _stretch(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> tuple[S
         later=later,
         rev=read_log(db).rev,
     )
-    return stretch, starts
+    return stretch, excerpts
 
 
 def _page(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> Page:
@@ -143,16 +143,16 @@ def _page(db: sqlite3.Connection, id: str, query: TranscriptQuery) -> Page:
     return pager.after(PageQuery(after=query.before).start(), query.limit, backwards=True).reversed()
 
 
-def _start(text: str, chars: int, role: Role) -> str:
-    """Cuts a text that is much longer than `chars` or `START_LINES`, at the end of a line if one is near."""
-    if role != "assistant" and text.count("\n") > 2 * START_LINES:
-        text = "\n".join(text.split("\n", START_LINES)[:START_LINES])
+def _excerpt(text: str, chars: int, role: Role) -> str:
+    """Cuts a text that is much longer than `chars` or `EXCERPT_LINES`, at a line end if one is near."""
+    if role != "assistant" and text.count("\n") > 2 * EXCERPT_LINES:
+        text = "\n".join(text.split("\n", EXCERPT_LINES)[:EXCERPT_LINES])
     if len(text) <= chars * 1.25:
         return text
     return text[: max(text.rfind("\n", 0, chars), chars * 3 // 4)]
 
 
-def _entry(message: Message, start: Body | None) -> Entry:
+def _entry(message: Message, excerpt: Body | None) -> Entry:
     text = message.text
     return Entry(
         id=message.id,
@@ -164,7 +164,7 @@ def _entry(message: Message, start: Body | None) -> Entry:
         rev=message.rev,
         preview=text and " ".join(without_escapes(text[: 4 * PREVIEW_CHARS]).split())[:PREVIEW_CHARS],
         chars=len(text or ""),
-        whole=(start.text if start else "") == (text or ""),
+        whole=(excerpt.text if excerpt else "") == (text or ""),
         notice=message.notice,
     )
 

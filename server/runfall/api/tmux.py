@@ -40,13 +40,13 @@ def focus(process: Process) -> Focus:
         raise NoPaneError(f"The tmux pane {pane} does not hold the agent's process any more.")
     if _tmux(socket, "select-window", "-t", pane, ";", "select-pane", "-t", pane) is None:
         raise NoPaneError(f"The tmux pane {pane} has closed.")
-    # A client is taken from another tmux session only if none shows this one.
+    # If no client shows this tmux session, switch one over from another session.
     attached = clients != "0" or _tmux(socket, "switch-client", "-t", pane) is not None
     return Focus(tmux_pane=pane, tmux_socket=socket, attached=attached)
 
 
 def _session_leader(pid: int) -> int | None:
-    """A pane's first process leads all that use its terminal. A daemon that it started has left them."""
+    """In tmux, a process's session leader is the first process of its pane. A daemon has its own session."""
     if sys.platform != "win32":
         with suppress(OSError):
             return os.getsid(pid)

@@ -32,7 +32,7 @@ def forget(session: str, data_dir: Path) -> None:
     with closing(open_reader(data_dir)) as reader, reader.transaction() as db:
         session_id = stored_id(db, session)
     try:
-        obstacle = _carry_out(ask_to_forget(data_dir, session_id), data_dir)
+        obstacle = _wait_for_erasure(ask_to_forget(data_dir, session_id), data_dir)
     except (OSError, sqlite3.Error) as error:
         raise click.ClickException(
             f"Cannot write to the store in {data_dir}: {error}. "
@@ -43,7 +43,7 @@ def forget(session: str, data_dir: Path) -> None:
     click.echo(f"Forgot {session_id}.")
 
 
-def _carry_out(request: Path, data_dir: Path) -> str | None:
+def _wait_for_erasure(request: Path, data_dir: Path) -> str | None:
     """Waits until the session is erased. Returns what holds that up, if the time runs out first."""
     with ExitStack() as stack:
         try:

@@ -50,7 +50,7 @@ class Waiter:
         self._client = client
         self._name = name  # replaced by the id once the session is seen at work: a folder's latest may change
         self._has_looked = False
-        self._first_run: tuple[object, ...] | None = None  # how the last run stood at the first look
+        self._initial_run_state: tuple[object, ...] | None = None  # of the last run, at the first look
         self._grace_end = time.monotonic() + GRACE_SECONDS
 
     def wait(self, deadline: float) -> Outcome:
@@ -78,9 +78,9 @@ class Waiter:
         found = sessions_named(self._client, self._name)
         session = found[0] if len(found) == 1 else None
         run = self._last_run(session) if session else None
-        standing = (run["id"], run["status"], run["end_ts"]) if run else None
+        run_state = (run["id"], run["status"], run["end_ts"]) if run else None
         if not self._has_looked or is_indexing:  # a run that turns up in history is not a new one
-            self._has_looked, self._first_run = True, standing
+            self._has_looked, self._initial_run_state = True, run_state
         if is_indexing:
             self._extend_grace()
             return None
@@ -95,7 +95,7 @@ class Waiter:
             self._name = session["id"]
             self._extend_grace()
             return None
-        has_ended = run is not None and run["status"] != "open" and standing != self._first_run
+        has_ended = run is not None and run["status"] != "open" and run_state != self._initial_run_state
         return _outcome(run) if has_ended or is_grace_over else None
 
     def _extend_grace(self) -> None:

@@ -1,4 +1,4 @@
-"""A source for what no transcript holds. Made-up sessions have no processes for the probe to look at."""
+"""Stands in for the probe, as the demo's sessions have no processes to look at."""
 
 from collections import deque
 from collections.abc import Callable

@@ -54,7 +54,7 @@ class Scope:
         # Each tree is a top-level session, then its subagents at any depth.
         self.trees = [tree for tree in recent if _matches(tree[0], wanted)]
 
-        # The runs just before the period are needed for the wait for its first prompts.
+        # The runs just before the period tell how long the agent was idle before its first prompts.
         where = "start_ts < :until AND end_ts >= :since ORDER BY start_ts, idx"
         self.recent_runs: dict[str, list[Run]] = defaultdict(list)
         for run in queries.select(db, Run, where, {"since": self.since - IDLE_LIMIT_MS, "until": self.until}):

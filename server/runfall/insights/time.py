@@ -1,4 +1,4 @@
-"""Adds up the time of top-level runs, which holds that of their subagents."""
+"""Adds up the time of top-level runs. A subagent's time is already part of its parent's."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -63,7 +63,7 @@ def send_test(url: str) -> bool:
 
 
 class Notifier:
-    """Sends the alerts that are in force. One that ends before it could be sent needs nobody any more."""
+    """Sends the alerts that are in force. One that ends before it could be sent is dropped."""
 
     def __init__(
         self,
@@ -139,4 +139,5 @@ def _origin(session: Session) -> str:
 
 
 def _safe(text: str) -> str:
+    """Untrusted text as one line, with its secrets masked and its markup broken up."""
     return _MARKUP.sub(r"\g<0> ", mask_secrets(printable_line(text)))

@@ -83,7 +83,7 @@ class TraceSender:
             if session is None or is_part_of_a_parent_trace(db, session, run):
                 return
             trace = trace_of(db, session, run, bodies=self._bodies, since=since)
-        self._judge(self._post(ExportTraceServiceRequest(resource_spans=[trace]).SerializeToString()))
+        self._check_answer(self._post(ExportTraceServiceRequest(resource_spans=[trace]).SerializeToString()))
         self._rev = run.rev
         runs = [*progress.runs.items(), (run.id, (run.end_ts, run.call_count))]
         self._file.save(replace(progress, rev=run.rev, runs=dict(runs[-MAX_REMEMBERED_RUNS:])))
@@ -101,7 +101,7 @@ class TraceSender:
             cause = f"The collector cannot be reached ({type(error).__name__})."
             raise ProblemError(cause, f"{_CHECK_URL} {_KEPT}") from error
 
-    def _judge(self, answer: Answer) -> None:
+    def _check_answer(self, answer: Answer) -> None:
         """Raises if the trace is to be sent again, and counts it if it is lost."""
         reason = f": {answer.reason}" if answer.reason else "."
         answered = f"The collector answered {answer.status}{reason}"

@@ -24,7 +24,7 @@ _BUSY = (
     HTTPStatus.SERVICE_UNAVAILABLE,
     HTTPStatus.GATEWAY_TIMEOUT,
 )
-# The specification would drop these traces too. But the options are at fault, so all would be lost.
+# The specification says to drop the trace. But these mean a wrong URL or header, which would drop every one.
 _MISDIRECTED = (
     HTTPStatus.UNAUTHORIZED,
     HTTPStatus.FORBIDDEN,

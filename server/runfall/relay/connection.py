@@ -201,7 +201,7 @@ def _says(error: Exception, words: str) -> bool:
 
 
 def _id_of(info: api.StreamInfo) -> str:
-    """The creation time is the second choice, because an edit between two restarts of NATS changes it."""
+    """The id in its description, or else its creation time, which NATS may change if the stream is edited."""
     description = info.config.description or ""
     return description if description.startswith(_ID_PREFIX) else str(info.created)
 

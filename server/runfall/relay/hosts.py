@@ -48,12 +48,12 @@ class HostRegistry:
         origin = self.origins.get(heartbeat.origin) or Origin(host=heartbeat.host, silent_ts=received_ts)
         if origin.goodbye_ts is not None and 0 <= origin.goodbye_ts - heartbeat.ts < SILENCE_MS:
             return False  # the goodbye came through the stream, and has overtaken it
-        shift_ms, most = origin.shift_ms, received_ts - heartbeat.ts
-        if heartbeat.asked_ts is not None:
-            least = heartbeat.asked_ts - heartbeat.ts
-            fitting = (ms for ms in (0, shift_ms) if least - SKEW_MS <= ms <= most + SKEW_MS)
-            shift_ms = next(fitting, (least + most) // 2)
-        elif abs(most - shift_ms) > SKEW_MS:
+        shift_ms, max_shift = origin.shift_ms, received_ts - heartbeat.ts
+        if heartbeat.asked_ts is not None:  # it was sent between our probe and its arrival
+            min_shift = heartbeat.asked_ts - heartbeat.ts
+            fitting = (ms for ms in (0, shift_ms) if min_shift - SKEW_MS <= ms <= max_shift + SKEW_MS)
+            shift_ms = next(fitting, (min_shift + max_shift) // 2)
+        elif abs(max_shift - shift_ms) > SKEW_MS:
             return True
         self._put(heartbeat.origin, replace(origin, host=heartbeat.host, shift_ms=shift_ms, goodbye_ts=None))
         if heartbeat.troubles != self._troubles(heartbeat.origin):

@@ -48,14 +48,14 @@ def update_origins(origins: Mapping[str, Origin], writer: Writer) -> list[tuple[
     return []
 
 
-def _without_removed(share: RowBatch, ts: int) -> RowBatch:
+def _without_removed(rows: RowBatch, ts: int) -> RowBatch:
     """Drops the rows up to `ts`, which were forgotten or pruned here but may still be sent again."""
     return replace(
-        share,
-        runs=[each for each in share.runs if each.row.end_ts > ts],
-        calls=[each for each in share.calls if each.row.start_ts > ts],
-        messages=[each for each in share.messages if each.row.ts > ts],
-        alerts=[each for each in share.alerts if each.start_ts > ts],
+        rows,
+        runs=[each for each in rows.runs if each.row.end_ts > ts],
+        calls=[each for each in rows.calls if each.row.start_ts > ts],
+        messages=[each for each in rows.messages if each.row.ts > ts],
+        alerts=[each for each in rows.alerts if each.start_ts > ts],
     )
 
 
@@ -79,24 +79,24 @@ class _Mirror:
             self._follow_origin(Claim(*columns))
 
     def take(self, batch: RowBatch) -> list[tuple[str, Call]]:
-        shares: dict[str, RowBatch] = defaultdict(
+        by_session: dict[str, RowBatch] = defaultdict(
             lambda: RowBatch(origin=batch.origin, host=batch.host, ts=0)
         )
         for kind in ("sessions", "runs", "calls", "messages", "alerts", "removals"):
             for each in getattr(batch, kind):
                 row = each.row if isinstance(each, Sent) else each
-                getattr(shares[session_of(row.id)], kind).append(each)
+                getattr(by_session[session_of(row.id)], kind).append(each)
         ended = []
-        for session_id, share in shares.items():
-            if (claim := self._claim(session_id, share)) and not self._forget_with_parent(share):
+        for session_id, rows in by_session.items():
+            if (claim := self._claim(session_id, rows)) and not self._forget_with_parent(rows):
                 self._follow_origin(claim)
-                ended += self._take_share(claim, share)
+                ended += self._take_session(claim, rows)
         return ended
 
-    def _forget_with_parent(self, share: RowBatch) -> bool:
+    def _forget_with_parent(self, rows: RowBatch) -> bool:
         """Forgets a subagent whose parent was forgotten here for good, and returns whether it did."""
         sql = "SELECT for_good FROM forgotten WHERE session_id = ?"
-        for session in share.sessions:
+        for session in rows.sessions:
             if session.parent_session_id and self._value(sql, session.parent_session_id):
                 removal.forget(self._writer, self._writer.subtree(session.id), for_good=True)
                 self._db.execute("DELETE FROM mirrored_sessions WHERE id = ?", (session.id,))
@@ -104,54 +104,55 @@ class _Mirror:
                 return True
         return False
 
-    def _take_share(self, claim: Claim, share: RowBatch) -> list[tuple[str, Call]]:
+    def _take_session(self, claim: Claim, rows: RowBatch) -> list[tuple[str, Call]]:
+        """Writes the rows of one session, and returns the calls that have just ended."""
         copier, shift_ms = self._copier, claim.shift_ms
         if until_ts := self._value("SELECT until_ts FROM forgotten WHERE session_id = ?", claim.id):
-            share = _without_removed(share, until_ts - shift_ms)
-        for gone in share.removals:
+            rows = _without_removed(rows, until_ts - shift_ms)
+        for gone in rows.removals:
             self._remove(claim, gone)
-        for session in share.sessions:
-            self._show_if_newer(claim, "sessions", session)
-        for alert in share.alerts:
-            self._show_if_newer(claim, "alerts", alert)
-        for run in share.runs:
+        for session in rows.sessions:
+            self._write_if_newer(claim, "sessions", session)
+        for alert in rows.alerts:
+            self._write_if_newer(claim, "alerts", alert)
+        for run in rows.runs:
             if self._is_newer(claim, "runs", run.row):
                 copier.run(shifted(run.row, shift_ms), run.live)
         ended = []
-        for call in share.calls:
+        for call in rows.calls:
             row = shifted(call.row, shift_ms)
             if self._is_newer(claim, "calls", call.row):
                 self._writer.output(row.id, call.content)
                 if call.patch:
                     self._writer.patches({row.id: call.patch})
                 if copier.call(row, call.live):
-                    ended += [(session.agent, row) for session in share.sessions]
-        messages = [each for each in share.messages if self._is_newer(claim, "messages", each.row)]
+                    ended += [(session.agent, row) for session in rows.sessions]
+        messages = [each for each in rows.messages if self._is_newer(claim, "messages", each.row)]
         copier.messages(replace(each, row=shifted(each.row, shift_ms)) for each in messages)
         return ended
 
-    def _show_if_newer(self, claim: Claim, kind: Kind, row: Session | Alert) -> None:
+    def _write_if_newer(self, claim: Claim, kind: Kind, row: Session | Alert) -> None:
         if self._is_newer(claim, kind, row, ongoing=is_ongoing(row)):
-            self._show(claim, row)
+            self._write(claim, row)
 
-    def _claim(self, session_id: str, share: RowBatch) -> Claim | None:
+    def _claim(self, session_id: str, rows: RowBatch) -> Claim | None:
         """Finds or creates the sender's claim to the session. `None` if its rows must be ignored."""
         if self._value("SELECT facts IS NOT NULL FROM sessions WHERE id = ?", session_id):
             return None
         found = self._db.execute("SELECT * FROM mirrored_sessions WHERE id = ?", (session_id,)).fetchone()
         held = Claim(*found) if found else None
-        if held and (held.origin, held.host) == (share.origin, share.host):
+        if held and (held.origin, held.host) == (rows.origin, rows.host):
             return held
-        claim = Claim(session_id, share.origin, share.host, shift_ms=self._origins[share.origin].shift_ms)
-        last_ts = max((session.last_ts for session in share.sessions), default=0)
+        claim = Claim(session_id, rows.origin, rows.host, shift_ms=self._origins[rows.origin].shift_ms)
+        last_ts = max((session.last_ts for session in rows.sessions), default=0)
         if held is None:
             sql = "SELECT 1 FROM forgotten WHERE session_id = ? AND (for_good OR until_ts >= ?)"
             if self._db.execute(sql, (session_id, last_ts + claim.shift_ms)).fetchone():
                 return None
-        elif held.origin == share.origin:
-            claim = replace(held, host=share.host)
-        elif self._changes_owner(held, share, last_ts):
-            self._show_ongoing(replace(held, silent_ts=held.silent_ts or self._writer.now))
+        elif held.origin == rows.origin:
+            claim = replace(held, host=rows.host)
+        elif self._changes_owner(held, rows, last_ts):
+            self._rewrite_ongoing(replace(held, silent_ts=held.silent_ts or self._writer.now))
             self._db.execute("DELETE FROM mirrored_rows WHERE id BETWEEN ? AND ?", id_range(session_id))
             claim.former_origin, claim.shift_ms = held.origin, held.shift_ms
         else:
@@ -159,14 +160,14 @@ class _Mirror:
         self._save(claim)
         return claim
 
-    def _changes_owner(self, held: Claim, share: RowBatch, last_ts: int) -> bool:
-        """Whether the session passes from the origin that holds it to the sender of `share`.
+    def _changes_owner(self, held: Claim, rows: RowBatch, last_ts: int) -> bool:
+        """Whether the session passes from the origin that holds it to the sender of `rows`.
 
         A rebuilt store on the same host always takes over. Another host does so only while the holder is
         silent, and only if it has later activity.
         """
         stored_ts = self._value("SELECT last_ts FROM sessions WHERE id = ?", held.id)
-        if stored_ts is None or (held.host == share.host and held.former_origin != share.origin):
+        if stored_ts is None or (held.host == rows.host and held.former_origin != rows.origin):
             return True
         return self._origin_of(held).silent_ts is not None and last_ts > stored_ts - held.shift_ms
 
@@ -183,17 +184,17 @@ class _Mirror:
             self._copier.shift_session(claim.id, origin.shift_ms - claim.shift_ms)
         claim.shift_ms, claim.silent_ts = origin.shift_ms, origin.silent_ts
         self._save(claim)
-        self._show_ongoing(claim)
+        self._rewrite_ongoing(claim)
 
-    def _show_ongoing(self, claim: Claim) -> None:
+    def _rewrite_ongoing(self, claim: Claim) -> None:
         """Writes the session's ongoing rows again, with the claim's current shift and silence."""
         sql = "SELECT id, sent FROM mirrored_rows WHERE id BETWEEN ? AND ? AND kind = ? AND sent IS NOT NULL"
         for kind, decode in _ONGOING_DECODERS.items():
             found = self._db.execute(sql, (*id_range(claim.id), kind)).fetchall()
             for row, _ in decode_each(self._db, "mirrored_rows", "sent", decode, found):
-                self._show(claim, row)
+                self._write(claim, row)
 
-    def _show(self, claim: Claim, sent: Session | Alert) -> None:
+    def _write(self, claim: Claim, sent: Session | Alert) -> None:
         row = shifted(sent, claim.shift_ms)
         if claim.silent_ts is not None:
             why = "is unreachable" if self._origin_of(claim).goodbye_ts is None else "has stopped forwarding"
@@ -216,7 +217,7 @@ class _Mirror:
     def _is_newer(self, claim: Claim, kind: Kind, row: Any, *, ongoing: bool = False) -> bool:
         """Record the row's rev if it is the highest received so far, and return whether it was.
 
-        An ongoing row is also kept as sent, to be shown again when a silent origin comes back.
+        An ongoing row is also kept as sent, to be written again when a silent origin comes back.
         """
         sql = """
             INSERT INTO mirrored_rows VALUES (?, ?, ?, ?)

@@ -27,7 +27,7 @@ def pack(db: sqlite3.Connection, rev: int, batch: RowBatch, *, bodies: bool) -> 
     """Adds the next rows after `rev` to `batch`, which so far names only its sender."""
     changes = changes_since(db, rev, Filter(history=True), BATCH_ROWS)
     session_ids = {session_of(row.id) for row in changes.rows}
-    own = {session_id for session_id in session_ids if not _is_mirrored(db, session_id)}
+    own = {session_id for session_id in session_ids if not _was_received(db, session_id)}
     unpacker = Unpacker(db) if bodies else None
     until, chars, packed = changes.rev, 0, set()
     for row in changes.rows:
@@ -81,8 +81,11 @@ def _is_live(db: sqlite3.Connection, table: str, rev: int) -> bool:
     return bool(db.execute(f"SELECT live FROM {table} WHERE rev = ?", (rev,)).fetchone()[0])
 
 
-def _is_mirrored(db: sqlite3.Connection, session_id: str) -> bool:
-    """Whether the session is another machine's, as it can be if a dashboard once used this store."""
+def _was_received(db: sqlite3.Connection, session_id: str) -> bool:
+    """Whether another machine sent the session, even if it is removed by now.
+
+    A forwarder's store holds such sessions if a dashboard once used it.
+    """
     sql = "SELECT 1 FROM mirrored_sessions LEFT JOIN sessions USING (id) WHERE id = ? AND facts IS NULL"
     return db.execute(sql, (session_id,)).fetchone() is not None
 

@@ -34,8 +34,8 @@ MAX_SALVAGED_ROWS = 10_000  # far more than a forwarder puts in a batch
 MAX_TROUBLES = 20
 TROUBLE_CHARS = 500
 
-# The first dashboards drop a whole batch for an alert of any other kind. They ignore a field that they do not
-# know, so such alerts travel in one.
+# A dashboard of release 0.1.0 drops a whole batch if `alerts` holds any other kind. It ignores unknown
+# fields, so those alerts are sent in `newer_alerts`.
 FIRST_ALERT_KINDS = ("waiting", "stuck", "loop")
 
 _PART = re.compile(r"([0-9a-f]{16}) (\d{1,5})/(\d{1,5})")

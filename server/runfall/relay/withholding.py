@@ -1,4 +1,4 @@
-"""What `--no-bodies` keeps on the machine, beside the bodies themselves: every field that quotes one."""
+"""For `--no-bodies`: blanks every field of a row that quotes a prompt, an input or a result."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from runfall.model import Alert, Call, Message, Run, Session
 from runfall.relay.rows import RowBatch, Sent
 
-# The value that is sent in place of each. A test fails for a text field that is in neither this nor its list.
+# What is sent in place of each field. A test fails for a new text field until it is listed here or as safe.
 BLANKS: dict[type, dict[str, Any]] = {
     Session: {"title": None, "phase": None},
     Run: {"user_prompt": "", "error": None},
@@ -23,9 +23,9 @@ def withhold_text(batch: RowBatch) -> None:
     for session in batch.sessions:
         session.bodies_withheld = True
     for alert in batch.alerts:
-        alert.text = _own_words(alert)
+        alert.text = _without_quotes(alert)
 
 
-def _own_words(alert: Alert) -> str:
-    """An alert quotes after its first ": ". A stuck one also gives `progress.detail` in brackets."""
+def _without_quotes(alert: Alert) -> str:
+    """Transcript text follows an alert's first ": ". A stuck one also has some in brackets."""
     return re.split(r": | \(" if alert.kind == "stuck" else ": ", alert.text, maxsplit=1)[0]

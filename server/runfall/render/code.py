@@ -9,7 +9,7 @@ from pygments.token import Token, _TokenType
 from pygments.util import ClassNotFound
 
 from runfall.render import listing
-from runfall.render.tree import Element, Node, Span, joined, lines_of
+from runfall.render.tree import Element, Node, Span, joined, split_lines
 
 _STYLES = {
     Token.Comment: "comment",
@@ -53,7 +53,7 @@ def render_listing(text: str, name: str) -> list[Node]:
 
 def highlighted_lines(lines: list[str], name: str) -> list[list[Node]]:
     """Highlights `lines` as one text, and returns a list of nodes for each line."""
-    return lines_of(_spans("\n".join(lines), name))[: len(lines)]
+    return split_lines(_spans("\n".join(lines), name))[: len(lines)]
 
 
 def _spans(text: str, name: str) -> list[Span]:

@@ -62,7 +62,7 @@ def sections_of(call: FullCall, agent: Agent | None, last_reply: str = "") -> li
     """
     raw = call.input if isinstance(call.input, str) else _json_text(call.input)
     given = _input_of(call, agent)
-    planning, says_all = _planning(call, given)
+    planning, is_result_redundant = _planning(call, given)
     sections = planning or list(_known_input(call, given))
     if not sections and call.input not in (None, {}, ""):
         sections.append(Section("Input", _guessed(raw)))
@@ -70,7 +70,9 @@ def sections_of(call: FullCall, agent: Agent | None, last_reply: str = "") -> li
         result = _from_first_line(_result(call, call.result, given.text("path") or ""))
         answer = _answer(call, call.result, given.spec, last_reply)
         if answer is None:
-            sections.append(replace(result, folded=True) if says_all and call.status == "ok" else result)
+            sections.append(
+                replace(result, folded=True) if is_result_redundant and call.status == "ok" else result
+            )
         else:
             sections += [Section("Result", _guessed(answer, "markdown"))] if answer else []
             raw_result = _from_first_line(Section("Raw result", Body("terminal", call.result), folded=True))

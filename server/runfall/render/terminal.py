@@ -20,18 +20,20 @@ def render(text: str) -> list[Node]:
 
 
 def _spans(text: str) -> Iterator[Span]:
-    pen = _Pen()
+    current = _Attributes()
     position = 0
     for match in ESCAPE.finditer(text):
-        yield pen.styles(), text[position : match.start()]
+        yield current.styles(), text[position : match.start()]
         position = match.end()
         if match["codes"] is not None:
-            pen.apply(int(code or 0) for code in re.split("[;:]+", match["codes"]))
-    yield pen.styles(), text[position:]
+            current.apply(int(code or 0) for code in re.split("[;:]+", match["codes"]))
+    yield current.styles(), text[position:]
 
 
 @dataclass
-class _Pen:
+class _Attributes:
+    """The colours and effects that escape sequences have set so far."""
+
     colour: str = ""
     background: str = ""
     effects: set[str] = field(default_factory=set)

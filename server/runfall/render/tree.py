@@ -45,7 +45,7 @@ def message_body(message: Message, text: str) -> Body:
     )
 
 
-def lines_of(spans: Iterable[Span]) -> list[list[Node]]:
+def split_lines(spans: Iterable[Span]) -> list[list[Node]]:
     """Splits styled text into lines of nodes."""
     lines: list[list[Span]] = [[]]
     for styles, text in spans:

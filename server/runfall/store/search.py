@@ -18,7 +18,7 @@ from runfall.store.phrase import Phrase
 from runfall.store.queries import SUBTREE, Key
 
 STEP_SECONDS = 0.025
-FRAMES_KEPT = 32  # sessions that ran at the same time take turns
+FRAMES_KEPT = 32  # the scan alternates between the frames of sessions that ran at the same time
 
 _NEWEST = Key(2**63 - 1, "")
 _TITLE = -1
@@ -71,7 +71,7 @@ class Scan:
             for last_ts, id, start_ts, cwd, title in db.execute(_SESSIONS, {"session": session})
             if project in (None, project_of(cwd))
         ]
-        # The next of each is at the end.
+        # Both lists are sorted oldest first, and are taken from the end.
         self._unlisted = [each for each in self._sessions if each.start_ts <= self.position.order]
         self._candidates: list[_Candidate] = []
         self._frame_may_match: dict[int, bool] = {}

@@ -48,7 +48,7 @@ class SubtreeTotals(Struct, kw_only=True):
 
 
 class Totals(Struct, kw_only=True):
-    """A session's own work, but for the fields that name subagents, which go to any depth."""
+    """A session's own work. The fields with `subagent` in their names cover its subagents at any depth."""
 
     session_id: str
     run_count: int

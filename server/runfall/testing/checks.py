@@ -44,22 +44,22 @@ def check_chunking(
 
     The files that match `pattern` grow. The others are there from the start.
     """
-    chance, now = random.Random(seed), now or wall_clock()
+    rng, now = random.Random(seed), now or wall_clock()
     with _copy_of(home, pattern) as (scratch, copy, files):
         with Pipeline.of(scratch / "whole", agent, copy, now=now) as pipeline:
             expected = _contents(pipeline.drain())
         _require(expected["sessions"], f"No session was read from {home}.")
-        pieces = {path: _cut(path.read_bytes(), chance) for path in files}
+        pieces = {path: _cut(path.read_bytes(), rng) for path in files}
         for path in files:
             path.unlink()
         with Pipeline.of(scratch / "pieces", agent, copy, now=now) as pipeline:
             while pieces:
-                path = chance.choice(list(pieces))
+                path = rng.choice(list(pieces))
                 with path.open("ab") as file:
                     file.write(pieces[path].pop(0))
                 if not pieces[path]:
                     del pieces[path]
-                if chance.random() < _RESTART_CHANCE:
+                if rng.random() < _RESTART_CHANCE:
                     pipeline.restart()
                 pipeline.drain()
             _require_same(expected, _contents(pipeline), f"Read in pieces (seed {seed})")
@@ -112,8 +112,8 @@ def _copy_of(home: Path, pattern: str) -> Iterator[tuple[Path, Path, list[Path]]
         yield Path(scratch), copy, files
 
 
-def _cut(data: bytes, chance: random.Random) -> list[bytes]:
-    cuts = sorted(chance.randint(0, len(data)) for _ in range(chance.randrange(1, 2 * _PIECES_PER_FILE - 2)))
+def _cut(data: bytes, rng: random.Random) -> list[bytes]:
+    cuts = sorted(rng.randint(0, len(data)) for _ in range(rng.randrange(1, 2 * _PIECES_PER_FILE - 2)))
     return [data[start:end] for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True)]
 
 

@@ -22,22 +22,22 @@ def seeds(quick: int) -> range:
 
 def mangled_records(records: Iterable[Any], seed: int, rate: float = 0.2) -> list[Any]:
     """A copy of parsed JSON records in which some are dropped, repeated or moved, or have a value changed."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     records = copy.deepcopy(list(records))
     slots = [slot for record in records for slot in _slots(record)]
     values_by_key: dict[str | int, list[Any]] = {}
     for holder, key in slots:
         values_by_key.setdefault(key, []).append(holder[key])
-    for holder, key in chance.sample(slots, min(len(slots), round(len(records) * rate * 3))):
-        roll = chance.random()
+    for holder, key in rng.sample(slots, min(len(slots), round(len(records) * rate * 3))):
+        roll = rng.random()
         if roll < 0.2 and isinstance(holder, dict):
             del holder[key]
         else:  # another record's value for the same field makes ids collide and times jump
-            holder[key] = copy.deepcopy(chance.choice(values_by_key[key] if roll < 0.6 else ODD_VALUES))
+            holder[key] = copy.deepcopy(rng.choice(values_by_key[key] if roll < 0.6 else ODD_VALUES))
     for _ in range(round(len(records) * rate / 4)):
-        record = records.pop(chance.randrange(len(records)))
-        for _ in range(chance.randrange(3)):
-            records.insert(chance.randint(0, len(records)), record)
+        record = records.pop(rng.randrange(len(records)))
+        for _ in range(rng.randrange(3)):
+            records.insert(rng.randint(0, len(records)), record)
     return records
 
 
@@ -45,10 +45,10 @@ def mangled_lines(data: bytes, seed: int, rate: float = 0.2) -> bytes:
     """A valid JSON Lines file with its records mangled, and a few of its bytes damaged too."""
     records = mangled_records([json.loads(line) for line in data.split(b"\n") if line], seed, rate)
     damaged = bytearray("".join(json.dumps(record) + "\n" for record in records).encode())
-    chance = random.Random(seed)
-    for _ in range(chance.randrange(4)):
-        start = chance.randint(0, len(damaged))
-        damaged[start : start + chance.choice((0, 1, 200))] = chance.choice(ODD_BYTES)
+    rng = random.Random(seed)
+    for _ in range(rng.randrange(4)):
+        start = rng.randint(0, len(damaged))
+        damaged[start : start + rng.choice((0, 1, 200))] = rng.choice(ODD_BYTES)
     return bytes(damaged)
 
 

@@ -44,7 +44,7 @@ class SharedFile(NamedTuple):
 
 
 async def build(reader: Reader, session_id: str, run_id: str | None, *, mask: bool) -> SharedFile:
-    """It has a renderer of its own, so that a long export does not hold up the open pages."""
+    """Builds the file with a renderer of its own, so that a long export does not hold up the open pages."""
     renderer, masker = Renderer(), Masker() if mask else None
     backend = (
         MaskingBackend(reader, renderer=renderer, masker=masker)
@@ -54,7 +54,7 @@ async def build(reader: Reader, session_id: str, run_id: str | None, *, mask: bo
     try:
         data = await _recorded(backend, session_id, run_id)
         if masker is not None and await asyncio.to_thread(masker.learn_repeats, data):
-            # Replacing them in `data` would miss those that highlighting has split.
+            # Record again: replacing the secrets in `data` would miss those that highlighting has split.
             data = await _recorded(backend, session_id, run_id)
     finally:
         await renderer.close()

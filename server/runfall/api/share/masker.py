@@ -12,6 +12,7 @@ from runfall.masking import MASK, mask_secrets
 from runfall.text import without_escapes
 
 MAY_BE_CUT_CHARS = 100  # no preview is shorter
+# A secret of this shape is safe to replace wherever it stands. One like "admin" is not.
 _UNMISTAKABLE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[\w+/=@!#%-]{8,}", re.ASCII)
 
 
@@ -46,7 +47,7 @@ class Masker:
         return type(value)(**self.mask(fields))
 
     def learn_repeats(self, encoded: bytes) -> bool:
-        """Returns whether a known secret recurs with no name to give it away. `mask` then takes it too."""
+        """Finds known secrets that are still in `encoded`, for `mask` to replace. Returns whether any is."""
         known = filter(_UNMISTAKABLE.fullmatch, self._secrets)
         self._repeats = sorted((each for each in known if each.encode() in encoded), key=len, reverse=True)
         self._text.cache_clear()

@@ -23,14 +23,14 @@ from runfall.store import queries, run_trees, transcript
 from runfall.store.queries import Key
 
 PAGE = 20  # few enough that the renderer's time for one request never runs out
-_LEFT_OUT = dict.fromkeys(("process", "resume_command", "quota"))  # about the machine and the account
+_LEFT_OUT = dict.fromkeys(("process", "resume_command", "quota"))  # they describe the machine and the account
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class MaskingBackend(ReadBackend):
-    """Masks what it reads. After rendering it would be too late, as highlighting splits a secret."""
+    """Masks what it reads, before that is rendered, as highlighting splits a secret."""
 
     masker: Masker = field(default_factory=Masker)
 
