@@ -35,9 +35,7 @@ def wait_for(condition, what="the condition"):
 
 def scratch_environment(home, **more):
     home.mkdir(parents=True, exist_ok=True)
-    needed = {
-        name: os.environ[name] for name in ("PATH", "LD_PRELOAD", "SYSTEMROOT") if name in os.environ
-    }
+    needed = {name: os.environ[name] for name in ("PATH", "LD_PRELOAD", "SYSTEMROOT") if name in os.environ}
     return {**needed, "HOME": str(home), "USERPROFILE": str(home), "LANG": "C.UTF-8", **more}
 
 
