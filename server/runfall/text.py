@@ -25,12 +25,14 @@ def without_escapes(text: str) -> str:
 
 def last_drawn(text: str) -> str:
     """Keeps only the last state of each line that carriage returns overwrote, as in a progress bar."""
+    if "\r" not in text:
+        return text
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
 
 
 def printable_line(text: str) -> str:
     """For a terminal or a notification, where escapes and marks that reorder text could fake anything."""
-    return "".join(map(_printable, text))
+    return text if text.isprintable() else "".join(map(_printable, text))
 
 
 def _printable(char: str) -> str:

@@ -17,7 +17,8 @@ from runfall.probe.table import ProcessTable
 from runfall.store.open_work import OpenCall
 
 SAMPLE_MS = 2_000
-PRINTING_SAMPLE_MS = 10_000  # its output already shows its progress
+PRINTING_SAMPLE_MS = 15_000  # while it keeps printing, which already shows its progress
+PAUSE_MS = 3_000  # with no output for this long, it has stopped printing
 REPORT_MS = 1_000
 BUSY_SHARE = 0.05  # of one core: a loaded machine gives a busy process little
 RECHECK_MS = 10_000  # what a tree waits for is costly to find out, and seldom changes by itself
@@ -64,7 +65,7 @@ class Command:
 
     def _observe(self, processes: ProcessTable, now: int) -> Iterator[Event]:
         """Takes a sample if one is due, and reports only a change."""
-        if self.ended_ts is not None or 0 <= now - self._sampled_ts < self._interval_ms:
+        if self.ended_ts is not None or 0 <= now - self._sampled_ts < self._interval_ms(now):
             return
         self._sample(processes, now)
         if not self._members:
@@ -114,11 +115,11 @@ class Command:
         ):
             self._state, self._checked_ts = waiting_state(self._members.values(), self._stdin), now
 
-    @property
-    def _interval_ms(self) -> int:
+    def _interval_ms(self, now: int) -> int:
         if self._state.activity == "unknown":
             return 0  # it takes two samples to tell that a command is busy
-        return PRINTING_SAMPLE_MS if self._printed_ts > self._sampled_ts and not self._is_quiet else SAMPLE_MS
+        is_printing = now - self._printed_ts <= PAUSE_MS and not self._is_quiet
+        return PRINTING_SAMPLE_MS if is_printing else SAMPLE_MS
 
     @property
     def _is_quiet(self) -> bool:

@@ -62,7 +62,9 @@ class SessionWatch:
             self._searched_ts = self._confirmed_ts = now
             yield from self._take(finder.find(self.spec, self._homes, self.work), now)
         if self.owners:
-            self.due_ts = now + (AT_WORK_MS if self.work.is_open else AT_REST_MS)
+            # A death that the agent's own source reports closes the work, and `update` then looks at once.
+            is_urgent = self.work.is_open and not self.spec.reports_death
+            self.due_ts = now + (AT_WORK_MS if is_urgent else AT_REST_MS)
 
     def settle_on(self, owner: psutil.Process, now: int) -> Iterator[Event]:
         """`owner` is known to have the session, as it is the only candidate or has run one of its calls."""
