@@ -74,6 +74,9 @@ class ProcessSpec:
     # Whether these arguments are a daemon's, which serves any folder and has no terminal of its own.
     is_daemon: Callable[[Sequence[str]], bool] = lambda _arguments: False
     reports_death: bool = False  # the agent's own source sends `Presence(gone)`
+    # A session or a command may run elsewhere, as in a sandbox. So the probe only follows the commands
+    # that it finds by their text: it says nothing of the agent's process, or of a call that has none.
+    commands_only: bool = False
     # Connects to the agent of a home, if it can be asked. The connection is kept only while a run is open.
     approvals: Callable[[Path], Approvals | None] | None = None
 
@@ -81,6 +84,8 @@ class ProcessSpec:
     call_variable: str | None = None  # holds the call's native id
     session_variable: str | None = None  # holds the id of the session, or of the one at the top
     command: Callable[[Sequence[str]], str] = command_line  # the call's command, from the child's arguments
+    # Whether these arguments are a child's that starts commands for the agent.
+    is_helper: Callable[[Sequence[str]], bool] | None = None
     scripts: Scripts | None = None
     # It starts a reply's calls only once all are approved, and writes no result until the last has ended.
     runs_in_batches: bool = False

@@ -210,6 +210,24 @@ class Gemini(Imitation):
         return f"shopt -u nullglob\n(\n  trap 'jobs -p' EXIT\n{command}\n)\nexit $?", {}, None
 
 
-def kill_group(pid):
+class OpenClaw(Imitation):
+    """Its commands are children of a second process, the broker."""
+
+    name, program, shell_tool = "openclaw", "openclaw", "exec"
+
+    def open_session(self):
+        (self.desk.home / "tmp/openclaw-1000").mkdir(parents=True)
+        (self.desk.home / "tmp/openclaw-1000/gateway.state.lock").write_text(json.dumps({"pid": self.pid}))
+
+    def start(self, key, command, session=None, stdin="null"):
+        path = 'export PATH="${OPENCLAW_PREPEND_PATH}${PATH:+:$PATH}"; unset OPENCLAW_PREPEND_PATH'
+        script = f"if [ -r snapshot ]; then . snapshot; fi\neval {shlex.quote(f'{path}; {command}')}"
+        broker = self.desk.folder / "spawn-broker"
+        broker.write_text('setsid bash --norc -c "$SCRIPT" & trap "kill -- -$!" EXIT; wait')
+        pid = self.do("run", f"exec bash {broker}", {"SCRIPT": script})
+        self.desk.cleanup.callback(kill_group, pid, signal.SIGTERM)
+
+
+def kill_group(pid, how=signal.SIGKILL):
     with suppress(ProcessLookupError):
-        os.killpg(pid, signal.SIGKILL)
+        os.killpg(pid, how)

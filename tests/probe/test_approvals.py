@@ -93,6 +93,13 @@ def test_a_question_that_follows_an_approval_at_once_is_a_wait_too(desk, daemon)
     assert [alert.call_id for alert in desk.alerts() if not alert.end_ts] == [desk.call("ask")["id"]]
 
 
+def test_an_alert_still_names_its_call_if_the_result_comes_before_the_daemons_word(desk, daemon):
+    agent = waiting_agent(desk, daemon)
+    before = desk.texts()
+    agent.tell(CallEnded, "a", status="ok")
+    assert desk.texts() == before
+
+
 def test_a_wait_that_ended_while_runfall_was_down_ends(desk, daemon):
     waiting_agent(desk, daemon)
     daemon.flags["main"] = []

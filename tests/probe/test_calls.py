@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from runfall.events import CallBegan, CallEnded, TurnEnded
-from tests.probe.desk import ClaudeCode, Codex, Copilot, Gemini, OpenCode1, OpenCode2, kill_group
+from tests.probe.desk import ClaudeCode, Codex, Copilot, Gemini, OpenClaw, OpenCode1, OpenCode2, kill_group
 
 ALL = [ClaudeCode, Codex, OpenCode1, OpenCode2]
 WITHOUT_RECORDED_WAITS = [Codex, Gemini, OpenCode1, OpenCode2]
@@ -99,6 +99,22 @@ def test_nothing_waits_while_history_is_being_read(desk):
     desk.indexing = True
     Codex(desk).prompt().ask("a", "make")
     assert desk.look(10).texts() == []
+
+
+def test_a_command_that_a_gateways_helper_starts_is_followed(desk):
+    agent = OpenClaw(desk).prompt()
+    agent.run("a", behind_a_lock(agent))
+    desk.until(lambda: desk.progress("a", "activity") == "lock")
+
+
+def test_nothing_is_said_of_a_gateway_or_of_a_command_that_may_run_elsewhere(desk):
+    agent = OpenClaw(desk).prompt().ask("a", "make")
+    agent.start("other", "sleep 600")
+    desk.look(10)
+    agent.kill()
+    session = desk.look(10).session()
+    assert (session["state"], session["process"], desk.call("a")["progress"]) == ("working", None, None)
+    assert desk.texts() == []
 
 
 def test_a_scripts_command_waits_and_then_shows_while_it_runs(desk):

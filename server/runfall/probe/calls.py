@@ -76,11 +76,16 @@ class CallWatch:
         return [
             Child.read(process, owner, self._spec)
             for owner, ts in since.items()
-            for process in table.living(
-                filter(system.leads_group, self._processes.children(owner.pid) - taken)
-            )
+            for process in table.living(filter(system.leads_group, self._started_by(owner) - taken))
             if table.started_ts(process) >= ts - START_SLACK_MS
         ]
+
+    def _started_by(self, owner: psutil.Process) -> set[int]:
+        pids, is_helper = self._processes.children(owner.pid), self._spec.is_helper
+        if is_helper is None:
+            return pids
+        helpers = {each.pid for each in table.living(pids) if is_helper(table.arguments(each))}
+        return (pids - helpers).union(*map(self._processes.children, helpers))
 
     def _tie(self, sessions: Sequence[SessionWatch], children: list[Child], now: int) -> Iterator[Event]:
         session_of = {call.row.id: session for session in sessions for call in session.work.calls}
@@ -90,7 +95,7 @@ class CallWatch:
             for call in session.work.calls
             if call.row.id not in self.commands and (command := self._command_of(call))
         ]
-        for each, child in ties(wanted, children, now):
+        for each, child in ties(wanted, children, now, by_elimination=not self._spec.commands_only):
             call, session = each.call, session_of[each.call.row.id]
             self.commands[call.row.id] = Command(call, child, now)
             if len(session.owners) > 1:
@@ -151,6 +156,8 @@ class CallWatch:
         row, others = call.row, session.work.calls
         if command := self.commands.get(row.id):
             return command.ended_ts is not None and not self._is_script(call)
+        if self._spec.commands_only:
+            return False
         if call.task is None and any(_is_ahead(other, call) for other in others):
             return False
         if call.task is None and self._spec.runs_in_batches and self._has_begun_batch(call, others):

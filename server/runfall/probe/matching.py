@@ -58,11 +58,13 @@ class Wanted:
         return child.started_ts >= row.start_ts - START_SLACK_MS
 
 
-def ties(wanted: Sequence[Wanted], children: Sequence[Child], now: int) -> Iterator[tuple[Wanted, Child]]:
+def ties(
+    wanted: Sequence[Wanted], children: Sequence[Child], now: int, *, by_elimination: bool
+) -> Iterator[tuple[Wanted, Child]]:
     """Tries each sign in turn, the surest first. The last ties a call to the only child that is left."""
 
-    def has_settled(_: Wanted, child: Child) -> bool:
-        return now - child.started_ts >= SETTLED_MS
+    def is_left(_: Wanted, child: Child) -> bool:
+        return by_elimination and now - child.started_ts >= SETTLED_MS
 
     pairs = [(each, child) for each in wanted for child in children if each.may_be(child)]
     signs: list[Callable[[Wanted, Child], bool]] = [_is_named, _has_command, _ends_command, lambda *_: True]
@@ -70,7 +72,7 @@ def ties(wanted: Sequence[Wanted], children: Sequence[Child], now: int) -> Itera
         fitting = [pair for pair in pairs if sign(*pair)]
         for call, child in fitting:
             is_unique = sum(other is call or rival is child for other, rival in fitting) == 1
-            if is_unique and (sign is not signs[-1] or has_settled(call, child)):
+            if is_unique and (sign is not signs[-1] or is_left(call, child)):
                 yield call, child
                 pairs = [pair for pair in pairs if pair[0] is not call and pair[1] is not child]
 

@@ -90,6 +90,8 @@ class SessionWatch:
 
     def _take(self, found: Found, now: int) -> Iterator[Event]:
         self.owners, self.due_ts = found.owners, None
+        if self.spec.commands_only:
+            return
         if found.successor_ts:
             yield from self._gone(found.successor_ts, watched=False)
         if len(found.owners) == 1:
@@ -113,7 +115,7 @@ class SessionWatch:
             yield ProcessSeen(session=self.work.session, ts=ts, process=self._shown)
 
     def _gone(self, ts: int, *, watched: bool) -> Iterator[Event]:
-        if self.work.is_open and not self.spec.reports_death:
+        if self.work.is_open and not (self.spec.reports_death or self.spec.commands_only):
             yield Presence(session=self.work.session, ts=ts, state="gone", watched=watched)
 
 

@@ -105,11 +105,12 @@ class Probe:
                 self._update(session_id, open_work.load_work(db, session_id, watch.work if watch else None))
 
     def _update(self, session_id: str, work: open_work.Work | None) -> None:
-        if work is None:
+        spec = self._agents[work.row.agent].processes if work else None
+        if work is None or spec is None or (spec.commands_only and not work.calls):
             self._sessions.pop(session_id, None)
         elif session_id in self._sessions:
             self._sessions[session_id].update(work)
-        elif spec := self._agents[work.row.agent].processes:
+        else:
             homes = self._homes[work.row.agent]
             self._sessions[session_id] = SessionWatch(spec, homes, work, same_view=self._same_view)
 

@@ -7,6 +7,7 @@ from runfall.agents import claude_code, codex
 from runfall.agents.fields import Json, as_text
 from runfall.agents.kit.planning import json_answers, question_tool, todo_tool
 from runfall.agents.openclaw.options import GATEWAY, GATEWAY_TOKEN, gateways_in, token_setting
+from runfall.agents.openclaw.processes import PROCESSES
 from runfall.agents.openclaw.sessions import is_incognito
 from runfall.agents.openclaw.source import OpenClawSource
 from runfall.source import Agent, OptionError, Source
@@ -76,6 +77,7 @@ AGENT = Agent(
     default_homes=default_homes,
     open_home=open_home,
     tools=TOOLS,
+    processes=PROCESSES,
     resume=lambda session: ["openclaw", "tui", "--session", session.key] if session.key else [],
     options=[GATEWAY, GATEWAY_TOKEN],
     open_options=open_gateways,

@@ -27,6 +27,9 @@ class Waiting(Rule):
             is_same_call = call is None or old.call_id in (None, call.id)
             if old.kind == self.kind and is_same_call and session.process.waited_until <= old.start_ts:
                 start_ts = old.start_ts
+                if call is None and old.call_id:  # answered, and the process has yet to say so
+                    yield old
+                    return
         head = "Waiting for you" if ground == "recorded" else "Likely waiting for you"
         if row.waiting_for:
             head += f" ({one_line(row.waiting_for, 60)})"
