@@ -3,6 +3,7 @@ import json
 import pytest
 
 from runfall.agents.fields import epoch_ms
+from runfall.clock import wall_clock
 from runfall.tail.reader import TOO_LARGE
 from runfall.tail.records import MAX_RECORD_BYTES
 from tests.agents.tours import Recording
@@ -21,6 +22,12 @@ def add(tour, kind, data, **more):
     """Appends an event, a second after the last one."""
     about = {"id": f"added-{len(tour.records)}", "timestamp": last_ts(tour) + 1000}
     tour.records.append({"type": kind, "data": data, **about, **more})
+
+
+def answer(tour, text):
+    add(tour, "assistant.turn_start", {})
+    add(tour, "assistant.message", {"content": text})
+    add(tour, "assistant.turn_end", {})
 
 
 def test_a_session_has_its_name_its_folder_and_a_command_to_resume_it(tour):
@@ -50,6 +57,17 @@ def test_runs_end_as_they_did(tour):
 def test_background_work_ends_with_its_own_outcome(tour):
     build, far = tour.read().calls["build"]["background"], tour.calls["far"]["background"]
     assert (build["status"], build["exit_code"], far["status"]) == ("error", 2, "ok")
+
+
+def test_the_reply_to_the_end_of_a_shell_is_the_persons_turn(tour):
+    tour.cut_after("tool.execution_complete", '"build"')
+    shell = tour.records[-1]["data"]["result"]["content"].rstrip(">").rpartition(" ")[2]
+    answer(tour, "Started.")
+    tour.read()
+    ended = {"content": "Done", "kind": {"shellId": shell, "exitCode": 0}}
+    add(tour, "system.notification", ended, timestamp=wall_clock())  # history raises no alert
+    answer(tour, "Built.")
+    assert [alert.text for alert in tour.read(last_ts(tour) + 5000).alerts] == ["Finished: Built."]
 
 
 def test_a_shell_that_is_stopped_is_interrupted(tour):

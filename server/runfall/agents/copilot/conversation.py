@@ -93,9 +93,11 @@ class Conversation(CallDecoder):
 
     def notification(self, key: str, ts: int, data: Json) -> Iterator[Event]:
         kind = as_dict(data.get("kind"))
-        yield from self.shell_ended(as_text(kind.get("shellId")), ts, kind.get("exitCode"))
+        shell = as_text(kind.get("shellId"))
+        task = self.shells.get(shell) or as_text(kind.get("agentId")) or None
+        yield from self.shell_ended(shell, ts, kind.get("exitCode"))
         if self.turns.state in ("stopped", "ended") and not self.turns.pending:
-            self.turns.injected(self.at(key, ts), task=as_text(kind.get("agentId")) or None)
+            self.turns.injected(self.at(key, ts), task=task)
         text = as_text(data.get("content")).removeprefix("<system_notification>")
         yield self.said(key, ts, "system", text.removesuffix("</system_notification>").strip())
 
