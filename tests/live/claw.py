@@ -29,6 +29,10 @@ URL = f"ws://127.0.0.1:{PORT}"
 PERSON = {"id": 777, "is_bot": False, "first_name": "Dev"}
 BOT = {"id": 1, "is_bot": True, "first_name": "Scripted", "username": "scripted_bot"}
 QUOTED = re.compile(r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?<<<END_OPENCLAW_INTERNAL_CONTEXT>>>")
+QUIET = {
+    f"OPENCLAW_{name}": "1"
+    for name in ("NO_RESPAWN", "DISABLE_BONJOUR", "NO_AUTO_UPDATE", "SKIP_CANVAS_HOST")
+}
 PATIENCE = 600  # a gateway can take minutes to start on a busy machine
 
 
@@ -123,9 +127,7 @@ class RealGateway:
         return config
 
     def command(self, *arguments):
-        quiet = ("NO_RESPAWN", "DISABLE_BONJOUR", "NO_AUTO_UPDATE", "SKIP_CANVAS_HOST")
-        variables = {f"OPENCLAW_{name}": "1" for name in quiet}
-        return self.stage.start_agent("node", self.package / "openclaw.mjs", *arguments, **variables)
+        return self.stage.start_agent("node", self.package / "openclaw.mjs", *arguments, **QUIET)
 
     def start(self):
         self.process = self.command("gateway", "run")

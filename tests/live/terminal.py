@@ -17,6 +17,11 @@ class Terminal:
         self._tmux("run-shell", "sleep 0.4")
         self.press("Enter")
 
+    def accept(self, text):
+        """Takes the first choice of the prompt that shows `text`."""
+        self.see(text)
+        self.press("Enter")
+
     def press(self, *keys):
         self._tmux("send-keys", "-t", self.pane, *keys)
 

@@ -1,11 +1,14 @@
 """One adapter for each agent at the desk. Each is set up to ask before `touch`, and to allow all else."""
 
 import json
+from contextlib import contextmanager
 
+from tests.live import claw
 from tests.live import test_claude_code as claude_code
 from tests.live import test_codex as codex
 from tests.live import test_copilot as copilot
 from tests.live import test_gemini as gemini
+from tests.live import test_openclaw as openclaw
 from tests.live import test_opencode as opencode
 from tests.live import test_pi as pi
 from tests.live.models import Call, ChatModel, GeminiModel, MessagesModel, ResponsesModel
@@ -23,18 +26,32 @@ class Adapter:
     source = ()  # runfall's option, and the folder below the home
     ready = ""  # on the screen once it takes a prompt
     asks = ""  # on the screen while it waits for approval
+    has_process = True  # otherwise runfall knows it by its gateway
     shows_output = True  # of a command that still runs
     gives_stdin = False  # otherwise a command reads the end of its input at once
     has_pane = True  # otherwise a daemon does its work
     after_429 = "retrying"  # the alert, if any
     records_reply_start = False
     records_background_end = False
+    ends_meanwhile_as = "ok"  # background work, while the agent is in another call
     wakes = False  # it replies to the end of background work
     background = question = None
 
     def set_up(self, stage, url):
         """Writes its settings. Returns its command and its variables."""
         raise NotImplementedError
+
+    @contextmanager
+    def approver(self, terminal):
+        """Gives a function that allows what the agent asks about."""
+        yield lambda: terminal.accept(self.asks)
+
+    def guarded(self, call_id, command):
+        return self.shell(call_id, command)
+
+    def sources(self, stage):
+        option, folder = self.source
+        return [option, stage.home / folder]
 
     def shell(self, call_id, command):
         return Call(call_id, "bash", {"command": command})
@@ -68,6 +85,7 @@ class ClaudeCode(Adapter):
 
 class Codex(Adapter):
     install, model, source = codex.CODEX, ResponsesModel, ("--codex", ".codex")
+    model_name = "gpt-5.5"
     ready, asks = "Ask Codex", "Would you like to run"
     shows_output, gives_stdin, after_429 = False, True, "failed"
     records_background_end = True
@@ -81,7 +99,7 @@ class Codex(Adapter):
         )
         config = codex.CONFIG.format(url=url).replace("daemon_auto_start = false", features)
         config = config.replace('"never"', '"on-request"')
-        config += 'model = "gpt-5.5"\nnotice.model_migrations."gpt-5.5" = "gpt-6-sol"\n'
+        config += f'model = "{self.model_name}"\nnotice.model_migrations."gpt-5.5" = "gpt-6-sol"\n'
         stage.write(".codex/config.toml", f'{config}projects."{stage.project}".trust_level = "trusted"\n')
         stage.write(".codex/rules/default.rules", 'prefix_rule(pattern=["touch"], decision="prompt")\n')
         return [codex.binary()], {}
@@ -94,6 +112,16 @@ class Codex(Adapter):
 
     def question(self, call_id):
         return Call(call_id, "request_user_input", {"questions": [{**ASKED, "id": "fruit"}]})
+
+
+class CodexScripts(Codex):
+    """Its newer models run commands from a script."""
+
+    model_name = "gpt-6.3-astra"
+
+    def script(self, call_id, *commands):
+        lines = (f"await tools.exec_command({json.dumps(codex.command(each))});" for each in commands)
+        return Call(call_id, "exec", '// @exec: {"yield_time_ms": 120000}\n' + "\n".join(lines))
 
 
 class OpenCode1(Adapter):
@@ -123,11 +151,47 @@ class OpenCode2(OpenCode1):
         return Call(call_id, "shell", {"command": command, "background": True})
 
 
+class OpenClaw(Adapter):
+    """Its terminal is a client of the gateway, which does the work. runfall is given that and its home."""
+
+    install, model, source = openclaw.SEPTEMBER, claw.ClawModel, ("--openclaw", ".openclaw")
+    ready = "| scripted |"
+    has_process = False
+
+    def set_up(self, stage, url):
+        asking = {"host": "gateway", "security": "full", "ask": "on-miss"}
+        self.gateway = claw.RealGateway(stage, self.install, url, tools={"exec": asking})
+        self.gateway.start()
+        return ["node", self.gateway.package / "openclaw.mjs", "tui"], claw.QUIET
+
+    def approver(self, terminal):
+        """Its terminal does not ask about commands."""
+        return self.gateway.approver()
+
+    def guarded(self, call_id, command):
+        return Call(call_id, "exec", {"command": command, "ask": "always"})
+
+    def sources(self, stage):
+        return [*super().sources(stage), "--gateway", claw.URL, "--gateway-token", claw.TOKEN]
+
+    def shell(self, call_id, command):
+        return Call(call_id, "exec", {"command": command, "yieldMs": 120_000})
+
+    def background(self, call_id, command):
+        return Call(call_id, "exec", {"command": command, "background": True})
+
+    def question(self, call_id):
+        return Call(
+            call_id, "tool_call", {"id": "ask_user", "args": {"questions": [{**ASKED, "id": "fruit"}]}}
+        )
+
+
 class Copilot(Adapter):
     install, source = copilot.COPILOT, ("--copilot", ".copilot")
     ready, asks = "/ commands", copilot.ASKS
     records_background_end = wakes = True
     shows_output = False
+    ends_meanwhile_as = "interrupted"  # it records the end only after that call
 
     def set_up(self, stage, url):
         allowed = ["--allow-tool", "shell(python3)", "--allow-tool", "shell(tail)"]
@@ -150,8 +214,9 @@ class Gemini(Adapter):
     shows_output, gives_stdin, after_429 = False, True, None
 
     def set_up(self, stage, url):
-        allowed = ["--allowed-tools", "run_shell_command(python3),run_shell_command(tail)"]
-        return gemini.command_line(*allowed), gemini.configure(stage, url)
+        rule = 'toolName = "run_shell_command"\ncommandPrefix = ["python3", "tail"]\ndecision = "allow"'
+        stage.write(".gemini/policies/desk.toml", f"[[rule]]\n{rule}\npriority = 100\n")
+        return gemini.command_line(), gemini.configure(stage, url)
 
     def shell(self, call_id, command):
         return gemini.shell(call_id, command)
@@ -166,6 +231,7 @@ class Gemini(Adapter):
 class Pi(Adapter):
     install, source = pi.PI, ("--pi", ".pi/agent")
     ready = "(auto)"
+    approver = None
     shows_output = False
 
     def set_up(self, stage, url):
@@ -179,6 +245,7 @@ AGENTS = {
     "codex-daemon": Codex(daemon=True),
     "opencode-1": OpenCode1(),
     "opencode-2": OpenCode2(),
+    "openclaw": OpenClaw(),
     "copilot": Copilot(),
     "gemini": Gemini(),
     "pi": Pi(),

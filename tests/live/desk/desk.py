@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from tests.live.terminal import Terminal
+from tests.outputs.conftest import Inbox
 from tests.support.panes import Panes
 from tests.support.server import wait_for
 
@@ -26,8 +28,16 @@ class Desk:
         self._earlier_alerts = set()
         shutil.copy(Path(__file__).with_name("work.py"), stage.project)
         self._command, self._variables = agent.set_up(stage, stage.serve_model(self.model))
-        option, folder = agent.source
-        stage.start_runfall(option, stage.home / folder, "--stuck-after", f"{STUCK_AFTER}s")
+        self._inbox = stage.cleanup.enter_context(Inbox())
+        threading.Thread(target=self._inbox.serve_forever, daemon=True).start()
+        stage.cleanup.callback(self._inbox.shutdown)
+        stage.runfall_options = [
+            "--notify",
+            f"json://{self._inbox.address}/hook",
+            "--notify-on",
+            "finished,failed",
+        ]
+        stage.start_runfall(*agent.sources(stage), "--stuck-after", f"{STUCK_AFTER}s")
         self._feed = stage.cleanup.enter_context(stage.server.subscribe())
         stage.cleanup.callback(self._kill_leftovers)
         stage.panes = stage.cleanup.enter_context(Panes())
@@ -94,6 +104,14 @@ class Desk:
         (alert,) = self.until(lambda: self.in_force(kind), f"a {kind} alert")
         assert text in alert["text"]
         return alert
+
+    def see_one_notification(self, text):
+        def posts():
+            return [body for _, _, body in self._inbox.posts if text in json.loads(body)["message"]]
+
+        self.until(posts, "the notification")
+        time.sleep(3)
+        assert len(posts()) == 1
 
     def see_activity(self, activity):
         self.until(lambda: self.progress().get("activity") == activity, f"the call to be {activity}")

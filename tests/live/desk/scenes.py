@@ -106,33 +106,50 @@ def meanwhile(desk):
         desk.see_activity("sleeping")
         desk.end_work()
         desk.until(lambda: desk.call()["background"]["status"] != "open", "the work to end")
-        assert desk.call()["background"]["status"] == "ok"
+        assert desk.call()["background"]["status"] == desk.agent.ends_meanwhile_as
     finally:
         desk.end_work("other")
     desk.see_alert("finished")
+    assert desk.call()["background"]["status"] == "ok"
     return ["finished"]
 
 
 def approval(desk):
-    desk.prompt([desk.agent.shell(desk.scene, "touch shelf")])
-    desk.terminal.see(desk.agent.asks)
-    return answer(desk, "touch shelf")
+    with desk.agent.approver(desk.terminal) as approve:
+        desk.prompt([desk.agent.guarded(desk.scene, "touch shelf")])
+        return wait_and_answer(desk, "touch shelf", approve)
 
 
 def question(desk):
     desk.prompt([desk.agent.question(desk.scene)])
-    desk.terminal.see("Pears")
-    return answer(desk, QUESTION)
+    return wait_and_answer(desk, QUESTION, lambda: desk.terminal.accept("Pears"))
 
 
-def answer(desk, subject):
+def wait_and_answer(desk, subject, answer):
+    desk.see_alert("waiting")
     desk.outlast_patience()
     assert desk.see_alert("waiting", subject)["call_id"] == desk.call()["id"]
     assert desk.session()["state"] == "waiting"
-    desk.terminal.press("Enter")
+    answer()
     desk.see_alert("finished", REPLY)
-    assert (desk.call()["status"], desk.in_force("waiting")) == ("ok", [])
+    desk.until(lambda: not desk.in_force("waiting"), "the wait to end")
+    assert desk.call()["status"] == "ok"
+    assert subject in desk.alerts()[0]["text"]
     return ["waiting", "finished"]
+
+
+def long_run(desk):
+    """Only a run of 30 s is worth a notification. Codex yields after 30 s, so it takes two commands."""
+    names = (desk.scene, "other")
+    desk.prompt(
+        *([desk.agent.shell(name, f"python3 work.py printing {name}")] for name in names), "Took long."
+    )
+    for name in names:
+        desk.see_work(name)
+        time.sleep(16)
+        desk.end_work(name)
+    desk.see_one_notification("Finished: Took long.")
+    return ["finished"]
 
 
 def rate_limit(desk):
@@ -157,6 +174,7 @@ def rate_limit(desk):
 def fatal(desk):
     desk.prompt(*[Failure(400, "No such model")] * 100)
     desk.see_alert("failed", "No such model")
+    desk.see_one_notification("No such model")
     return ["failed"]
 
 
@@ -176,9 +194,15 @@ def jump(desk):
     return ["finished"]
 
 
-def kill(desk):
+def death(desk):
     desk.run("printing")
     desk.see_activity("sleeping")
+    if not desk.agent.has_process:
+        desk.agent.gateway.stop(signal.SIGKILL)
+        desk.until(lambda: desk.session()["unreachable"], "the lane to stop")
+        desk.outlast_patience()
+        assert desk.session()["state"] == "stale"
+        return []
     os.kill(desk.session()["process"]["pid"], signal.SIGKILL)
     desk.see_alert("died", "work.py printing")
     assert desk.call()["status"] == "interrupted"
@@ -195,10 +219,11 @@ SCENES = {
     foreground: "shell",
     background: "background",
     meanwhile: "records_background_end",
-    approval: "asks",
+    approval: "approver",
     question: "question",
+    long_run: "shell",
     rate_limit: "model",
     fatal: "model",
-    jump: "shell",
-    kill: "shell",
+    jump: "has_process",
+    death: "shell",
 }
