@@ -5,8 +5,9 @@ import time
 import pytest
 
 from runfall.cli.scratch import read_once
+from runfall.ingest import ingester
 from runfall.settings import Settings
-from runfall.source import READER_VERSION, Batch
+from runfall.source import LIVE, READER_VERSION, Batch
 from runfall.timeline import itemize
 from tests.support.pipeline import AGENT, Pipeline, Told
 from tests.support.story import START, Story, at, calls, named
@@ -95,3 +96,20 @@ def test_the_newest_data_is_read_first_whatever_its_source(tmp_path):
         live.batches.append(Batch(agent=AGENT, committed=lambda: order.append("live")))
         pipeline.drain()
     assert order == ["live", "history"]
+
+
+@pytest.mark.parametrize(("is_at_work", "transactions"), [(False, 1), (True, 3)])
+def test_history_shares_a_transaction_only_while_no_agent_is_at_work(
+    pipeline, monkeypatch, is_at_work, transactions
+):
+    monkeypatch.setattr(ingester, "READ_SECONDS", 60)
+    if is_at_work:
+        with monkeypatch.context() as patch:
+            patch.setattr(pipeline.told, "pending", lambda: LIVE if pipeline.told.batches else None)
+            pipeline.tell(Story("live").prompt(0))
+    commits = []
+    pipeline.ingester.on_commit(commits.append)
+    for name in "abc":
+        pipeline.queue(Story(name).prompt(0))
+    pipeline.drain()
+    assert len(commits) == transactions

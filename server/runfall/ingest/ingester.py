@@ -58,6 +58,7 @@ class Ingester:
         self._after_indexing: list[WriteRows] = []
         self._submitted: deque[tuple[Callable[[Writer], None], Future[None]]] = deque()
         self._announced_rev = store.rev
+        self._live_ts = 0  # when an agent's live data was last read
         self._follow = False
         self._indexing = True
         self._needs_revisit = True
@@ -204,9 +205,14 @@ class Ingester:
             has_live, batch = is_live, supervisor.read()
             reads.append(Read(supervisor.name, supervisor.version, batch))
             events += len(batch.events)
+            if is_live and batch.events and supervisor.name != PROBE:
+                self._live_ts = self._clock()
             # A stream with more gave a full slice. Folding it now lets its next one be prefetched meanwhile.
             is_full = not batch.caught_up or events >= MAX_EVENTS
             if is_full or time.monotonic() >= until or self._worker.is_woken:
+                break
+            # While an agent is at work, its next line should wait for one batch of history at most.
+            if not is_live and abs(self._clock() - self._live_ts) < LIVE_MS:
                 break
         return reads
 
