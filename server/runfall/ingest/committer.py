@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -30,6 +30,9 @@ class Read:
     batch: Batch
 
 
+ReadMore = Callable[[], list[Read]]
+
+
 class Committer:
     """Its methods raise `sqlite3.Error` if the store fails, and can then be called again."""
 
@@ -38,10 +41,13 @@ class Committer:
         self._timeline = timeline
         self._ended: list[tuple[str, Call]] = []
 
-    def commit(self, reads: Sequence[Read], now: int) -> list[list[str]]:
-        """Stores all `reads` in one transaction. Returns, for each, why any of its events were refused."""
+    def commit(self, reads: list[Read], now: int, read_more: ReadMore = list) -> list[list[str]]:
+        """Stores all `reads` in one transaction. Returns, for each, why any of its events were refused.
+
+        Whenever all are folded, what `read_more` gives is added to `reads`, until it gives nothing.
+        """
         try:
-            return self._transact(reads, now)
+            return self._transact(reads, now, read_more)
         except sqlite3.Error:
             raise
         except Exception:
@@ -84,7 +90,7 @@ class Committer:
             raise
         self._ended += ended
 
-    def _transact(self, reads: Sequence[Read], now: int) -> list[list[str]]:
+    def _transact(self, reads: list[Read], now: int, read_more: ReadMore = list) -> list[list[str]]:
         refused = []
         with self._transaction(now) as (writer, ended):
             for read in reads:
@@ -95,6 +101,8 @@ class Committer:
                     ended += read.batch.write(writer)
                 self._store.checkpoints.save(read.source, read.version, read.batch)
                 refused.append(changes.refused)
+                if read is reads[-1]:
+                    reads += read_more()
         return refused
 
     def _salvage(self, read: Read, now: int) -> list[str]:

@@ -24,6 +24,7 @@ from runfall.worker import Worker
 READ_SECONDS = 0.01
 MAX_EVENTS = 500
 LIVE_MS = 5_000  # data younger than this never shares a transaction with history that comes after it
+HISTORY_SECONDS = 0.15  # while nothing is live, history goes on filling one transaction for this long
 ABANDONED_MS = 10_000  # a stream that had more and stays silent this long counts as caught up
 RETRY_SECONDS = 1.0
 
@@ -62,6 +63,8 @@ class Ingester:
         self._follow = False
         self._indexing = True
         self._needs_revisit = True
+        self._history_seconds = READ_SECONDS / 2  # it doubles, so that the first sessions show at once
+        self._history_until = 0.0  # on the monotonic clock: how long this transaction may take more history
         self._status = StatusCollector(store, self._supervisors.values(), self._retention)
         self._status.homes_named = settings.homes_named
         self._status.refresh(indexing=True)
@@ -158,6 +161,7 @@ class Ingester:
     def _work(self) -> bool:
         """Does one short round of work. Returns whether there may be more to do at once."""
         self._write_submitted()
+        self._history_until = 0 if self._uncommitted else time.monotonic() + self._history_seconds
         self._uncommitted = self._uncommitted or self._read() or self._abandoned()
         has_read = bool(self._uncommitted)
         if has_read:
@@ -205,6 +209,8 @@ class Ingester:
             has_live, batch = is_live, supervisor.read()
             reads.append(Read(supervisor.name, supervisor.version, batch))
             events += len(batch.events)
+            if is_live:
+                self._history_until = 0
             if is_live and batch.events and supervisor.name != PROBE:
                 self._live_ts = self._clock()
             # A stream with more gave a full slice. Folding it now lets its next one be prefetched meanwhile.
@@ -215,6 +221,11 @@ class Ingester:
             if not is_live and abs(self._clock() - self._live_ts) < LIVE_MS:
                 break
         return reads
+
+    def _read_more_history(self) -> list[Read]:
+        """Ids are random, so each batch changes pages all over the indexes. Many then share one write."""
+        is_quiet = not self._worker.is_woken and abs(self._clock() - self._live_ts) >= LIVE_MS
+        return self._read() if self._indexing and is_quiet and time.monotonic() < self._history_until else []
 
     def _most_urgent(self) -> tuple[int, SourceSupervisor] | None:
         """The source with the newest data. Sources that tie, as all live ones do, take turns."""
@@ -231,7 +242,8 @@ class Ingester:
         ]
 
     def _commit(self, now: int) -> None:
-        refused = self._committer.commit(self._uncommitted, now)
+        refused = self._committer.commit(self._uncommitted, now, self._read_more_history)
+        self._history_seconds = min(2 * self._history_seconds, HISTORY_SECONDS)
         reads, self._uncommitted = self._uncommitted, []
         self._announce()
         for read, reasons in zip(reads, refused, strict=True):
