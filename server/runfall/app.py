@@ -9,10 +9,12 @@ import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from runfall.agents import installed
 from runfall.api.access import Access
@@ -37,8 +39,7 @@ GIL_SWITCH_SECONDS = 0.0002  # by default, a thread that is back from I/O waits 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(Struct, frozen=True):
     """Where and to whom the page and the API are served."""
 
     listener: socket.socket
@@ -48,14 +49,12 @@ class Site:
     announce: Callable[[], None]  # tells the person where to look
 
 
-@dataclass(frozen=True, slots=True)
-class Relay:
+class Relay(Struct, frozen=True):
     address: "Address"
     host: str  # this machine's name
 
 
-@dataclass(frozen=True, slots=True)
-class Outputs:
+class Outputs(Struct, frozen=True):
     notify: tuple[str, ...] = ()
     notify_on: tuple[str, ...] = ()  # empty for every kind
     notify_after_ms: int = 0

@@ -3,7 +3,6 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -17,8 +16,7 @@ from runfall.api.errors import bad_request
 Query = TypeVar("Query", bound=msgspec.Struct)
 
 
-@dataclass(frozen=True, slots=True)
-class Endpoint:
+class Endpoint(msgspec.Struct, frozen=True):
     """A route. Its handler is given the path's parameters by name, and `query` if it declares one.
 
     A plain handler takes a database connection first, runs off the event loop in one read transaction,

@@ -6,10 +6,10 @@ Importing prometheus_client takes time and memory, so it is loaded by the first 
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from starlette.responses import Response
 
 from runfall.api.backend import Backend
@@ -80,8 +80,7 @@ def metrics_endpoint(feed: Feed, metrics: Metrics) -> Endpoint:
     return Endpoint("/metrics", get_metrics, "text/plain")
 
 
-@dataclass(frozen=True, slots=True)
-class _Scrape:
+class _Scrape(Struct, frozen=True):
     """A Prometheus collector for one request. It reads the gauges afresh."""
 
     db: sqlite3.Connection

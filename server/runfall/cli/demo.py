@@ -1,9 +1,8 @@
 """`runfall demo`."""
 
-from dataclasses import replace
-
 import click
 from click.core import ParameterSource
+from msgspec.structs import replace
 
 from runfall import app
 from runfall.app import Outputs

@@ -4,12 +4,12 @@ import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import Struct
 
 from runfall.agents import installed
 from runfall.agents.opening import open_default_homes, open_homes, open_options
@@ -59,8 +59,7 @@ def duration_ms(text: str) -> int:
     return total
 
 
-@dataclass(frozen=True, slots=True)
-class Sources:
+class Sources(Struct, frozen=True):
     """What the command line says to read."""
 
     homes: list[tuple[Agent, Path]]

@@ -1,16 +1,15 @@
 """The options that say where and to whom runfall serves."""
 
 import re
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import click
+from msgspec import Struct
 
 from runfall.cli.options import Command, option, option_group
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ServeOptions:
+class ServeOptions(Struct, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
     port: int = 8417
     token: str | None = None

@@ -3,7 +3,6 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import msgspec
@@ -22,8 +21,7 @@ FrameType = Literal["snapshot", "delta"]
 Lists = dict[str, list[msgspec.Raw]]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Subscription(Filter):
+class Subscription(Filter, frozen=True, kw_only=True):
     """With `message_refs`, a snapshot has no messages, and a delta only names those that changed."""
 
     message_refs: bool = False
@@ -77,8 +75,7 @@ class SharedText(str):
         return self._utf8 if encoding == "utf-8" else super().encode(encoding, errors)
 
 
-@dataclass(frozen=True, slots=True)
-class EncodedFrame:
+class EncodedFrame(msgspec.Struct, frozen=True):
     """A frame that is ready to send, and the subscriber's cursor once it is sent."""
 
     text: str
@@ -91,7 +88,7 @@ def next_frame(db: sqlite3.Connection, log: Log, wanted: Subscription, cursor: C
     """Returns the delta after `cursor`, or the start of a snapshot if the log cannot resume from there."""
     if not cursor.can_resume(log):
         kinds = wanted.kinds - {"messages"} if wanted.message_refs else wanted.kinds
-        revs = snapshot_revs(db, replace(wanted, kinds=kinds), wall_clock())
+        revs = snapshot_revs(db, msgspec.structs.replace(wanted, kinds=kinds), wall_clock())
         return _next_snapshot_page("snapshot", db, log, wanted, Cursor(log.store_id, log.rev, tuple(revs)))
     if cursor.pending_revs:
         return _next_snapshot_page("delta", db, log, wanted, cursor)

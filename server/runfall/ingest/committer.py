@@ -4,7 +4,9 @@ import logging
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from runfall.model import Call
 from runfall.source import Batch
@@ -15,14 +17,12 @@ from runfall.timeline import Changes, Timeline
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(Struct, frozen=True):
     rev: int
-    ended: list[tuple[str, Call]] = field(default_factory=list)  # live calls only, each with its agent
+    ended: list[tuple[str, Call]] = []  # live calls only, each with its agent
 
 
-@dataclass(frozen=True, slots=True)
-class Read:
+class Read(Struct, frozen=True):
     """A batch, with the source and the reader version that its checkpoints are saved under."""
 
     source: str
@@ -114,7 +114,7 @@ class Committer:
             parts.append(("Rows", replace(part, write=batch.write)))
         for name, each in parts:
             try:
-                refused += self._transact([replace(read, batch=each)], now)[0]
+                refused += self._transact([Read(read.source, read.version, each)], now)[0]
             except sqlite3.Error:
                 raise
             except Exception as error:

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import psutil
+from msgspec import Struct
 
 from runfall.mounts import are_local
 from runfall.probe import table
@@ -17,11 +17,10 @@ from runfall.processes import ByFolder, ByLock, ByPidFile, ProcessSpec
 from runfall.store.open_work import Work
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+class Found(Struct, frozen=True):
     """With no field set, nothing is known."""
 
-    owners: list[psutil.Process] = field(default_factory=list)  # one of these has the session
+    owners: list[psutil.Process] = []  # one of these has the session
     successor_ts: int | None = None  # the start of a process that came after the one that did the work
     vacant: Path | None = None  # a file or folder that the agent would be using, and no visible process is
 

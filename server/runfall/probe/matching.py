@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 
 import psutil
+from msgspec import Struct
 
 from runfall.probe import table
 from runfall.probe.system import system
@@ -18,8 +18,7 @@ SETTLED_MS = 2_000  # an agent's own helpers, such as git, are gone sooner
 _QUOTING = re.compile(r"""[\s'"\\]+""")
 
 
-@dataclass(frozen=True, slots=True)
-class Child:
+class Child(Struct, frozen=True):
     """A child of an agent that may be a call's command."""
 
     process: psutil.Process
@@ -39,8 +38,7 @@ class Child:
         return cls(process, parent, table.started_ts(process), command, call_id, session, output)
 
 
-@dataclass(frozen=True, slots=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     """A call that should have a process, and has none yet."""
 
     call: OpenCall

@@ -3,8 +3,9 @@
 import json
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from runfall.model import KINDS, Alert, Call, Kind, Message, Removal, Run, Session
 from runfall.store.queries import SUBTREE, select, select_messages
@@ -12,8 +13,7 @@ from runfall.store.queries import SUBTREE, select, select_messages
 Change = Session | Run | Call | Message | Alert | Removal
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Filter:
+class Filter(Struct, frozen=True, kw_only=True):
     """Which rows a subscriber wants. `session` includes its subagents, and all of their history."""
 
     session: str | None = None

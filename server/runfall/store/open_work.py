@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -43,8 +42,7 @@ _OPEN_CALLS = """
 """
 
 
-@dataclass(frozen=True, slots=True)
-class OpenCall:
+class OpenCall(msgspec.Struct, frozen=True):
     """A call that has no result yet, or whose work goes on in the background."""
 
     row: Call
@@ -56,8 +54,7 @@ class OpenCall:
     approval: Approval | None
 
 
-@dataclass(frozen=True, slots=True)
-class Work:
+class Work(msgspec.Struct, frozen=True):
     """A top-level session, with what is open in it and in its subagents."""
 
     row: Session

@@ -1,8 +1,9 @@
 """Reads a session as a transcript: pages of messages, what changed in them, and its calls in order."""
 
 import sqlite3
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from runfall.model import Call, Message
 from runfall.store import queries
@@ -25,8 +26,7 @@ class Page(NamedTuple):
         return Page(self.messages[::-1], self.has_next, self.has_previous)
 
 
-@dataclass(frozen=True, slots=True)
-class Pager:
+class Pager(Struct, frozen=True):
     """Reads pages of one session's messages. `dialogue` is as for `queries.select_messages`."""
 
     db: sqlite3.Connection
