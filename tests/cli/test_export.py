@@ -139,8 +139,17 @@ def test_a_transcript_saved_in_another_form_fails_and_names_it(session, home, tm
     saved = tmp_path / "saved.jsonl"
     saved.write_bytes(save([json.loads(line) for line in lines]))
     result = runfall("export", "--claude-code", saved)
-    assert (result.exit_code, "full disk" in result.stderr) == (1, False)
-    assert re.search(f"The file is .*{form}", result.stderr)
+    cause, _ = result.stderr.splitlines()
+    assert result.exit_code == 1
+    assert re.search(f"The file is .*{form}", cause)
+
+
+def test_an_export_with_no_session_says_so(tmp_path):
+    records = [{"type": "session", "version": 3, "id": "a", "cwd": "/shop"}, {"type": "novel", "id": "b"}]
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    result = runfall("export", "--pi", tmp_path / "a.jsonl")
+    assert (result.exit_code, titles(result)) == (0, [])
+    assert "No session was found" in result.stderr
 
 
 def test_a_web_page_holds_the_run_that_is_named_by_number_or_id(session, home):

@@ -142,6 +142,10 @@ def _reader(sources: Sources, data_dir: Path, settings: Settings) -> Iterator[Re
         _warn_of(statuses)
         if all(status.state in ("missing", "error") for status in statuses):
             raise click.ClickException("No source could be read, so nothing was exported.")
+        with reader.transaction() as db:
+            if not queries.sessions(db, {}, limit=1):
+                advice = "`runfall doctor` with the same sources says what they hold."
+                click.echo(f"No session was found. {advice}", err=True)
         yield reader
 
 

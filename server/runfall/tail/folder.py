@@ -14,7 +14,7 @@ from runfall.source import Batch, Context, SourceStatus
 from runfall.tail import access
 from runfall.tail.poller import TICK_MS, StatPoller
 from runfall.tail.prefetch import FILES_AHEAD, PrefetchPool
-from runfall.tail.reader import UNKNOWN_FORMAT, Layout, Reader, Slice
+from runfall.tail.reader import NOT_LINES_FORMAT, UNKNOWN_FORMAT, Layout, Reader, Slice
 from runfall.tail.stream import Stream, StreamSource
 from runfall.tail.timers import IDLE_MS, has_ticked, next_tick
 from runfall.tail.tree import Folder, Node, Tree
@@ -99,7 +99,8 @@ class FolderSource(StreamSource[File]):
             super().on_failure(stream, error)
 
     def is_readable(self) -> bool:
-        return len(self.streams) > len(self.failed) + self.totals.formats[UNKNOWN_FORMAT]
+        formats = self.totals.formats
+        return len(self.streams) > len(self.failed) + formats[UNKNOWN_FORMAT] + formats[NOT_LINES_FORMAT]
 
     def status(self) -> SourceStatus:
         unknown = self.totals.formats[UNKNOWN_FORMAT]

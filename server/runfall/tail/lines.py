@@ -13,7 +13,7 @@ from runfall.events import Event
 from runfall.files import open_shared
 from runfall.tail import skips
 from runfall.tail.places import FileOrder
-from runfall.tail.reader import UNKNOWN_FORMAT, Decoder, Reader, Slice
+from runfall.tail.reader import NOT_LINES_FORMAT, UNKNOWN_FORMAT, Decoder, Reader, Slice
 from runfall.tail.records import MAX_RECORD_BYTES, LimitError, parse_all
 
 SLICE_BYTES = 512 * 1024
@@ -88,16 +88,16 @@ class LineReader(Reader):
         problems = skips.problems(self._path, self._at.skipped)
         if reason:
             problems.append(skips.problem(self._path, reason, self._at.line + 1))
-        is_unknown = self._at.known is False
+        format_name = UNKNOWN_FORMAT if self._at.known is False else self._decoder.format()
         if self._at.form and not self._at.known:
-            problems, is_unknown = [skips.problem(self._path, self._at.form)], True
+            problems, format_name = [skips.problem(self._path, self._at.form)], NOT_LINES_FORMAT
         saved = msgspec.json.encode((self._at, self._decoder))
         return Slice(
             events=events,
             saved=saved,
             more=more,
             unread_bytes=unread,
-            format=UNKNOWN_FORMAT if is_unknown else self._decoder.format(),
+            format=format_name,
             problems=problems,
             from_start=self._from_start,
         )

@@ -12,6 +12,7 @@ from runfall.events import Event
 from runfall.source import Problem
 
 UNKNOWN_FORMAT = "unknown"
+NOT_LINES_FORMAT = "not JSON Lines"  # a transcript that some tool has saved in another form
 TOO_LARGE = "[This result is past runfall's limits. It is in the agent's own file.]"
 
 
