@@ -145,10 +145,10 @@ def test_an_error_is_shown_without_its_tag():
 def test_a_call_is_shown_as_json_if_its_tool_table_fails_on_it(caplog):
     agent = replace(AGENTS[0], tools={"x": ToolSpec("other", todos=lambda given, _: given["todos"])})
     assert list(shown("other", {"other": 1}, agent=agent)) == ["Input", "Raw input"]
-    assert "cannot read a call of 'x'" in caplog.text
+    assert "of the tool 'x' raised" in caplog.text
 
 
 def test_a_subagents_result_is_shown_whole_if_its_tool_table_fails_on_it(caplog):
     agent = replace(AGENTS[0], tools={"x": ToolSpec("subagent", answer=lambda result: result.split(":")[1])})
     assert shown("subagent", {}, "Done", agent=agent)["Result"].text == "Done"
-    assert "cannot read a call of 'x'" in caplog.text
+    assert "of the tool 'x' raised" in caplog.text

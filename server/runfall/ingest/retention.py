@@ -3,9 +3,11 @@
 import logging
 import sqlite3
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from runfall.backoff import Backoff
+from runfall.guard import guarded
 from runfall.source import Agent, SourceStatus
 from runfall.store import Store, queries, removal
 from runfall.store.errors import store_status
@@ -62,10 +64,12 @@ class Retention:
         """An earlier release stored such sessions, and a forwarder of that release still sends them."""
         if abs(now - self._screened_ts) < SCREEN_MS:
             return False
-        tests = {name: agent.is_private for name, agent in self._agents.items() if agent.is_private}
+        agents = [agent for agent in self._agents.values() if agent.is_private]
         with self._store.reader.transaction() as db:
             private = [
-                each for agent, test in tests.items() for each in removal.sessions_by_key(db, agent, test)
+                session_id
+                for agent in agents
+                for session_id in removal.sessions_by_key(db, agent.name, partial(_is_private, agent))
             ]
         for session_id in private:
             with self._store.writing(now) as writer:
@@ -120,3 +124,9 @@ class Retention:
         else:
             self.warning, self._erase_delay_ms = None, POLL_MS
             self._backoff.reset()
+
+
+def _is_private(agent: Agent, key: str) -> bool:
+    with guarded(f"The is_private function of {agent.label}"):
+        return bool(agent.is_private and agent.is_private(key))
+    return False

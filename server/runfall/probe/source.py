@@ -1,5 +1,6 @@
 """The probe as a source. It learns from the store what is open, and sleeps while nothing is."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -19,6 +20,8 @@ from runfall.store import Store, open_work
 ROUND_MS = 510  # two rounds outlast the second for which the timeline would hold back new progress
 RECENT_MS = 86_400_000  # an agent may be at its prompt still, after this long without work
 SESSIONS_PER_ROUND = 32
+
+log = logging.getLogger(__name__)
 
 _FIX = "Its files are still read. Please report this; --no-probe turns the probe off."
 _ASLEEP_MS = 3_600_000
@@ -123,6 +126,7 @@ class Probe:
                 events.extend(self._look_at(agent, finder, now))
                 self._health.unblock(agent)
             except Exception as error:  # an agent's own description can be at fault
+                log.debug("cannot look at the processes of %s", agent, exc_info=True)
                 cause = f"Looking at its processes failed ({type(error).__name__})."
                 self._health.block(agent, Problem(where=self._agents[agent].label, cause=cause, fix=_FIX))
             if events:

@@ -1,13 +1,12 @@
 """Chooses the parts of a call to show, and their style, from its family and the fields of its input."""
 
 import json
-import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from runfall.guard import guarded
 from runfall.model import FullCall
 from runfall.render import checklist, listing
 from runfall.render.tree import Body, Style, has_placeholder
@@ -20,7 +19,6 @@ _WRAPPED_ERROR = re.compile(r"<(\w{0,20}error)>(?P<text>.*)</\1>\s*", re.DOTALL)
 _MAX_EDITS = 100
 
 T = TypeVar("T")
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,18 +109,9 @@ def _planning(call: FullCall, given: _Input) -> tuple[list[Section], bool]:
 
 
 def _read(reader: Callable[[Any, str], Sequence[T]] | None, call: FullCall) -> Sequence[T]:
-    with _logging_faults(call):
+    with guarded(f"A function of the tool {call.name!r}"):
         return reader(call.input, call.result or "") if reader else ()
     return ()
-
-
-@contextmanager
-def _logging_faults(call: FullCall) -> Iterator[None]:
-    """Guards the code in an agent's tool table. A model can give any input, and the call must still show."""
-    try:
-        yield
-    except Exception:
-        log.exception("The tool table cannot read a call of %r. Report it to the agent's author.", call.name)
 
 
 def _answer(call: FullCall, result: str, spec: ToolSpec, last_reply: str) -> str | None:
@@ -132,7 +121,7 @@ def _answer(call: FullCall, result: str, spec: ToolSpec, last_reply: str) -> str
     only_confirms_launch = call.background and call.child_session_id
     answer = "" if only_confirms_launch else result
     if spec.answer:
-        with _logging_faults(call):
+        with guarded(f"The answer function of the tool {call.name!r}"):
             answer = spec.answer(result)
     return None if answer.strip() == result.strip() else answer or last_reply
 

@@ -354,7 +354,8 @@ class Approval(BaseItem, frozen=True):
 
     def _combine(self, new: Self) -> Self:
         by_nth: dict[int, Approval] = {}
-        for each in (*self.earlier, self, *new.earlier, new):
+        approvals: list[Approval] = [*self.earlier, self, *new.earlier, new]
+        for each in approvals:
             known = by_nth.get(each.nth, each)
             first = min(known, each, key=lambda one: (GROUNDS.index(one.ground), one.ts))
             by_nth[each.nth] = replace(first, end_ts=_least(known.end_ts, each.end_ts), earlier=())

@@ -10,6 +10,7 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from runfall import ids
+from runfall.guard import guarded
 from runfall.model import Call, Context, Process, Quota, Run, Session, Usage
 from runfall.model import SessionState as StateName
 from runfall.timeline import bodies, links
@@ -162,9 +163,12 @@ def _resume_command(cache: SessionCache, row: Session) -> str | None:
     """A person pastes this into a shell, and its words come from a transcript."""
     agent = cache.agents.get(row.agent)
     is_option = row.native_id.startswith("-") or (row.key or "").startswith("-")
-    if not agent or row.parent_session_id or is_option or not (words := agent.resume(row)):
+    command = ""
+    if agent and not row.parent_session_id and not is_option:
+        with guarded(f"The resume function of {agent.label}"):
+            command = shlex.join(agent.resume(row))
+    if not command:
         return None
-    command = shlex.join(words)
     if row.cwd and row.cwd.startswith("/"):
         command = f"cd {shlex.quote(row.cwd)} && {command}"
     # Quotes do not stop a terminal from acting on a control character, nor fish on a backslash.

@@ -1,14 +1,13 @@
 """Describes a call from its tool's name and its input: its family, what it is about, and its signature."""
 
-import logging
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import msgspec
 
 from runfall import commands, ids, patches
+from runfall.guard import guarded
 from runfall.model import Family
 from runfall.timeline.bodies import NAME_CHARS, one_line
 from runfall.toolspec import ToolSpec, command_line, mcp_server_of, spec_of
@@ -22,7 +21,6 @@ _NOT_IN_SIGNATURE = frozenset(
 )
 
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
-log = logging.getLogger(__name__)
 
 
 class ToolUse(NamedTuple):
@@ -93,18 +91,9 @@ def _subject(name: str, spec: ToolSpec, family: Family, tool_input: Any) -> str:
 def _own_subject(name: str, spec: ToolSpec, tool_input: Any) -> str:
     if not callable(spec.subject):
         return _field_text(tool_input, spec.subject)
-    try:
+    with guarded(f"The summary function of the tool {name!r}"):
         return _as_text(spec.subject(tool_input))
-    except Exception as error:  # a model can give any input, and the call must show whatever it is
-        _warn_once(name, type(error).__name__)
-        return ""
-
-
-@lru_cache(maxsize=512)
-def _warn_once(name: str, error: str) -> None:
-    log.warning(
-        "The summary function of the tool %r raised %s. Report it to the agent's author.", name, error
-    )
+    return ""
 
 
 def _usual_subject_fields(spec: ToolSpec, family: Family) -> tuple[str, ...]:
