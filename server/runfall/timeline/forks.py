@@ -5,6 +5,7 @@ claim to it, and an item is hidden as a copy while a better-ranked member has it
 does not matter, and a fork shows the shared history again when its origin is removed.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
@@ -25,10 +26,12 @@ def dedupe(cache: SessionCache) -> None:
             _regroup(cache, session)
         elif session.facts.fork_group:
             _set_group(cache, _members(cache, session))
-    for session in [each for each in step.sessions.values() if each.facts.fork_group]:
-        suffixes = {
-            ids.suffix_of(id_): kind for id_, kind in step.placed.items() if id_.startswith(session.id)
-        }
+    grouped = [each for each in step.sessions.values() if each.facts.fork_group]
+    placed: defaultdict[str, dict[str, type[Copyable]]] = defaultdict(dict)
+    for item_id, kind in step.placed.items() if grouped else ():
+        placed[ids.session_of(item_id)][ids.suffix_of(item_id)] = kind
+    for session in grouped:
+        suffixes = placed[session.id]
         if session in step.moved_from:
             suffixes |= _suffixes(cache, session, [Request], step.moved_from[session])
         if suffixes:
@@ -41,7 +44,8 @@ def _members(cache: SessionCache, session: SessionState) -> list[SessionState]:
 
 def _has_new_relative(cache: SessionCache, session: SessionState) -> bool:
     relatives = _sharing_prompts(cache, session, cache.step.prompts[session])
-    return any(each.id not in session.facts.fork_group for each in relatives)
+    group = set(session.facts.fork_group)
+    return any(each.id not in group for each in relatives)
 
 
 def _sharing_prompts(
@@ -56,16 +60,18 @@ def _sharing_prompts(
 
 def _regroup(cache: SessionCache, session: SessionState) -> None:
     """Works out the session's group anew, and the groups of those that have left it."""
-    left = [session, *_members(cache, session)]
-    while left:
-        group = _connected(cache, left[0])
-        left = [each for each in left[1:] if each not in group]
-        left += [each for member in group for each in _members(cache, member) if each not in (*group, *left)]
-        _set_group(cache, group)
+    left, done = [session.id], set[str]()
+    for session_id in left:  # it grows meanwhile
+        if session_id not in done and (first := cache.session(session_id)):
+            group = _connected(cache, first)
+            done.update((session_id, *(each.id for each in group)))
+            left += sorted(set[str]().union(*(each.facts.fork_group for each in (first, *group))) - done)
+            _set_group(cache, group)
 
 
 def _connected(cache: SessionCache, session: SessionState) -> list[SessionState]:
     group = [] if session.is_forgotten else [session]
+    found = {session}
     searched: set[tuple[str, str]] = set()
     for member in group:  # it grows meanwhile
         keys = {turn.link_key for turn in member.turns if turn.link_key} if not member.parent_id else set()
@@ -77,7 +83,8 @@ def _connected(cache: SessionCache, session: SessionState) -> list[SessionState]
             ),
         ]
         searched.update((member.facts.agent, key) for key in keys)
-        group += [each for each in dict.fromkeys(relatives) if each not in group and not each.is_forgotten]
+        group += [each for each in dict.fromkeys(relatives) if each not in found and not each.is_forgotten]
+        found.update(relatives)
     return group
 
 
@@ -86,11 +93,17 @@ def _set_group(cache: SessionCache, members: list[SessionState]) -> None:
     group = [each.id for each in members] if len(members) > 1 else []
     if all(each.facts.fork_group == group for each in members):
         return
+    # If sessions have only joined, nothing changes for an item that none of them has.
+    former = max((each.facts.fork_group for each in members), key=len)
+    settled = set(former)
+    if list(filter(settled.__contains__, group)) != former:
+        settled.clear()
     suffixes: dict[str, type[Copyable]] = {}
     for member in members:
         member.facts.fork_group = group
         cache.touch(member)
-        suffixes |= _suffixes(cache, member, get_args(Copyable), 0)
+        if member.id not in settled:
+            suffixes |= _suffixes(cache, member, get_args(Copyable), 0)
     _mark_copies(cache, members, suffixes)
 
 
@@ -99,12 +112,12 @@ def _ranked(members: list[SessionState]) -> list[SessionState]:
     left = sorted(
         members, key=lambda each: (each.facts.activity.created_ts or 0, [t.ts for t in each.turns], each.id)
     )
-    ranked = []
+    ranked, left_ids = [], {each.id for each in left}
     while left:
-        left_ids = {each.id for each in left}
         best = next((each for each in left if not each.origins & left_ids), left[0])
         ranked.append(best)
         left.remove(best)
+        left_ids.remove(best.id)
     return ranked
 
 
