@@ -148,7 +148,8 @@ class FileOrder(Struct, kw_only=True, omit_defaults=True):
                     unplaced.append(event)
                 elif _is_place(event.place):
                     self.decoder_places = True
-                    self.latest = max(self.latest, event.place)
+                    if event.place > self.latest:
+                        self.latest = event.place
             elif isinstance(event, (SessionSeen, Undone)):
                 facts.append(event)
         if unplaced and not self.decoder_places:

@@ -148,7 +148,7 @@ class TurnEnd(BaseItem, frozen=True):
     error: str | None = None
 
     def _combine(self, new: Self) -> Self:
-        latest = max(self, new, key=lambda each: (each.place, -each.ts))
+        latest = new if (new.place, -new.ts) > (self.place, -self.ts) else self
         return replace(latest, error=_least(self.error, new.error))
 
 

@@ -28,7 +28,7 @@ _CAUTIOUS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 def attach(transcript: Path, event: Event) -> int:
     """Replaces a preview with the whole output, if that can be read. Returns how much text it added."""
-    if not isinstance(event, CallEnded) or not (preview := _PREVIEW.match(event.result or "")):
+    if type(event) is not CallEnded or not (preview := _PREVIEW.match(event.result or "")):
         return 0
     output = _read(_session_folder(transcript), preview["name"])
     if output:
