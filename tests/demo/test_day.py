@@ -26,6 +26,7 @@ def moment(pipeline):
         calls=calls,
         open_calls=[call for call in calls if call["status"] == "open"],
         states=Counter(session["state"] for session in sessions if not session["parent_session_id"]),
+        stuck={alert.call_id for alert in pipeline.alerts() if alert.kind == "stuck"},
         alerts={(alert.kind, alert.ground): summaries.get(alert.call_id) for alert in pipeline.alerts()},
     )
 
@@ -74,6 +75,12 @@ def test_it_opens_on_a_busy_board(day):
 
 def test_the_first_minute_has_every_kind_of_alert(day):
     assert {kind for seconds in (8, 60) for kind, _ in day.after[seconds].alerts} == set(get_args(AlertKind))
+
+
+def test_a_command_that_waits_for_input_is_stuck_within_the_first_minute(day):
+    (call,) = (call for call in day.after[60].open_calls if call["summary"] == "npx knip")
+    assert (call["progress"]["activity"], call["progress"]["last_line"]) == ("input", "Ok to proceed? (y)")
+    assert call["id"] in day.after[60].stuck
 
 
 def test_a_running_command_prints(day):

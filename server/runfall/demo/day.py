@@ -23,6 +23,7 @@ _IN_PROGRESS = (
     trouble.SOLD_OUT,
     assistant.RELEASE,
     mishaps.ACCOUNTS,
+    mishaps.DEAD_CODE,
     mishaps.IMAGES,
     mishaps.THUMBNAILS,
     mishaps.INVOICES,

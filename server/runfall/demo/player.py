@@ -146,7 +146,7 @@ class Player:
             call = writer.call(step.tool, at=self._now)
 
         if step.watch:
-            self._resume_at(self._now, self._watch(writer, call, step.watch, step.seconds))
+            self._resume_at(self._now, self._watch(writer, writer.key_of(call), step.watch, step.seconds))
         if step.ending == "background":
             yield action_time(step)
             _pair(writer).background(call, at=self._now)

@@ -1,4 +1,4 @@
-"""Work that stops without a word in its transcript: a lock, a rate limit, a crash, a lost gateway."""
+"""Work that stops without a word: a lock, a prompt, a rate limit, a crash, a lost gateway."""
 
 from runfall.demo.script import Anchor, Call, Die, Fail, Finish, Outage, Prompt, Retry, Say, Story, Watch
 from runfall.demo.stories.calls import edit, green, lint, passing_tests, read, slow
@@ -27,6 +27,26 @@ ACCOUNTS = Story(
             watch=Watch("lock", "held by psql (41872)", _MIGRATIONS, is_blocked=True),
         ),
         Finish("Migrated. It had to wait for an open `psql` session, which held a lock on the table."),
+    ],
+)
+
+_PROMPT = ("Need to install the following packages:", "knip@6.2.0", "Ok to proceed? (y)")
+
+DEAD_CODE = Story(
+    title="Remove dead code",
+    role="worker",
+    project="admin",
+    window=10,
+    steps=[
+        Prompt("Remove dead code"),
+        Call(Shell("npx tsc --noEmit | tail -5"), "", 48, watch=Watch("busy")),
+        Anchor(-20),
+        Call(
+            Shell("npx knip"), "Unused files (3)", 150, watch=Watch("input", None, _PROMPT, is_blocked=True)
+        ),
+        Call(Shell("git rm src/legacy/*.ts"), "rm 'src/legacy/export.ts'", 0.3),
+        Call(Shell("npm run build | tail -5"), "built in 84 s", 85, watch=Watch("busy")),
+        Finish("Removed three unused files. The build passes."),
     ],
 )
 

@@ -69,6 +69,9 @@ class CodexWriter(TranscriptWriter):
         self._record_usage(ts, tool)
         return call
 
+    def key_of(self, call: str) -> str:
+        return f"{self._turn}/{call}"
+
     def result(self, call: str, text: str, *, exit_code: int = 0, at: int | None = None) -> None:
         ts = self._timestamp(at)
         tool, began = self._open_calls.pop(call)

@@ -114,6 +114,10 @@ class TranscriptWriter(ABC):
     def finish(self, text: str, *, at: int | None = None) -> None:
         """Reply, and end the turn."""
 
+    def key_of(self, call: str) -> str:
+        """The key that the agent's decoder gives a call of this turn."""
+        return call
+
     def _timestamp(self, at: int | None) -> int:
         self._last_ts = max(wall_clock(), self._last_ts + 1) if at is None else at
         return self._last_ts
