@@ -8,7 +8,7 @@ from runfall.model import Call, Compaction, Run
 from runfall.timeline import call_rows, time_spent, waits
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
-from runfall.timeline.items import GRAVITY
+from runfall.timeline.items import GRAVITY, RequestFailure
 from runfall.timeline.process import Pause, ProcessHistory
 from runfall.timeline.run import RunContents, RunState
 from runfall.timeline.run_index import End, RunIndex
@@ -18,6 +18,7 @@ from runfall.timeline.time_spent import Span
 from runfall.timeline.waits import CLOCK_SLACK_MS
 
 SILENCE_MS = 10_000  # after text that may or may not end the turn
+REPLY_MS = 120_000  # for a request that is made again: a reply may be recorded only once it is whole
 IDLE_LEAD_MS = 2_000  # a process says "idle" before its last lines are on disk
 ECHO_MS = 30_000  # an end that comes later than this after the first is not this turn's
 
@@ -123,12 +124,23 @@ def _ending(
         due_ts, likely = process.ts + IDLE_LEAD_MS, likely or "interrupted"
     elif likely and not (process.state == "busy" and session.id in cache.alive):
         due_ts = cache.believed(session, min(late_ends[0].ts, index.moments[-1])) + SILENCE_MS
+        due_ts = max(due_ts, _retries_until(cache, session, work_place))
     else:
         return None
     if cache.step.now >= due_ts:
         return Ending(0, likely)
     cache.wake_at(session, due_ts)
     return None
+
+
+def _retries_until(cache: SessionCache, session: SessionState, work_place: int) -> int:
+    """Until when silence after a failed request may be the pause before the next, or its reply."""
+    place, item_id = session.failures[-1] if session.failures else (0, "")
+    failure = session.items.get(item_id)
+    if place < work_place or not isinstance(failure, RequestFailure):
+        return 0
+    failed_ts = cache.believed(session, failure.ts)
+    return failed_ts + (failure.retry_ts - failure.ts + REPLY_MS if failure.retry_ts else SILENCE_MS)
 
 
 def _error(index: RunIndex) -> str | None:

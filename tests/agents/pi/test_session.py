@@ -41,6 +41,30 @@ def test_a_run_outlives_a_retry_and_ends_with_the_fatal_error(tour):
     assert (run["status"], "Too odd" in run["error"]) == ("error", True)
 
 
+def fail_at(tour, *seconds):
+    """Repeats the recorded failure, each time with the entry that announces a retry. Returns the start."""
+    failed, edit = tour.records[tour.index("Overloaded") :][:2]
+    del tour.records[tour.index("Overloaded") :]
+    start_ts = epoch_ms(failed["timestamp"])
+    for ts in (start_ts + 1000 * each for each in seconds):
+        message = {**failed["message"], "timestamp": ts}
+        tour.records += [{**failed, "timestamp": ts, "message": message}, {**edit, "timestamp": ts}]
+    return start_ts
+
+
+def test_a_run_is_retrying_through_pauses_that_grow(tour):
+    start_ts = fail_at(tour, 0, 2, 6, 14, 30)
+    assert tour.read(start_ts + 90_000).runs["Try once more"]["status"] == "open"
+    assert [alert.kind for alert in tour.alerts] == ["retrying"]
+
+
+def test_a_run_has_failed_soon_after_the_attempt_that_no_retry_follows(tour):
+    start_ts = fail_at(tour, 0, 2, 6, 14)
+    tour.records.pop()
+    statuses = [tour.read(start_ts + ms).runs["Try once more"]["status"] for ms in (15_000, 25_000)]
+    assert statuses == ["open", "error"]
+
+
 def test_only_the_prompt_that_a_branch_replaced_is_undone(tour):
     assert [prompt for prompt, run in tour.read().runs.items() if run["undone"]] == ["Sell pears"]
 

@@ -10,9 +10,11 @@ from runfall.agents.fields import as_count, as_text, epoch_ms
 from runfall.agents.pi_format import records
 from runfall.agents.pi_format.decoder import RESULT, PiDecoder
 from runfall.agents.pi_format.results import read_result
-from runfall.events import Event, Prompted, SessionSeen, Spent, Undone
+from runfall.events import Event, Prompted, RequestFailed, SessionSeen, Spent, Undone
 
 _REMEMBERED_PROMPTS = 64
+_FIRST_RETRY_MS = 2_000  # by default; each further pause is twice as long
+_MAX_DOUBLINGS = 8
 
 
 class Message(records.Message):
@@ -43,14 +45,24 @@ class SessionDecoder(PiDecoder):
     concurrent: bool = True
     # For each recent prompt, the entry before it and its key.
     prompts: list[tuple[str | None, str]] = field(default_factory=list)
+    failure: RequestFailed | None = None  # of the last message
+    retries: int = 0  # since the last message that did not fail
 
     def decode(self, entry: Entry) -> Iterator[Event]:  # type: ignore[override]  # see `record_type`
         if entry.type != "session":
             yield from self._leave_branch(entry.parent_id)
+        if entry.type == "context_edit":
+            yield from self._retry()
+        elif entry.message:
+            self.failure = None
         for event in super().decode(entry):
             if isinstance(event, Prompted):
                 self.prompts = [*self.prompts, (entry.parent_id, event.key)][-_REMEMBERED_PROMPTS:]
+            elif isinstance(event, RequestFailed):
+                self.failure = event
             yield event
+        if entry.message and not self.failure:
+            self.retries = 0
         written = epoch_ms(entry.timestamp)
         if entry.type == "session_info":
             yield SessionSeen(session=self.session, title=as_text(entry.name) or None)
@@ -76,6 +88,13 @@ class SessionDecoder(PiDecoder):
         if isinstance(message, Message):
             result.duration_ms = as_count(message.duration_ms)
         yield from self.stored_end(self.call_of(message, ts), result, ts, self.places.next(ts, RESULT))
+
+    def _retry(self) -> Iterator[RequestFailed]:
+        """pi takes a failed reply out of the context only if it is going to try again."""
+        if failure := self.failure:
+            pause_ms = _FIRST_RETRY_MS << min(self.retries, _MAX_DOUBLINGS)
+            self.retries += 1
+            yield replace(failure, retry_ts=failure.ts + pause_ms)
 
     def _leave_branch(self, parent_id: str | None) -> Iterator[Undone]:
         """An entry that follows the same entry as a prompt takes that prompt's place, as after `/tree`."""
