@@ -24,7 +24,7 @@ def test_the_report_ranks_commands_and_names_what_has_no_price(week, ask):
     rows = [re.split(r"  +", line.strip()) for line in text.splitlines()]
     assert rows[:2] == [["2 runs in 2 sessions"], ["3m00s", "agents at work"]]
     assert ["make shop", "1", "1", "1m30s", "1m30s"] in rows
-    assert rows[-1] == ["No price is known for own\ufffd[2J."]
+    assert rows[-1] == ["No price is known for own\ufffd[2J, so only recorded costs count."]
     assert "\x1b" not in text
 
 

@@ -140,7 +140,7 @@ function costNotes({
     estimated_usd > 0 && "≈ Estimated from list prices, where the agent recorded no cost.",
     unpriced.length > 0 &&
       (can_estimate
-        ? `No price is known for ${unpriced.join(", ")}.`
+        ? `No price is known for ${unpriced.join(", ")}, so only recorded costs count.`
         : "Install runfall's “prices” extra to estimate what the agents did not record."),
     whole > 0 &&
       `Only totals are known for ${counted(whole, "session")}, as from another machine. Each counts under its latest model.`,

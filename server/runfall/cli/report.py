@@ -111,7 +111,8 @@ def _cost_notes(cost: Row) -> Iterator[str]:
     if cost["estimated_usd"]:
         yield "~ Estimated from list prices, where the agent recorded no cost."
     if cost["unpriced_models"] and cost["can_estimate"]:
-        yield printable_line(f"No price is known for {', '.join(cost['unpriced_models'])}.")
+        models = ", ".join(cost["unpriced_models"])
+        yield printable_line(f"No price is known for {models}, so only recorded costs count.")
     elif cost["unpriced_models"]:
         yield "Install the `prices` extra where runfall serves, to estimate what the agents did not record."
     if whole := cost["sessions_counted_whole"]:

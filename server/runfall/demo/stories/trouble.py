@@ -239,7 +239,7 @@ SOLD_OUT = Story(
     branch="perf/search",
     steps=[
         Anchor(15),
-        Prompt("Leave sold-out products out of the search results."),
+        Prompt("Hide sold-out products"),
         edit("catalog/search.py", "select(Product)", "select(Product).where(Product.stock > 0)"),
         passing_tests(140, 75, "tests/search"),
         Finish("Search now leaves out products with no stock."),
