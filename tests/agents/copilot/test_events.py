@@ -70,6 +70,16 @@ def test_the_reply_to_the_end_of_a_shell_is_the_persons_turn(tour):
     assert [alert.text for alert in tour.read(last_ts(tour) + 5000).alerts] == ["Finished: Built."]
 
 
+def test_a_step_that_reads_a_shell_unasked_and_then_answers_ends_the_run(tour):
+    tour.cut_after("tool.execution_complete", '"build"')
+    add(tour, "assistant.turn_start", {})
+    add(tour, "assistant.message", {"toolRequests": [{"toolCallId": "read", "name": "read_bash"}]})
+    add(tour, "tool.execution_complete", {"toolCallId": "read", "success": True})
+    add(tour, "assistant.message", {"content": "Built."})
+    add(tour, "assistant.turn_end", {})
+    assert tour.read(last_ts(tour)).runs["Build it meanwhile"]["status"] == "ok"
+
+
 def test_a_shell_that_is_stopped_is_interrupted(tour):
     tour.cut_after("tool.execution_complete", '"build"')
     shell = tour.records[-1]["data"]["result"]["content"].rstrip(">").rpartition(" ")[2]

@@ -70,6 +70,7 @@ class Conversation(CallDecoder):
     def result(self, key: str, ts: int, data: Json) -> Iterable[Event]:
         if data.get("isUserRequested"):
             return [self.notice(key, ts, "output", result_text(data))]
+        self.last_reply = ""  # Copilot reads an ended shell by itself, within the step that then answers
         return self.ended(data, ts)
 
     def abort(self, key: str, ts: int, data: Json) -> Iterator[Event]:
