@@ -129,7 +129,7 @@ def test_a_death_is_still_told_in_the_header_once_seeing_it_has_dismissed_it(pag
     agent = desk.agent("Killed")
     agent.call("make")
     agent.tell(Presence(session=agent.name, ts=wall_clock(), state="gone", watched=True))
-    expect(lanes(page, "Needs you")).to_contain_text(re.compile("died · .*died during a call.*make"))
+    expect(lanes(page, "Needs you")).to_contain_text(re.compile("died · .*during a call.*make"))
 
     lanes(page).get_by_role("link", name="Killed").click()
     expect(page).to_have_title("Killed · runfall")

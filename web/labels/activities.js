@@ -81,11 +81,15 @@ export function verdictOn(rows, activity, now) {
     case "loop":
       return { state: label, reason: headline, subject };
     case "conflict":
-      return { state: ended, reason: headline, subject: withoutFolder(quoted, actor) };
+      return { state: ended, reason: "", subject: withoutFolder(quoted, actor) };
     case "retrying":
       return { state: label, reason: quoted, subject: headline };
     case "died":
-      return { state: ended, reason: subject && headline, subject: subject || headline };
+      return {
+        state: ended,
+        reason: headline.replace("The agent died ", ""),
+        subject: subject || lastPrompt(rows, actor),
+      };
     case "failed":
     case "finished":
       return { state: ended, reason: run ? `took ${duration(run.end_ts - run.start_ts)}` : "", subject };

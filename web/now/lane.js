@@ -95,11 +95,11 @@ function createDoing(id, navigation) {
   let changes;
 
   /**
-   * Sums up the edits of a run that has ended. The answer needs no callback, as the board redraws on a timer.
+   * Sums up the edits of a run that has finished. The answer needs no callback, as the board redraws on a timer.
    * @param {Alert | undefined} alert
    */
   function changesOf(alert) {
-    const run = alert && isEnding(alert) && alert.run_id;
+    const run = alert?.kind === "finished" && alert.run_id;
     if (!run) return "";
     if (changes?.run !== run) changes = { run, answer: new Answer(`api/runs/${run}/changes`, () => {}) };
     return changesLabel(changes.answer.at(alert.id)?.files ?? []);
