@@ -174,8 +174,9 @@ def _ingester(store: Store, sources: Sequence[Source], settings: Settings, *, pr
     if not probe:
         return Ingester(store, sources, settings, agents=installed())
 
-    from runfall.probe import Probe
+    from runfall.probe import FIRST_LOOK_MS, Probe
 
+    settings = replace(settings, first_look_ms=FIRST_LOOK_MS)
     source = Probe(store, installed(), lambda: ingester.status())
     ingester: Ingester = Ingester(store, [*sources, source], settings, agents=installed())
     ingester.on_commit(source.notice_commit)

@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from runfall.events import Observed, Presence, Printed, ProcessSeen, RequestFailed, TaskEnded, Waited
 from runfall.model import OUTPUT_BYTES, Process
+from runfall.settings import Settings
+from tests.support.pipeline import Pipeline
 from tests.support.story import Story, at, calls, named
 
 main, child = Story(), Story("child")
@@ -62,6 +64,33 @@ def test_a_restart_drops_what_was_observed(pipeline):
     ]
     session = named(pipeline.restart().drain(at(9)))
     assert (session["process"]["alive"], calls(session)["a"]["progress"]) == (None, None)
+
+
+@pytest.fixture
+def probed(tmp_path):
+    with Pipeline(tmp_path, now=at(0), settings=Settings(first_look_ms=3_000)) as pipeline:
+        yield pipeline
+
+
+def test_the_clock_alone_decides_only_once_the_probe_has_had_its_look(probed):
+    probed.tell(*RUNNING, observed("busy"), now=at(400))
+    assert texts(probed.restart().drain(at(500))) == []
+    assert texts(probed.tell(observed("busy"), now=at(502)).drain(at(510))) == []
+    assert texts(probed.restart().drain(at(600)).drain(at(602))) == []
+    assert [alert.ground for alert in probed.drain(at(603)).alerts()] == ["inferred"]
+
+
+@pytest.mark.parametrize("story", [RUNNING, (*IN_BACKGROUND, main.end(3))], ids=["open", "in the background"])
+def test_a_stuck_call_stays_stuck_across_a_restart_until_it_moves(probed, story):
+    (before,) = texts(probed.tell(*story, observed("sleeping", 10), now=at(10)).drain(at(400)))
+    assert texts(probed.restart().drain(at(500))) == [before]
+    assert texts(probed.tell(observed("sleeping", 501), now=at(502)).drain(at(510))) == [before]
+    assert texts(probed.tell(observed("sleeping", 512), now=at(514))) == []
+
+
+def test_a_run_that_left_a_server_stays_finished_across_a_restart(probed):
+    probed.tell(*IN_BACKGROUND, main.end(3), observed("listening", 3), now=at(3))
+    assert texts(probed) == texts(probed.restart().drain(at(9))) == ["Finished"]
 
 
 def test_a_busy_call_is_not_stuck_however_long_it_takes(pipeline):

@@ -5,6 +5,6 @@ its open calls, which `matching` ties to a `command`: a process tree with its `a
 `scripts` gives calls to the commands that a script runs.
 """
 
-from runfall.probe.source import Probe
+from runfall.probe.source import FIRST_LOOK_MS, Probe
 
-__all__ = ["Probe"]
+__all__ = ["FIRST_LOOK_MS", "Probe"]

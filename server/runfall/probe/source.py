@@ -18,6 +18,7 @@ from runfall.source import LIVE, PROBE, Agent, Batch, Context, Problem, SourceSt
 from runfall.store import Store, open_work
 
 ROUND_MS = 510  # two rounds outlast the second for which the timeline would hold back new progress
+FIRST_LOOK_MS = 3_000  # to find a call's process, and to sample it twice
 RECENT_MS = 86_400_000  # an agent may be at its prompt still, after this long without work
 SESSIONS_PER_ROUND = 32
 

@@ -32,10 +32,11 @@ class SessionCache:
         self.live_since = live_since  # what had ended before this is history
         self.step = Step()
         self.indexing = True  # not all that was there at the start has been read
-        # These three hold only while runfall runs, so they are never stored.
+        # These four hold only while runfall runs, so they are never stored.
         self.alive: set[str] = set()  # sessions whose process says what it is doing, and can be seen
         self.sighted: set[str] = set()  # sessions whose process the probe has seen since the start
         self.observations: dict[str, Observed] = {}  # by call
+        self.noticed_ts: dict[str, int] = {}  # when each unfinished call was first judged
         self.behind: set[str] = set()  # sessions that are still being read
         self.writes: dict[str, dict[str, Write]] = {}  # `SessionFacts.writes` of each session with any
         self.deadlines: dict[str, int] = {}

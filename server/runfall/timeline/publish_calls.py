@@ -92,6 +92,7 @@ def _drop_progress(cache: SessionCache, session: SessionState, call: CallItem) -
     if output := session.output(call.id):
         placement.replace_session_item(cache, session, output, None)
         cache.step.changes.outputs[call.id] = None
+    cache.noticed_ts.pop(call.id, None)
     if call.result:  # without one, the command may outlive an agent that has died
         cache.observations.pop(call.id, None)
 

@@ -52,6 +52,15 @@ class Rule(ABC):
             self.cache.wake_at(self.session, ts)
         return self.cache.step.now >= ts
 
+    def first_look_ts(self, call_id: str) -> int:
+        """When the probe will have reported on this call, if it can. A restart makes every call new to it."""
+        now = self.cache.step.now
+        return min(self.cache.noticed_ts.setdefault(call_id, now), now) + self.cache.settings.first_look_ms
+
+    def awaits_first_look(self, call_id: str) -> bool:
+        due_ts = self.first_look_ts(call_id)
+        return call_id not in self.cache.observations and not self.has_come(due_ts)
+
     def is_recent(self, run: RunState) -> bool:
         """Whether a run ended while runfall followed it, and not so long ago that nobody waits for it."""
         if (

@@ -37,8 +37,13 @@ class Stuck(Rule):
     kind = "stuck"
 
     def find(self) -> Iterator[Alert]:
+        raised = {alert.call_id: alert for alert in self.session.alerts.values() if alert.kind == self.kind}
         for call, since_ts in (*self._running(), *self._in_background()):
-            verdict = min(self._verdicts(call, since_ts), default=None)
+            old, is_unknown = raised.get(call.id), self.awaits_first_look(call.id)
+            if old and (is_unknown or self._has_not_moved(call, old)):
+                yield old
+                continue
+            verdict = None if is_unknown else min(self._verdicts(call, since_ts), default=None)
             if verdict is None or not self.has_come(max(verdict.due_ts, self._sleeps_until(call, since_ts))):
                 continue
             text = f"{verdict.reason}: {label(call)}"
@@ -46,6 +51,13 @@ class Stuck(Rule):
             # A file not yet read may show that the call is over, or that it is always slow.
             if not self.cache.indexing or alert.id in self.session.alerts:
                 yield alert
+
+    def _has_not_moved(self, call: Call, old: Alert) -> bool:
+        """Whether a call that was stuck before a restart has been quiet since the probe found it again."""
+        seen, output = self.cache.observations.get(call.id), self.session.output(call.id)
+        if seen is None or seen.quiet_since is None or (output and output.ts > old.start_ts):
+            return False
+        return old.ground == "observed" and old.start_ts < seen.quiet_since <= self.first_look_ts(call.id)
 
     def _verdicts(self, call: Call, since_ts: int) -> Iterator[Verdict]:
         patience, usual_ms = self.cache.settings.stuck_after_ms, call.usual_ms
@@ -105,7 +117,9 @@ class Stuck(Rule):
             {call.polls_call_id for call in open_calls(cache, session)} if session.facts.background else ()
         )
         for call_id, polled_ts in session.facts.background.items():
-            if seen := cache.observations.get(call_id):
+            if self.awaits_first_look(call_id):
+                counts = True  # so that an alert outlasts a restart
+            elif seen := cache.observations.get(call_id):
                 counts = seen.activity != "listening"
             else:
                 counts = session.is_active and (call_id in polled or not self.has_come(polled_ts + POLLED_MS))

@@ -30,7 +30,9 @@ class YourTurn(Rule):
         run = next((each for each in runs if each.row), None)  # a turn can be woken and do nothing
         if not (run and run.row and run.row.status == self.status and self.is_recent(run)):
             return
-        if run.row.undone or ended_by_death(session, run.row) or self._works_in_background(turns[0]):
+        if run.row.undone or ended_by_death(session, run.row):
+            return
+        if self._works_in_background(turns[0], is_raised=is_raised):
             return
         over_ts = max(run.row.end_ts, session.facts.background_end_ts)
         index = cache.contents(session, run).index
@@ -68,10 +70,12 @@ class YourTurn(Rule):
                 break
         return []
 
-    def _works_in_background(self, prompt: Turn) -> bool:
+    def _works_in_background(self, prompt: Turn, *, is_raised: bool) -> bool:
         """A server never ends, so it does not count. Work that cannot be observed does."""
         cache, session = self.cache, self.session
         for call_id in session.facts.background:
+            if is_raised and self.awaits_first_look(call_id):  # it was a server before the restart
+                continue
             call, seen = cache.find_call(session, call_id), cache.observations.get(call_id)
             if call and call.place >= prompt.place and not (seen and seen.activity == "listening"):
                 return True
