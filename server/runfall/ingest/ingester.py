@@ -215,10 +215,10 @@ class Ingester:
                 self._live_ts = self._clock()
             # A stream with more gave a full slice. Folding it now lets its next one be prefetched meanwhile.
             is_full = not batch.caught_up or events >= MAX_EVENTS
-            if is_full or time.monotonic() >= until or self._worker.is_woken:
+            if is_full or time.monotonic() >= until:
                 break
             # While an agent is at work, its next line should wait for one batch of history at most.
-            if not is_live and abs(self._clock() - self._live_ts) < LIVE_MS:
+            if not is_live and (self._worker.is_woken or abs(self._clock() - self._live_ts) < LIVE_MS):
                 break
         return reads
 
