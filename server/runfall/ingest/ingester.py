@@ -258,6 +258,7 @@ class Ingester:
     def _finish_indexing(self, now: int) -> None:
         for supervisor in self._supervisors.values():
             supervisor.finish_reread(now)
+        self._timeline.reset()  # it holds the last of the history
         self._committer.apply(self._timeline.revisit, now)
         with self._store.writing(now) as writer:
             writer.name_own_sessions(self._host)  # `--name` may have changed
