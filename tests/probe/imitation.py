@@ -27,6 +27,10 @@ def keep_open(path):
     kept[path] = Path(path).open("a")  # noqa: SIM115
 
 
+def share_group():
+    kept["shares group"] = True
+
+
 def close(path):
     kept.pop(path).close()
 
@@ -39,7 +43,7 @@ def run(script, variables, output=None, stdin="null"):
             stdin=os.openpty()[1] if stdin == "terminal" else STREAMS[stdin],
             stdout=stdout,
             stderr=stdout,
-            start_new_session=True,
+            start_new_session="shares group" not in kept,
         )
     kept[child.pid] = child
     return child.pid

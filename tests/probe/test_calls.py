@@ -8,6 +8,7 @@ from tests.probe.desk import ClaudeCode, Codex, Copilot, Gemini, OpenClaw, OpenC
 
 ALL = [ClaudeCode, Codex, OpenCode1, OpenCode2]
 WITHOUT_RECORDED_WAITS = [Codex, Gemini, OpenCode1, OpenCode2]
+UNTIL_ORPHANED = "while kill -0 $PPID; do sleep 0.2; done"  # it has no group of its own to be ended by
 
 
 def waits(desk):
@@ -54,6 +55,22 @@ def test_a_command_with_no_process_waits_for_approval_until_it_has_one(desk, imi
     desk.until(lambda: desk.session()["state"] == "working")
     assert desk.look(10).texts() == []
     assert [wait["end_ts"] for wait in waits(desk)] == [desk.call("a")["exec_ts"]]
+
+
+@pytest.mark.parametrize("imitation", [ClaudeCode, Codex, OpenCode1])
+def test_a_command_in_its_agents_process_group_is_found(desk, imitation):
+    agent = imitation(desk).prompt()
+    agent.do("share_group")
+    agent.run("a", UNTIL_ORPHANED)
+    desk.until(lambda: desk.progress("a", "activity"))
+    assert desk.look(10).texts() == []
+
+
+def test_a_helper_in_its_agents_process_group_is_no_command(desk):
+    agent = OpenCode1(desk).prompt().ask("a", "make")
+    agent.do("share_group")
+    agent.start("helper", UNTIL_ORPHANED)
+    assert [alert.kind for alert in desk.look(6).alerts()] == ["waiting"]
 
 
 def test_a_queued_command_waits_only_from_when_its_turn_came(desk):

@@ -11,7 +11,6 @@ from runfall.probe.command import Command, find_copied_output
 from runfall.probe.matching import Child, Wanted, ties
 from runfall.probe.scripts import announcement, outliving, script_of
 from runfall.probe.session import SessionWatch
-from runfall.probe.system import system
 from runfall.probe.table import START_SLACK_MS, ProcessTable
 from runfall.processes import ProcessSpec
 from runfall.source import Agent
@@ -76,7 +75,7 @@ class CallWatch:
         return [
             Child.read(process, owner, self._spec)
             for owner, ts in since.items()
-            for process in table.living(filter(system.leads_group, self._started_by(owner) - taken))
+            for process in table.living(self._started_by(owner) - taken)
             if table.started_ts(process) >= ts - START_SLACK_MS
         ]
 

@@ -28,6 +28,7 @@ class Child(Struct, frozen=True):
     call_id: str | None
     session: str | None
     output: str | None
+    leads_group: bool
 
     @classmethod
     def read(cls, process: psutil.Process, parent: psutil.Process, spec: ProcessSpec) -> "Child":
@@ -35,7 +36,8 @@ class Child(Struct, frozen=True):
         command = spec.command(table.arguments(process))
         stdout = system.open_files(process).get(1, "") if spec.output else ""
         output = stdout if spec.output and re.search(spec.output, stdout) else None
-        return cls(process, parent, table.started_ts(process), command, call_id, session, output)
+        started_ts, leads_group = table.started_ts(process), system.leads_group(process.pid)
+        return cls(process, parent, started_ts, command, call_id, session, output, leads_group)
 
 
 class Wanted(Struct, frozen=True):
@@ -51,6 +53,9 @@ class Wanted(Struct, frozen=True):
             return False
         if child.call_id:
             return child.call_id == row.native_id
+        # An agent's own helpers stay in its process group, so there a command must show what it is.
+        if not (child.leads_group or child.output or _ends_command(self, child)):
+            return False
         if row.end_ts and child.started_ts > row.end_ts + START_SLACK_MS:
             return False
         return child.started_ts >= row.start_ts - START_SLACK_MS
