@@ -85,3 +85,10 @@ def test_history_raises_none(tmp_path):
         ago = (pipeline.store.created_ts - at(0)) / 1000 - 60
         pipeline.tell(one.prompt(ago), two.prompt(ago), *write(one, ago + 1), *write(two, ago + 3))
         assert texts(pipeline) == []
+
+
+def test_a_write_from_before_the_first_start_can_be_overwritten(tmp_path):
+    with Pipeline(tmp_path) as pipeline:
+        start = (pipeline.store.created_ts - at(0)) / 1000
+        pipeline.tell(one.prompt(start - 99), two.prompt(start - 99), *write(one, start - 90), now=at(start))
+        assert len(texts(pipeline.tell(*write(two, start + 1), now=at(start + 2)))) == 2

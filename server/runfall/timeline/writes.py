@@ -11,9 +11,9 @@ _MOST_FILES = 200  # remembered for one session, as they are stored with each of
 
 
 def note(cache: SessionCache, session: SessionState, item: CallItem, row: Call) -> None:
-    """Takes a call that has just succeeded. History is left out."""
+    """Takes a call that has just succeeded. One from history counts too, as a live write may undo it."""
     ts, now = row.end_ts or row.start_ts, cache.step.now
-    if not item.start or ts < max(cache.live_since, now - WINDOW_MS) or cache.step.is_future(ts):
+    if not item.start or ts < now - WINDOW_MS or cache.step.is_future(ts):
         return
     write = Write(ts, row.id, session.turn(row.run_id).ts or row.start_ts)
     for path in (paths.resolved(each, session.details.get("cwd")) for each in item.start.paths):
@@ -48,7 +48,8 @@ def _compare(cache: SessionCache, one: SessionState, other: SessionState | None,
             continue
         first, second = sorted((one, other), key=lambda each: each.facts.writes[path])
         earlier, later = first.facts.writes[path], second.facts.writes[path]
-        if later.ts - earlier.ts <= WINDOW_MS and _was_at_work(cache, first, later.run_start_ts):
+        is_news = cache.live_since <= later.ts <= earlier.ts + WINDOW_MS
+        if is_news and _was_at_work(cache, first, later.run_start_ts):
             _record(one, other, path, later.ts)
             _record(other, one, path, later.ts)
             cache.touch(other)
