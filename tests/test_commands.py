@@ -25,6 +25,17 @@ from runfall.commands import parse
         ("cat notes", "cat", True),
         ('echo "a && b', "echo", False),
         ("cd /tmp", "cd", True),
+        ("2>/dev/null git diff", "git diff", True),
+        ("npm test>log 2>&1", "npm test", True),
+        ("make > all &> log", "make", True),
+        ("cd api || exit 1; npm ci", "npm ci", False),
+        ("[ -f Makefile ] && make", "make", False),
+        ("for f in *; do pytest $f; done", "pytest", False),
+        ("while true; do curl localhost; done", "curl", False),
+        ("if git diff --quiet; then make; fi", "git diff", False),
+        ("git --git-dir repo log", "git log", True),
+        ("true", "true", True),
+        ('/bin/bash -lc "cd api && npm test; npm run lint"', "npm test", False),
     ],
 )
 def test_a_command_is_named_by_its_program_and_subcommand(line, name, is_alone):

@@ -8,18 +8,23 @@ from typing import NamedTuple
 MAX_CHARS = 2_000  # the program is named long before this
 NAME_CHARS = 80
 
-# A separator, or a word with its quotes and substitutions. shlex is ten times slower, and rejects cut text.
+# A separator, a redirection or a word with its quotes and substitutions. shlex is ten times slower, and
+# rejects cut text.
+_WORD = r"""(?:\$\([^)]*\)|"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()<>])+"""
 _TOKEN = re.compile(
-    r"""(?P<separator>&&|\|\||[;|\n()]|&(?!>))|\#[^\n]*|\\\n"""
-    r"""|(?P<word>(?:[<>]&|&>|\$\([^)]*\)|"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()])+)"""
+    r"(?P<separator>&&|\|\||[;|\n()]|&(?!>))|#[^\n]*|\\\n"
+    rf"|[\d&]?[<>]+&?[ \t]*(?:{_WORD})?|(?P<word>{_WORD})"
 )
 _ASSIGNMENT = re.compile(r"\w+=")
 _AMOUNT = re.compile(r"\d[\d.]*[smhd]?")  # as in `timeout 5m` or `make -j 4`
 _SUBCOMMAND = re.compile(r"[a-z][\w:.-]*")
 _PYTHON = re.compile(r"python[\d.]*")
+_INLINE_SCRIPT = re.compile(r"(?:\S*/)?(?:ba|da|z)?sh -[a-z]*c")
 
 _SETUP = frozenset(("cd", "pushd", "popd", "source", ".", "export", "unset", "set", "ulimit", "umask", "nvm"))
-_WRAPPERS = frozenset(
+_KEYWORDS = frozenset(("if", "then", "elif", "else", "while", "until", "do"))  # a command follows each
+_CONTROL = frozenset(("for", "done", "fi", "}", "[", "[[", "test", "read", "true", ":", "exit", "break"))
+_WRAPPERS = _KEYWORDS | frozenset(
     ("{", "!", "sudo", "env", "time", "timeout", "nohup", "nice", "exec", "command", "stdbuf")
 )
 _WRAPPER_OPTIONS_WITH_VALUE = frozenset(("-C", "-f", "-g", "-s", "-u", "--signal", "--user"))
@@ -37,7 +42,22 @@ _RUNNERS = frozenset(("npm", "pnpm", "yarn", "bun", "uv", "poetry", "pdm", "hatc
 _QUICK = frozenset(("git add", "git status"))
 _HIDES_COMMANDS = re.compile(r"[|`]|[$<]\(")
 _OPTIONS_WITH_VALUE = frozenset(
-    ("-C", "-c", "-f", "-u", "-n", "--prefix", "--filter", "--cwd", "--namespace", "--context", "--with")
+    (
+        *(
+            "-C",
+            "-c",
+            "-f",
+            "-u",
+            "-n",
+            "--prefix",
+            "--filter",
+            "--cwd",
+            "--namespace",
+            "--context",
+            "--with",
+        ),
+        *("--workspace", "--project", "--directory", "--git-dir", "--work-tree", "--kubeconfig", "--profile"),
+    )
 )
 
 
@@ -50,16 +70,26 @@ class Command(NamedTuple):
 @lru_cache(maxsize=256)
 def parse(line: str) -> Command | None:
     """`cd api && CI=1 npm test -- cart | tail` is `npm test`."""
-    pipelines = [words for words in map(_without_prefixes, _first_commands(line[:MAX_CHARS])) if words]
+    pipelines = list(_pipelines(line[:MAX_CHARS]))
     work = [words for words in pipelines if words[0] not in _SETUP] or pipelines
     if not work:
         return None
     is_quick = all(_name(words) in _QUICK for words in work) and _is_fully_parsed(line)
-    return Command(_name(work[0])[:NAME_CHARS], len(work) == 1, is_quick)
+    program = next((words for words in work if words[0] not in _CONTROL), work[0])
+    return Command(_name(program)[:NAME_CHARS], len(work) == 1, is_quick)
 
 
 def _is_fully_parsed(line: str) -> bool:
     return len(line) <= MAX_CHARS and not _HIDES_COMMANDS.search(line)
+
+
+def _pipelines(line: str) -> Iterator[list[str]]:
+    """The first command of each, also inside `bash -c`."""
+    for words in filter(None, map(_without_prefixes, _first_commands(line))):
+        if words[2:] and _INLINE_SCRIPT.fullmatch(f"{words[0]} {words[1]}"):
+            yield from filter(None, map(_without_prefixes, _first_commands(words[2])))
+        else:
+            yield words
 
 
 def _first_commands(line: str) -> Iterator[list[str]]:
