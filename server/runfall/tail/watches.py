@@ -19,7 +19,7 @@ HAS_INOTIFY = sys.platform == "linux"
 # A watch yields this often even if nothing happens.
 _INOTIFY_TIMEOUT_SECONDS = 30
 _WATCHFILES_TIMEOUT_MS = 500
-_GATHER_SECONDS = 0.002  # a write is reported at once, and those that follow it so closely as one
+_GATHER_SECONDS = 0.0005  # writes this close together are reported as one, and so share a transaction
 
 
 class Change(NamedTuple):
@@ -61,6 +61,7 @@ def watch_with_inotify(paths: Collection[str], stop: Stop) -> Generator[list[Cha
         while not stop.is_set():
             if any(key.fileobj is stop.wake_r for key, _ in selector.select(_INOTIFY_TIMEOUT_SECONDS)):
                 stop.wake_r.recv(4096)
+            time.sleep(_GATHER_SECONDS)
             events = inotify.read(timeout=0)
             yield [
                 Change(watched[event.wd] + (event.name and os.sep + event.name), bool(event.mask & gone))
@@ -69,7 +70,6 @@ def watch_with_inotify(paths: Collection[str], stop: Stop) -> Generator[list[Cha
             ]
             if any(event.mask & flags.Q_OVERFLOW for event in events):
                 return  # events were dropped; the next watch begins with a full recheck
-            time.sleep(_GATHER_SECONDS)
 
 
 def watch_with_watchfiles(paths: Collection[str], stop: Stop) -> Generator[list[Change]]:
