@@ -86,6 +86,13 @@ def test_a_call_with_no_result_claims_no_time_after_the_model_went_on(pipeline):
     assert run["tool_calls"][0]["dropped_ts"] == at(50)
 
 
+def test_a_dropped_call_claims_nothing_of_a_call_that_followed_at_once(pipeline):
+    dropped = (main.call(1, "lost", "Grep"), CallAbandoned(session="main", key="lost"))
+    run_of(pipeline, *dropped, *main.whole_call(3, 159, "tests", "Bash"))
+    run = run_of(pipeline, main.say(160), main.end(160))
+    assert run["time"]["tools_ms"] == {"search": 3_000, "shell": 156_000}
+
+
 @pytest.mark.parametrize(("first", "queued_ms"), [("Edit", 598_000), ("Grep", 0)])
 def test_a_tool_that_runs_beside_others_is_held_up_only_by_a_wait(pipeline, first, queued_ms):
     run = run_of(

@@ -43,7 +43,7 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
         waits.of_subagent(index, _pauses(session, index, since, processes[1:])),
     )
     since = min(since, contents.waits.update(found, since, None if is_open else span[1]))
-    _split_lengths(cache, session, contents, since)
+    since = _split_lengths(cache, session, contents, since)
     if index.has_subagents():
         since = index.last_before(since)  # a rest begins at the last activity before it
     delegated = _delegated(index, since, is_over=outcome is not None)
@@ -74,17 +74,25 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
     )
 
 
-def _split_lengths(cache: SessionCache, session: SessionState, contents: RunContents, since: int) -> None:
-    """Sets the parts of each call's length in which it did not run. They depend on other calls."""
+def _split_lengths(cache: SessionCache, session: SessionState, contents: RunContents, since: int) -> int:
+    """Sets the parts of each call's length in which it did not run. They depend on other calls.
+
+    Returns the time from which claims have changed: a call that is dropped yields to others from its start.
+    """
+    changed_since = since
     for call in contents.index.calls_since(since):
         row = call.row
         waiting_ms = 0 if row.end_ts is None else contents.waits.ms_by_call.get(row.id, 0)
         queued_ms = waits.queued_ms(contents.index, call, contents.waits.ms_by_call)
-        parts = waiting_ms, queued_ms, _dropped_ts(contents.index, row)
+        dropped_ts = _dropped_ts(contents.index, row)
+        parts = waiting_ms, queued_ms, dropped_ts
+        if dropped_ts != row.dropped_ts:
+            changed_since = min(changed_since, row.start_ts)
         if parts != (row.waiting_ms, row.queued_ms, row.dropped_ts):
             row.waiting_ms, row.queued_ms, row.dropped_ts = parts
             contents.calls[row.id].row = row
             call_rows.record(cache, session, call.item, row, contents.calls[row.id].live)
+    return changed_since
 
 
 def _dropped_ts(index: RunIndex, call: Call) -> int | None:

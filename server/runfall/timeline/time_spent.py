@@ -17,7 +17,7 @@ Label = Family | Literal["waiting", "delegated"]
 Segment = tuple[int, int, Label]
 Claim = tuple[int, int, int, int, int, Label]  # three ranks, of which the lowest wins, then a segment
 
-_WAITING, _UNANSWERED, _ANSWERED, _DELEGATED = range(4)
+_WAITING, _UNANSWERED, _ANSWERED, _DROPPED, _DELEGATED = range(5)
 _start_of = itemgetter(3)
 
 
@@ -26,8 +26,8 @@ def claims(waits: Iterable[Wait], calls: Iterable[Call], delegated: Iterable[Spa
     found: list[Claim] = [(_WAITING, 0, 0, w.start_ts, w.end_ts or FOREVER, "waiting") for w in waits]
     for call in calls:
         if call.end_ts is None:
-            until = call.dropped_ts or FOREVER
-            found.append((_UNANSWERED, call.start_ts, call.index, call.start_ts, until, call.family))
+            rank, until = (_DROPPED, call.dropped_ts) if call.dropped_ts else (_UNANSWERED, FOREVER)
+            found.append((rank, call.start_ts, call.index, call.start_ts, until, call.family))
         else:
             found.append((_ANSWERED, -call.end_ts, call.index, call.start_ts, call.end_ts, call.family))
     found += [(_DELEGATED, 0, 0, start, end, "delegated") for start, end in delegated]
