@@ -6,6 +6,8 @@ from functools import partial
 import pytest
 
 from runfall.clock import wall_clock
+from runfall.events import ProcessSeen
+from runfall.model import Process
 from runfall.relay import hosts, wire
 from runfall.relay.connection import STREAM
 from runfall.relay.rows import Origin, RowBatch
@@ -39,11 +41,12 @@ def desk(tmp_path, broker):
 
 def test_a_silent_machine_is_unreachable_until_it_is_back(monkeypatch, broker, laptop, desk):
     monkeypatch.setattr(hosts, "SILENCE_MS", 1000)
+    laptop.tell(ProcessSeen(session="main", ts=at(1), process=Process(pid=7, alive=True)))
     with publishing(laptop, broker):
         desk.until(lambda: desk.rows() == laptop.rows())
     desk.until(lambda: named(desk)["state"] == "stale")
     assert "laptop is unreachable" in desk.source("host laptop").detail
-    assert desk.alerts() == []
+    assert (desk.alerts(), named(desk)["process"]["alive"]) == ([], None)
     with publishing(laptop, broker):
         desk.until(lambda: desk.rows() == laptop.rows() and desk.source("host laptop").state == "ok")
 

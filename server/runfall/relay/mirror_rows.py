@@ -41,7 +41,7 @@ def silenced(row: Session | Alert, why: str, silent_ts: int) -> Session | Alert:
         return row
     if isinstance(row, Session):
         stale = replace(row, state="stale", state_ts=max(row.last_ts, silent_ts), waiting_for=None)
-        return replace(stale, unreachable=why)
+        return replace(stale, unreachable=why, process=row.process and replace(row.process, alive=None))
     return replace(row, end_ts=max(row.start_ts, silent_ts))
 
 
