@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from runfall.events import CallBegan, CallEnded, TurnEnded
+from runfall.probe import table
 from tests.probe.desk import ClaudeCode, Codex, Copilot, Gemini, OpenClaw, OpenCode1, OpenCode2, kill_group
 
 ALL = [ClaudeCode, Codex, OpenCode1, OpenCode2]
@@ -165,10 +166,20 @@ def test_a_command_that_is_seen_before_its_script_is_not_given_to_the_one_before
     agent = Codex(desk).prompt().tell(CallBegan, "before", name="exec", input="lint()")
     desk.look(1)
     pid = agent.start("exec-1", "sleep 600")
-    desk.drain(round(psutil.Process(pid).create_time() * 1000) + 100)
-    agent.tell(CallEnded, "before", status="ok").tell(CallBegan, "own", name="exec", input='run("sleep 600")')
+    started_ts = table.started_ts(psutil.Process(pid))
+    desk.drain(started_ts + 100)
+    agent.tell(CallEnded, "before", status="ok")
+    agent.tell(CallBegan, "own", ts=started_ts + 1500, name="exec", input='run("sleep 600")')
     desk.until(lambda: desk.session()["runs"][0]["call_count"] == 3)
     assert desk.call("exec-1")["parent_call_id"] == desk.call("own")["id"]
+
+
+def test_a_process_whose_arguments_cannot_be_read_is_given_to_no_script(desk, monkeypatch):
+    agent = Codex(desk).prompt().tell(CallBegan, "script", name="exec", input="lint()")
+    desk.look(1)
+    monkeypatch.setattr(table, "arguments", lambda process: [])
+    agent.start("exec-1", "sleep 600")
+    assert desk.look(3).session()["runs"][0]["call_count"] == 1
 
 
 def test_a_command_that_outlives_its_script_is_one_piece_of_background_work(desk):

@@ -71,7 +71,12 @@ class Client:
     def __init__(self, token=None):
         self.port = 0
         self.token = token
-        self._http = httpx.Client(trust_env=False, timeout=DEADLINE, verify=False)  # loads no CA bundle
+        self._http = httpx.Client(
+            trust_env=False,
+            timeout=DEADLINE,
+            verify=False,  # loads no CA bundle
+            limits=httpx.Limits(keepalive_expiry=1),  # well before the server closes an idle connection
+        )
 
     @property
     def url(self):

@@ -84,10 +84,10 @@ def test_a_finished_run_is_drawn_to_scale(shown):
     assert place(shown, "pytest") == near(0.1, 0.2)
     assert place(shown, "discount") == near(0.05, 0.005)
     assert place(shown, "example.org") == near(0.45, 0.05)
-    widths = [
-        row(shown, "pytest").locator(cell).bounding_box()["width"] for cell in (".row-name", ".row-time")
-    ]
-    assert widths == [160, 60]
+    assert shown.locator(".row-name").evaluate_all(
+        "(all) => all.every((e) => e.scrollWidth <= e.clientWidth)"
+    )
+    assert row(shown, "pytest").locator(".row-time").bounding_box()["width"] == 60
     expect(rows(shown).locator(".row-name")).to_have_text(
         ["🔍Grep", "⚡Bash", "🔀Subagent", "🔀Subagent", "🌐WebFetch", "🔌tracker: get_issue", "✏️Edit"]
     )

@@ -13,6 +13,8 @@ def script_of(child: Child, calls: Sequence[OpenCall], scripts: Scripts, now: in
     """The script that started `child`, if that has no call yet and only one script can have."""
     if not child.call_id or any(call.row.native_id == child.call_id for call in calls):
         return None
+    if not child.command:
+        return None  # a process shows no arguments while it changes its program
     possible = [
         call
         for call in calls
