@@ -157,8 +157,6 @@ def trusted(home, monkeypatch):
 def test_ticks_slow_down_under_a_watch_and_pass_over_what_it_covers(trusted, home, driver, monkeypatch):
     for n in range(600):
         append(home / f"p{n % 300}/{n}.jsonl", b"", age_s=200_000 + n)
-    for folder in home.iterdir():
-        os.utime(folder, (1e9, 1e9))
     wait_for(lambda: is_resting(driver))
     looked_at, stat = [], os.stat
     monkeypatch.setattr(os, "stat", lambda path, **options: looked_at.append(path) or stat(path, **options))

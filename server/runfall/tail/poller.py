@@ -108,10 +108,12 @@ class StatPoller:
         """Comes every `IDLE_MS`. Warm and cold nodes that are not covered get their turns as usual."""
         warm = self._next_warm(_WARM_PER_TICK * IDLE_MS // TICK_MS)
         since_ns = _dormant_before_ns(now)
-        nodes = [
-            node
-            for node in (*self._top, *self._folders, *self._files, *warm)
-            if node.signature.mtime_ns >= since_ns or not _is_covered(node, covered)
+        # All hot folders are watched. A recent file may yet be written through a link that no watch sees.
+        nodes = [node for node in warm if not _is_covered(node, covered)]
+        nodes += [
+            file
+            for file in self._files
+            if file.signature.mtime_ns >= since_ns or not _is_covered(file, covered)
         ]
         self._tree.check_root(now)
         self._check(nodes, now, covered)
