@@ -36,7 +36,7 @@ def test_a_fault_in_one_agents_description_is_reported_and_stops_no_other(desk):
 
 
 def test_what_psutil_alone_can_tell_is_enough_for_activity_and_output(desk, monkeypatch):
-    for module in ("activity", "calls", "command", "finding", "matching", "session"):
+    for module in ("activity", "command", "finding", "matching", "session"):
         monkeypatch.setattr(f"runfall.probe.{module}.system", portable)
     ClaudeCode(desk).prompt().run("a", "echo one; sleep 600")
     desk.until(
