@@ -14,6 +14,8 @@ from runfall.commands import parse
         ("sudo -u app timeout 60 .venv/bin/python3 -m pytest", "pytest", True),
         ("TOKEN=$(cat a; echo b) docker compose up -d", "docker compose", True),
         ("uv run --with rich pytest", "uv run pytest", True),
+        ("npm -w api test", "npm test", True),
+        ("pnpm -w test", "pnpm test", True),
         ("make -j4", "make", True),
         ("make -j 4 test", "make test", True),
         ("sudo -n apt-get install jq", "apt-get install", True),

@@ -43,20 +43,9 @@ _QUICK = frozenset(("git add", "git status"))
 _HIDES_COMMANDS = re.compile(r"[|`]|[$<]\(")
 _OPTIONS_WITH_VALUE = frozenset(
     (
-        *(
-            "-C",
-            "-c",
-            "-f",
-            "-u",
-            "-n",
-            "--prefix",
-            "--filter",
-            "--cwd",
-            "--namespace",
-            "--context",
-            "--with",
-        ),
+        *("-C", "-c", "-f", "-u", "-n", "--prefix", "--filter", "--cwd", "--namespace", "--context"),
         *("--workspace", "--project", "--directory", "--git-dir", "--work-tree", "--kubeconfig", "--profile"),
+        "--with",
     )
 )
 
@@ -129,9 +118,8 @@ def _name(words: list[str]) -> str:
     if program not in _WITH_SUBCOMMANDS:
         return program
     parts = [program]
-    while (arguments := _without_options(arguments, _OPTIONS_WITH_VALUE)) and _SUBCOMMAND.fullmatch(
-        arguments[0]
-    ):
+    with_value = _OPTIONS_WITH_VALUE | {"-w"} if program == "npm" else _OPTIONS_WITH_VALUE
+    while (arguments := _without_options(arguments, with_value)) and _SUBCOMMAND.fullmatch(arguments[0]):
         parts.append(arguments[0])
         if not (len(parts) == 2 and program in _RUNNERS and arguments[0] in ("run", "exec")):
             break

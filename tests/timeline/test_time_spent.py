@@ -1,5 +1,6 @@
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,6 +59,14 @@ def test_an_approval_is_the_persons_time_from_when_the_call_before_it_ended(pipe
     (run,) = named(pipeline)["runs"]
     assert [(wait["start_ts"], wait["end_ts"]) for wait in run["waits"]] == [(at(4), at(10))]
     assert run["time"] == {"model_ms": 1000, "waiting_ms": 6000, "tools_ms": {"shell": 5000}}
+
+
+@pytest.mark.parametrize("recorded", [{}, {"exec_ts": at(61)}], ids=["inferred", "recorded"])
+def test_an_edit_that_is_queued_behind_a_build_leaves_the_build_its_time(pipeline, recorded):
+    edit = main.call(1.5, "edit", name="Edit", input={"file_path": "a.py"}, **recorded)
+    pipeline.tell(main.prompt(0), main.call(1, "build"), edit, main.result(61, "build"))
+    pipeline.tell(main.result(61.2, "edit"))
+    assert named(pipeline)["runs"][0]["time"]["tools_ms"] == {"shell": 60_000, "write": 200}
 
 
 def test_a_wait_that_was_seen_live_and_then_recorded_is_one_wait(pipeline):

@@ -77,7 +77,7 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
 def _split_lengths(cache: SessionCache, session: SessionState, contents: RunContents, since: int) -> int:
     """Sets the parts of each call's length in which it did not run. They depend on other calls.
 
-    Returns the time from which claims have changed: a call that is dropped yields to others from its start.
+    Returns the time from which claims have changed: a dropped or queued call yields to others from its start.
     """
     changed_since = since
     for call in contents.index.calls_since(since):
@@ -86,7 +86,7 @@ def _split_lengths(cache: SessionCache, session: SessionState, contents: RunCont
         queued_ms = waits.queued_ms(contents.index, call, contents.waits.ms_by_call)
         dropped_ts = _dropped_ts(contents.index, row)
         parts = waiting_ms, queued_ms, dropped_ts
-        if dropped_ts != row.dropped_ts:
+        if (queued_ms, dropped_ts) != (row.queued_ms, row.dropped_ts):
             changed_since = min(changed_since, row.start_ts)
         if parts != (row.waiting_ms, row.queued_ms, row.dropped_ts):
             row.waiting_ms, row.queued_ms, row.dropped_ts = parts

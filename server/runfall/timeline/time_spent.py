@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from runfall.model import Call, Family, Interval, Run, Share, TimeSpent, Wait
 from runfall.timeline.sorted_list import FOREVER
+from runfall.timeline.waits import was_surely_queued
 
 Span = tuple[int, int]
 Label = Family | Literal["waiting", "delegated"]
 Segment = tuple[int, int, Label]
 Claim = tuple[int, int, int, int, int, Label]  # three ranks, of which the lowest wins, then a segment
 
-_WAITING, _UNANSWERED, _ANSWERED, _DROPPED, _DELEGATED = range(5)
+_WAITING, _UNANSWERED, _ANSWERED, _QUEUED, _DROPPED, _DELEGATED = range(6)
 _start_of = itemgetter(3)
 
 
@@ -29,7 +30,11 @@ def claims(waits: Iterable[Wait], calls: Iterable[Call], delegated: Iterable[Spa
             rank, until = (_DROPPED, call.dropped_ts) if call.dropped_ts else (_UNANSWERED, FOREVER)
             found.append((rank, call.start_ts, call.index, call.start_ts, until, call.family))
         else:
-            found.append((_ANSWERED, -call.end_ts, call.index, call.start_ts, call.end_ts, call.family))
+            running_ts = call.start_ts
+            if was_surely_queued(call):
+                running_ts += call.queued_ms
+                found.append((_QUEUED, -call.end_ts, call.index, call.start_ts, running_ts, call.family))
+            found.append((_ANSWERED, -call.end_ts, call.index, running_ts, call.end_ts, call.family))
     found += [(_DELEGATED, 0, 0, start, end, "delegated") for start, end in delegated]
     return found
 

@@ -193,3 +193,8 @@ def queued_ms(index: RunIndex, call: IndexedCall, waited_ms: Counter[str]) -> in
     was_held_up = waited_ms[ahead.id] and row.end_ts - ahead.end_ts < QUICK_MS and row.family != "subagent"
     behind_ms = ahead.end_ts - row.start_ts if runs_in_turn or was_held_up else 0
     return max(0, min(behind_ms, row.end_ts - row.start_ts - waiting_ms - (result.duration_ms or 0)))
+
+
+def was_surely_queued(call: Call) -> bool:
+    """Whether it cannot have run beside earlier calls: its start is recorded, or its tool is quick."""
+    return call.queued_ms > QUICK_MS and (call.exec_ts is not None or call.family in _QUICK)
