@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from runfall.model import OUTPUT_BYTES
+from runfall.probe.source import MANY_PRINTING, ROUND_MS
 from tests.probe.desk import ClaudeCode, Codex, OpenCode2, kill_group
 from tests.support.server import wait_for
 
@@ -37,6 +38,15 @@ def test_parallel_commands_each_show_their_own_output_as_it_comes(desk, imitatio
     desk.until(lambda: [desk.progress(key, "last_line") for key in "ab"] == ["it's one", "99%"])
     (desk.project / "go").write_text("two\n")
     desk.until(lambda: desk.call("a")["output"] == "it's one\ntwo\n")
+
+
+def test_while_many_commands_print_the_probe_looks_once_a_second(desk):
+    agent = ClaudeCode(desk).prompt()
+    keys = [str(number) for number in range(MANY_PRINTING)]
+    for key in keys:
+        agent.run(key, f"while echo {key}; do sleep 0.02; done")
+    desk.until(lambda: all(desk.progress(key, "last_line") == key for key in keys))
+    desk.until(lambda: desk.probe.poll(desk.now) == desk.now + 2 * ROUND_MS)
 
 
 def test_only_the_end_of_a_flood_is_read(desk):

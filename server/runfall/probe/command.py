@@ -17,7 +17,7 @@ from runfall.probe.table import ProcessTable
 from runfall.store.open_work import OpenCall
 
 SAMPLE_MS = 2_000
-PRINTING_SAMPLE_MS = 15_000  # while it keeps printing, which already shows its progress
+PRINTING_SAMPLE_MS = 30_000  # while it keeps printing, which already shows its progress
 PAUSE_MS = 3_000  # with no output for this long, it has stopped printing
 REPORT_MS = 1_000
 BUSY_SHARE = 0.05  # of one core: a loaded machine gives a busy process little
@@ -57,6 +57,9 @@ class Command:
         if events:
             self._reported_ts = now
         return events
+
+    def is_printing(self, now: int) -> bool:
+        return now - self._printed_ts <= PAUSE_MS
 
     def _printed(self, now: int) -> Iterator[Event]:
         if self.output and (grown := self.output.read_if_grown(now)):
@@ -118,8 +121,7 @@ class Command:
     def _interval_ms(self, now: int) -> int:
         if self._state.activity == "unknown":
             return 0  # it takes two samples to tell that a command is busy
-        is_printing = now - self._printed_ts <= PAUSE_MS and not self._is_quiet
-        return PRINTING_SAMPLE_MS if is_printing else SAMPLE_MS
+        return PRINTING_SAMPLE_MS if self.is_printing(now) and not self._is_quiet else SAMPLE_MS
 
     @property
     def _is_quiet(self) -> bool:

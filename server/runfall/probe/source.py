@@ -19,6 +19,7 @@ from runfall.store import Store, open_work
 
 ROUND_MS = 510  # two rounds outlast the second for which the timeline would hold back new progress
 FIRST_LOOK_MS = 3_000  # to find a call's process, and to sample it twice
+MANY_PRINTING = 5  # from this many commands on, rounds are twice as long, and they share one commit
 RECENT_MS = 86_400_000  # an agent may be at its prompt still, after this long without work
 SESSIONS_PER_ROUND = 32
 
@@ -61,7 +62,7 @@ class Probe:
         self._sessions: dict[str, SessionWatch] = {}
         self._unread: dict[str, None] = {}  # the sessions to load from the store, in order
         self._batches: deque[Batch] = deque()
-        self._rev = self._round_ts = 0
+        self._rev = self._round_ts = self._next_round_ts = 0
 
     def notice_commit(self, _commit: object) -> None:
         if self._is_asleep:
@@ -69,11 +70,14 @@ class Probe:
             self._wake()
 
     def poll(self, now: int) -> int:
-        if not self._round_ts <= now < self._round_ts + ROUND_MS:
+        if not self._round_ts <= now < self._next_round_ts:
             self._round_ts = now
             self._read_store(now)
             self._look(now)
-        next_round_ts = self._round_ts + ROUND_MS
+            commands = (each for calls in self._calls.values() for each in calls.commands.values())
+            is_crowded = sum(each.is_printing(now) for each in commands) >= MANY_PRINTING
+            self._next_round_ts = now + (2 * ROUND_MS if is_crowded else ROUND_MS)
+        next_round_ts = self._next_round_ts
         due_ts = next_round_ts if self._has_work() else max(next_round_ts, self._next_check_ts(now))
         self._is_asleep = due_ts > next_round_ts
         return due_ts
