@@ -1,5 +1,6 @@
 """The alerts that say that the work a person asked for is over."""
 
+import pytest
 from msgspec.structs import replace
 
 from tests.support.pipeline import Pipeline
@@ -27,6 +28,19 @@ def test_a_failed_run_shows_its_error_and_an_interrupted_one_nothing(pipeline):
     pipeline.tell(main.prompt(0), replace(main.end(1, "error"), error="Rate limit reached"), now=at(1))
     assert texts(pipeline) == ["Failed: Rate limit reached"]
     assert texts(pipeline.tell(main.prompt(2), main.end(3, "interrupted"), now=at(3))) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"),
+    [
+        ('400: {"error":{"code":400,"message":"No model \\"x\\""}}', '400: No model "x"'),
+        ('[API Error: {"type": "error", "message": "Too long"}]', "[API Error: Too long]"),
+        ('Bad input: {"path": 1}', 'Bad input: {"path": 1}'),
+    ],
+)
+def test_of_a_providers_json_the_message_is_shown(pipeline, error, shown):
+    pipeline.tell(main.prompt(0), replace(main.end(1, "error"), error=error), now=at(1))
+    assert texts(pipeline) == [f"Failed: {shown}"]
 
 
 def test_history_raises_none(tmp_path):

@@ -87,7 +87,7 @@ export function verdictOn(rows, activity, now) {
     case "died":
       return {
         state: ended,
-        reason: headline.replace("The agent died ", ""),
+        reason: headline.replace(/^The agent died (during a call, and )?/, ""),
         subject: subject || lastPrompt(rows, actor),
       };
     case "failed":

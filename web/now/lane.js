@@ -61,10 +61,8 @@ export function createLane(id, navigation) {
     alert = activity?.alert;
     setText(name, sessionName(session));
     const place = [scene.manyHosts && session.host, scene.manyGateways && session.gateway];
-    setText(
-      where,
-      dotted(status.agentLabel(session.agent), ...place, projectName(session), session.git_branch),
-    );
+    const branch = session.git_branch !== "HEAD" && session.git_branch; // so recorded where there is none
+    setText(where, dotted(status.agentLabel(session.agent), ...place, projectName(session), branch));
     setText(context, highContext(session));
     setAttribute(where, "title", where.textContent);
     setAttribute(element, "data-kind", activity?.kind ?? "resting");

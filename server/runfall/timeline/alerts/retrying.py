@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from runfall.model import Alert
-from runfall.timeline.alerts.rule import Rule, duration
+from runfall.timeline.alerts.rule import Rule, duration, plain_error
 from runfall.timeline.bodies import one_line
 from runfall.timeline.items import RequestFailure
 from runfall.timeline.sorted_list import tail
@@ -37,5 +37,5 @@ class Retrying(Rule):
                 f"Requests to the model have been failing for over {duration(FAILING_MS)} (attempt {attempt})"
             )
             if cause := next((each.cause for each in reversed(failures) if each.cause), None):
-                text += f": {one_line(cause, 200)}"
+                text += f": {one_line(plain_error(cause), 200)}"
             yield self.alert(first.id, self.cache.run(session, run_id).row, text, due_ts)

@@ -1,5 +1,6 @@
 """The base of every kind of alert, and the wording that they share."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.run import RunState
 from runfall.timeline.session import SessionState
+
+_MESSAGE = re.compile(r'"message":\s*"((?:[^"\\]|\\.)+)"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,13 @@ class Rule(ABC):
 
 def label(call: Call) -> str:
     return one_line(f"{call.name} {call.summary}", 160)
+
+
+def plain_error(text: str) -> str:
+    """Agents pass on the JSON that a provider answered with. Only its message is worth a glance."""
+    start, end = text.find("{"), text.rfind("}") + 1
+    found = _MESSAGE.search(text, start, end) if 0 <= start < end else None
+    return text[:start] + found[1].replace('\\"', '"') + text[end:] if found else text
 
 
 def duration(ms: int) -> str:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from runfall.model import Alert, RunStatus
 from runfall.timeline.alerts.died import ended_by_death
-from runfall.timeline.alerts.rule import Rule
+from runfall.timeline.alerts.rule import Rule, plain_error
 from runfall.timeline.bodies import one_line
 from runfall.timeline.items import Text, Turn
 from runfall.timeline.run import RunState
@@ -103,4 +103,5 @@ class Failed(YourTurn):
     status = "error"
 
     def text(self, run: RunState) -> str:
-        return f"Failed: {one_line(run.row.error, TEXT_CHARS)}" if run.row and run.row.error else "Failed"
+        error = run.row and run.row.error
+        return f"Failed: {one_line(plain_error(error), TEXT_CHARS)}" if error else "Failed"
