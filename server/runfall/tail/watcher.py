@@ -18,6 +18,7 @@ Watched = frozenset[tuple[str, int]]  # with inodes, since a folder that was swa
 
 _LIMIT = "watch limit reached; on Linux, raise the sysctls fs.inotify.max_user_*"
 _MAX_PATHS = 4096
+_BEHIND_SECONDS = 0.005  # events gather this long while the ingester has not taken the last ones
 
 
 class FileWatcher:
@@ -104,9 +105,12 @@ class FileWatcher:
                 has_gap = nth == 0 or len(self._paths) + len(changed) > _MAX_PATHS
                 if has_gap:
                     self.has_gap = True
+                is_behind = bool(self._paths)
                 self._paths.extend(changed)
                 if changed or has_gap:
                     self._wake()
+                if changed and is_behind:
+                    self._worker.sleep(_BEHIND_SECONDS)
                 if (wanted := self._wanted) is not served and not wanted <= watched:
                     return
                 lost_one = any(change.is_gone and change.path in paths for change in changes)
