@@ -31,6 +31,7 @@ class SessionCache:
         self.agents = agents
         self.live_since = live_since  # what had ended before this is history
         self.step = Step()
+        self.finished_kept = HISTORY_KEPT  # past this many sessions, those that are not active go at once
         self.indexing = True  # not all that was there at the start has been read
         # These four hold only while runfall runs, so they are never stored.
         self.alive: set[str] = set()  # sessions whose process says what it is doing, and can be seen
@@ -53,7 +54,7 @@ class SessionCache:
         for session_id, used_ts in self._used_ts.items():
             count = len(self._sessions) - len(unused)
             is_crowded = count > SESSIONS_KEPT
-            if count <= (HISTORY_KEPT if self.indexing else SESSIONS_KEPT) and abs(now - used_ts) < UNUSED_MS:
+            if count <= self.finished_kept and abs(now - used_ts) < UNUSED_MS:
                 break
             if session_id not in self.behind and (is_crowded or not self._sessions[session_id].is_active):
                 unused.append(session_id)

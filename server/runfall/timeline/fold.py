@@ -15,7 +15,7 @@ from runfall.prepared import PreparedEvents
 from runfall.settings import Settings
 from runfall.source import Agent, Batch
 from runfall.timeline import derive, forks, intake, links, rereads, session_rows
-from runfall.timeline.cache import SessionCache
+from runfall.timeline.cache import SESSIONS_KEPT, SessionCache
 from runfall.timeline.changes import Changes, StateLoader
 from runfall.timeline.items import Text
 from runfall.timeline.shares import unpack_shares, validated
@@ -62,7 +62,9 @@ class Timeline:
         """All has been read: look again at what is unfinished. Deadlines do not outlive a restart."""
         cache = self._cache
         cache.indexing = False
-        return self._derive_again(cache.loader.sessions_to_revisit(now - cache.settings.stale_after_ms), now)
+        session_ids = cache.loader.sessions_to_revisit(now - cache.settings.stale_after_ms)
+        yield from self._derive_again(session_ids, now)
+        cache.finished_kept = SESSIONS_KEPT
 
     def detach(self, session_ids: Collection[str], now: int) -> Changes:
         """Frees other sessions from these, which are about to be removed. Call `reset` afterwards.
