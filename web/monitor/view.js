@@ -173,6 +173,7 @@ export class MonitorView {
         this.#controls.clearFilter();
         waterfall.load(run, this.#controls.filter, this.#controls.folding);
       }
+      this.#body.toggleAttribute("data-empty", waterfall.list.lines.length === 0);
       this.#changes.load(run, callsOf(waterfall.lines));
       this.#tabs.draw(run);
       this.#summary.load(run, callsOf(waterfall.lines).filter((call) => statusOf(call) === "error").length);

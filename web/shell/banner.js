@@ -18,7 +18,8 @@ export function createBanner() {
     element.hidden = !trouble && !status.latest?.indexing;
     progress.hidden = Boolean(trouble);
     setAttribute(element, "data-tone", trouble ? "bad" : "accent");
-    element.toggleAttribute("data-refused", Boolean(refusals.current));
+    // With `:has` on the body instead, every new element would restyle part of the page.
+    document.body.toggleAttribute("data-refused", Boolean(refusals.current));
     if (trouble) setText(text, trouble);
     else drawIndexing(text, progress);
   });
