@@ -1,7 +1,7 @@
 import pytest
 
 from runfall.ingest import supervisor
-from runfall.timeline import shares
+from runfall.timeline import parts
 from tests.support.story import Story, calls, named
 
 main = Story()
@@ -23,7 +23,7 @@ def news(pipeline):
 
 
 def upgrade_the_reader(monkeypatch):
-    for module in (supervisor, shares):
+    for module in (supervisor, parts):
         monkeypatch.setattr(module, "READER_VERSION", module.READER_VERSION + 1)
 
 

@@ -25,7 +25,7 @@ from runfall.tail.prefetch import PrefetchPool
 from runfall.tail.prefetch_worker import read_slice
 from runfall.testing.pipeline import Pipeline
 from runfall.timeline import fold
-from runfall.timeline.shares import Splitter, unpack_shares, validated
+from runfall.timeline.parts import Splitter, unpack_parts, validated
 from tests.support.server import DEADLINE, wait_for
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -51,7 +51,7 @@ def test_every_recorded_event_and_its_items_survive_the_trip(tmp_path, agent, la
         known, unknown = split_unknown(events)
         assert (list(received), len(received), received.prepared.unknown) == (known, len(known), unknown)
         assert sessions_in(received) == sessions_in(known)
-        assert unpack_shares(received.prepared.packed) == splitter.split(map(validated, known))
+        assert unpack_parts(received.prepared.packed) == splitter.split(map(validated, known))
 
 
 def test_an_impossible_value_is_not_prepared():
@@ -87,7 +87,7 @@ def read(folder, home, forgotten_until=None):
 @pytest.fixture
 def use_the_process(monkeypatch):
     """From its call on, history is prefetched. It returns a spy on the fold's use of what was prepared."""
-    start, unpacked = PrefetchPool._start, Mock(wraps=unpack_shares)
+    start, unpacked = PrefetchPool._start, Mock(wraps=unpack_parts)
 
     def start_and_wait(pool):
         start(pool)
@@ -97,7 +97,7 @@ def use_the_process(monkeypatch):
         monkeypatch.setattr(prefetch, "MIN_BACKLOG_BYTES", 1)
         monkeypatch.setattr(prefetch, "TIMEOUT_SECONDS", DEADLINE)
         monkeypatch.setattr(PrefetchPool, "_start", start_and_wait)
-        monkeypatch.setattr(fold, "unpack_shares", unpacked)
+        monkeypatch.setattr(fold, "unpack_parts", unpacked)
         return unpacked
 
     return use

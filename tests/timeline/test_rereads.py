@@ -7,7 +7,7 @@ import pytest
 from runfall.events import ProcessSeen, Waited
 from runfall.ingest import supervisor
 from runfall.model import Process
-from runfall.timeline import shares
+from runfall.timeline import parts
 from tests.faults.homes import contents
 from tests.support.pipeline import Pipeline, calls_of
 from tests.support.story import Story, at, calls, named, outline
@@ -42,7 +42,7 @@ MISTAKES = {
 @pytest.fixture
 def upgrade(pipeline, monkeypatch):
     def restart_with_a_newer_reader():
-        for module in (supervisor, shares):
+        for module in (supervisor, parts):
             monkeypatch.setattr(module, "READER_VERSION", module.READER_VERSION + 1)
         return pipeline.restart()
 

@@ -41,7 +41,7 @@ export function createTerminalButton() {
     session = row;
     const pane = paneOf(row);
     element.hidden = !row.process && !row.resume_command;
-    setText(label, pane ? `${pane} ↗` : "Terminal");
+    setText(label, pane ? `${pane} ↗\ufe0e` : "Terminal"); // U+FE0E: not as an emoji
     setAttribute(button, "title", pane ? `Bring ${pane} to the front in tmux (g)` : "Find or resume it (g)");
   }
   return { element, draw };

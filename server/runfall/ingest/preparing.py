@@ -11,7 +11,7 @@ from runfall.agents import installed
 from runfall.events import Event
 from runfall.prepared import Prepare
 from runfall.source import Agent
-from runfall.timeline.shares import Splitter, pack_shares, validated
+from runfall.timeline.parts import Splitter, pack_parts, validated
 
 
 def preparer(agents: Mapping[str, Agent], name: str) -> Prepare | None:
@@ -20,4 +20,4 @@ def preparer(agents: Mapping[str, Agent], name: str) -> Prepare | None:
 
 
 def _prepare(name: str, events: Sequence[Event]) -> bytes:
-    return pack_shares(Splitter.of(installed(), name).split(map(validated, events)))
+    return pack_parts(Splitter.of(installed(), name).split(map(validated, events)))

@@ -14,8 +14,8 @@ from runfall.store.rows import id_range
 from runfall.store.set_aside import decode_each
 from runfall.timeline.changes import Forgotten, Stored
 from runfall.timeline.items import CallItem, Copyable, Request, SessionItem, Text, Tokens, Turn, TurnEnd
-from runfall.timeline.run import CallState, RunState
-from runfall.timeline.session import PRELUDE, Activity, SessionFacts, SessionState
+from runfall.timeline.run import CachedRun, CallState
+from runfall.timeline.session import PRELUDE, CachedSession, Extent, SessionFacts
 from runfall.timeline.sorted_list import FOREVER
 
 SAMPLES = 20
@@ -46,7 +46,7 @@ class Loader:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def session(self, session_id: str) -> SessionState | None:
+    def session(self, session_id: str) -> CachedSession | None:
         db = self._db
         sql = "SELECT id, facts FROM sessions WHERE id = ? AND facts IS NOT NULL"
         if not (found := db.execute(sql, (session_id,)).fetchall()):
@@ -62,7 +62,7 @@ class Loader:
         run_ids, known = self._column(sql, session_id), {session_id + PRELUDE, *(each.id for each in items)}
         items += filter(None, (self._rebuilt_turn(each) for each in run_ids if each not in known))
 
-        session = SessionState(session_id, facts or self._rebuilt_facts(session_id, row), items, launches)
+        session = CachedSession(session_id, facts or self._rebuilt_facts(session_id, row), items, launches)
         session.row, session.alerts, session.is_stored = row, self.alerts(session_id), True
         session.run_order = [each for each in run_ids if each in session.run_ids]
         return session
@@ -77,12 +77,12 @@ class Loader:
         found = self._db.execute(sql, (session_id,)).fetchone()
         return Forgotten(found[0], bool(found[1])) if found else None
 
-    def run(self, run_id: str) -> RunState:
+    def run(self, run_id: str) -> CachedRun:
         sql = "SELECT id, CAST(row AS BLOB), live FROM runs WHERE id = ? AND row IS NOT NULL"
         found = self._db.execute(sql, (run_id,))
         for row, (_, _, live) in decode_each(self._db, "runs", "row", _decode_run, found.fetchall()):
-            return RunState(run_id, row, bool(live))
-        return RunState(run_id)
+            return CachedRun(run_id, row, bool(live))
+        return CachedRun(run_id)
 
     def calls(self, run_id: str) -> Iterator[tuple[Stored, CallState]]:
         sql = "SELECT id, CAST(row AS BLOB), live FROM calls WHERE run_id = ? AND row IS NOT NULL"
@@ -178,7 +178,7 @@ class Loader:
             agent,
             native_id,
             version=0,
-            activity=Activity(last_ts=last_ts, shown=last_ts > 0),
+            extent=Extent(last_ts=last_ts, shown=last_ts > 0),
             tokens=reduce(Tokens.plus, tokens, Tokens()),
             heard_ts=last_ts,
             open_runs=set(open_runs),

@@ -14,7 +14,7 @@ from runfall.store.loader import ITEM_TABLES
 from runfall.store.rows import id_range
 from runfall.timeline.changes import CallChange, Changes, MessageChange, Tombstone
 from runfall.timeline.items import CallItem, Copyable, Item, Request, Text, TurnEnd
-from runfall.timeline.session import SessionState
+from runfall.timeline.session import CachedSession
 
 _PROSE = ("user", "assistant")  # kept as plain text, for search
 _json = msgspec.json.Encoder().encode
@@ -196,12 +196,12 @@ class Writer:
         found = self.db.execute(f"{queries.SUBTREE} SELECT id FROM subtree", {"session": session_id})
         return [member for (member,) in found]
 
-    def _session_state(self, session: SessionState, has_new_row: bool) -> None:
+    def _session_state(self, session: CachedSession, has_new_row: bool) -> None:
         facts = session.facts
         stored = (_pack(facts), bool(facts.reread and facts.reread.ranges))
         if session.row is None:
             names = (session.id, facts.agent, facts.native_id, session.parent_id, None, None, None, None)
-            state = ("idle", facts.activity.last_ts, None)
+            state = ("idle", facts.extent.last_ts, None)
             self._put("sessions", [(next(self._hidden_revs("sessions")), *names, *state, *stored)])
         elif has_new_row:
             self.session(session.row, *stored)

@@ -11,9 +11,9 @@ from runfall.source import Agent
 from runfall.timeline import bodies
 from runfall.timeline.changes import StateLoader, Stored, Tombstone
 from runfall.timeline.items import CallItem, Copyable, Item, RunItem, Text, TurnEnd
-from runfall.timeline.run import RunContents, RunState
-from runfall.timeline.session import SessionFacts, SessionState, Write
-from runfall.timeline.shares import Splitter
+from runfall.timeline.parts import Splitter
+from runfall.timeline.run import CachedRun, RunContents
+from runfall.timeline.session import CachedSession, SessionFacts, Write
 from runfall.timeline.sorted_list import FOREVER
 from runfall.timeline.step import Dirty, Step
 
@@ -41,7 +41,7 @@ class SessionCache:
         self.behind: set[str] = set()  # sessions that are still being read
         self.writes: dict[str, dict[str, Write]] = {}  # `SessionFacts.writes` of each session with any
         self.deadlines: dict[str, int] = {}
-        self._sessions: dict[str, SessionState] = {}
+        self._sessions: dict[str, CachedSession] = {}
         self._used_ts: dict[str, int] = {}  # least recently used first
 
     def begin(self, now: int, reread: bool = False) -> None:
@@ -68,15 +68,15 @@ class SessionCache:
                 del self._sessions[session_id], self._used_ts[session_id]
         self.step = Step()
 
-    def is_alive(self, session: SessionState) -> bool:
+    def is_alive(self, session: CachedSession) -> bool:
         sighting = session.sighting if session.id in self.sighted else None
         return session.id in self.alive or bool(sighting and sighting.process.alive)
 
-    def believed(self, session: SessionState, ts: int) -> int:
+    def believed(self, session: CachedSession, ts: int) -> int:
         """`ts`, or for a time in the future, when the session was last heard from."""
         return session.facts.heard_ts if self.step.is_future(ts) else ts
 
-    def is_live(self, session: SessionState, was_live: bool, ts: int, *, is_open: bool) -> bool:
+    def is_live(self, session: CachedSession, was_live: bool, ts: int, *, is_open: bool) -> bool:
         """Finished history is not live, and neither is a re-read. What was live stays so until it ends."""
         if is_open:
             return was_live or ts >= self.live_since or session.id not in self.behind
@@ -88,21 +88,21 @@ class SessionCache:
     def splitter(self, agent: str) -> Splitter:
         return Splitter.of(self.agents, agent)
 
-    def session(self, session_id: str) -> SessionState | None:
+    def session(self, session_id: str) -> CachedSession | None:
         session = self._sessions.get(session_id) or self.loader.session(session_id)
         return session and self._hold(session)
 
-    def open_session(self, agent: str, native_id: str) -> SessionState:
+    def open_session(self, agent: str, native_id: str) -> CachedSession:
         """The session of that name, a new one if need be."""
         session_id = ids.session_id(agent, native_id)
         if session := self.session(session_id):
             return session
         facts = SessionFacts(agent, bodies.name(native_id), self.reader_version(agent))
-        session = SessionState(session_id, facts)
+        session = CachedSession(session_id, facts)
         session.alerts = self.loader.alerts(session_id)  # another machine may have sent it until now
         return self._hold(session)
 
-    def lineage(self, session: SessionState) -> list[SessionState]:
+    def lineage(self, session: CachedSession) -> list[CachedSession]:
         """The session and those above it, nearest first."""
         lineage = [session]
         while (parent_id := lineage[-1].parent_id) and (parent := self.session(parent_id)):
@@ -111,7 +111,7 @@ class SessionCache:
             lineage.append(parent)
         return lineage
 
-    def descendants(self, session: SessionState, active_since: int = 0) -> Iterator[SessionState]:
+    def descendants(self, session: CachedSession, active_since: int = 0) -> Iterator[CachedSession]:
         """The subagents at any depth that are unfinished, or were active at or after `active_since`."""
         found, todo = {session.id}, [session.id]
         while todo:
@@ -123,19 +123,19 @@ class SessionCache:
                     todo.append(child_id)
                     yield child
 
-    def run(self, session: SessionState, run_id: str) -> RunState:
+    def run(self, session: CachedSession, run_id: str) -> CachedRun:
         """A run with its row, but perhaps without its contents."""
         self.step.used_runs[session].add(run_id)
         if run_id not in session.runs:
             session.runs[run_id] = (
-                self.loader.run(run_id) if run_id in session.run_order else RunState(run_id)
+                self.loader.run(run_id) if run_id in session.run_order else CachedRun(run_id)
             )
         return session.runs[run_id]
 
-    def contents(self, session: SessionState, run: RunState) -> RunContents:
+    def contents(self, session: CachedSession, run: CachedRun) -> RunContents:
         return run.contents or self._load(session, run)
 
-    def prefetch(self, session: SessionState, wanted: Iterable[tuple[str, type[Copyable]]]) -> None:
+    def prefetch(self, session: CachedSession, wanted: Iterable[tuple[str, type[Copyable]]]) -> None:
         """Look up many items at once, so that `find` need not ask the store for each."""
         fetched, missing = self.step.fetched, defaultdict(list)
         for item_id, kind in wanted:
@@ -145,30 +145,30 @@ class SessionCache:
         for kind, item_ids in missing.items() if session.is_stored else ():
             fetched.update((each.item.id, each) for each in self.loader.items(kind, item_ids))
 
-    def find(self, session: SessionState, item_id: str, kind: type[Copyable]) -> Stored | None:
+    def find(self, session: CachedSession, item_id: str, kind: type[Copyable]) -> Stored | None:
         if (run := session.homes.get(item_id)) and run.contents:
             return Stored(run.contents.items[item_id], item_id in run.contents.copies)
         if item_id not in self.step.fetched:
             self.prefetch(session, [(item_id, kind)])
         return self.step.fetched[item_id]
 
-    def find_call(self, session: SessionState, call_id: str) -> CallItem | None:
+    def find_call(self, session: CachedSession, call_id: str) -> CallItem | None:
         """The call, unless it is unknown or a copy."""
         found = self.find(session, call_id, CallItem)
         return found.item if found and not found.is_copy and isinstance(found.item, CallItem) else None
 
-    def call_row(self, session: SessionState, call_id: str) -> Call | None:
+    def call_row(self, session: CachedSession, call_id: str) -> Call | None:
         call = self.find_call(session, call_id)
         run = self.run(session, self.home(session, call).id) if call else None
         return self.contents(session, run).calls[call_id].row if run else None
 
-    def home(self, session: SessionState, item: RunItem) -> RunState:
+    def home(self, session: CachedSession, item: RunItem) -> CachedRun:
         """The run that holds `item`, with its contents loaded."""
         run = session.homes.get(item.id) or self.run(session, session.run_id_of(item))
         self.contents(session, run)
         return run
 
-    def linked(self, link_key: str, ending: str = "") -> list[tuple[SessionState, Item]]:
+    def linked(self, link_key: str, ending: str = "") -> list[tuple[CachedSession, Item]]:
         """The items that have this key and whose id has this ending, in the store or in this step."""
         unstored = (each for each in self.step.links.get(link_key, ()) if each.endswith(ending))
         item_ids = {*self.loader.linked(link_key, ending), *unstored}
@@ -176,7 +176,7 @@ class SessionCache:
         items = ((session, session.items.get(each)) for session, each in owners if session)
         return [(session, item) for session, item in items if item and item.link_key == link_key]
 
-    def touch(self, session: SessionState, run: RunState | None = None) -> Dirty:
+    def touch(self, session: CachedSession, run: CachedRun | None = None) -> Dirty:
         """Have the session's row derived in this step, and the run's."""
         self.step.sessions[session.id] = session
         dirty = self.step.dirty[session]
@@ -185,26 +185,26 @@ class SessionCache:
             self.step.used_runs[session].add(run.id)
         return dirty
 
-    def touch_run(self, session: SessionState, run_id: str) -> RunContents:
+    def touch_run(self, session: CachedSession, run_id: str) -> RunContents:
         run = self.run(session, run_id)
         self.touch(session, run)
         return self.contents(session, run)
 
-    def touch_call(self, session: SessionState, call_id: str) -> None:
+    def touch_call(self, session: CachedSession, call_id: str) -> None:
         if call := self.find_call(session, call_id):
             self.touch(session, self.home(session, call)).calls[call_id] = None
 
-    def wake_at(self, session: SessionState, ts: int) -> None:
+    def wake_at(self, session: CachedSession, ts: int) -> None:
         """Derive the session again at `ts`, if nothing else happens to it before."""
         self.deadlines[session.id] = min(ts, self.deadlines.get(session.id, ts))
 
-    def withdraw(self, session: SessionState, kind: Kind, row_id: str) -> None:
+    def withdraw(self, session: CachedSession, kind: Kind, row_id: str) -> None:
         """Tell subscribers that a row is gone."""
         if session.is_stored:
             lineage = [member.id for member in self.lineage(session)]
             self.step.changes.tombstones.append(Tombstone(kind, row_id, session.facts.agent, lineage))
 
-    def _hold(self, session: SessionState) -> SessionState:
+    def _hold(self, session: CachedSession) -> CachedSession:
         if session.id not in self._sessions:
             self._sessions[session.id] = session
             if forgotten := self.loader.forgotten(session.id):
@@ -216,7 +216,7 @@ class SessionCache:
         self._used_ts[session.id] = self.step.now
         return session
 
-    def _load(self, session: SessionState, run: RunState) -> RunContents:
+    def _load(self, session: CachedSession, run: CachedRun) -> RunContents:
         contents = run.contents = RunContents()
         turns = list(session.turns_of(run.id))
         for turn in turns:
@@ -241,7 +241,7 @@ class SessionCache:
         session.homes.update(dict.fromkeys(contents.items, run))
         return contents
 
-    def _unload(self, session: SessionState, run_id: str) -> None:
+    def _unload(self, session: CachedSession, run_id: str) -> None:
         contents = session.runs.pop(run_id).contents
         for item_id in contents.items if contents else ():
             del session.homes[item_id]

@@ -10,8 +10,8 @@ from runfall.timeline.cache import SessionCache
 from runfall.timeline.changes import CallChange
 from runfall.timeline.evidence import Evidence, task_end
 from runfall.timeline.items import Approval, CallItem, CallResult, CallStart, TaskEnd
-from runfall.timeline.run import RunState
-from runfall.timeline.session import SessionState
+from runfall.timeline.run import CachedRun
+from runfall.timeline.session import CachedSession
 
 UNKNOWN_TOOL = "unknown"
 SAMPLES_NEEDED = 3
@@ -21,7 +21,7 @@ _ALWAYS_QUICK = ("read", "write", "search")
 
 
 def derive(
-    cache: SessionCache, session: SessionState, run: RunState, call: CallItem, evidence: Evidence
+    cache: SessionCache, session: CachedSession, run: CachedRun, call: CallItem, evidence: Evidence
 ) -> Call:
     first, start, result = call.first, call.start, call.result
     name = start.name if start else (result and result.name) or UNKNOWN_TOOL
@@ -63,7 +63,7 @@ def _exec_ts(call: CallItem, approval: Approval | None, end_ts: int | None) -> i
     return max(call.start.ts, min(exec_ts, end_ts or exec_ts)) if exec_ts else None
 
 
-def progress(cache: SessionCache, session: SessionState, call_id: str) -> Progress | None:
+def progress(cache: SessionCache, session: CachedSession, call_id: str) -> Progress | None:
     output, seen = session.output(call_id), cache.observations.get(call_id)
     if output is None and seen is None:
         return None
@@ -76,7 +76,7 @@ def progress(cache: SessionCache, session: SessionState, call_id: str) -> Progre
 
 
 def _unanswered_status(
-    cache: SessionCache, session: SessionState, run: RunState, call: CallItem, evidence: Evidence
+    cache: SessionCache, session: CachedSession, run: CachedRun, call: CallItem, evidence: Evidence
 ) -> CallStatus:
     is_over = (
         ids.abandonment_id(call.id) in session.items
@@ -88,7 +88,7 @@ def _unanswered_status(
 
 
 def _background(
-    cache: SessionCache, call: CallItem, child: SessionState | None, evidence: Evidence
+    cache: SessionCache, call: CallItem, child: CachedSession | None, evidence: Evidence
 ) -> Background:
     assert call.result is not None
     assert call.task is not None
@@ -102,7 +102,9 @@ def _background(
     return Background(status="interrupted" if evidence.died_since(launched_ts) else "open", end_ts=None)
 
 
-def _knows_better(cache: SessionCache, child: SessionState, run: RunState, work: Run, told: TaskEnd) -> bool:
+def _knows_better(
+    cache: SessionCache, child: CachedSession, run: CachedRun, work: Run, told: TaskEnd
+) -> bool:
     """A subagent may work on after its end was told, and a parent may hear of its end long after."""
     if work.end_ts > told.ts:
         return True
@@ -111,7 +113,7 @@ def _knows_better(cache: SessionCache, child: SessionState, run: RunState, work:
     return work.end_ts <= cache.contents(child, run).index.last_certain_end[1] < told.ts - TELLING_MS
 
 
-def _child_run(cache: SessionCache, child: SessionState, asked_ts: int) -> RunState | None:
+def _child_run(cache: SessionCache, child: CachedSession, asked_ts: int) -> CachedRun | None:
     """The run that this call started: a subagent can be given more work later."""
     runs = child.run_order
     later = (run_id for run_id in runs if child.turn(run_id).ts >= asked_ts - CHILD_LEAD_MS)
@@ -122,7 +124,7 @@ def is_unfinished(row: Call) -> bool:
     return row.status == "open" or (row.background is not None and row.background.status == "open")
 
 
-def signature_key(session: SessionState, start: CallStart | None) -> str | None:
+def signature_key(session: CachedSession, start: CallStart | None) -> str | None:
     """Equal for the same call in the same project, where it can take long enough to matter."""
     if start is None or start.family in _ALWAYS_QUICK or start.asks_person or start.polls:
         return None
@@ -141,7 +143,7 @@ def duration_ms(row: Call) -> int | None:
     return work.end_ts - row.start_ts - row.waiting_ms - row.queued_ms
 
 
-def record(cache: SessionCache, session: SessionState, call: CallItem, row: Call, live: bool) -> None:
+def record(cache: SessionCache, session: CachedSession, call: CallItem, row: Call, live: bool) -> None:
     """Adds a changed row to the step's changes."""
     key = None if duration_ms(row) is None else signature_key(session, call.start)
     cache.step.changes.calls[call.id] = CallChange(call, row.run_id, row, live, key)

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from runfall.model import Alert, Call, Kind, Message
 from runfall.timeline.items import CallItem, Copyable, Item
-from runfall.timeline.run import CallState, RunState
-from runfall.timeline.session import SessionState
+from runfall.timeline.run import CachedRun, CallState
+from runfall.timeline.session import CachedSession
 
 
 class Body(Struct, frozen=True, gc=False):
@@ -32,13 +32,13 @@ class Forgotten(NamedTuple):
 class StateLoader(Protocol):
     """Gives back what was folded before. The timeline holds only what is active, and asks for the rest."""
 
-    def session(self, session_id: str) -> SessionState | None: ...
+    def session(self, session_id: str) -> CachedSession | None: ...
 
     def alerts(self, session_id: str) -> dict[str, Alert]: ...
 
     def forgotten(self, session_id: str) -> Forgotten | None: ...
 
-    def run(self, run_id: str) -> RunState: ...
+    def run(self, run_id: str) -> CachedRun: ...
 
     def calls(self, run_id: str) -> Iterable[tuple[Stored, CallState]]: ...
 
@@ -98,8 +98,8 @@ class Changes:
     """What one step of the fold changed."""
 
     items: dict[str, Item] = field(default_factory=dict)
-    sessions: dict[SessionState, bool] = field(default_factory=dict)  # whether the row changed too
-    runs: dict[str, RunState] = field(default_factory=dict)
+    sessions: dict[CachedSession, bool] = field(default_factory=dict)  # whether the row changed too
+    runs: dict[str, CachedRun] = field(default_factory=dict)
     calls: dict[str, CallChange] = field(default_factory=dict)
     messages: dict[str, MessageChange] = field(default_factory=dict)
     outputs: dict[str, str | None] = field(default_factory=dict)  # by call; None deletes one

@@ -10,8 +10,8 @@ from runfall.timeline import alerts, publish_calls, run_rows, session_rows, turn
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.items import Text
-from runfall.timeline.run import RunState
-from runfall.timeline.session import SessionState, turn_order
+from runfall.timeline.run import CachedRun
+from runfall.timeline.session import CachedSession, turn_order
 from runfall.timeline.step import Dirty
 
 
@@ -28,7 +28,7 @@ def derive_dirty(cache: SessionCache) -> None:
                 _derive_session(cache, session)
 
 
-def _derive_session(cache: SessionCache, session: SessionState) -> None:
+def _derive_session(cache: SessionCache, session: CachedSession) -> None:
     step, facts, old, old_life_ts = cache.step, session.facts, session.row, session.facts.life_ts
     cache.deadlines.pop(session.id, None)
     facts.life_ts = max(facts.life_ts, facts.heard_ts)
@@ -56,13 +56,13 @@ def _derive_session(cache: SessionCache, session: SessionState) -> None:
         touch_launchers(cache, session)
 
 
-def touch_launchers(cache: SessionCache, session: SessionState) -> None:
+def touch_launchers(cache: SessionCache, session: CachedSession) -> None:
     for call_id in session.facts.launchers:
         if parent := cache.session(ids.session_of(call_id)):
             cache.touch_call(parent, call_id)
 
 
-def _touch_affected(cache: SessionCache, session: SessionState, evidence: Evidence) -> None:
+def _touch_affected(cache: SessionCache, session: CachedSession, evidence: Evidence) -> None:
     """Marks the open runs, and the rows that changed evidence can reopen or end."""
     facts = session.facts
     for run_id in sorted(facts.open_runs):
@@ -85,7 +85,7 @@ def _touch_affected(cache: SessionCache, session: SessionState, evidence: Eviden
     facts.ancestors, facts.endings = ancestors, endings
 
 
-def _derive_runs(cache: SessionCache, session: SessionState, dirty: Dirty, evidence: Evidence) -> bool:
+def _derive_runs(cache: SessionCache, session: CachedSession, dirty: Dirty, evidence: Evidence) -> bool:
     """Returns whether the row of any run has changed."""
     runs = sorted(dirty.runs.values(), key=lambda run: turn_order(session.turn(run.id)))
     for run in runs:
@@ -112,7 +112,7 @@ def _derive_runs(cache: SessionCache, session: SessionState, dirty: Dirty, evide
 
 
 def _derive_run(
-    cache: SessionCache, session: SessionState, run: RunState, dirty: Dirty, evidence: Evidence
+    cache: SessionCache, session: CachedSession, run: CachedRun, dirty: Dirty, evidence: Evidence
 ) -> None:
     old, was_live = run.row, run.live
     row = run.row = run_rows.derive(cache, session, run, evidence)
@@ -130,7 +130,7 @@ def _derive_run(
 
 
 def _number_runs(
-    cache: SessionCache, session: SessionState, shown: set[str], hidden: set[str], *, reordered: bool
+    cache: SessionCache, session: CachedSession, shown: set[str], hidden: set[str], *, reordered: bool
 ) -> None:
     def order(run_id: str) -> Any:
         return turn_order(session.turn(run_id))
@@ -151,7 +151,7 @@ def _number_runs(
 
 
 def _publish_text(
-    cache: SessionCache, session: SessionState, run: RunState, text_id: str, *, in_live_run: bool
+    cache: SessionCache, session: CachedSession, run: CachedRun, text_id: str, *, in_live_run: bool
 ) -> None:
     contents = cache.contents(session, run)
     text = contents.items[text_id]

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from runfall import ids
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.items import TaskEnd
-from runfall.timeline.session import Ending, SessionState
+from runfall.timeline.session import CachedSession, Ending
 from runfall.timeline.sorted_list import FOREVER
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    lineage: list[SessionState]
+    lineage: list[CachedSession]
     releases: list[Ending]  # a parent had its answer
     deaths: list[Ending]  # its process, or one above it, was found dead
     superseded_before: int  # the place of the last turn in which the model has spoken
     alive: bool
 
     @classmethod
-    def gather(cls, cache: SessionCache, session: SessionState) -> "Evidence":
+    def gather(cls, cache: SessionCache, session: CachedSession) -> "Evidence":
         lineage = cache.lineage(session)
         # A process at rest says nothing of a subagent that an earlier process left behind.
         vouchers = (each for each in lineage[1:] if each.process.state != "idle")
@@ -31,7 +31,7 @@ class Evidence:
                 for each in lineage
                 for death in each.process.deaths
             ),
-            superseded_before=session.turns[session.index_at(session.facts.activity.spoke_place)].place,
+            superseded_before=session.turns[session.index_at(session.facts.extent.spoke_place)].place,
             alive=any(cache.is_alive(each) for each in (session, *vouchers)),
         )
 
@@ -47,7 +47,7 @@ class Evidence:
         return bool(self.deaths) and self.deaths[-1].ts >= ts
 
 
-def task_end(lineage: list[SessionState], task: str) -> TaskEnd | None:
+def task_end(lineage: list[CachedSession], task: str) -> TaskEnd | None:
     """The end of background work may be told to a session above, unless that has a task of the same name."""
     told = (each for each in lineage if each is lineage[0] or task not in each.launches)
     return next(filter(None, (each.task_end(task) for each in told)), None)

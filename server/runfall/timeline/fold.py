@@ -18,7 +18,7 @@ from runfall.timeline import derive, forks, intake, links, rereads, session_rows
 from runfall.timeline.cache import SESSIONS_KEPT, SessionCache
 from runfall.timeline.changes import Changes, StateLoader
 from runfall.timeline.items import Text
-from runfall.timeline.shares import unpack_shares, validated
+from runfall.timeline.parts import unpack_parts, validated
 from runfall.timeline.sorted_list import FOREVER
 
 SESSIONS_PER_STEP = 16  # a step holds its sessions and their runs in memory
@@ -39,18 +39,18 @@ class Timeline:
         cache.step.abridged = batch.abridged
         splitter = cache.splitter(batch.agent)
         if isinstance(batch.events, PreparedEvents):
-            shares = unpack_shares(batch.events.prepared.packed)
+            parts = unpack_parts(batch.events.prepared.packed)
         else:
-            shares = splitter.split(_valid(batch.events, cache.step.changes.refused))
-        sessions = [cache.open_session(batch.agent, name) for name in shares]
-        for session, (name, share) in zip(sessions, shares.items(), strict=True):
-            intake.open_relatives(cache, session, share)
+            parts = splitter.split(_valid(batch.events, cache.step.changes.refused))
+        sessions = [cache.open_session(batch.agent, name) for name in parts]
+        for session, (name, part) in zip(sessions, parts.items(), strict=True):
+            intake.open_relatives(cache, session, part)
             if session.forgotten_until < 0:
-                intake.take(cache, session, share, batch.stream)
+                intake.take(cache, session, part, batch.stream)
             elif session.forgotten_until == FOREVER:
                 continue
             elif later := _after(cache, _valid(batch.events, []), name, session.forgotten_until):
-                intake.take(cache, session, splitter.share(name, later), batch.stream)
+                intake.take(cache, session, splitter.part(name, later), batch.stream)
         self._note_progress(batch, {session.id for session in sessions})
         return self._finish_step()
 

@@ -13,7 +13,7 @@ from runfall import ids
 from runfall.timeline import placement
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.items import Copyable, Request
-from runfall.timeline.session import PRELUDE, SessionState
+from runfall.timeline.session import PRELUDE, CachedSession
 from runfall.timeline.sorted_list import FOREVER
 
 Suffixes = Mapping[str, type[Copyable]]
@@ -38,19 +38,19 @@ def dedupe(cache: SessionCache) -> None:
             _mark_copies(cache, _members(cache, session), suffixes)
 
 
-def _members(cache: SessionCache, session: SessionState) -> list[SessionState]:
+def _members(cache: SessionCache, session: CachedSession) -> list[CachedSession]:
     return [member for member in map(cache.session, session.facts.fork_group) if member]
 
 
-def _has_new_relative(cache: SessionCache, session: SessionState) -> bool:
+def _has_new_relative(cache: SessionCache, session: CachedSession) -> bool:
     relatives = _sharing_prompts(cache, session, cache.step.prompts[session])
     group = set(session.facts.fork_group)
     return any(each.id not in group for each in relatives)
 
 
 def _sharing_prompts(
-    cache: SessionCache, session: SessionState, keys: Iterable[str]
-) -> Iterator[SessionState]:
+    cache: SessionCache, session: CachedSession, keys: Iterable[str]
+) -> Iterator[CachedSession]:
     """Subagents that were given the same prompt at once are no forks, so only top-level sessions count."""
     for link_key in () if session.parent_id else keys:
         for other, _ in cache.linked(link_key):
@@ -58,7 +58,7 @@ def _sharing_prompts(
                 yield other
 
 
-def _regroup(cache: SessionCache, session: SessionState) -> None:
+def _regroup(cache: SessionCache, session: CachedSession) -> None:
     """Works out the session's group anew, and the groups of those that have left it."""
     left, done = [session.id], set[str]()
     for session_id in left:  # it grows meanwhile
@@ -69,7 +69,7 @@ def _regroup(cache: SessionCache, session: SessionState) -> None:
             _set_group(cache, group)
 
 
-def _connected(cache: SessionCache, session: SessionState) -> list[SessionState]:
+def _connected(cache: SessionCache, session: CachedSession) -> list[CachedSession]:
     group = [] if session.is_forgotten else [session]
     found = {session}
     searched: set[tuple[str, str]] = set()
@@ -88,7 +88,7 @@ def _connected(cache: SessionCache, session: SessionState) -> list[SessionState]
     return group
 
 
-def _set_group(cache: SessionCache, members: list[SessionState]) -> None:
+def _set_group(cache: SessionCache, members: list[CachedSession]) -> None:
     members = _ranked(members)
     group = [each.id for each in members] if len(members) > 1 else []
     if all(each.facts.fork_group == group for each in members):
@@ -107,10 +107,10 @@ def _set_group(cache: SessionCache, members: list[SessionState]) -> None:
     _mark_copies(cache, members, suffixes)
 
 
-def _ranked(members: list[SessionState]) -> list[SessionState]:
+def _ranked(members: list[CachedSession]) -> list[CachedSession]:
     """A named origin comes before its fork. Otherwise the older comes first, then the first to diverge."""
     left = sorted(
-        members, key=lambda each: (each.facts.activity.created_ts or 0, [t.ts for t in each.turns], each.id)
+        members, key=lambda each: (each.facts.extent.created_ts or 0, [t.ts for t in each.turns], each.id)
     )
     ranked, left_ids = [], {each.id for each in left}
     while left:
@@ -122,7 +122,7 @@ def _ranked(members: list[SessionState]) -> list[SessionState]:
 
 
 def _suffixes(
-    cache: SessionCache, session: SessionState, kinds: Iterable[type[Copyable]], first: int
+    cache: SessionCache, session: CachedSession, kinds: Iterable[type[Copyable]], first: int
 ) -> dict[str, type[Copyable]]:
     """Of the session's stored items from the place `first` on. Those of this step are in `step.placed`."""
     return {
@@ -132,7 +132,7 @@ def _suffixes(
     }
 
 
-def _mark_copies(cache: SessionCache, members: list[SessionState], suffixes: Suffixes) -> None:
+def _mark_copies(cache: SessionCache, members: list[CachedSession], suffixes: Suffixes) -> None:
     seen_in: dict[str, set[str]] = {}  # for each suffix, the runs of better-ranked members that have it
     for member in members:
         cache.prefetch(member, ((member.id + suffix, kind) for suffix, kind in suffixes.items()))

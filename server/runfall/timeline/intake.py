@@ -1,4 +1,4 @@
-"""Merges one session's share of a batch into its items, and notes its activity."""
+"""Merges one session's part of a batch into its items, and notes its activity."""
 
 from collections.abc import Sequence
 
@@ -21,36 +21,36 @@ from runfall.timeline.items import (
     Undo,
     merge,
 )
-from runfall.timeline.session import SessionState
-from runfall.timeline.shares import Share
+from runfall.timeline.parts import BatchPart
+from runfall.timeline.session import CachedSession
 from runfall.timeline.sorted_list import FOREVER
 
 
-def take(cache: SessionCache, session: SessionState, share: Share, stream: str) -> None:
+def take(cache: SessionCache, session: CachedSession, part: BatchPart, stream: str) -> None:
     facts = session.facts
     cache.touch(session)
-    for item in share.session_items:  # first, so that the other items go straight into their runs
-        _merge_session_item(cache, session, item, share.bodies)
-    cache.prefetch(session, [(item.id, type(item)) for item in share.copyables])
-    for copyable in share.copyables:
-        _merge_copyable(cache, session, copyable, share.bodies)
-    cache.step.changes.patches |= share.patches
-    _note_presence(cache, session, [event for event in share.kept_events if type(event) is events.Presence])
-    _note_observations(cache, session, share)
-    _note_heard(cache, session, share.times)
+    for item in part.session_items:  # first, so that the other items go straight into their runs
+        _merge_session_item(cache, session, item, part.bodies)
+    cache.prefetch(session, [(item.id, type(item)) for item in part.copyables])
+    for copyable in part.copyables:
+        _merge_copyable(cache, session, copyable, part.bodies)
+    cache.step.changes.patches |= part.patches
+    _note_presence(cache, session, [event for event in part.kept_events if type(event) is events.Presence])
+    _note_observations(cache, session, part)
+    _note_heard(cache, session, part.times)
 
-    if share.activity.created_ts is not None:
+    if part.extent.created_ts is not None:
         cache.step.retimed[session] = None
-    facts.life_ts = max(facts.life_ts, min(share.life_ts, cache.step.now))
-    facts.activity.include(share.activity)
+    facts.life_ts = max(facts.life_ts, min(part.life_ts, cache.step.now))
+    facts.extent.include(part.extent)
     if facts.version != cache.reader_version(facts.agent):
-        rereads.note(cache, session, share, stream)
+        rereads.note(cache, session, part, stream)
 
 
-def open_relatives(cache: SessionCache, session: SessionState, share: Share) -> None:
+def open_relatives(cache: SessionCache, session: CachedSession, part: BatchPart) -> None:
     """Opens the sessions that the events name, as these may not have been read yet."""
     agent = session.facts.agent
-    for event in share.kept_events:
+    for event in part.kept_events:
         if type(event) is events.Spawned and event.child is not None:
             _open_link(cache, session, cache.open_session(agent, event.child))
         elif type(event) is events.SessionSeen:
@@ -60,7 +60,7 @@ def open_relatives(cache: SessionCache, session: SessionState, share: Share) -> 
                 _open_link(cache, cache.open_session(agent, event.parent), session)
 
 
-def _open_link(cache: SessionCache, parent: SessionState, child: SessionState) -> None:
+def _open_link(cache: SessionCache, parent: CachedSession, child: CachedSession) -> None:
     """A new subagent of a session that was forgotten for good is forgotten with it."""
     cache.touch(parent)
     cache.touch(child)
@@ -69,7 +69,7 @@ def _open_link(cache: SessionCache, parent: SessionState, child: SessionState) -
         cache.step.changes.forgotten[child.id] = Forgotten(cache.step.now, for_good=True)
 
 
-def _merge_copyable(cache: SessionCache, session: SessionState, new: Copyable, bodies: Bodies) -> None:
+def _merge_copyable(cache: SessionCache, session: CachedSession, new: Copyable, bodies: Bodies) -> None:
     found = cache.find(session, new.id, type(new))
     merged = (_fill_in if cache.step.abridged else merge)(found.item, new) if found else new
     if found and merged == found.item:
@@ -91,7 +91,9 @@ def _fill_in(old: Copyable, new: Copyable) -> Copyable:
     return old
 
 
-def _merge_session_item(cache: SessionCache, session: SessionState, new: SessionItem, bodies: Bodies) -> None:
+def _merge_session_item(
+    cache: SessionCache, session: CachedSession, new: SessionItem, bodies: Bodies
+) -> None:
     old = session.items.get(new.id)
     if isinstance(new, Detail) and _is_refused(cache, session, new):
         return
@@ -109,7 +111,7 @@ def _merge_session_item(cache: SessionCache, session: SessionState, new: Session
             ].content.decode()
 
 
-def _is_refused(cache: SessionCache, session: SessionState, detail: Detail) -> bool:
+def _is_refused(cache: SessionCache, session: CachedSession, detail: Detail) -> bool:
     """A title from before the session was forgotten stays erased, and no session is its own ancestor."""
     if detail.name == "title":
         return UNPLACED < detail.place < place_at(session.forgotten_until + 1)
@@ -117,7 +119,7 @@ def _is_refused(cache: SessionCache, session: SessionState, detail: Detail) -> b
     return parent is not None and session in cache.lineage(parent)
 
 
-def _note_presence(cache: SessionCache, session: SessionState, reports: Sequence[events.Presence]) -> None:
+def _note_presence(cache: SessionCache, session: CachedSession, reports: Sequence[events.Presence]) -> None:
     step, facts = cache.step, session.facts
     for event in reports:
         if not step.is_future(event.ts):
@@ -132,27 +134,27 @@ def _note_presence(cache: SessionCache, session: SessionState, reports: Sequence
                 cache.touch(child)
 
 
-def _note_observations(cache: SessionCache, session: SessionState, share: Share) -> None:
-    for call_id, seen in share.observations.items():
+def _note_observations(cache: SessionCache, session: CachedSession, part: BatchPart) -> None:
+    for call_id, seen in part.observations.items():
         if seen.activity is None:
             cache.observations.pop(call_id, None)
         else:
             cache.observations[call_id] = seen
         cache.touch_call(session, call_id)
-    if any(type(item) is Sighting for item in share.session_items):
+    if any(type(item) is Sighting for item in part.session_items):
         cache.sighted.add(session.id)
         for child in list(cache.descendants(session, FOREVER)):
             cache.touch(child)
 
 
-def _drop_future_reports(cache: SessionCache, session: SessionState) -> None:
+def _drop_future_reports(cache: SessionCache, session: CachedSession) -> None:
     """After the clock has stepped back, they would outrank all that the process says from now on."""
     reports: list[ProcessReport]
     while (reports := session.process.reports) and cache.step.is_future(reports[-1].ts):
         placement.replace_session_item(cache, session, reports[-1], None)
 
 
-def _note_heard(cache: SessionCache, session: SessionState, times: list[int]) -> None:
+def _note_heard(cache: SessionCache, session: CachedSession, times: list[int]) -> None:
     """A time in the future says nothing, except that a record which was just written is as old as now."""
     step, facts = cache.step, session.facts
     heard_ts = max(times)

@@ -9,7 +9,7 @@ from runfall import ids
 from runfall.timeline import placement
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.items import Detail, Spawn
-from runfall.timeline.session import SessionState
+from runfall.timeline.session import CachedSession
 from runfall.timeline.sorted_list import FOREVER
 
 Calls = list[tuple[int, str]]  # when each began, and the id of its spawn
@@ -30,13 +30,13 @@ def link(cache: SessionCache) -> None:
     _attach_marked(cache)
 
 
-def child_of(cache: SessionCache, session: SessionState, call_id: str) -> SessionState | None:
+def child_of(cache: SessionCache, session: CachedSession, call_id: str) -> CachedSession | None:
     """The first subagent that a call started, once it has a row."""
     spawn = session.spawn(call_id)
     return next(_linked(cache, call_id, spawn.children), None) if spawn else None
 
 
-def active_children(cache: SessionCache, session: SessionState, call_id: str) -> Iterator[SessionState]:
+def active_children(cache: SessionCache, session: CachedSession, call_id: str) -> Iterator[CachedSession]:
     """The subagents that a call started and that are at work, newest first."""
     spawn = session.spawn(call_id)
     child_ids = spawn.children[::-1] if spawn else ()
@@ -46,7 +46,7 @@ def active_children(cache: SessionCache, session: SessionState, call_id: str) ->
     return (child for child in _linked(cache, call_id, child_ids) if child.is_active)
 
 
-def _linked(cache: SessionCache, call_id: str, child_ids: tuple[str, ...]) -> Iterator[SessionState]:
+def _linked(cache: SessionCache, call_id: str, child_ids: tuple[str, ...]) -> Iterator[CachedSession]:
     for child in map(cache.session, child_ids):
         if child and child.row and not child.is_forgotten and call_id in child.facts.launchers:
             yield child
@@ -63,7 +63,7 @@ def _attach_marked(cache: SessionCache) -> None:
     step.newcomers.clear()
 
 
-def _attach(cache: SessionCache, session: SessionState, spawn: Spawn, child_ids: Iterable[str]) -> None:
+def _attach(cache: SessionCache, session: CachedSession, spawn: Spawn, child_ids: Iterable[str]) -> None:
     """Tells each child which call started it. A call that is unknown, or a fork's copy, starts nothing."""
     call_id = ids.owner_of(spawn.id)
     call, lineage = cache.find_call(session, call_id), cache.lineage(session)
@@ -109,17 +109,17 @@ def _match(cache: SessionCache, token: str) -> None:
             placement.replace_session_item(cache, session, spawn, new)
 
 
-def _showing(cache: SessionCache, token: str) -> list[SessionState]:
+def _showing(cache: SessionCache, token: str) -> list[CachedSession]:
     sessions = (each for each, item in cache.linked(token) if isinstance(item, Detail))
     return [each for each in sessions if _seeks_call(cache, each, token)]
 
 
-def _seeks_call(cache: SessionCache, child: SessionState, token: str) -> bool:
+def _seeks_call(cache: SessionCache, child: CachedSession, token: str) -> bool:
     return child.details.get("token") == token and not _is_named(cache, child)
 
 
 def _share_by_start(
-    cache: SessionCache, calls: Calls, matches: Matches, children: list[SessionState]
+    cache: SessionCache, calls: Calls, matches: Matches, children: list[CachedSession]
 ) -> Matches:
     """Adds each session to the matches of the last call that began before it, oldest first."""
 
@@ -134,7 +134,7 @@ def _share_by_start(
     return matches
 
 
-def _pair_by_nearness(calls: Calls, children: list[SessionState]) -> Matches:
+def _pair_by_nearness(calls: Calls, children: list[CachedSession]) -> Matches:
     gaps = sorted(
         (abs(_born_ts(child) - call_ts), spawn_id, child.id)
         for call_ts, spawn_id in calls
@@ -149,7 +149,7 @@ def _pair_by_nearness(calls: Calls, children: list[SessionState]) -> Matches:
     return pairs
 
 
-def _is_named(cache: SessionCache, child: SessionState) -> bool:
+def _is_named(cache: SessionCache, child: CachedSession) -> bool:
     """Whether some call's records name this session, so that it needs no token."""
     for call_id in child.facts.launchers:
         parent = cache.session(ids.session_of(call_id))
@@ -158,5 +158,5 @@ def _is_named(cache: SessionCache, child: SessionState) -> bool:
     return False
 
 
-def _born_ts(session: SessionState) -> int:
-    return session.facts.activity.created_ts or session.turns[min(1, len(session.turns) - 1)].ts
+def _born_ts(session: CachedSession) -> int:
+    return session.facts.extent.created_ts or session.turns[min(1, len(session.turns) - 1)].ts

@@ -24,14 +24,14 @@ from runfall.timeline.items import (
     Turn,
     Undo,
 )
-from runfall.timeline.session import SessionState
+from runfall.timeline.session import CachedSession
 from runfall.timeline.sorted_list import FOREVER
 from runfall.timeline.waits import ASKING_MS
 
 
 def replace_copyable(
     cache: SessionCache,
-    session: SessionState,
+    session: CachedSession,
     old: Stored | None,
     new: Copyable | None,
     is_copy: bool | None = None,
@@ -64,7 +64,7 @@ def replace_copyable(
 
 
 def replace_session_item(
-    cache: SessionCache, session: SessionState, old: SessionItem | None, new: SessionItem | None
+    cache: SessionCache, session: CachedSession, old: SessionItem | None, new: SessionItem | None
 ) -> None:
     if isinstance(new or old, Turn):
         assert isinstance(old, Turn | None)
@@ -80,7 +80,7 @@ def replace_session_item(
 
 
 def _mark_dependents(
-    cache: SessionCache, session: SessionState, old: SessionItem | None, new: SessionItem | None
+    cache: SessionCache, session: CachedSession, old: SessionItem | None, new: SessionItem | None
 ) -> None:
     match item := new or old:
         case Abandonment() | Approval() | Output():
@@ -117,7 +117,7 @@ def _record(changes: Changes, old: Item | None, new: Item | None) -> None:
 
 
 def _withdraw_rows(
-    cache: SessionCache, session: SessionState, old: Copyable, new: Copyable | None, *, is_hidden: bool
+    cache: SessionCache, session: CachedSession, old: Copyable, new: Copyable | None, *, is_hidden: bool
 ) -> None:
     """Withdraws the rows that `old` had and `new` does not show."""
     kept = [message_id for message_id, _, _ in new.messages()] if new else []
@@ -132,7 +132,7 @@ def _withdraw_rows(
         session.facts.background.pop(old.id, None)
 
 
-def _replace_request(session: SessionState, old: Request | None, new: Request | None) -> None:
+def _replace_request(session: CachedSession, old: Request | None, new: Request | None) -> None:
     if old:
         session.facts.tokens = session.facts.tokens.plus(old.tokens, -1)
     if new:
@@ -140,7 +140,7 @@ def _replace_request(session: SessionState, old: Request | None, new: Request | 
 
 
 def _replace_call(
-    cache: SessionCache, session: SessionState, call_id: str, old: CallItem | None, new: CallItem | None
+    cache: SessionCache, session: CachedSession, call_id: str, old: CallItem | None, new: CallItem | None
 ) -> None:
     if spawn := session.spawn(call_id):
         cache.step.spawns[call_id] = None
@@ -157,7 +157,7 @@ def _replace_call(
 
 
 def _replace_spawn(
-    cache: SessionCache, session: SessionState, call_id: str, old: Item | None, new: Item | None
+    cache: SessionCache, session: CachedSession, call_id: str, old: Item | None, new: Item | None
 ) -> None:
     step = cache.step
     cache.touch_call(session, call_id)
@@ -178,7 +178,7 @@ def _replace_spawn(
         turns.regroup(cache, session, session.index_at(found.item.place))
 
 
-def _touch_launches(cache: SessionCache, session: SessionState, task: str) -> None:
+def _touch_launches(cache: SessionCache, session: CachedSession, task: str) -> None:
     for call_id in session.launches.get(task, ()):
         cache.touch_call(session, call_id)
         if session.spawn(call_id):
@@ -187,7 +187,7 @@ def _touch_launches(cache: SessionCache, session: SessionState, task: str) -> No
 
 def _replace_report(
     cache: SessionCache,
-    session: SessionState,
+    session: CachedSession,
     old: ProcessReport | None,
     new: ProcessReport | None,
     *,

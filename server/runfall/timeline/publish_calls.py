@@ -8,13 +8,13 @@ from runfall.timeline.changes import CallChange
 from runfall.timeline.evidence import Evidence, task_end
 from runfall.timeline.items import CallItem
 from runfall.timeline.run import CallState
-from runfall.timeline.session import SessionState
+from runfall.timeline.session import CachedSession
 from runfall.timeline.step import Dirty
 
 PROGRESS_MS = 1_000
 
 
-def publish(cache: SessionCache, session: SessionState, dirty: Dirty, evidence: Evidence) -> None:
+def publish(cache: SessionCache, session: CachedSession, dirty: Dirty, evidence: Evidence) -> None:
     """Finished calls go first: they say how long an open one with the same signature usually takes."""
     found = (cache.find(session, call_id, CallItem) for call_id in dirty.calls)
     calls = [each.item for each in found if each and type(each.item) is CallItem]
@@ -33,7 +33,7 @@ def publish(cache: SessionCache, session: SessionState, dirty: Dirty, evidence: 
 
 
 def _publish(
-    cache: SessionCache, session: SessionState, item: CallItem, dirty: Dirty, evidence: Evidence
+    cache: SessionCache, session: CachedSession, item: CallItem, dirty: Dirty, evidence: Evidence
 ) -> None:
     step, run = cache.step, session.homes[item.id]
     contents = cache.contents(session, run)
@@ -74,7 +74,7 @@ def _publish(
     _publish_messages(cache, item, row, dirty, every_one=is_moved, live=live, hidden=False)
 
 
-def _add_progress(cache: SessionCache, session: SessionState, call: CallState, row: Call) -> None:
+def _add_progress(cache: SessionCache, session: CachedSession, call: CallState, row: Call) -> None:
     """Holds back progress that has changed within the last second."""
     now, shown = cache.step.now, call.row.progress if call.row else None
     row.progress = call_rows.progress(cache, session, row.id)
@@ -88,7 +88,7 @@ def _add_progress(cache: SessionCache, session: SessionState, call: CallState, r
         cache.wake_at(session, call.progress_ts + PROGRESS_MS)
 
 
-def _drop_progress(cache: SessionCache, session: SessionState, call: CallItem) -> None:
+def _drop_progress(cache: SessionCache, session: CachedSession, call: CallItem) -> None:
     if output := session.output(call.id):
         placement.replace_session_item(cache, session, output, None)
         cache.step.changes.outputs[call.id] = None
@@ -97,7 +97,7 @@ def _drop_progress(cache: SessionCache, session: SessionState, call: CallItem) -
         cache.observations.pop(call.id, None)
 
 
-def _note_open_work(cache: SessionCache, session: SessionState, row: Call) -> None:
+def _note_open_work(cache: SessionCache, session: CachedSession, row: Call) -> None:
     facts = session.facts
     if row.child_session_id and any(links.active_children(cache, session, row.id)):
         facts.delegations.add(row.id)

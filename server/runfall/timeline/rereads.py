@@ -25,27 +25,27 @@ from runfall.timeline.items import (
     Text,
     Turn,
 )
-from runfall.timeline.session import Reread, SessionState
-from runfall.timeline.shares import Share
+from runfall.timeline.parts import BatchPart
+from runfall.timeline.session import CachedSession, Reread
 from runfall.timeline.sorted_list import FOREVER
 
 Outdated = Copyable | Turn
 Range = tuple[int, int]
 
 
-def note(cache: SessionCache, session: SessionState, share: Share, stream: str) -> None:
+def note(cache: SessionCache, session: CachedSession, part: BatchPart, stream: str) -> None:
     """Notes how far the current reader has read a session that holds items of another."""
     facts, version = session.facts, cache.reader_version(session.facts.agent)
     if facts.reread is None or facts.reread.version != version:
         facts.reread = Reread(version)
-    facts.reread.activity.include(share.activity)
+    facts.reread.extent.include(part.extent)
     ranges, key = facts.reread.ranges, ids.digest(stream)
-    if share.span and (cache.step.reread or key in ranges):
-        places = (*share.span, *ranges.get(key, ()))
+    if part.span and (cache.step.reread or key in ranges):
+        places = (*part.span, *ranges.get(key, ()))
         ranges[key] = min(places), max(places)
 
 
-def sweep(cache: SessionCache, session: SessionState) -> None:
+def sweep(cache: SessionCache, session: CachedSession) -> None:
     """Call this when all of the session that still exists has been read."""
     facts, reread = session.facts, session.facts.reread
     if reread is None or not reread.ranges:
@@ -61,12 +61,12 @@ def sweep(cache: SessionCache, session: SessionState) -> None:
     for other in list(session.items.values()):
         if other.version != reread.version and not _outlives_reread(cache, other, reread.version):
             placement.replace_session_item(cache, session, other, None)
-    facts.version, facts.activity, facts.reread = reread.version, reread.activity, None
-    facts.heard_ts = min(facts.heard_ts, facts.activity.last_ts)
+    facts.version, facts.extent, facts.reread = reread.version, reread.extent, None
+    facts.heard_ts = min(facts.heard_ts, facts.extent.last_ts)
     cache.touch(session).reordered = True
 
 
-def _outdated(cache: SessionCache, session: SessionState, version: int) -> list[Outdated]:
+def _outdated(cache: SessionCache, session: CachedSession, version: int) -> list[Outdated]:
     """Turns come last, so that the items in a run that goes are not moved first."""
     stored = [
         (each.item.id, kind)
@@ -80,7 +80,7 @@ def _outdated(cache: SessionCache, session: SessionState, version: int) -> list[
 
 
 def _kept(
-    cache: SessionCache, session: SessionState, outdated: list[Outdated], ranges: list[Range], version: int
+    cache: SessionCache, session: CachedSession, outdated: list[Outdated], ranges: list[Range], version: int
 ) -> set[str]:
     """The ids of the outdated items whose records are gone."""
     gaps: dict[int, list[Outdated]] = defaultdict(list)
@@ -131,7 +131,7 @@ def _outlives_reread(cache: SessionCache, item: SessionItem, version: int) -> bo
     return isinstance(item, ProcessReport | Sighting)
 
 
-def _drop(cache: SessionCache, session: SessionState, item: Outdated, version: int) -> None:
+def _drop(cache: SessionCache, session: CachedSession, item: Outdated, version: int) -> None:
     if isinstance(item, Turn):
         placement.replace_session_item(cache, session, item, None)
         return

@@ -57,7 +57,7 @@ class RunContents:
 
 
 @dataclass(slots=True, eq=False)
-class RunState:
+class CachedRun:
     """`row` is `None` while there is nothing to show: no prompt of its own and no work."""
 
     id: str

@@ -10,9 +10,9 @@ from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.items import GRAVITY, RequestFailure
 from runfall.timeline.process import Pause, ProcessHistory
-from runfall.timeline.run import RunContents, RunState
+from runfall.timeline.run import CachedRun, RunContents
 from runfall.timeline.run_index import End, RunIndex
-from runfall.timeline.session import Ending, SessionState
+from runfall.timeline.session import CachedSession, Ending
 from runfall.timeline.sorted_list import FOREVER, tail
 from runfall.timeline.time_spent import Span
 from runfall.timeline.waits import CLOCK_SLACK_MS
@@ -23,7 +23,7 @@ IDLE_LEAD_MS = 2_000  # a process says "idle" before its last lines are on disk
 ECHO_MS = 30_000  # an end that comes later than this after the first is not this turn's
 
 
-def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: Evidence) -> Run | None:
+def derive(cache: SessionCache, session: CachedSession, run: CachedRun, evidence: Evidence) -> Run | None:
     contents = cache.contents(session, run)
     index = contents.index
     if not index.turns or not (index.prompts or index.reply_times or index.calls):
@@ -74,7 +74,7 @@ def derive(cache: SessionCache, session: SessionState, run: RunState, evidence: 
     )
 
 
-def _split_lengths(cache: SessionCache, session: SessionState, contents: RunContents, since: int) -> int:
+def _split_lengths(cache: SessionCache, session: CachedSession, contents: RunContents, since: int) -> int:
     """Sets the parts of each call's length in which it did not run. They depend on other calls.
 
     Returns the time from which claims have changed: a dropped or queued call yields to others from its start.
@@ -110,7 +110,7 @@ def _final_ends(index: RunIndex) -> list[End]:
 
 
 def _ending(
-    cache: SessionCache, session: SessionState, index: RunIndex, final_ends: list[End], evidence: Evidence
+    cache: SessionCache, session: CachedSession, index: RunIndex, final_ends: list[End], evidence: Evidence
 ) -> Ending | None:
     """How the run's last turn ended, or `None` while it goes on. Only a watched ending has a time."""
     if final_ends:
@@ -141,7 +141,7 @@ def _ending(
     return None
 
 
-def _retries_until(cache: SessionCache, session: SessionState, work_place: int) -> int:
+def _retries_until(cache: SessionCache, session: CachedSession, work_place: int) -> int:
     """Until when silence after a failed request may be the pause before the next, or its reply."""
     place, item_id = session.failures[-1] if session.failures else (0, "")
     failure = session.items.get(item_id)
@@ -164,7 +164,7 @@ def _changed_since(contents: RunContents, span: Span) -> int:
 
 
 def _pauses(
-    session: SessionState, index: RunIndex, since: int, processes: list[ProcessHistory]
+    session: CachedSession, index: RunIndex, since: int, processes: list[ProcessHistory]
 ) -> Iterator[Pause]:
     """The pauses of `processes` that began in one of the run's turns, and lasted until `since`."""
     for pause in (pause for process in processes for pause in tail(process.pauses, since)):

@@ -31,7 +31,7 @@ from runfall.timeline.items import (
     Undo,
 )
 from runfall.timeline.process import ProcessHistory
-from runfall.timeline.run import RunState
+from runfall.timeline.run import CachedRun
 from runfall.timeline.sorted_list import FOREVER, toggle
 
 PRELUDE = ids.suffix("prelude", "")  # the turn that takes whatever comes before the first prompt
@@ -48,8 +48,8 @@ class Ending(Struct, array_like=True, frozen=True, order=True):
     watched: bool = False  # the work was seen to go on until then
 
 
-class Activity(Struct, array_like=True):
-    """The extremes of all that was said of a session."""
+class Extent(Struct, array_like=True):
+    """How far all that was said of a session reaches."""
 
     created_ts: int | None = None
     last_ts: int = 0
@@ -59,7 +59,7 @@ class Activity(Struct, array_like=True):
     spoke_ts: int = 0  # the time that goes with `spoke_place`
     context: tuple[int, int] = (-1, 0)  # the place and size of the last request; a compaction has size 0
 
-    def include(self, other: "Activity") -> None:
+    def include(self, other: "Extent") -> None:
         self.created_ts = min(filter(None, (self.created_ts, other.created_ts)), default=None)
         self.last_ts = max(self.last_ts, other.last_ts)
         self.latest = max(self.latest, other.latest)
@@ -75,7 +75,7 @@ class Reread(Struct, array_like=True):
     """What a new version of the reader has seen of a session so far."""
 
     version: int
-    activity: Activity = field(default_factory=Activity)
+    extent: Extent = field(default_factory=Extent)
     ranges: dict[str, tuple[int, int]] = {}  # the first and last place by stream, until they are swept
 
 
@@ -102,7 +102,7 @@ class SessionFacts(Struct, omit_defaults=True):
     agent: str
     native_id: str
     version: int  # of the oldest reader whose items it may hold
-    activity: Activity = field(default_factory=Activity)
+    extent: Extent = field(default_factory=Extent)
     reread: Reread | None = None
     tokens: Tokens = field(default_factory=Tokens)
     heard_ts: int = 0  # its last activity, leaving out times in the future
@@ -120,7 +120,7 @@ class SessionFacts(Struct, omit_defaults=True):
     endings: list[Ending] = []
 
 
-class SessionState:
+class CachedSession:
     def __init__(
         self,
         session_id: str,
@@ -156,8 +156,8 @@ class SessionState:
             self.run_ids[turn.id] = self.run_id_for(index)
 
         self.run_order: list[str] = []  # of the runs that are shown
-        self.runs: dict[str, RunState] = {}  # those in memory
-        self.homes: dict[str, RunState] = {}  # the run of each run item in memory
+        self.runs: dict[str, CachedRun] = {}  # those in memory
+        self.homes: dict[str, CachedRun] = {}  # the run of each run item in memory
 
     @property
     def launcher_id(self) -> str | None:
@@ -173,7 +173,7 @@ class SessionState:
     @property
     def is_forgotten(self) -> bool:
         """Whether it was removed from the store, and nothing has happened in it since."""
-        return self.forgotten_until >= self.facts.activity.last_ts
+        return self.forgotten_until >= self.facts.extent.last_ts
 
     @property
     def is_active(self) -> bool:

@@ -11,14 +11,13 @@ from msgspec.structs import replace
 
 from runfall import ids
 from runfall.guard import guarded
-from runfall.model import Call, Context, Process, Quota, Run, Session, Usage
-from runfall.model import SessionState as StateName
+from runfall.model import Call, Context, Process, Quota, Run, Session, SessionState, Usage
 from runfall.timeline import bodies, links
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
 from runfall.timeline.items import NANODOLLARS
 from runfall.timeline.run_index import IndexedCall, RunIndex
-from runfall.timeline.session import SessionState
+from runfall.timeline.session import CachedSession
 
 TITLE_CHARS = 120
 QUESTION = "input needed"
@@ -28,14 +27,14 @@ _decode_quota = Decoder(list[Quota]).decode
 
 
 class State(NamedTuple):
-    name: StateName
+    name: SessionState
     ts: int
     waiting_for: str | None = None
 
 
-def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Session | None:
+def derive(cache: SessionCache, session: CachedSession, evidence: Evidence) -> Session | None:
     facts, details, order = session.facts, session.details, session.run_order
-    if not facts.activity.shown:
+    if not facts.extent.shown:
         return None
     first, last = (cache.run(session, order[end]).row if order else None for end in (0, -1))
     last_ts = _last_ts(cache, session)
@@ -60,7 +59,7 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
         state=state.name,
         state_ts=state.ts,
         waiting_for=state.waiting_for,
-        start_ts=first.start_ts if first else min(facts.activity.created_ts or last_ts, last_ts),
+        start_ts=first.start_ts if first else min(facts.extent.created_ts or last_ts, last_ts),
         last_ts=last_ts,
         run_count=len(order),
         last_run_status=last.status if last else None,
@@ -77,18 +76,18 @@ def derive(cache: SessionCache, session: SessionState, evidence: Evidence) -> Se
     return row
 
 
-def open_indexes(cache: SessionCache, session: SessionState) -> list[RunIndex]:
+def open_indexes(cache: SessionCache, session: CachedSession) -> list[RunIndex]:
     """The indexes of the session's open runs."""
     return [
         cache.contents(session, cache.run(session, each)).index for each in sorted(session.facts.open_runs)
     ]
 
 
-def open_calls(cache: SessionCache, session: SessionState) -> list[Call]:
+def open_calls(cache: SessionCache, session: CachedSession) -> list[Call]:
     return [call for index in open_indexes(cache, session) for call in index.open_calls()]
 
 
-def active_subagents(cache: SessionCache, session: SessionState) -> Iterator[SessionState]:
+def active_subagents(cache: SessionCache, session: CachedSession) -> Iterator[CachedSession]:
     """The subagents that this session's open runs started and that are at work."""
     indexes = open_indexes(cache, session) if session.facts.delegations else []
     for call_id in session.facts.delegations:
@@ -96,14 +95,14 @@ def active_subagents(cache: SessionCache, session: SessionState) -> Iterator[Ses
             yield from links.active_children(cache, session, call_id)
 
 
-def _last_ts(cache: SessionCache, session: SessionState) -> int:
-    activity = session.facts.activity
+def _last_ts(cache: SessionCache, session: CachedSession) -> int:
+    activity = session.facts.extent
     if cache.step.is_future(activity.last_ts) and activity.latest[1]:
         return activity.latest[1]
     return activity.last_ts or activity.created_ts or 0
 
 
-def _state(cache: SessionCache, session: SessionState, last: Run | None, last_ts: int) -> State:
+def _state(cache: SessionCache, session: CachedSession, last: Run | None, last_ts: int) -> State:
     process = session.process
     if process.state == "waiting" and (session.id in cache.alive or process.ts >= session.turns[-1].ts):
         return State("waiting", process.ts, process.waiting_for)
@@ -127,7 +126,7 @@ def _state(cache: SessionCache, session: SessionState, last: Run | None, last_ts
     return State("idle", last_ts)
 
 
-def call_awaiting_person(cache: SessionCache, session: SessionState) -> Call | None:
+def call_awaiting_person(cache: SessionCache, session: CachedSession) -> Call | None:
     """The first call that is known to wait for an approval or an answer."""
 
     def is_waiting(call: IndexedCall) -> bool:
@@ -143,7 +142,7 @@ def call_awaiting_person(cache: SessionCache, session: SessionState) -> Call | N
     return min(calls, key=attrgetter("index", "start_ts", "id"), default=None)
 
 
-def _deferred_calls(cache: SessionCache, session: SessionState) -> Iterator[Call]:
+def _deferred_calls(cache: SessionCache, session: CachedSession) -> Iterator[Call]:
     """Calls of the last turn that returned at once, and whose background work starts when it is approved."""
     for call_id in session.facts.background:
         approval = session.approval(call_id)
@@ -152,7 +151,7 @@ def _deferred_calls(cache: SessionCache, session: SessionState) -> Iterator[Call
             yield call
 
 
-def _process(cache: SessionCache, session: SessionState) -> Process | None:
+def _process(cache: SessionCache, session: CachedSession) -> Process | None:
     """A process that was alive before runfall restarted is unknown until it is seen again."""
     process = session.sighting.process if session.sighting else None
     is_unconfirmed = process and process.alive and session.id not in cache.sighted
@@ -175,7 +174,7 @@ def _resume_command(cache: SessionCache, row: Session) -> str | None:
     return command if command.isprintable() and "\\" not in command else None
 
 
-def _unless_stale(cache: SessionCache, session: SessionState, state: State, evidence: Evidence) -> State:
+def _unless_stale(cache: SessionCache, session: CachedSession, state: State, evidence: Evidence) -> State:
     if state.name == "idle" or evidence.alive:
         return state
     due_ts = session.facts.life_ts + cache.settings.stale_after_ms
@@ -185,7 +184,7 @@ def _unless_stale(cache: SessionCache, session: SessionState, state: State, evid
     return state
 
 
-def _fallback_title(cache: SessionCache, session: SessionState) -> str:
+def _fallback_title(cache: SessionCache, session: CachedSession) -> str:
     if (call_id := session.launcher_id) and (parent := cache.session(ids.session_of(call_id))):
         call = cache.find_call(parent, call_id)
         spawn = parent.spawn(call_id)
@@ -194,13 +193,13 @@ def _fallback_title(cache: SessionCache, session: SessionState) -> str:
     return next((turn.prompt for turn in map(session.turn, session.run_order) if turn.prompted), "")
 
 
-def _context(session: SessionState) -> Context | None:
-    _, tokens = session.facts.activity.context
+def _context(session: CachedSession) -> Context | None:
+    _, tokens = session.facts.extent.context
     window = int(session.details.get("context_window", 0))
     return Context(tokens=tokens, window=window or None) if tokens else None
 
 
-def _usage(session: SessionState) -> Usage:
+def _usage(session: CachedSession) -> Usage:
     tokens = session.facts.tokens
     return Usage(
         input_tokens=tokens.input,

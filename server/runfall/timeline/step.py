@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from runfall.model import Message
 from runfall.timeline.changes import Body, Changes, MessageChange, Stored
 from runfall.timeline.items import Copyable
-from runfall.timeline.run import RunState
-from runfall.timeline.session import SessionState
+from runfall.timeline.run import CachedRun
+from runfall.timeline.session import CachedSession
 
 FUTURE_MS = 60_000  # a time further ahead than this comes from a wrong clock
 
@@ -16,7 +16,7 @@ FUTURE_MS = 60_000  # a time further ahead than this comes from a wrong clock
 class Dirty:
     """The rows of one session that must be derived again. Dicts with no values are ordered sets."""
 
-    runs: dict[str, RunState] = field(default_factory=dict)
+    runs: dict[str, CachedRun] = field(default_factory=dict)
     calls: dict[str, None] = field(default_factory=dict)
     messages: dict[str, None] = field(default_factory=dict)
     reordered: bool = False  # a turn has moved or gone
@@ -28,8 +28,8 @@ class Step:
     reread: bool = False
     abridged: bool = False  # see `Batch.abridged`
     changes: Changes = field(default_factory=Changes)
-    sessions: dict[str, SessionState] = field(default_factory=dict)  # all that it has touched
-    used_runs: dict[SessionState, set[str]] = field(default_factory=lambda: defaultdict(set))
+    sessions: dict[str, CachedSession] = field(default_factory=dict)  # all that it has touched
+    used_runs: dict[CachedSession, set[str]] = field(default_factory=lambda: defaultdict(set))
     fetched: dict[str, Stored | None] = field(default_factory=dict)  # items outside the runs in memory
     bodies: dict[str, Body] = field(default_factory=dict)  # by message
     links: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # unstored item ids, by key
@@ -38,26 +38,26 @@ class Step:
     spawns: dict[str, None] = field(default_factory=dict)
     tokens: set[str] = field(default_factory=set)
     # A workflow has up to a thousand subagents, so a change to one of them marks only that one.
-    candidates: dict[str, dict[str, SessionState]] = field(default_factory=dict)  # by token and id
+    candidates: dict[str, dict[str, CachedSession]] = field(default_factory=dict)  # by token and id
     newcomers: dict[str, list[str]] = field(default_factory=dict)  # the ids of subagents, by call
 
     # For forks.py.
-    prompts: dict[SessionState, set[str]] = field(default_factory=lambda: defaultdict(set))  # new link keys
-    retimed: dict[SessionState, None] = field(default_factory=dict)  # its age or its turns have changed
-    related: dict[SessionState, None] = field(default_factory=dict)  # its fork group may have changed
+    prompts: dict[CachedSession, set[str]] = field(default_factory=lambda: defaultdict(set))  # new link keys
+    retimed: dict[CachedSession, None] = field(default_factory=dict)  # its age or its turns have changed
+    related: dict[CachedSession, None] = field(default_factory=dict)  # its fork group may have changed
     placed: dict[str, type[Copyable]] = field(default_factory=dict)  # items that came, went or moved
-    moved_from: dict[SessionState, int] = field(default_factory=dict)  # the first place whose run changed
+    moved_from: dict[CachedSession, int] = field(default_factory=dict)  # the first place whose run changed
 
     # For writes.py: the paths that each session has just written.
-    written: dict[SessionState, list[str]] = field(default_factory=lambda: defaultdict(list))
+    written: dict[CachedSession, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     # For derive.py.
-    dirty: dict[SessionState, Dirty] = field(default_factory=lambda: defaultdict(Dirty))
+    dirty: dict[CachedSession, Dirty] = field(default_factory=lambda: defaultdict(Dirty))
 
     def is_future(self, ts: int) -> bool:
         return ts > self.now + FUTURE_MS
 
-    def mark_candidate(self, session: SessionState, token: str | None) -> None:
+    def mark_candidate(self, session: CachedSession, token: str | None) -> None:
         """The session shows this token or did, and may now match another call."""
         if token:
             self.candidates.setdefault(token, {})[session.id] = session

@@ -12,14 +12,14 @@ from runfall.timeline.cache import SessionCache
 from runfall.timeline.items import CallItem, RunItem, Text, Turn
 from runfall.timeline.process import Pause
 from runfall.timeline.run import CallState
-from runfall.timeline.session import SessionState, turn_order
+from runfall.timeline.session import CachedSession, turn_order
 from runfall.timeline.sorted_list import FOREVER
 
 _shown = attrgetter("place", "ts", "role", "notice")  # what a text's row has besides its body
 
 
 def move_item(
-    cache: SessionCache, session: SessionState, old: RunItem | None, new: RunItem | None, is_copy: bool
+    cache: SessionCache, session: CachedSession, old: RunItem | None, new: RunItem | None, is_copy: bool
 ) -> None:
     """Takes `old` out of the run that holds it, and puts `new` into the run where it belongs."""
     call, was_copy, source = None, is_copy, None
@@ -54,7 +54,7 @@ def move_item(
             dirty.messages[new.id] = None
 
 
-def replace_turn(cache: SessionCache, session: SessionState, old: Turn | None, new: Turn | None) -> None:
+def replace_turn(cache: SessionCache, session: CachedSession, old: Turn | None, new: Turn | None) -> None:
     if new and new.link_key:
         cache.step.prompts[session].add(new.link_key)
     cache.step.retimed[session] = None
@@ -69,7 +69,7 @@ def replace_turn(cache: SessionCache, session: SessionState, old: Turn | None, n
         _insert(cache, session, new)
 
 
-def regroup(cache: SessionCache, session: SessionState, first: int) -> None:
+def regroup(cache: SessionCache, session: CachedSession, first: int) -> None:
     """Decides again which run each turn is in, from the index `first` up to the next prompt."""
     for index in range(first, len(session.turns)):
         if index > first and session.turns[index].prompted:
@@ -77,14 +77,14 @@ def regroup(cache: SessionCache, session: SessionState, first: int) -> None:
         _assign(cache, session, session.turns[index], session.run_id_for(index))
 
 
-def touch_paused(cache: SessionCache, session: SessionState, pauses: Iterable[Pause]) -> None:
+def touch_paused(cache: SessionCache, session: CachedSession, pauses: Iterable[Pause]) -> None:
     """Marks the runs that were going on when these pauses began."""
     for pause in pauses:
         for turn in session.turns_during(pause.start_ts):
             cache.touch_run(session, session.run_ids[turn.id]).index.invalidate(pause.start_ts)
 
 
-def _swap(cache: SessionCache, session: SessionState, old: Turn, new: Turn) -> None:
+def _swap(cache: SessionCache, session: CachedSession, old: Turn, new: Turn) -> None:
     index = session.index_of(old)
     _touch_previous(cache, session, index, min(old.ts, new.ts))
     run_index = cache.touch_run(session, session.run_ids[old.id]).index
@@ -95,7 +95,7 @@ def _swap(cache: SessionCache, session: SessionState, old: Turn, new: Turn) -> N
     regroup(cache, session, index)
 
 
-def _insert(cache: SessionCache, session: SessionState, turn: Turn) -> None:
+def _insert(cache: SessionCache, session: CachedSession, turn: Turn) -> None:
     """The turn first joins the run that it interrupts, so that no item changes runs until it is regrouped."""
     index = session.index_of(turn)
     run_id = _touch_previous(cache, session, index, turn.ts)
@@ -106,7 +106,7 @@ def _insert(cache: SessionCache, session: SessionState, turn: Turn) -> None:
     regroup(cache, session, index)
 
 
-def _remove(cache: SessionCache, session: SessionState, turn: Turn) -> None:
+def _remove(cache: SessionCache, session: CachedSession, turn: Turn) -> None:
     index = session.index_of(turn)
     run_id = _touch_previous(cache, session, index, turn.ts)
     _assign(cache, session, turn, run_id)
@@ -117,7 +117,7 @@ def _remove(cache: SessionCache, session: SessionState, turn: Turn) -> None:
     regroup(cache, session, index - 1)
 
 
-def _touch_previous(cache: SessionCache, session: SessionState, index: int, ts: int) -> str:
+def _touch_previous(cache: SessionCache, session: CachedSession, index: int, ts: int) -> str:
     """The turn before `index` lasts until the next begins, so its run's outcome and waits may change."""
     previous = session.turns[index - 1]
     run_id = session.run_ids[previous.id]
@@ -125,7 +125,7 @@ def _touch_previous(cache: SessionCache, session: SessionState, index: int, ts: 
     return run_id
 
 
-def _assign(cache: SessionCache, session: SessionState, turn: Turn, run_id: str) -> None:
+def _assign(cache: SessionCache, session: CachedSession, turn: Turn, run_id: str) -> None:
     """Moves a turn, with the items that follow it, into another run."""
     if session.run_ids[turn.id] == run_id:
         return

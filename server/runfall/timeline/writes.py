@@ -4,13 +4,13 @@ from runfall import paths
 from runfall.model import Call
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.items import CallItem
-from runfall.timeline.session import Overlap, SessionState, Write
+from runfall.timeline.session import CachedSession, Overlap, Write
 
 WINDOW_MS = 10 * 60_000
 _MOST_FILES = 200  # remembered for one session, as they are stored with each of its changes
 
 
-def note(cache: SessionCache, session: SessionState, item: CallItem, row: Call) -> None:
+def note(cache: SessionCache, session: CachedSession, item: CallItem, row: Call) -> None:
     """Takes a call that has just succeeded. One from history counts too, as a live write may undo it."""
     ts, now = row.end_ts or row.start_ts, cache.step.now
     if not item.start or ts < now - WINDOW_MS or cache.step.is_future(ts):
@@ -22,7 +22,7 @@ def note(cache: SessionCache, session: SessionState, item: CallItem, row: Call) 
             cache.step.written[session].append(path)
 
 
-def update(cache: SessionCache, session: SessionState) -> None:
+def update(cache: SessionCache, session: CachedSession) -> None:
     """Drops what is too old, and compares new writes with those of others. The row must be up to date."""
     facts, since = session.facts, cache.step.now - WINDOW_MS
     recent = [(path, write) for path, write in facts.writes.items() if write.ts > since]
@@ -38,7 +38,7 @@ def update(cache: SessionCache, session: SessionState) -> None:
             _compare(cache, session, cache.session(other_id), shared)
 
 
-def _compare(cache: SessionCache, one: SessionState, other: SessionState | None, shared: list[str]) -> None:
+def _compare(cache: SessionCache, one: CachedSession, other: CachedSession | None, shared: list[str]) -> None:
     if other is None or other in cache.lineage(one) or one in cache.lineage(other):
         return
     if len({each.details["gateway"] for each in (one, other) if "gateway" in each.details}) > 1:
@@ -55,18 +55,18 @@ def _compare(cache: SessionCache, one: SessionState, other: SessionState | None,
             cache.touch(other)
 
 
-def _is_copy(cache: SessionCache, session: SessionState, write: Write) -> bool:
+def _is_copy(cache: SessionCache, session: CachedSession, write: Write) -> bool:
     """While a fork is being read, it may be taken for the origin, and so be credited with its edits."""
     found = cache.find(session, write.call_id, CallItem)
     return found is not None and found.is_copy
 
 
-def _was_at_work(cache: SessionCache, session: SessionState, since: int) -> bool:
+def _was_at_work(cache: SessionCache, session: CachedSession, since: int) -> bool:
     """A session that had finished before the other's run began has only handed its work on."""
     return (session.is_active and not cache.indexing) or session.facts.heard_ts > since
 
 
-def _record(session: SessionState, other: SessionState, path: str, ts: int) -> None:
+def _record(session: CachedSession, other: CachedSession, path: str, ts: int) -> None:
     old = session.facts.overlaps.get(other.id) or Overlap(ts, ts, (), "")
     files = tuple(dict.fromkeys((*old.paths, path)))[:_MOST_FILES]
     call_id = session.facts.writes[path].call_id

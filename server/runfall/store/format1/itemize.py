@@ -14,7 +14,7 @@ from runfall.store.format1.facts import READER_VERSION, UNKNOWN_BODY
 from runfall.store.format1.old_session import OldSession
 from runfall.timeline import items
 from runfall.timeline.items import Item
-from runfall.timeline.session import Activity, SessionFacts
+from runfall.timeline.session import Extent, SessionFacts
 
 FIRST_PLACE = 0  # for what had no place: anything that is read later outranks it
 
@@ -38,7 +38,7 @@ def session_facts(old: facts.SessionFacts, found: Collection[Item], now: int) ->
         old.agent,
         old.native_id,
         READER_VERSION,
-        activity=Activity(old.created_ts, old.last_ts, latest, old.spoke_place, old.shown),
+        extent=Extent(old.created_ts, old.last_ts, latest, old.spoke_place, old.shown),
         tokens=reduce(items.Tokens.plus, requests, items.Tokens()),
         heard_ts=heard_ts,
         life_ts=old.life_ts if old.life_ts <= now else heard_ts,

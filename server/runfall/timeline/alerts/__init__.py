@@ -15,12 +15,12 @@ from runfall.timeline.alerts.waiting import Waiting
 from runfall.timeline.alerts.your_turn import Failed, Finished
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
-from runfall.timeline.session import SessionState
+from runfall.timeline.session import CachedSession
 
 RULES: tuple[type[Rule], ...] = (Waiting, Stuck, Loop, Retrying, Conflict, Died, Finished, Failed)
 
 
-def update(cache: SessionCache, session: SessionState, evidence: Evidence) -> None:
+def update(cache: SessionCache, session: CachedSession, evidence: Evidence) -> None:
     is_known = session.row is not None and session.row.state != "stale" and not session.row.unreachable
     rules = (rule(cache, session, evidence) for rule in RULES if is_known)
     due = {alert.id: alert for rule in rules for alert in rule.find()}

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from runfall.model import Alert, Call, Run
 from runfall.timeline.alerts.rule import Rule, label
-from runfall.timeline.session import SessionState
+from runfall.timeline.session import CachedSession
 
 
 class Died(Rule):
@@ -28,7 +28,7 @@ class Died(Rule):
         yield self.alert(f"{run.id} {run.row.end_ts}", call or run.row, text, run.row.end_ts, "observed")
 
 
-def ended_by_death(session: SessionState, run: Run) -> bool:
+def ended_by_death(session: CachedSession, run: Run) -> bool:
     return any(death.watched and death.ts == run.end_ts for death in session.process.deaths)
 
 

@@ -20,10 +20,10 @@ class Retrying(Rule):
         run_id = session.run_ids[session.turns[-1].id]
         if not (session.is_active and run_id in session.facts.open_runs):
             return
-        since = max(session.facts.activity.spoke_place + 1, session.turns[-1].place)
+        since = max(session.facts.extent.spoke_place + 1, session.turns[-1].place)
         items = (session.items[item_id] for _, item_id in tail(session.failures, since))
         # A reply may be placed where its request was first made, and so before the failures that it overcame.
-        spoke_ts = min(session.facts.activity.spoke_ts, self.cache.step.now)
+        spoke_ts = min(session.facts.extent.spoke_ts, self.cache.step.now)
         failures = [item for item in items if isinstance(item, RequestFailure) and item.ts >= spoke_ts]
         if not failures:
             return

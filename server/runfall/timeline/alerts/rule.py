@@ -11,8 +11,8 @@ from runfall.model import Alert, AlertKind, Call, Ground, Run
 from runfall.timeline.bodies import one_line
 from runfall.timeline.cache import SessionCache
 from runfall.timeline.evidence import Evidence
-from runfall.timeline.run import RunState
-from runfall.timeline.session import SessionState
+from runfall.timeline.run import CachedRun
+from runfall.timeline.session import CachedSession
 
 _MESSAGE = re.compile(r'"message":\s*"((?:[^"\\]|\\.)+)"')
 
@@ -23,7 +23,7 @@ class Rule(ABC):
 
     kind: ClassVar[AlertKind]
     cache: SessionCache
-    session: SessionState
+    session: CachedSession
     evidence: Evidence
 
     @abstractmethod
@@ -64,7 +64,7 @@ class Rule(ABC):
         due_ts = self.first_look_ts(call_id)
         return call_id not in self.cache.observations and not self.has_come(due_ts)
 
-    def is_recent(self, run: RunState) -> bool:
+    def is_recent(self, run: CachedRun) -> bool:
         """Whether a run ended while runfall followed it, and not so long ago that nobody waits for it."""
         if (
             run.row is None

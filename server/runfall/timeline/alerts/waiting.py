@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from runfall.model import Alert, Call
 from runfall.timeline.alerts.rule import Rule, label
 from runfall.timeline.bodies import one_line
-from runfall.timeline.session import SessionState
+from runfall.timeline.session import CachedSession
 from runfall.timeline.session_rows import active_subagents, call_awaiting_person, open_calls
 from runfall.timeline.waits import awaited_call
 
@@ -35,7 +35,7 @@ class Waiting(Rule):
             head += f" ({one_line(row.waiting_for, 60)})"
         yield self.alert(str(start_ts), call, f"{head}: {label(call)}" if call else head, start_ts, ground)
 
-    def _awaited(self, session: SessionState, ts: int, depth: int) -> Call | None:
+    def _awaited(self, session: CachedSession, ts: int, depth: int) -> Call | None:
         call = awaited_call(open_calls(self.cache, session), ts)
         if depth and (call is None or call.family == "subagent"):
             inner = (self._awaited(child, ts, depth - 1) for child in active_subagents(self.cache, session))

@@ -9,7 +9,7 @@ from runfall.timeline.alerts.died import ended_by_death
 from runfall.timeline.alerts.rule import Rule, plain_error
 from runfall.timeline.bodies import one_line
 from runfall.timeline.items import Text, Turn
-from runfall.timeline.run import RunState
+from runfall.timeline.run import CachedRun
 
 TEXT_CHARS = 300
 WAKE_MS = 2_000  # from the end of background work to the turn that it wakes
@@ -46,9 +46,9 @@ class YourTurn(Rule):
             yield alert
 
     @abstractmethod
-    def text(self, run: RunState) -> str: ...
+    def text(self, run: CachedRun) -> str: ...
 
-    def _key(self, run: RunState, turns: list[Turn]) -> str:
+    def _key(self, run: CachedRun, turns: list[Turn]) -> str:
         """A run that goes on with a turn or a call ends anew. A reply that is read late changes nothing."""
         contents = self.cache.contents(self.session, run)
         calls = (item_id for _, item_id in reversed(contents.order) if item_id in contents.index.calls)
@@ -86,7 +86,7 @@ class Finished(YourTurn):
     kind = "finished"
     status = "ok"
 
-    def text(self, run: RunState) -> str:
+    def text(self, run: CachedRun) -> str:
         cache = self.cache
         contents = cache.contents(self.session, run)
         items = (contents.items[item_id] for _, item_id in reversed(contents.order))
@@ -102,6 +102,6 @@ class Failed(YourTurn):
     kind = "failed"
     status = "error"
 
-    def text(self, run: RunState) -> str:
+    def text(self, run: CachedRun) -> str:
         error = run.row and run.row.error
         return f"Failed: {one_line(plain_error(error), TEXT_CHARS)}" if error else "Failed"

@@ -1,4 +1,4 @@
-"""Splits a batch by session, and does the part of the fold that needs no state. Any process can do this."""
+"""Splits a batch by session, and does the work of the fold that needs no state. Any process can do this."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +12,7 @@ from runfall.events import Event
 from runfall.source import READER_VERSION, Agent
 from runfall.timeline.itemize import Bodies, Itemizer
 from runfall.timeline.items import Copyable, SessionItem
-from runfall.timeline.session import Activity
+from runfall.timeline.session import Extent
 from runfall.toolspec import ToolSpec
 
 # The events that say something of other sessions or of a process, which the fold must see for itself.
@@ -21,7 +21,7 @@ _WORDS = (events.CallBegan, events.ReplyBegan)
 _SHOWN = (events.Prompted, events.CallBegan, events.CallEnded)
 
 
-class Share(msgspec.Struct, array_like=True):
+class BatchPart(msgspec.Struct, array_like=True):
     """All that one batch says of one session."""
 
     session_items: list[SessionItem]
@@ -30,19 +30,19 @@ class Share(msgspec.Struct, array_like=True):
     patches: dict[str, str]  # by call
     observations: dict[str, events.Observed]  # by call
     kept_events: list[KeptEvent] = []
-    activity: Activity = msgspec.field(default_factory=Activity)
+    extent: Extent = msgspec.field(default_factory=Extent)
     times: list[int] = msgspec.field(default_factory=lambda: [0])  # when the session was heard from
     life_ts: int = 0  # of the latest sign of life that is no activity
     span: tuple[int, int] | None = None  # the first and the last place that was read from a transcript
 
 
-pack_shares = msgspec.msgpack.Encoder().encode
-unpack_shares = msgspec.msgpack.Decoder(dict[str, Share]).decode
+pack_parts = msgspec.msgpack.Encoder().encode
+unpack_parts = msgspec.msgpack.Decoder(dict[str, BatchPart]).decode
 
 
 @dataclass(frozen=True, slots=True)
 class Splitter:
-    """Makes the shares of one agent's events, which must be valid."""
+    """Makes the parts of one agent's events, which must be valid."""
 
     agent_name: str
     tool_specs: Mapping[str, ToolSpec]
@@ -53,27 +53,27 @@ class Splitter:
         agent = agents.get(name)
         return cls(name, agent.tools, agent.reader_version) if agent else cls(name, {}, READER_VERSION)
 
-    def split(self, batch: Iterable[Event]) -> dict[str, Share]:
-        """The shares, by the agent's name for their session."""
+    def split(self, batch: Iterable[Event]) -> dict[str, BatchPart]:
+        """The parts, by the agent's name for their session."""
         by_session = defaultdict(list)
         for event in batch:
             by_session[event.session].append(event)
-        return {name: self.share(name, each) for name, each in by_session.items()}
+        return {name: self.part(name, each) for name, each in by_session.items()}
 
-    def share(self, name: str, batch: Sequence[Event]) -> Share:
+    def part(self, name: str, batch: Sequence[Event]) -> BatchPart:
         session_id = ids.session_id(self.agent_name, name)
         itemizer = Itemizer(session_id, self.agent_name, self.tool_specs, self.version)
         for event in batch:
             itemizer.add(event)
-        share = Share(
+        part = BatchPart(
             session_items=itemizer.session_items,
             copyables=list(itemizer.copyables.values()),
             bodies=itemizer.bodies,
             patches=itemizer.patches,
             observations=itemizer.observations,
         )
-        _note_activity(share, batch)
-        return share
+        _note_extent(part, batch)
+        return part
 
 
 def validated(event: Event) -> Event:
@@ -81,17 +81,17 @@ def validated(event: Event) -> Event:
     return msgspec.convert(msgspec.structs.asdict(event), type(event))
 
 
-def _note_activity(share: Share, batch: Sequence[Event]) -> None:
-    activity, times = share.activity, share.times
+def _note_extent(part: BatchPart, batch: Sequence[Event]) -> None:
+    extent, times = part.extent, part.times
     # Places and times: of all activity, and of the model's words and calls. Then places and sizes.
-    spots, words, contexts = [(0, 0)], [(0, 0)], [activity.context]
+    spots, words, contexts = [(0, 0)], [(0, 0)], [extent.context]
     places = []
     for event in batch:
         if not isinstance(event, events.Placed):
-            _note_unplaced(share, event)
+            _note_unplaced(part, event)
             continue
         if type(event) is events.RequestFailed:  # its log can outlive the transcript, so it shows no reading
-            share.life_ts = max(share.life_ts, event.ts)
+            part.life_ts = max(part.life_ts, event.ts)
             continue
         spot = place, ts = event.position, event.ts
         places.append(place)
@@ -106,20 +106,20 @@ def _note_activity(share: Share, batch: Sequence[Event]) -> None:
                 words.append(spot)
             elif type(event) is events.Said and event.notice == "compaction":
                 contexts.append((place, 0))
-            activity.shown = activity.shown or is_reply or type(event) in _SHOWN
-    activity.last_ts, activity.latest, activity.context = max(times), max(spots), max(contexts)
-    activity.note_word(*max(words))
-    share.span = (min(places), max(places)) if places else None
+            extent.shown = extent.shown or is_reply or type(event) in _SHOWN
+    extent.last_ts, extent.latest, extent.context = max(times), max(spots), max(contexts)
+    extent.note_word(*max(words))
+    part.span = (min(places), max(places)) if places else None
 
 
-def _note_unplaced(share: Share, event: Event) -> None:
+def _note_unplaced(part: BatchPart, event: Event) -> None:
     if isinstance(event, KeptEvent):
-        share.kept_events.append(event)
+        part.kept_events.append(event)
     if type(event) is events.SessionSeen:
-        share.activity.include(Activity(created_ts=event.created_ts, shown=event.listed))
-        share.times.append(event.updated_ts or 0)
+        part.extent.include(Extent(created_ts=event.created_ts, shown=event.listed))
+        part.times.append(event.updated_ts or 0)
     elif type(event) is events.Printed:
-        share.life_ts = max(share.life_ts, event.ts)
+        part.life_ts = max(part.life_ts, event.ts)
 
 
 def _context_tokens(spent: events.Spent) -> int:
