@@ -52,6 +52,7 @@ def test_only_the_end_of_a_flood_is_kept(pipeline):
 
 
 def test_progress_changes_at_most_once_a_second_and_catches_up(pipeline):
+    pipeline.drain()
     pipeline.tell(*RUNNING, printed(2, "one"), now=at(2)).tell(printed(2.3, "two"), now=at(2.3))
     assert calls(named(pipeline))["a"]["progress"]["last_line"] == "one"
     assert calls(named(pipeline.drain(at(3))))["a"]["progress"]["last_line"] == "two"

@@ -138,7 +138,8 @@ class StatPoller:
             self._rounds += 1
         for _ in range(min(len(self._cold), count)):
             node = self._cold.pop()
-            if (len(self._cold) + self._rounds) % _COVERED_ROUNDS and _is_covered(node, covered):
+            is_spared = _is_covered(node, covered) and not (isinstance(node, Folder) and node.problems)
+            if is_spared and (len(self._cold) + self._rounds) % _COVERED_ROUNDS:
                 continue
             self._check([node], now, covered)
             # A folder's time does not move when its permissions or a link's target do, nor on every mount.
