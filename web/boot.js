@@ -1,4 +1,4 @@
-// Says why the page cannot start. It is no module and uses old syntax, so that it runs where main.js does not.
+// Says why the page cannot start. It is no module and uses old syntax, so that it runs where the rest does not.
 
 (() => {
   const OLDEST = "Chrome or Edge 123, Firefox 125, or Safari 17.5";

@@ -30,7 +30,7 @@ def handshake(server, path="/ws", headers=None):
 
 
 @pytest.mark.parametrize(
-    "path", ["/", "/main.js", "/api/sessions", "/api/openapi.json", "/metrics", "/nothing"]
+    "path", ["/", "/main.js", "/bundle.js", "/api/sessions", "/api/openapi.json", "/metrics", "/nothing"]
 )
 @pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer wrong"}, {"Cookie": f"runfall={TOKEN}"}])
 def test_without_the_token_all_is_refused(guarded, path, headers):

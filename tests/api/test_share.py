@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from runfall.api.bundle import bundle
 from runfall.api.page import web_folder
-from runfall.api.share.bundle import bundle
 from runfall.api.share.masker import Masker
 from runfall.render.tree import Body
 

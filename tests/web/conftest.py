@@ -7,12 +7,22 @@ from tests.web.site import Site
 
 __all__ = ["console_errors", "page", "tab"]
 
+SCRIPT = "text/javascript"
+
 
 @pytest.fixture(scope="package")
 def site(tmp_path_factory, tab):
     """Shared, for tests that look at one session of their own."""
     with visited(Site(tmp_path_factory.mktemp("site")), tab) as server:
         yield server
+
+
+@pytest.fixture
+def separate_modules(page):
+    """For tests that import a module of the running page."""
+    page.route("**/bundle.js", lambda route: route.fulfill(body='import "./main.js";', content_type=SCRIPT))
+    yield
+    page.unroute("**/bundle.js")
 
 
 @pytest.fixture

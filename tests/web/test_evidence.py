@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from runfall.clock import wall_clock
@@ -145,6 +146,7 @@ def test_an_agent_at_its_prompt_is_told_from_one_that_has_exited(page, desk):
     expect(lanes(page)).to_contain_text("exited")
 
 
+@pytest.mark.usefixtures("separate_modules")
 def test_the_footnote_goes_once_the_process_is_seen(page, desk):
     page.evaluate("""async () => {
       const { status } = await import("./data/status.js");
@@ -168,6 +170,7 @@ def test_an_unreachable_lane_stops_and_says_why(page, desk):
     expect(page).to_have_title("runfall")
 
 
+@pytest.mark.usefixtures("separate_modules")
 def test_all_is_not_quiet_while_a_source_is_down(page, desk):
     desk.agent("Old", 60 * MINUTE).finish()
     expect(header(page)).to_contain_text("All quiet")

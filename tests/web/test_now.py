@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from runfall.demo.writers.transcript import Shell
@@ -54,6 +55,7 @@ def test_the_board_names_each_call_and_puts_the_urgent_first(page, empty_stage):
     expect(page.locator(".row[aria-selected=true]")).to_contain_text(re.compile("looks stuck.*npm install"))
 
 
+@pytest.mark.usefixtures("separate_modules")
 def test_from_nothing_found_to_all_quiet_and_the_list(page, empty_stage):
     page.goto(empty_stage.url)
     expect(page.locator(".notice")).to_contain_text(str(empty_stage.agent_home))

@@ -99,3 +99,11 @@ def test_two_waterfalls_share_a_screen_and_a_scale_and_navigate_apart(site, own_
     expect(rows.last).to_have_attribute("aria-selected", "true")
     expect(rows.first).to_have_attribute("aria-selected", "false")
     assert page.url == f"{site.url}/#/"
+
+
+def test_the_page_asks_for_its_modules_as_one_script(page, site):
+    leave(page)
+    page.goto(site.url)
+    expect(page.get_by_role("heading", name="Now")).to_be_visible()
+    loaded = page.evaluate("performance.getEntriesByType('resource').map(({ name }) => name)")
+    assert {url.rpartition("/")[2] for url in loaded if url.endswith(".js")} == {"boot.js", "bundle.js"}

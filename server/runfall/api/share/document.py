@@ -7,8 +7,8 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from runfall.api.backend import ReadBackend
+from runfall.api.bundle import bundle
 from runfall.api.page import web_folder
-from runfall.api.share.bundle import bundle
 from runfall.api.share.masker import Masker
 from runfall.api.share.recording import MaskingBackend, record
 from runfall.outputs import safe_json
