@@ -1,5 +1,7 @@
 """Ten times the history: time may grow with it, while memory, warm start and latency may not."""
 
+import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,4 +28,14 @@ def measure(scratch: Path, python: str) -> Iterator[Figure]:
     with Server(large, "--claude-code", large / "claude", python=python) as server:
         wait_indexed(server)
         pushes = list(pushes_ms(server, LiveSession(longest).next_call))
+        if python == sys.executable:  # the release has no Insights
+            first, second = _insights_seconds(server), _insights_seconds(server)
+            yield Figure("2 GB: Insights of all history, first answer", first, "s", at_most=1)
+            yield Figure("2 GB: Insights of all history, second answer", second, "s", at_most=1)
     yield Figure("2 GB: Append to push, p95, 500 MB session", p95(pushes), "ms", max_ratio=1 / 2)
+
+
+def _insights_seconds(server: Server) -> float:
+    started = time.perf_counter()
+    server.get("/api/insights")
+    return time.perf_counter() - started
