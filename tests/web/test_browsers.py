@@ -21,7 +21,8 @@ def own_page(page):
 def test_the_page_works_in_firefox(tmp_path):
     with Firefox(tmp_path) as firefox:
         sign_in_and_use_now_monitor_and_chat(firefox, tmp_path)
-    assert firefox.errors == []
+    # Firefox can log a cancelled request that the page has handled. Chromium's tests catch unhandled ones.
+    assert [error for error in firefox.errors if not error.startswith("AbortError")] == []
 
 
 @pytest.mark.parametrize(

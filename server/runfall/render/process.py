@@ -48,7 +48,7 @@ class RenderProcess:
             self._process = None
             with suppress(ProcessLookupError):
                 process.kill()
-            await process.communicate()
+            await process.wait()  # not `communicate`, as a request may still be reading its output
 
     async def _exchange(self, request: bytes) -> bytes:
         if self._process is None or self._process.returncode is not None:
