@@ -37,6 +37,7 @@ def test_a_dismissed_alert_ends_for_every_subscriber_and_stays_ended(served):
     (alert,) = served.get("/api/alerts")["alerts"]
     path = f"/api/alerts/{alert['id']}/dismiss"
     with served.subscribe() as tab:
+        tab.until(lambda: alert["id"] in tab.rows["alerts"])  # a later snapshot would leave it out
         ended = served.request(path, method="POST").json()
         tab.until(lambda: tab.rows["alerts"].get(alert["id"]) == ended)
     assert ended["end_ts"] >= alert["start_ts"]
