@@ -22,7 +22,7 @@ def sqlite_uri(path: PurePath) -> str:
 
 
 def release_free_memory() -> None:
-    """glibc keeps what a thread has freed until it is told to give it back. Other allocators need no word."""
+    """glibc keeps what a thread has freed until it is told to give it back. Others lack the call."""
     if sys.platform == "linux":
         import ctypes
 

@@ -70,14 +70,14 @@ class FolderSource(StreamSource[File]):
         ticked_ts, self._ticked_ts = self._ticked_ts, now
         if self.follow:
             self._check_file_events()
-            if ticked_ts is None or has_ticked(ticked_ts, IDLE_MS if self._is_told() else TICK_MS, now):
+            if ticked_ts is None or has_ticked(ticked_ts, IDLE_MS if self._trusts_events() else TICK_MS, now):
                 self._tick()
             self._list(_FIRST_LISTING_SECONDS if ticked_ts is None else _LISTING_SECONDS)
         else:
             self._check_everything()
         if not self.indexing():
             self._prefetch.close()
-        can_rest = self._is_told() or isinstance(self._tree.root_error, FileNotFoundError)
+        can_rest = self._trusts_events() or isinstance(self._tree.root_error, FileNotFoundError)
         return now if self._tree.listing else next_tick(IDLE_MS if can_rest else TICK_MS, now)
 
     def read(self) -> Batch:
@@ -159,7 +159,7 @@ class FolderSource(StreamSource[File]):
             if file.node and file.node.real.rpartition(os.sep)[0] in folders:
                 self.polled[file] = 0
 
-    def _is_told(self) -> bool:
+    def _trusts_events(self) -> bool:
         """Whether file events tell of changes, so that ticks can be slow."""
         return bool(self._watcher.covered) and not self.failed and self._poller.can_slow_down(self.now)
 
@@ -167,7 +167,7 @@ class FolderSource(StreamSource[File]):
         if self._watcher.has_gap:
             self._watcher.has_gap = False
             self._poller.recheck_watched()
-        if self._is_told():
+        if self._trusts_events():
             self._poller.slow_tick(self.now, self._watcher.covered)
         else:
             self._poller.tick(self.now, is_watched=self._watcher.is_watching, covered=self._watcher.covered)

@@ -83,8 +83,9 @@ def validated(event: Event) -> Event:
 
 def _note_extent(part: BatchPart, batch: Sequence[Event]) -> None:
     extent, times = part.extent, part.times
-    # Places and times: of all activity, and of the model's words and calls. Then places and sizes.
-    spots, words, contexts = [(0, 0)], [(0, 0)], [extent.context]
+    spots = [(0, 0)]  # the place and time of each activity
+    words = [(0, 0)]  # the same, of the model's replies and calls only
+    contexts = [extent.context]  # the place and size of each context
     places = []
     for event in batch:
         if not isinstance(event, events.Placed):

@@ -49,7 +49,7 @@ class Ending(Struct, array_like=True, frozen=True, order=True):
 
 
 class Extent(Struct, array_like=True):
-    """How far all that was said of a session reaches."""
+    """A session's earliest and latest times and places, over all its events."""
 
     created_ts: int | None = None
     last_ts: int = 0

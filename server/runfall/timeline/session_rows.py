@@ -96,10 +96,10 @@ def active_subagents(cache: SessionCache, session: CachedSession) -> Iterator[Ca
 
 
 def _last_ts(cache: SessionCache, session: CachedSession) -> int:
-    activity = session.facts.extent
-    if cache.step.is_future(activity.last_ts) and activity.latest[1]:
-        return activity.latest[1]
-    return activity.last_ts or activity.created_ts or 0
+    extent = session.facts.extent
+    if cache.step.is_future(extent.last_ts) and extent.latest[1]:
+        return extent.latest[1]
+    return extent.last_ts or extent.created_ts or 0
 
 
 def _state(cache: SessionCache, session: CachedSession, last: Run | None, last_ts: int) -> State:
