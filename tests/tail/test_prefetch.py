@@ -139,3 +139,19 @@ def test_every_recorded_event_survives_the_trip(tmp_path, agent, layout):
     assert sum(len(piece.events) for piece in pieces) > 100
     for piece in pieces:
         assert msgspec.msgpack.decode(msgspec.msgpack.encode(piece), type=Slice) == piece
+
+
+def test_other_history_is_read_while_the_process_is_busy(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setattr(prefetch, "MIN_BACKLOG_BYTES", SLICE_BYTES)
+    append(tmp_path / "long.jsonl", records(*range(COUNT), text=TEXT), age_s=10)
+    append(tmp_path / "older.jsonl", records(-1), age_s=20)
+    driver = Driver(tmp_path, SignedLayout())
+    try:
+        driver.poll()
+        driver.read()
+        wait_for(lambda: driver.source._prefetch.is_ready)
+        workers()[0].send_signal(signal.SIGSTOP)
+        assert [driver.read().stream for _ in range(2)] == ["long.jsonl", "older.jsonl"]
+    finally:
+        driver.source.close()

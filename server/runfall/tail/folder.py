@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote_to_bytes
 from msgspec.structs import replace
 
 from runfall.checkpoint import Checkpoint
-from runfall.source import Batch, Context, SourceStatus
+from runfall.source import LIVE, Batch, Context, SourceStatus
 from runfall.tail import access
 from runfall.tail.poller import TICK_MS, StatPoller
 from runfall.tail.prefetch import FILES_AHEAD, PrefetchPool
@@ -88,6 +88,15 @@ class FolderSource(StreamSource[File]):
             upcoming: dict[Stream, int] = {file: file.depth for file in self.scheduler.upcoming(FILES_AHEAD)}
             self._prefetch.submit(upcoming, self.totals.unread_bytes, self.now)
         return batch
+
+    def next_stream(self) -> File | None:
+        """Passes over history that the prefetch process is still decoding, so that neither process idles."""
+        if self._prefetch.is_ready and self.scheduler.pending() != LIVE:
+            for file in self.scheduler.upcoming(FILES_AHEAD + 1):
+                if not self._prefetch.is_decoding(file):
+                    self.scheduler.discard(file)
+                    return file
+        return super().next_stream()
 
     def read_slice(self, stream: File) -> Slice:
         return self._prefetch.take(stream) or super().read_slice(stream)

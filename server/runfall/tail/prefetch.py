@@ -70,6 +70,9 @@ class PrefetchPool:
         except Exception as error:
             self._give_up(error)
 
+    def is_decoding(self, file: Stream) -> bool:
+        return file in self._jobs and not self._jobs[file].result.done()
+
     def take(self, file: Stream) -> Slice | None:
         """The file's next slice, if that was prefetched and the file has not changed since."""
         job = self._jobs.pop(file, None)

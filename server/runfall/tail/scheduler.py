@@ -54,7 +54,11 @@ class Scheduler(Generic[T]):
 
     def upcoming(self, count: int) -> list[T]:
         """The history that is likely to be read next."""
-        top = [heapq.heappop(self._heap) for _ in range(min(count, len(self._heap)))]
+        top: list[tuple[int, int, T]] = []
+        while self._heap and len(top) < count:
+            _, ticket, stream = entry = heapq.heappop(self._heap)
+            if self._tickets.get(stream) == ticket:
+                top.append(entry)
         for entry in top:
             heapq.heappush(self._heap, entry)
-        return [stream for _, ticket, stream in top if self._tickets.get(stream) == ticket]
+        return [stream for _, _, stream in top]

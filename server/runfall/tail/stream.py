@@ -144,6 +144,10 @@ class StreamSource(ABC, Generic[S]):
         """Whether anything can be read, which makes problems a warning and not an error."""
         return len(self.streams) > len(self.failed)
 
+    def next_stream(self) -> S | None:
+        """Takes the stream to read next out of the scheduler."""
+        return self.scheduler.pop()
+
     def read_slice(self, stream: S) -> Slice:
         reader = stream.open()
         piece = reader.read(self.now) if reader else Slice()
@@ -224,7 +228,7 @@ class StreamSource(ABC, Generic[S]):
         return self.scheduler.pending()
 
     def read(self) -> Batch:
-        stream = self.scheduler.pop()
+        stream = self.next_stream()
         if stream is None:
             return Batch(agent=self.agent)
         try:
