@@ -51,8 +51,10 @@ class PreparedEvents(Sequence[Event]):
 
 
 def split_unknown(events: Sequence[Event]) -> tuple[Sequence[Event], list[Unknown]]:
+    if Unknown not in map(type, events):
+        return events, []
     unknown = [event for event in events if type(event) is Unknown]
-    return [event for event in events if type(event) is not Unknown] if unknown else events, unknown
+    return [event for event in events if type(event) is not Unknown], unknown
 
 
 def sessions_in(events: Sequence[Event]) -> set[str]:
@@ -60,5 +62,5 @@ def sessions_in(events: Sequence[Event]) -> set[str]:
     if isinstance(events, PreparedEvents):
         return events.prepared.sessions
     named = [getattr(event, "session", None) for event in events]
-    named += [event.parent for event in events if isinstance(event, SessionSeen)]
+    named += [event.parent for event in events if type(event) is SessionSeen]
     return {session for session in named if isinstance(session, str)}  # events are not validated yet

@@ -44,7 +44,7 @@ def test_rows_and_checkpoints_commit_together_and_a_full_disk_loses_nothing(pipe
 
 
 def test_an_event_that_breaks_the_fold_costs_only_itself(pipeline, monkeypatch):
-    monkeypatch.setattr(itemize, "_tokens", lambda _: 1 / 0)
+    monkeypatch.setattr(itemize.Itemizer, "_add_request", lambda *_: 1 / 0)
     pipeline.survives_faults = True
     pipeline.tell(main.prompt(0), main.spend(1, 5), main.call(2, "a"), checkpoints={"file": b"end"})
     assert list(calls(named(pipeline))) == ["a"]

@@ -24,3 +24,13 @@ def test_a_frame_goes_with_its_last_body(pipeline):
     pipeline.tell(main.prompt(0), main.say(1, random.Random(1).randbytes(10_000).hex(), "thinking"))
     pipeline.tell(main.say(1, "x" * 30_000, "thinking"))
     assert stored_bytes(pipeline) < 100
+
+
+def test_what_a_batch_only_repeats_is_not_stored_again(pipeline):
+    output = random.Random(1).randbytes(10_000).hex()
+    known = main.prompt(0), main.call(1, "long"), main.result(2, "long", result=output)
+    pipeline.tell(*known)
+    before = stored_bytes(pipeline)
+    pipeline.tell(*known, main.call(3, "new"))
+    assert calls(named(pipeline))["new"]["input"] == {"command": "new"}
+    assert stored_bytes(pipeline) - before < 100

@@ -11,7 +11,8 @@ from runfall.relay.rows import Sent
 from runfall.store import queries, rows
 from runfall.store.rows import Row, id_range
 from runfall.store.writer import Writer
-from runfall.timeline.changes import Body, MessageChange
+from runfall.timeline.bodies import Body
+from runfall.timeline.changes import MessageChange
 
 Timed = TypeVar("Timed", bound=Struct)
 
@@ -81,7 +82,7 @@ class RowCopier:
                 body = None
             if body or not old or row != replace(old, text=None, tool_input=None, rev=row.rev):
                 changes.append(MessageChange(row, each.live, body))
-        self._writer.messages(changes, {})
+        self._writer.messages(changes, {}, {})
 
     def shift_session(self, session_id: str, ms: int) -> None:
         db, span = self._db, id_range(session_id)

@@ -1,36 +1,54 @@
 """Inputs, results and other long texts, packed together into zstd frames."""
 
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from itertools import accumulate, pairwise
 
 import msgspec
 
 from runfall.compat import zstd
+from runfall.ids import session_of
 from runfall.store import set_aside
+from runfall.timeline.bodies import Body, Frame
 
 FRAMES_KEPT = 4
-
-# Without a checksum, most damage to a frame would come out as other text.
-_PACKING: dict[int, int] = {
-    zstd.CompressionParameter.compression_level: 1,
-    zstd.CompressionParameter.checksum_flag: 1,
-}
-_packer = zstd.ZstdCompressor(options=_PACKING)  # reused: creating one costs more than packing a small frame
-
 
 Slice = tuple[int, int, int]  # the frame's id, and the start and end in what it unpacks to
 
 
-def pack(db: sqlite3.Connection, session_id: str, contents: dict[str, bytes]) -> dict[str, Slice]:
-    frame = _packer.compress(b"".join(contents.values()), _packer.FLUSH_FRAME)
-    sql = "INSERT INTO bodies (session_id, users, frame) VALUES (?, ?, ?)"
-    frame_id = db.execute(sql, (session_id, len(contents), frame)).lastrowid
-    assert frame_id is not None
-    slices, start = {}, 0
+def put(
+    db: sqlite3.Connection, bodies: Mapping[str, Body], frames: Mapping[str, Frame], replaced: set[str]
+) -> dict[str, Slice]:
+    """Stores the bodies of these messages, and returns where each is. `frames` are by session."""
+    contents = {message_id: body.content for message_id, body in bodies.items() if not body.span}
+    slices: dict[str, Slice] = {}
+    for session_id, frame in frames.items():
+        spans = {
+            each: body.span for each, body in bodies.items() if body.span and each.startswith(session_id)
+        }
+        if len(spans) == frame.count and replaced.isdisjoint(spans):
+            slices |= _insert(db, session_id, frame, spans)
+        elif spans:  # the frame also holds what must not be kept, or what may be replaced again
+            unpacked = zstd.decompress(frame.compressed)
+            contents |= {message_id: unpacked[start:end] for message_id, (start, end) in spans.items()}
+    # A body that has changed once may keep changing. In a frame of its own, each version can be freed.
+    groups: dict[str, dict[str, bytes]] = defaultdict(dict)
     for message_id, content in contents.items():
-        slices[message_id] = (frame_id, start, start + len(content))
-        start += len(content)
+        groups[message_id if message_id in replaced else session_of(message_id)][message_id] = content
+    for owner_id, group in groups.items():
+        spans = dict(zip(group, pairwise(accumulate(map(len, group.values()), initial=0)), strict=True))
+        slices |= _insert(db, session_of(owner_id), Frame.of(group.values()), spans)
     return slices
+
+
+def _insert(
+    db: sqlite3.Connection, session_id: str, frame: Frame, spans: Mapping[str, tuple[int, int]]
+) -> dict[str, Slice]:
+    sql = "INSERT INTO bodies (session_id, users, frame) VALUES (?, ?, ?)"
+    frame_id = db.execute(sql, (session_id, frame.count, frame.compressed)).lastrowid
+    assert frame_id is not None
+    return {message_id: (frame_id, start, end) for message_id, (start, end) in spans.items()}
 
 
 def release(db: sqlite3.Connection, message_ids: list[str]) -> set[str]:
@@ -38,6 +56,8 @@ def release(db: sqlite3.Connection, message_ids: list[str]) -> set[str]:
 
     Call this before the messages are deleted or get another body.
     """
+    if not message_ids:
+        return set()
     sql = """
         SELECT id, body_id FROM messages WHERE id IN (SELECT value FROM json_each(?)) AND body_id IS NOT NULL
     """

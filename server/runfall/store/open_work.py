@@ -99,7 +99,8 @@ def _open_calls(
     calls = {call.id: call for call in queries.select(db, Call, _OPEN_CALLS, {"session": session_id})}
     if not calls or (name := _event_name(db, session_id)) is None:
         return
-    for item, _ in Loader(db).items(CallItem, calls):
+    for stored in Loader(db).items(CallItem, calls):
+        item = stored.item
         assert isinstance(item, CallItem)
         row = calls[item.id]
         tool_input = inputs.get(row.id) or rows.full_call(db, row).input

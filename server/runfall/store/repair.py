@@ -47,7 +47,8 @@ def _clear(db: sqlite3.Connection, found: Unreadable) -> None:
 
 def _drop_fingerprint(db: sqlite3.Connection, message_id: str, call_id: str | None) -> None:
     """Makes a message's item say that its body is empty, so that the next reading stores the body again."""
-    for item, _ in Loader(db).items(CallItem if call_id else Text, [call_id or message_id]):
+    for stored in Loader(db).items(CallItem if call_id else Text, [call_id or message_id]):
+        item = stored.item
         if isinstance(item, Text):
             item = replace(item, body=_NO_BODY)
         elif isinstance(item, CallItem) and item.start and message_id == ids.input_id(item.id):

@@ -12,6 +12,7 @@ from runfall.model import KINDS, Alert, Call, Kind, Run, Session
 from runfall.store import bodies, queries
 from runfall.store.loader import ITEM_TABLES
 from runfall.store.rows import id_range
+from runfall.timeline.bodies import Frame
 from runfall.timeline.changes import CallChange, Changes, MessageChange, Tombstone
 from runfall.timeline.items import CallItem, Copyable, Item, Request, Text, TurnEnd
 from runfall.timeline.session import CachedSession
@@ -22,9 +23,11 @@ _pack = msgspec.msgpack.Encoder().encode
 
 Columns = tuple[object, ...]
 
-# Without an adapter, sqlite3 raises and swallows an exception for each such value that it binds.
-sqlite3.register_adapter(type(None), {None: None}.get)  # a lambda would take a tenth of an insert
+# sqlite3 looks for an adapter for each None or bytes that it binds, and without one raises an exception.
+sqlite3.register_adapter(type(None), {None: None}.get)
 sqlite3.register_adapter(bytes, bytes)
+# SQLite stores this as NULL, and it needs no adapter. That saves a fifth of writing a call or a message.
+_NULL = float("nan")
 
 _PUT_MESSAGE_KEEPING_BODY = """
     INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, NULL)
@@ -67,7 +70,7 @@ class Writer:
             else:
                 self.delete("runs", run.id)
         self._calls(changes.calls.values())
-        self.messages(changes.messages.values(), changes.items)
+        self.messages(changes.messages.values(), changes.items, changes.frames)
         self._items(changes)
         for call_id, text in changes.outputs.items():
             self.output(call_id, text)
@@ -129,14 +132,19 @@ class Writer:
             self.alert(msgspec.structs.replace(row, end_ts=max(row.start_ts, self.now), rev=0))
             self._put("dismissed_alerts", [(alert_id,)])
 
-    def messages(self, changes: Iterable[MessageChange], items: Mapping[str, Item]) -> None:
+    def messages(
+        self, changes: Iterable[MessageChange], items: Mapping[str, Item], frames: Mapping[str, Frame]
+    ) -> None:
         ordered = sorted(changes, key=attrgetter("row.index"))
-        slices = self._replace_bodies(ordered)
+        replaced = bodies.release(self.db, [each.row.id for each in ordered if each.body])
+        packed = {each.row.id: each.body for each in ordered if each.body and each.row.role not in _PROSE}
+        slices = bodies.put(self.db, packed, frames, replaced)
         hidden_revs = self._hidden_revs("messages")
         with_body: list[Columns] = []
         without: list[Columns] = []
         for change in ordered:
-            row, body, item = change.row, change.body, items.get(change.row.id)
+            row, body = change.row, change.body
+            item = items.get(row.id)
             columns = (
                 next(hidden_revs) if change.hidden else self.next_rev(),
                 row.id,
@@ -145,20 +153,20 @@ class Writer:
                 row.index,
                 row.role,
                 row.ts,
-                row.call_id,
-                row.tool_name,
-                row.parent_message_index,
-                row.notice,
-                int(change.live),
-                item.version if item else None,
-                _pack(item) if item else None,
+                row.call_id or _NULL,
+                row.tool_name or _NULL,
+                _NULL if row.parent_message_index is None else row.parent_message_index,
+                row.notice or _NULL,
+                1 if change.live else 0,
+                item.version if item else _NULL,
+                _pack(item) if item else _NULL,
             )
             if body is None:
                 without.append(columns)
             elif row.role in _PROSE:
-                with_body.append((*columns, None, None, None, body.content.decode()))
+                with_body.append((*columns, _NULL, _NULL, _NULL, body.content.decode()))
             else:
-                with_body.append((*columns, *slices[row.id], body.words))
+                with_body.append((*columns, *slices[row.id], body.words or _NULL))
         self._put("messages", with_body)
         self._execute_each(_PUT_MESSAGE_KEEPING_BODY, without)
 
@@ -215,7 +223,14 @@ class Writer:
         for change in changes:
             item, row = change.item, change.row
             rev = self.next_rev() if row else next(hidden_revs)
-            where = (item.id, session_of(item.id), change.run_id, item.place, item.version, item.task)
+            where = (
+                item.id,
+                session_of(item.id),
+                change.run_id,
+                item.place,
+                item.version,
+                item.task or _NULL,
+            )
             shown = _shown_columns(row, change.signature_key, change.live) if row else (None,) * 14
             rows.append((rev, *where, *shown, _pack(item)))
         self._put("calls", rows)
@@ -247,20 +262,6 @@ class Writer:
         self._put("requests", requests)
         self._put("session_items", others)
 
-    def _replace_bodies(self, changes: list[MessageChange]) -> dict[str, bodies.Slice]:
-        """Frees the bodies that are replaced, and packs the new ones. Returns where each is, by message."""
-        new = [(change.row, change.body.content) for change in changes if change.body]
-        replaced = bodies.release(self.db, [row.id for row, _ in new]) if new else set()
-        # A body that has changed once may keep changing. In a frame of its own, each version can be freed.
-        frames: dict[str, dict[str, bytes]] = {}
-        for row, content in new:
-            if row.role not in _PROSE:
-                frames.setdefault(row.id if row.id in replaced else row.session_id, {})[row.id] = content
-        slices: dict[str, bodies.Slice] = {}
-        for owner_id, contents in frames.items():
-            slices |= bodies.pack(self.db, session_of(owner_id), contents)
-        return slices
-
     def _hidden_revs(self, table: str) -> Iterator[int]:
         """Unused negative revs, for rows that are not shown."""
         (lowest,) = self.db.execute(f"SELECT min(rev) FROM {table}").fetchone()
@@ -278,17 +279,21 @@ class Writer:
 
 
 def _shown_columns(row: Call, signature_key: str | None, live: bool) -> Columns:
-    background = (row.background.status, row.background.end_ts) if row.background else (None, None)
-    times = (row.start_ts, row.exec_ts, row.end_ts, row.waiting_ms, row.queued_ms)
+    background = row.background
     return (
         row.name,
         row.family,
-        row.command,
+        row.command or _NULL,
         row.status,
-        *times,
-        *background,
-        signature_key,
-        int(live),
+        row.start_ts,
+        row.exec_ts or _NULL,
+        row.end_ts,
+        row.waiting_ms,
+        row.queued_ms,
+        background.status if background else _NULL,
+        background.end_ts if background else _NULL,
+        signature_key or _NULL,
+        1 if live else 0,
         _json(row).decode(),
     )
 
@@ -296,5 +301,5 @@ def _shown_columns(row: Call, signature_key: str | None, live: bool) -> Columns:
 def _request_columns(item: Request, is_copy: bool) -> Columns:
     tokens = item.tokens
     counts = (tokens.input, tokens.output, tokens.cache_read, tokens.cache_write)
-    cost = tokens.nanodollars if tokens.priced else None
+    cost = tokens.nanodollars if tokens.priced else _NULL
     return item.id, item.place, int(is_copy), item.version, item.ts, item.model, *counts, cost

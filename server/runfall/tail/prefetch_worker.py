@@ -73,7 +73,7 @@ def main() -> None:
         while True:
             answers.flush()
             answer = _answer(layout, prepare, pickle.load(sys.stdin.buffer))
-            answers.write(b"%d\n%b" % (len(answer), answer))
+            answers.writelines((b"%d\n" % len(answer), answer))
 
 
 if __name__ == "__main__":

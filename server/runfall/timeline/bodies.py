@@ -1,10 +1,12 @@
 """Texts and inputs as they are kept: whole, or past the limit their head and tail around a visible mark."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Self
 from zlib import crc32
 
 import msgspec
 
+from runfall.compat import zstd
 from runfall.model import OUTPUT_BYTES
 from runfall.text import cut_between, last_drawn, printable_line, without_escapes
 from runfall.timeline.items import Fingerprint
@@ -13,6 +15,30 @@ BODY_LIMIT = 1_000_000
 NAME_CHARS = 1000
 LINE_CHARS = 200
 _SHORTEST_STRING = 2_000
+
+# Without a checksum, most damage to a frame would come out as other text.
+_COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
+_compressor = zstd.ZstdCompressor(options=_COMPRESSION)  # creating one costs more than a small frame does
+
+
+class Body(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    content: bytes = b""
+    words: str | None = None  # what search should find it by, where that is not the content
+    span: tuple[int, int] | None = None  # in place of the content: where that lies in its session's frame
+
+
+class Frame(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Bodies that are compressed together, as the store keeps them."""
+
+    compressed: bytes
+    count: int
+
+    @classmethod
+    def of(cls, contents: Collection[bytes]) -> Self:
+        return cls(_compressor.compress(b"".join(contents), _compressor.FLUSH_FRAME), len(contents))
 
 
 def text_body(text: str, limit: int = BODY_LIMIT) -> bytes:

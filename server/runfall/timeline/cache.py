@@ -226,17 +226,19 @@ class SessionCache:
         after = session.turn_after(turns[-1])
         first, last = turns[0].place, after.place if after else FOREVER
         for kind in (Text, TurnEnd):
-            for item, is_copy in self.loader.items_between(kind, session.id, first, last):
+            for stored in self.loader.items_between(kind, session.id, first, last):
+                item = stored.item
                 is_moved = item.id in session.homes or item.id in self.step.changes.deleted
                 if isinstance(item, kind) and not is_moved and session.run_id_of(item) == run.id:
-                    contents.add(item, is_copy)
-        for (item, is_copy), call in self.loader.calls(run.id):
+                    contents.add(item, stored.is_copy)
+        for stored, call in self.loader.calls(run.id):
+            item = stored.item
             assert isinstance(item, CallItem)
-            contents.add(item, is_copy)
+            contents.add(item, stored.is_copy)
             contents.calls[item.id] = call
             if call.row:
                 contents.index.put_call(call.row, item, session.approval(item.id))
-            elif not is_copy:  # its row could not be read
+            elif not stored.is_copy:  # its row could not be read
                 self.touch(session, run).calls[item.id] = None
         session.homes.update(dict.fromkeys(contents.items, run))
         return contents

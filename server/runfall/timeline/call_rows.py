@@ -25,6 +25,7 @@ def derive(
 ) -> Call:
     first, start, result = call.first, call.start, call.result
     name = start.name if start else (result and result.name) or UNKNOWN_TOOL
+    task = result.task if result else None
     tool = start or tools.describe(cache.splitter(session.facts.agent).tool_specs, name, None, None, None)
     end_ts = max(result.ts, first.ts) if result else None
     spawn = session.spawn(call.id)
@@ -48,7 +49,7 @@ def derive(
         exec_ts=_exec_ts(call, session.approval(call.id), end_ts),
         end_ts=end_ts,
         approximate=not start or Timing.INFERRED in (start.timing, result and result.timing),
-        background=_background(cache, call, only_child, evidence) if call.task else None,
+        background=_background(cache, call, only_child, evidence) if task else None,
         parent_call_id=session.id + start.parent_suffix if start and start.parent_suffix else None,
         child_session_id=child.id if child else None,
         polls_call_id=polled.id if polled else None,
@@ -145,7 +146,9 @@ def duration_ms(row: Call) -> int | None:
 
 def record(cache: SessionCache, session: CachedSession, call: CallItem, row: Call, live: bool) -> None:
     """Adds a changed row to the step's changes."""
-    key = None if duration_ms(row) is None else signature_key(session, call.start)
+    key = signature_key(session, call.start)
+    if key and duration_ms(row) is None:
+        key = None
     cache.step.changes.calls[call.id] = CallChange(call, row.run_id, row, live, key)
 
 

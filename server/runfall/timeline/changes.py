@@ -7,17 +7,13 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 
 from runfall.model import Alert, Call, Kind, Message
+from runfall.timeline.bodies import Body, Frame
 from runfall.timeline.items import CallItem, Copyable, Item
 from runfall.timeline.run import CachedRun, CallState
 from runfall.timeline.session import CachedSession
 
 
-class Body(Struct, frozen=True, gc=False):
-    content: bytes
-    words: str | None = None  # what search should find it by, where that is not the content
-
-
-class Stored(NamedTuple):
+class Stored(Struct, frozen=True, gc=False):
     item: Copyable
     is_copy: bool  # another session owns it, so it is hidden in this one
 
@@ -102,6 +98,7 @@ class Changes:
     runs: dict[str, CachedRun] = field(default_factory=dict)
     calls: dict[str, CallChange] = field(default_factory=dict)
     messages: dict[str, MessageChange] = field(default_factory=dict)
+    frames: dict[str, Frame] = field(default_factory=dict)  # by session; the bodies of its calls lie in it
     outputs: dict[str, str | None] = field(default_factory=dict)  # by call; None deletes one
     patches: dict[str, str] = field(default_factory=dict)  # by call
     alerts: dict[str, Alert] = field(default_factory=dict)

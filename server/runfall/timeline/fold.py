@@ -88,9 +88,9 @@ class Timeline:
             if session := cache.session(ids.session_of(row_id)):
                 cache.step.related[session] = None
                 dirty = cache.touch(session)
-                for text, _ in cache.loader.items(Text, [row_id]):
-                    assert isinstance(text, Text)
-                    cache.touch(session, cache.home(session, text)).messages[row_id] = None
+                for text in cache.loader.items(Text, [row_id]):
+                    assert isinstance(text.item, Text)
+                    cache.touch(session, cache.home(session, text.item)).messages[row_id] = None
                 if cache.find_call(session, ids.owner_of(row_id)):  # it is one of a call's messages
                     dirty.messages[row_id] = None
                     cache.touch_call(session, ids.owner_of(row_id))

@@ -8,7 +8,7 @@ from runfall import events, ids
 from runfall.events import place_at
 from runfall.timeline import placement, rereads
 from runfall.timeline.cache import SessionCache
-from runfall.timeline.changes import Forgotten
+from runfall.timeline.changes import Forgotten, Stored
 from runfall.timeline.itemize import UNPLACED, Bodies
 from runfall.timeline.items import (
     CallItem,
@@ -33,8 +33,16 @@ def take(cache: SessionCache, session: CachedSession, part: BatchPart, stream: s
         _merge_session_item(cache, session, item, part.bodies)
     cache.prefetch(session, [(item.id, type(item)) for item in part.copyables])
     for copyable in part.copyables:
-        _merge_copyable(cache, session, copyable, part.bodies)
+        if found := cache.find(session, copyable.id, type(copyable)):
+            _merge_copyable(cache, session, found, copyable, part.bodies)
+        else:
+            placement.add_copyable(cache, session, copyable)
+            for message_id, fingerprint, _ in copyable.messages():
+                if body := part.bodies.get((message_id, fingerprint)):
+                    cache.step.bodies[message_id] = body
     cache.step.changes.patches |= part.patches
+    if part.frame:
+        cache.step.changes.frames[session.id] = part.frame
     _note_presence(cache, session, [event for event in part.kept_events if type(event) is events.Presence])
     _note_observations(cache, session, part)
     _note_heard(cache, session, part.times)
@@ -69,13 +77,14 @@ def _open_link(cache: SessionCache, parent: CachedSession, child: CachedSession)
         cache.step.changes.forgotten[child.id] = Forgotten(cache.step.now, for_good=True)
 
 
-def _merge_copyable(cache: SessionCache, session: CachedSession, new: Copyable, bodies: Bodies) -> None:
-    found = cache.find(session, new.id, type(new))
-    merged = (_fill_in if cache.step.abridged else merge)(found.item, new) if found else new
-    if found and merged == found.item:
+def _merge_copyable(
+    cache: SessionCache, session: CachedSession, found: Stored, new: Copyable, bodies: Bodies
+) -> None:
+    merged = (_fill_in if cache.step.abridged else merge)(found.item, new)
+    if merged == found.item:
         return
     placement.replace_copyable(cache, session, found, merged)
-    stored = found.item.messages() if found else []
+    stored = found.item.messages()
     for message in merged.messages():
         if message not in stored and (body := bodies.get(message[:2])):
             cache.step.bodies[message[0]] = body

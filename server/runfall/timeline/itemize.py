@@ -9,16 +9,16 @@ import msgspec
 
 from runfall import events, ids
 from runfall.events import Event, Speaker, place_at
-from runfall.model import PROMPT_CHARS
+from runfall.model import PROMPT_CHARS, Notice
 from runfall.timeline import bodies, items, tools
-from runfall.timeline.changes import Body
+from runfall.timeline.bodies import Body, Frame
 from runfall.timeline.items import NANODOLLARS, Copyable, SessionItem
 from runfall.toolspec import ToolSpec
 
 UNPLACED = -1  # the place of a detail or an undo whose event gave none
 
-# What decoders put in a text to stand for an attachment.
-_ATTACHMENT = re.compile(r"^\[(?:image|document|file): .*\]$\n?", re.MULTILINE)
+# The line that decoders put in a text for an attachment. A pattern that began with ^ would be slow.
+_ATTACHMENT = re.compile(r"\[(?<=^\[)(?:image|document|file): .*\]$\n?", re.MULTILINE)
 _PYTEST_SUMMARY = re.compile(r" in (\d{1,6}\.\d\d)s(?: \([\d:]+\))?[ =\n]*\Z")
 _DETAIL_NAMES = get_args(items.DetailName)
 
@@ -39,25 +39,33 @@ class Itemizer:
     _call_ids: dict[str, str] = field(default_factory=dict)  # by key, so that each is hashed once
 
     def add(self, event: Event) -> None:
+        # Nine in ten events are of these types, and `match` would test each several times slower.
+        if type(event) is events.CallBegan:
+            self._add_call_start(event)
+        elif type(event) is events.CallEnded:
+            self._add_call_result(event)
+        elif type(event) is events.Spent:
+            self._add_request(event)
+        elif type(event) is events.Said:
+            self._add_text(event, event.role, event.notice, None)
+        elif type(event) is events.TurnEnded:
+            self._add_turn_end(event)
+        else:
+            self._add_other(event)
+
+    def frame_calls(self) -> Frame | None:
+        """Moves the inputs and results of all calls into one frame."""
+        contents, end = [], 0
+        for call_id in self._call_ids.values():
+            for message_id, fingerprint, _ in self.copyables[call_id].messages():
+                if body := self.bodies.get(key := (message_id, fingerprint)):
+                    start, end = end, end + len(body.content)
+                    contents.append(body.content)
+                    self.bodies[key] = Body(b"", body.words, (start, end))
+        return Frame.of(contents) if contents else None
+
+    def _add_other(self, event: Event) -> None:
         match event:
-            case events.Spent():
-                model = event.model and bodies.name(event.model)
-                request_id = self._id("spend", event.key)
-                self._keep(
-                    items.Request(request_id, self.version, event.position, event.ts, _tokens(event), model)
-                )
-            case events.CallBegan():
-                self._add_call_start(event)
-            case events.CallEnded():
-                self._add_call_result(event)
-            case events.Said():
-                self._add_text(event, event.role, None)
-            case events.TurnEnded():
-                end_id = self._id("end", f"{event.key} {event.status} {event.certain}")
-                end = (event.position, event.ts, event.status, event.certain)
-                self._keep(
-                    items.TurnEnd(end_id, self.version, *end, event.error and bodies.name(event.error))
-                )
             case events.Prompted():
                 self._add_prompt(event)
             case events.SessionSeen():
@@ -72,16 +80,38 @@ class Itemizer:
                 | events.RequestFailed()
             ):
                 self.session_items.append(self._live_item(event))
-            case events.ReplyBegan():
-                pass  # it counts only as activity
-            case events.Unknown():
-                pass  # its source counts it
-            case _:
+            case (
+                events.Woke()
+                | events.CallAbandoned()
+                | events.Spawned()
+                | events.TaskEnded()
+                | events.Undone()
+                | events.Rewound()
+            ):
                 self.session_items.append(self._session_item(event))
+            case _:
+                pass  # `ReplyBegan` counts only as activity, and `Unknown` is counted by its source
 
     def _keep(self, item: Copyable) -> None:
         known = self.copyables.get(item.id)
         self.copyables[item.id] = items.merge(known, item) if known else item
+
+    def _add_request(self, event: events.Spent) -> None:
+        tokens = items.Tokens(
+            output=event.output_tokens,
+            input=event.input_tokens,
+            cache_read=event.cache_read_tokens,
+            cache_write=event.cache_write_tokens,
+            nanodollars=round(event.cost_usd * NANODOLLARS) if event.cost_usd else 0,
+            priced=0 if event.cost_usd is None else 1,
+        )
+        request_id, model = self._id("spend", event.key), event.model and bodies.name(event.model)
+        self._keep(items.Request(request_id, self.version, event.position, event.ts, tokens, model))
+
+    def _add_turn_end(self, event: events.TurnEnded) -> None:
+        status, certain, error = event.status, event.certain, event.error and bodies.name(event.error)
+        end_id = self._id("end", f"{event.key} {status} {certain}")
+        self._keep(items.TurnEnd(end_id, self.version, event.position, event.ts, status, certain, error))
 
     def _session_item(
         self,
@@ -179,7 +209,7 @@ class Itemizer:
 
     def _add_prompt(self, event: events.Prompted) -> None:
         turn_id = self._id("turn", event.key)
-        body = self._add_text(event, "user", turn_id)
+        body = self._add_text(event, "user", None, turn_id)
         prompt = (_ATTACHMENT.sub("", event.text).strip() or event.text.strip())[:PROMPT_CHARS]
         turn = items.Turn(
             turn_id,
@@ -196,11 +226,10 @@ class Itemizer:
         self.session_items.append(turn)
 
     def _add_text(
-        self, event: events.Said | events.Prompted, role: Speaker, turn_id: str | None
+        self, event: events.Said | events.Prompted, role: Speaker, notice: Notice | None, turn_id: str | None
     ) -> items.Fingerprint:
         content = bodies.text_body(event.text)
         text_id, fingerprint = self._id("text", event.key), bodies.fingerprint(content)
-        notice = event.notice if isinstance(event, events.Said) else None
         self._keep(
             items.Text(text_id, self.version, event.position, event.ts, role, fingerprint, turn_id, notice)
         )
@@ -212,8 +241,14 @@ class Itemizer:
         name = bodies.name(event.name)
         mcp_server = event.mcp_server and bodies.name(event.mcp_server)
         tool = tools.describe(self.tool_specs, name, event.input, mcp_server, event.summary)
+        command = tool.command
         start = items.CallStart(
-            *self._call_part(event),
+            version=self.version,
+            ts=event.ts,
+            timing=int(event.timing),
+            place=event.position,
+            placed=event.place is not None,
+            native_id=bodies.name(event.native_id) if event.native_id else None,
             body=bodies.fingerprint(b"" if event.input is None else content),
             name=name,
             family=tool.family,
@@ -227,10 +262,10 @@ class Itemizer:
             polls=event.polls,
             timeout_ms=tool.timeout_ms,
             default_timeout_ms=tool.default_timeout_ms,
-            command=tool.command.name if tool.command else None,
-            is_alone=bool(tool.command and tool.command.is_alone),
+            command=command.name if command else None,
+            is_alone=command.is_alone if command else False,
             paths=tool.paths,
-            is_quick=bool(tool.command and tool.command.is_quick),
+            is_quick=command.is_quick if command else False,
         )
         call_id = self._keep_call(event.key, start, None)
         self.bodies[ids.input_id(call_id), start.body] = Body(content, tool.subject)
@@ -238,7 +273,12 @@ class Itemizer:
     def _add_call_result(self, event: events.CallEnded) -> None:
         body = None if event.result is None else Body(bodies.text_body(event.result))
         result = items.CallResult(
-            *self._call_part(event),
+            version=self.version,
+            ts=event.ts,
+            timing=int(event.timing),
+            place=event.position,
+            placed=event.place is not None,
+            native_id=bodies.name(event.native_id) if event.native_id else None,
             body=bodies.fingerprint(body.content) if body else None,
             status=event.status,
             exit_code=event.exit_code,
@@ -260,24 +300,7 @@ class Itemizer:
         self._keep(items.CallItem(call_id, self.version, bodies.name(key), start, result))
         return call_id
 
-    def _call_part(
-        self, event: events.CallBegan | events.CallEnded
-    ) -> tuple[int, int, int, int, bool, str | None]:
-        native_id = bodies.name(event.native_id) if event.native_id else None
-        return self.version, event.ts, int(event.timing), event.position, event.place is not None, native_id
-
 
 def _tests_ms(result: str | None) -> int | None:
-    summary = _PYTEST_SUMMARY.search(result, max(0, len(result) - 100)) if result else None
+    summary = _PYTEST_SUMMARY.search(result[-100:]) if result else None
     return round(float(summary[1]) * 1000) if summary else None
-
-
-def _tokens(event: events.Spent) -> items.Tokens:
-    return items.Tokens(
-        output=event.output_tokens,
-        input=event.input_tokens,
-        cache_read=event.cache_read_tokens,
-        cache_write=event.cache_write_tokens,
-        nanodollars=round((event.cost_usd or 0) * NANODOLLARS),
-        priced=int(event.cost_usd is not None),
-    )

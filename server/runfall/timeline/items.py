@@ -287,7 +287,7 @@ class CallItem(BaseItem, frozen=True):
 
     @property
     def place(self) -> int:
-        return self.first.place
+        return self.start.place if self.start else self.first.place
 
     @property
     def task(self) -> str | None:

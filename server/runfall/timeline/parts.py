@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Self
 
 import msgspec
@@ -10,6 +11,7 @@ import msgspec
 from runfall import events, ids
 from runfall.events import Event
 from runfall.source import READER_VERSION, Agent
+from runfall.timeline.bodies import Frame
 from runfall.timeline.itemize import Bodies, Itemizer
 from runfall.timeline.items import Copyable, SessionItem
 from runfall.timeline.session import Extent
@@ -17,8 +19,7 @@ from runfall.toolspec import ToolSpec
 
 # The events that say something of other sessions or of a process, which the fold must see for itself.
 KeptEvent = events.SessionSeen | events.Spawned | events.Presence
-_WORDS = (events.CallBegan, events.ReplyBegan)
-_SHOWN = (events.Prompted, events.CallBegan, events.CallEnded)
+Spot = tuple[int, int]  # a place and a time
 
 
 class BatchPart(msgspec.Struct, array_like=True):
@@ -27,6 +28,7 @@ class BatchPart(msgspec.Struct, array_like=True):
     session_items: list[SessionItem]
     copyables: list[Copyable]
     bodies: Bodies
+    frame: Frame | None  # holds the inputs and results of calls
     patches: dict[str, str]  # by call
     observations: dict[str, events.Observed]  # by call
     kept_events: list[KeptEvent] = []
@@ -69,6 +71,7 @@ class Splitter:
             session_items=itemizer.session_items,
             copyables=list(itemizer.copyables.values()),
             bodies=itemizer.bodies,
+            frame=itemizer.frame_calls(),
             patches=itemizer.patches,
             observations=itemizer.observations,
         )
@@ -83,43 +86,51 @@ def validated(event: Event) -> Event:
 
 def _note_extent(part: BatchPart, batch: Sequence[Event]) -> None:
     extent, times = part.extent, part.times
-    spots = [(0, 0)]  # the place and time of each activity
-    words = [(0, 0)]  # the same, of the model's replies and calls only
+    words: list[Spot] = []  # the model's replies and calls
+    others: list[Spot] = []  # all other activity
+    places = []  # of what is no activity
     contexts = [extent.context]  # the place and size of each context
-    places = []
     for event in batch:
-        if not isinstance(event, events.Placed):
-            _note_unplaced(part, event)
-            continue
-        if type(event) is events.RequestFailed:  # its log can outlive the transcript, so it shows no reading
-            part.life_ts = max(part.life_ts, event.ts)
-            continue
-        spot = place, ts = event.position, event.ts
-        places.append(place)
-        if type(event) is events.Spent:
+        if type(event) is events.CallBegan:
+            words.append((event.position, event.ts))
+            times.append(event.exec_ts or 0)
+            extent.shown = True
+        elif type(event) is events.CallEnded or type(event) is events.Prompted:
+            others.append((event.position, event.ts))
+            extent.shown = True
+        elif type(event) is events.Spent:
+            places.append(place := event.position)
             if tokens := _context_tokens(event):
                 contexts.append((place, tokens))
-        elif type(event) is not events.Woke:
-            spots.append(spot)
-            times.append(max(ts, event.exec_ts or 0) if type(event) is events.CallBegan else ts)
-            is_reply = type(event) is events.Said and event.role in ("assistant", "thinking")
-            if is_reply or type(event) in _WORDS:
-                words.append(spot)
-            elif type(event) is events.Said and event.notice == "compaction":
-                contexts.append((place, 0))
-            extent.shown = extent.shown or is_reply or type(event) in _SHOWN
-    extent.last_ts, extent.latest, extent.context = max(times), max(spots), max(contexts)
-    extent.note_word(*max(words))
+        elif type(event) is events.Said and event.role in ("assistant", "thinking"):
+            words.append((event.position, event.ts))
+            extent.shown = True
+        elif type(event) is events.TurnEnded or type(event) is events.Said:
+            others.append((event.position, event.ts))
+            if type(event) is events.Said and event.notice == "compaction":
+                contexts.append((event.position, 0))
+        elif type(event) is events.ReplyBegan:
+            words.append((event.position, event.ts))
+        elif type(event) is events.Woke:
+            places.append(event.position)
+        else:
+            _note_other(part, event)
+    spots = words + others
+    times += map(itemgetter(1), spots)
+    places += map(itemgetter(0), spots)
+    extent.last_ts, extent.latest, extent.context = max(times), max(spots, default=(0, 0)), max(contexts)
+    extent.note_word(*max(words, default=(0, 0)))
     part.span = (min(places), max(places)) if places else None
 
 
-def _note_unplaced(part: BatchPart, event: Event) -> None:
+def _note_other(part: BatchPart, event: Event) -> None:
+    """Takes an event that does not show how far a transcript was read."""
     if isinstance(event, KeptEvent):
         part.kept_events.append(event)
     if type(event) is events.SessionSeen:
         part.extent.include(Extent(created_ts=event.created_ts, shown=event.listed))
         part.times.append(event.updated_ts or 0)
-    elif type(event) is events.Printed:
+    elif isinstance(event, events.Printed | events.RequestFailed):  # a log can outlive the transcript
         part.life_ts = max(part.life_ts, event.ts)
 
 

@@ -29,38 +29,48 @@ from runfall.timeline.sorted_list import FOREVER
 from runfall.timeline.waits import ASKING_MS
 
 
+def add_copyable(cache: SessionCache, session: CachedSession, item: Copyable) -> None:
+    step = cache.step
+    step.placed[item.id] = type(item)
+    step.changes.items[item.id] = item
+    if isinstance(item, Request):
+        _replace_request(session, None, item)
+        step.fetched[item.id] = Stored(item, False)
+        return
+    turns.add_item(cache, session, item)
+    if type(item) is CallItem:
+        _replace_call(cache, session, item.id, None, item)
+
+
 def replace_copyable(
     cache: SessionCache,
     session: CachedSession,
-    old: Stored | None,
+    old: Stored,
     new: Copyable | None,
     is_copy: bool | None = None,
 ) -> None:
     """`is_copy` says whether the item is hidden from now on. By default that stays as it was."""
-    step = cache.step
-    before: Any = old.item if old else None  # of the same type as `new`
-    was_copy = old is not None and old.is_copy
+    step, was_copy = cache.step, old.is_copy
     is_copy = was_copy if is_copy is None else is_copy
+    before: Any = old.item  # of the same type as `new`
     after: Any = new
-    item = after or before
-    kind = type(item)
+    kind = type(before)
     if kind is Request:
         cache.touch(session)
         _replace_request(session, None if was_copy else before, None if is_copy else after)
     else:
         turns.move_item(cache, session, before, after, is_copy)
     if kind is Request or new is None:
-        step.fetched[item.id] = Stored(new, is_copy) if new else None
-    step.placed[item.id] = kind
+        step.fetched[before.id] = Stored(new, is_copy) if new else None
+    step.placed[before.id] = kind
     _record(step.changes, before, new)
     if is_copy:
-        step.changes.copies.add(item.id)
+        step.changes.copies.add(before.id)
     elif was_copy:
-        step.changes.copies.discard(item.id)
-    if before:
-        _withdraw_rows(cache, session, before, new, is_hidden=is_copy and not was_copy)
+        step.changes.copies.discard(before.id)
+    _withdraw_rows(cache, session, before, new, is_hidden=is_copy and not was_copy)
     if kind is CallItem:
-        _replace_call(cache, session, item.id, before, after)
+        _replace_call(cache, session, before.id, before, after)
 
 
 def replace_session_item(

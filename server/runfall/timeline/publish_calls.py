@@ -16,7 +16,7 @@ PROGRESS_MS = 1_000
 
 def publish(cache: SessionCache, session: CachedSession, dirty: Dirty, evidence: Evidence) -> None:
     """Finished calls go first: they say how long an open one with the same signature usually takes."""
-    found = (cache.find(session, call_id, CallItem) for call_id in dirty.calls)
+    found = [cache.find(session, call_id, CallItem) for call_id in dirty.calls]
     calls = [each.item for each in found if each and type(each.item) is CallItem]
     for call in calls:
         if call.result:
@@ -54,7 +54,8 @@ def _publish(
     else:
         _drop_progress(cache, session, item)
     contents.index.put_call(row, item, session.approval(item.id))
-    _note_open_work(cache, session, row)
+    if row.background or row.child_session_id or session.facts.background or session.facts.delegations:
+        _note_open_work(cache, session, row)
 
     was_unfinished = old is not None and call_rows.is_unfinished(old)
     was_live = (call.live and was_unfinished) or (run.live and not step.reread)

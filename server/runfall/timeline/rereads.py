@@ -140,4 +140,6 @@ def _drop(cache: SessionCache, session: CachedSession, item: Outdated, version: 
         start = item.start if item.start and item.start.version == version else None
         result = item.result if item.result and item.result.version == version else None
         rest = replace(item, version=version, start=start, result=result) if start or result else None
-    placement.replace_copyable(cache, session, cache.find(session, item.id, type(item)), rest)
+    stored = cache.find(session, item.id, type(item))
+    assert stored is not None
+    placement.replace_copyable(cache, session, stored, rest)

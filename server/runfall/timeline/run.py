@@ -1,17 +1,19 @@
 """A run in memory: its row and, once it is needed, the items in its range."""
 
+from bisect import insort
 from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from runfall.model import Call, Run
 from runfall.timeline.items import CallItem, RunItem, Text, TurnEnd
 from runfall.timeline.run_index import RunIndex
-from runfall.timeline.sorted_list import toggle
+from runfall.timeline.sorted_list import remove
 from runfall.timeline.time_spent import TimeSplit
 from runfall.timeline.waits import Waits
 
 
-@dataclass(slots=True, eq=False)
-class CallState:
+class CallState(Struct, eq=False, gc=False):
     """A call's row as it was last published. A fork's copy has none."""
 
     row: Call | None = None
@@ -33,15 +35,15 @@ class RunContents:
     def add(self, item: RunItem, is_copy: bool) -> None:
         """A call enters the index when its row is derived."""
         self.items[item.id] = item
-        toggle(self.order, (item.place, item.id), True)
+        insort(self.order, (item.place, item.id))
         if is_copy:
             self.copies.add(item.id)
-        else:
+        elif type(item) is not CallItem:
             self._toggle(item, True)
 
     def remove(self, item_id: str) -> None:
         item = self.items.pop(item_id)
-        toggle(self.order, (item.place, item_id), False)
+        remove(self.order, (item.place, item_id))
         if item_id in self.copies:
             self.copies.remove(item_id)
         elif type(item) is CallItem:

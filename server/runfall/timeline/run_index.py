@@ -4,15 +4,18 @@ Each change lowers `changed_since`. Waits and time are worked out again from the
 the last few moments.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Iterator
-from operator import attrgetter
+from itertools import chain
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from runfall.events import Outcome
 from runfall.model import Call
 from runfall.timeline.items import Approval, CallItem, Text, Turn, TurnEnd
-from runfall.timeline.sorted_list import FOREVER, first_from, tail, toggle
+from runfall.timeline.sorted_list import FOREVER, first_from, remove, tail, toggle
 from runfall.timeline.streaks import Streaks
 
 SAME_REPLY_MS = 10_000  # the calls of one reply are streamed within this time of each other
@@ -28,7 +31,7 @@ class End(NamedTuple):
     error: str
 
 
-class IndexedCall(NamedTuple):
+class IndexedCall(Struct, frozen=True, gc=False):
     row: Call
     item: CallItem
     approval: Approval | None
@@ -112,12 +115,12 @@ class RunIndex:
         rows = (self.calls[call_id].row for call_id in self.unanswered)
         return [row for row in rows if row.status == "open"]
 
-    def calls_since(self, ts: int, begun_by: int = FOREVER) -> Iterator[IndexedCall]:
+    def calls_since(self, ts: int, begun_by: int = FOREVER) -> list[IndexedCall]:
         """The calls that had no result before `ts`, without most that began after `begun_by`."""
         first = bisect_left(self._by_end, (ts,))
         last = bisect_left(self._by_end, (begun_by + self._longest_ms + 1,))
-        yield from (self.calls[call_id] for _, call_id in self._by_end[first:last])
-        yield from (self.calls[call_id] for call_id in self.unanswered)
+        call_ids = chain(map(itemgetter(1), self._by_end[first:last]), self.unanswered)
+        return list(map(self.calls.__getitem__, call_ids))
 
     def calls_ended_before(self, ts: int) -> Iterator[Call]:
         """Latest first."""
@@ -131,9 +134,10 @@ class RunIndex:
 
     def last_ahead_of(self, call: Call, ts: int) -> Call | None:
         """Of the earlier calls that `call` overlapped, the one that ended last before `ts`."""
-        for other in self.calls_ended_before(ts):
-            if other.end_ts is None or other.end_ts <= call.start_ts:
-                break
+        position = bisect_left(self._by_end, (ts,))
+        while position and self._by_end[position - 1][0] > call.start_ts:
+            position -= 1
+            other = self.calls[self._by_end[position][1]].row
             if other.index < call.index and other.id != call.parent_call_id:
                 return other
         return None
@@ -166,14 +170,15 @@ class RunIndex:
         return max(times[count - 1] if count else 0 for times, count in earlier)
 
     def _toggle_work(self, place: int, ts: int, present: bool) -> None:
-        toggle(self.work, (place, ts), present)
-        toggle(self.starts, ts, present)
-        toggle(self.moments, ts, present)
+        change = insort if present else remove
+        change(self.work, (place, ts))
+        change(self.starts, ts)
+        change(self.moments, ts)
         if ts < self.changed_since:
             self.changed_since = ts
 
     def _toggle_call(self, call: IndexedCall, present: bool) -> None:
-        row, item, _ = call
+        row, item = call.row, call.item
         self._toggle_work(row.index, row.start_ts, present)
         if row.exec_ts:
             toggle(self.moments, row.exec_ts, present)
@@ -183,10 +188,12 @@ class RunIndex:
             else:
                 del self.unanswered[row.id]
             return
-        toggle(self.moments, row.end_ts, present)
-        toggle(self.input_places, item.result.place, present)
-        toggle(self._by_end, (row.end_ts, row.id), present)
-        self._longest_ms = max(self._longest_ms, row.end_ts - row.start_ts)
+        change = insort if present else remove
+        change(self.moments, row.end_ts)
+        change(self.input_places, item.result.place)
+        change(self._by_end, (row.end_ts, row.id))
+        if row.end_ts - row.start_ts > self._longest_ms:
+            self._longest_ms = row.end_ts - row.start_ts
         if row.background and row.family == "subagent":
             toggle(self._subagents, (row.background.end_ts or FOREVER, row.id), present)
         if item.start:

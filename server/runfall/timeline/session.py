@@ -222,13 +222,13 @@ class CachedSession:
                 self.sighting = new
 
     def spawn(self, call_id: str) -> Spawn | None:
-        return item if isinstance(item := self.items.get(ids.spawn_id(call_id)), Spawn) else None
+        return item if type(item := self.items.get(ids.spawn_id(call_id))) is Spawn else None
 
     def approval(self, call_id: str) -> Approval | None:
-        return item if isinstance(item := self.items.get(ids.approval_id(call_id)), Approval) else None
+        return item if type(item := self.items.get(ids.approval_id(call_id))) is Approval else None
 
     def output(self, call_id: str) -> Output | None:
-        return item if isinstance(item := self.items.get(ids.output_id(call_id)), Output) else None
+        return item if type(item := self.items.get(ids.output_id(call_id))) is Output else None
 
     def launch_of(self, task: str, place: int) -> CallItem | None:
         """The last call before `place` that began `task`."""

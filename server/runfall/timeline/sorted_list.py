@@ -11,7 +11,11 @@ def toggle(values: list[T], value: T, present: bool) -> None:
     if present:
         insort(values, value)
     else:
-        del values[bisect_left(values, value)]
+        remove(values, value)
+
+
+def remove(values: list[T], value: T) -> None:
+    del values[bisect_left(values, value)]
 
 
 def tail(values: list[T], start: int) -> list[T]:

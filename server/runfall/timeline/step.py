@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from runfall.model import Message
-from runfall.timeline.changes import Body, Changes, MessageChange, Stored
+from runfall.timeline.bodies import Body
+from runfall.timeline.changes import Changes, MessageChange, Stored
 from runfall.timeline.items import Copyable
 from runfall.timeline.run import CachedRun
 from runfall.timeline.session import CachedSession

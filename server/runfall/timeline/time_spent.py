@@ -1,7 +1,7 @@
 """Where a run's time went. Every moment goes to the strongest claim on it, so the parts sum to the span."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import heappop, heappush
 from operator import attrgetter, itemgetter
@@ -108,7 +108,7 @@ class TimeSplit:
     def __init__(self) -> None:
         self.span: Span = (0, 0)
         self._segments: list[Segment] = []
-        self._totals: Counter[Label] = Counter()
+        self._totals: defaultdict[Label, int] = defaultdict(int)
         self.delegated: list[Interval] = []
 
     def update(self, span: Span, since: int, claims_since: list[Claim]) -> TimeSpent:
@@ -121,12 +121,12 @@ class TimeSplit:
             if label == "delegated":
                 goes_on = self.delegated and self.delegated[-1].end_ts == start
                 self.delegated.append(Interval(self.delegated.pop().start_ts if goes_on else start, end))
-        tools_ms = Counter[Family]()
+        tools_ms: defaultdict[Family, int] = defaultdict(int)
         for label, ms in self._totals.items():
             if ms and label != "waiting":
                 tools_ms["subagent" if label == "delegated" else label] += ms
         return TimeSpent(
-            model_ms=end_ts - start_ts - self._totals.total(),
+            model_ms=end_ts - start_ts - sum(self._totals.values()),
             waiting_ms=self._totals["waiting"],
             tools_ms=dict(sorted(tools_ms.items())),
         )

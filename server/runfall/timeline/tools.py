@@ -1,7 +1,7 @@
 """Describes a call from its tool's name and its input: its family, what it is about, and its signature."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 import msgspec
@@ -23,7 +23,7 @@ _NOT_IN_SIGNATURE = frozenset(
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
-class ToolUse(NamedTuple):
+class ToolUse(msgspec.Struct, frozen=True, gc=False):
     family: Family
     mcp_server: str | None
     subject: str  # the command, file, pattern or URL that the call is about

@@ -14,32 +14,34 @@ from runfall.timeline.process import Pause
 from runfall.timeline.run import CallState
 from runfall.timeline.session import CachedSession, turn_order
 from runfall.timeline.sorted_list import FOREVER
+from runfall.timeline.step import Dirty
 
 _shown = attrgetter("place", "ts", "role", "notice")  # what a text's row has besides its body
 
 
+def add_item(cache: SessionCache, session: CachedSession, item: RunItem) -> None:
+    dirty = _put(cache, session, item, False, None)
+    if type(item) is CallItem:
+        dirty.calls[item.id] = None  # a call that had no row publishes both of its messages
+    elif type(item) is Text:
+        dirty.messages[item.id] = None
+
+
 def move_item(
-    cache: SessionCache, session: CachedSession, old: RunItem | None, new: RunItem | None, is_copy: bool
+    cache: SessionCache, session: CachedSession, old: RunItem, new: RunItem | None, is_copy: bool
 ) -> None:
     """Takes `old` out of the run that holds it, and puts `new` into the run where it belongs."""
-    call, was_copy, source = None, is_copy, None
-    if old:
-        source = cache.home(session, old)
-        contents = cache.contents(session, source)
-        call, was_copy = contents.calls.pop(old.id, None), old.id in contents.copies
-        contents.remove(old.id)
-        del session.homes[old.id]
-        cache.touch(session, source)
+    source = cache.home(session, old)
+    contents = cache.contents(session, source)
+    call, was_copy = contents.calls.pop(old.id, None), old.id in contents.copies
+    contents.remove(old.id)
+    del session.homes[old.id]
+    cache.touch(session, source)
     if new is None:
         return
-    run = cache.run(session, session.run_id_of(new))
-    contents = cache.contents(session, run)
-    contents.add(new, is_copy)
-    session.homes[new.id] = run
-    dirty = cache.touch(session, run)
-    is_same_home = run is source and is_copy == was_copy
+    dirty = _put(cache, session, new, is_copy, call if is_copy == was_copy else None)
+    is_same_home = session.homes[new.id] is source and is_copy == was_copy
     if type(new) is CallItem:
-        contents.calls[new.id] = call if call and is_copy == was_copy else CallState()
         dirty.calls[new.id] = None
         before = (
             old if is_same_home and type(old) is CallItem and bool(old.start) == bool(new.start) else None
@@ -52,6 +54,21 @@ def move_item(
         is_same = type(old) is Text and _shown(old) == _shown(new)
         if not (is_same_home and is_same):
             dirty.messages[new.id] = None
+
+
+def _put(
+    cache: SessionCache, session: CachedSession, item: RunItem, is_copy: bool, call: CallState | None
+) -> Dirty:
+    run_id, dirty = session.run_id_of(item), cache.step.dirty[session]
+    run = dirty.runs.get(run_id)
+    if run is None:
+        cache.touch(session, run := cache.run(session, run_id))
+    contents = cache.contents(session, run)
+    contents.add(item, is_copy)
+    session.homes[item.id] = run
+    if type(item) is CallItem:
+        contents.calls[item.id] = call or CallState()
+    return dirty
 
 
 def replace_turn(cache: SessionCache, session: CachedSession, old: Turn | None, new: Turn | None) -> None:

@@ -1,8 +1,7 @@
 """When a run waited for the person: as its calls record, as its process said, or as their lengths imply."""
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ class Limit(NamedTuple):
 class Waits:
     def __init__(self) -> None:
         self.all: list[Wait] = []  # by start; replaced and never changed, as rows share it
-        self.ms_by_call: Counter[str] = Counter()
+        self.ms_by_call: dict[str, int] = {}
         self._entries: list[Entry] = []
         self._waits: list[Wait] = []  # in the order of the entries
 
@@ -49,7 +48,8 @@ class Waits:
             return FOREVER
         for sign, changed in ((-1, old), (1, new)):
             for _, start_ts, end_ts, call_id, _ in changed:
-                self.ms_by_call[call_id] += 0 if end_ts == FOREVER else sign * (end_ts - start_ts)
+                ms = 0 if end_ts == FOREVER else sign * (end_ts - start_ts)
+                self.ms_by_call[call_id] = self.ms_by_call.get(call_id, 0) + ms
         self._entries[kept:] = new
         self._waits[kept:] = map(_wait, new)
         self.all = sorted(self._waits, key=attrgetter("start_ts"))
@@ -123,7 +123,7 @@ def of_subagent(index: RunIndex, pauses: Iterable[Pause]) -> Iterator[Entry]:
 
 
 def _recorded(index: RunIndex, call: IndexedCall) -> tuple[int, int] | None:
-    row, item, _ = call
+    row, item = call.row, call.item
     if item.start and item.start.asks_person:
         return row.start_ts, row.end_ts or FOREVER
     end_ts = row.end_ts if row.status == "denied" else row.exec_ts
@@ -177,12 +177,12 @@ def _limit(call: IndexedCall) -> Limit | None:
     return Limit(start.default_timeout_ms, RAISED_TIMEOUT_MS + QUICK_MS) if start.default_timeout_ms else None
 
 
-def queued_ms(index: RunIndex, call: IndexedCall, waited_ms: Counter[str]) -> int:
+def queued_ms(index: RunIndex, call: IndexedCall, waited_ms: Mapping[str, int]) -> int:
     """How long a finished call was behind earlier calls. `waited_ms` is by call."""
     row, result = call.row, call.item.result
     if row.end_ts is None or result is None:
         return 0
-    waiting_ms = waited_ms[row.id]
+    waiting_ms = waited_ms.get(row.id, 0)
     if row.exec_ts:
         return max(0, row.exec_ts - row.start_ts - waiting_ms)
     ahead = index.last_ahead_of(row, row.end_ts + 1)
@@ -190,7 +190,9 @@ def queued_ms(index: RunIndex, call: IndexedCall, waited_ms: Counter[str]) -> in
         return 0
     # Other tools than these run several at once, but an approval holds them up too.
     runs_in_turn = row.family == "shell" or row.family in _QUICK or result.duration_ms is not None
-    was_held_up = waited_ms[ahead.id] and row.end_ts - ahead.end_ts < QUICK_MS and row.family != "subagent"
+    was_held_up = (
+        waited_ms.get(ahead.id) and row.end_ts - ahead.end_ts < QUICK_MS and row.family != "subagent"
+    )
     behind_ms = ahead.end_ts - row.start_ts if runs_in_turn or was_held_up else 0
     return max(0, min(behind_ms, row.end_ts - row.start_ts - waiting_ms - (result.duration_ms or 0)))
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from msgspec import field
+from msgspec import convert, field
 from msgspec.structs import replace
 
 from runfall.agents.claude_code import background, prompts, results, server_tools, subagents, tools
 from runfall.agents.claude_code.calls import Calls
 from runfall.agents.claude_code.plans import Plan
-from runfall.agents.claude_code.records import Details, Line, block_text, blocks_of, digest
+from runfall.agents.claude_code.records import Details, Line, Usage, block_text, blocks_of, digest, message_of
 from runfall.agents.claude_code.retries import Retries, error_name
 from runfall.agents.fields import Json, as_count, as_dicts, as_text, member
 from runfall.agents.kit import Emitter, Spot, TurnTracker
@@ -38,7 +38,6 @@ _SYSTEM_LINES = (
     "scheduled_task_fire",
     "stop_hook_summary",
 )
-_INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _FINAL_STOPS = ("end_turn", "stop_sequence", "refusal")
 _TOGETHER_MS = 2000  # lines this close in time were sent to the model together
 _REWINDABLE_PROMPTS = 24
@@ -124,12 +123,12 @@ class Conversation(Emitter, kw_only=True):
         return self.at(key, ts, max(place_at(ts), self.places.last + 1))
 
     def user(self, line: Line, key: str, ts: int) -> Iterator[Event]:
-        blocks = blocks_of(member(line.message, "content"))
+        blocks = blocks_of(message_of(line).content)
         others = [block for block in blocks if block.get("type") != "tool_result"]
         answers = len(others) < len(blocks)
         if others:
             yield from self.unknown_blocks(others, _USER_BLOCKS)
-        if isinstance(line.tool_use_result, Details):
+        if type(line.tool_use_result) is Details and line.tool_use_result.task:
             self.plan.name_task(line.tool_use_result.task)
         for block in blocks:
             if block.get("type") == "tool_result":
@@ -153,9 +152,8 @@ class Conversation(Emitter, kw_only=True):
             yield from self._injected(line, kind, key, ts, text)
 
     def assistant(self, line: Line, key: str, ts: int) -> Iterator[Event]:
-        message = line.message
-        blocks = blocks_of(member(message, "content"))
-        model, stop = as_text(message.get("model")), message.get("stop_reason")
+        message = message_of(line)
+        blocks, model, stop = blocks_of(message.content), as_text(message.model), message.stop_reason
         self.retries.answered()
         if line.is_api_error_message:
             error, is_fatal = "\n".join(map(block_text, blocks)), stop != "tool_use"
@@ -165,18 +163,18 @@ class Conversation(Emitter, kw_only=True):
             return
         if model == "<synthetic>":
             return
-        if (reply := as_text(message.get("id")) or key) != self.reply:
+        if (reply := as_text(message.id) or key) != self.reply:
             self.reply, self.reply_place, self.reply_tokens = reply, None, -1
             yield from self._wake_if_unprompted(key, ts)
         self.turns.enter("working")
         self.state_ts = ts
-        if isinstance(usage := message.get("usage"), dict):
-            yield from self._spent(usage, model, ts)
+        if type(message.usage) is Usage and as_count(message.usage.output_tokens) > self.reply_tokens:
+            yield from self._spent(message.usage, model, ts)
         for nth, block in enumerate(blocks):
             yield from self._block(line, block, f"{key} {nth}" if nth else key, ts)
-        yield from self.use_model(model)
-        kinds = [block.get("type") for block in blocks]
-        if stop != "tool_use" and "tool_use" not in kinds and ("text" in kinds or not blocks):
+        if model != self.model:
+            yield from self.use_model(model)
+        if stop != "tool_use" and _may_end_turn(blocks):
             certain = stop in _FINAL_STOPS and not self.goal
             # Any text may be the turn's last. Only the latest such end counts, so they share a key.
             end_key = key if certain or not self.turn else self.turn
@@ -254,28 +252,32 @@ class Conversation(Emitter, kw_only=True):
             self.turn = start.key
             yield start
 
-    def _spent(self, usage: Json, model: str, ts: int) -> Iterator[Event]:
-        if (output := as_count(usage.get("output_tokens"))) > self.reply_tokens:
-            self.reply_tokens = output
-            # An advisor is another model, whose tokens the reply's totals leave out.
-            parts = as_dicts(usage["iterations"]) if "iterations" in usage else []
-            for nth, part in enumerate(parts):
-                if part.get("type") == "advisor_message":
-                    advice = self._tokens(f"{self.reply} {nth}", ts, part, as_text(part.get("model")))
-                    yield replace(advice, context_tokens=0)
-            spent = self._tokens(self.reply, ts, usage, model)
-            # A reply that took several requests gives their sum, and only the last one shows the context.
-            if parts and (requests := [each for each in parts if each.get("type") == "message"]):
-                spent.context_tokens = sum(as_count(requests[-1].get(name)) for name in _INPUT_TOKENS)
-            yield spent
+    def _spent(self, usage: Usage, model: str, ts: int) -> Iterator[Event]:
+        parts = [convert(part, Usage) for part in as_dicts(usage.iterations)] if usage.iterations else []
+        # An advisor is another model, whose tokens the reply's totals leave out.
+        for nth, part in enumerate(parts):
+            if part.type == "advisor_message":
+                advice = self._tokens(f"{self.reply} {nth}", ts, part, as_text(part.model))
+                yield replace(advice, context_tokens=0)
+        spent = self._tokens(self.reply, ts, usage, model)
+        self.reply_tokens = spent.output_tokens
+        # A reply that took several requests gives their sum, and only the last one shows the context.
+        if parts and (requests := [each for each in parts if each.type == "message"]):
+            last = requests[-1]
+            inputs = last.input_tokens, last.cache_read_input_tokens, last.cache_creation_input_tokens
+            spent.context_tokens = sum(map(as_count, inputs))
+        yield spent
 
-    def _tokens(self, key: str, ts: int, usage: Json, model: str) -> Spent:
+    def _tokens(self, key: str, ts: int, usage: Usage, model: str) -> Spent:
         return Spent(
-            **self.at(key, ts, self._place_in_order(ts)),
-            input_tokens=as_count(usage.get("input_tokens")),
-            output_tokens=as_count(usage.get("output_tokens")),
-            cache_read_tokens=as_count(usage.get("cache_read_input_tokens")),
-            cache_write_tokens=as_count(usage.get("cache_creation_input_tokens")),
+            session=self.session,
+            key=key,
+            ts=ts,
+            place=self._place_in_order(ts),
+            input_tokens=as_count(usage.input_tokens),
+            output_tokens=as_count(usage.output_tokens),
+            cache_read_tokens=as_count(usage.cache_read_input_tokens),
+            cache_write_tokens=as_count(usage.cache_creation_input_tokens),
             model=model or None,
         )
 
@@ -318,3 +320,8 @@ class Conversation(Emitter, kw_only=True):
             yield Spawned(
                 session=self.session, key=key, token=subagents.link_key(as_text(line.session_id), prompt)
             )
+
+
+def _may_end_turn(blocks: list[Json]) -> bool:
+    kinds = [block.get("type") for block in blocks]
+    return "tool_use" not in kinds and ("text" in kinds or not blocks)

@@ -1,6 +1,6 @@
 """Decodes a transcript: finds the conversation that each line belongs to, and the facts of its session."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, Literal
 
 from msgspec import Struct, field
@@ -9,7 +9,15 @@ from msgspec.structs import replace
 from runfall.agents.claude_code import background, prompts, releases, subagents
 from runfall.agents.claude_code.conversation import Conversation
 from runfall.agents.claude_code.queue import Queue
-from runfall.agents.claude_code.records import Attachment, Line, Progress, blocks_of, content_text
+from runfall.agents.claude_code.records import (
+    Attachment,
+    Line,
+    Message,
+    Progress,
+    blocks_of,
+    content_text,
+    message_of,
+)
 from runfall.agents.fields import as_dollars, as_text, epoch_ms, member
 from runfall.agents.kit import ResultFields
 from runfall.events import CallBegan, CallEnded, Event, SessionSeen, Spawned, Timing, Unknown, place_at
@@ -70,26 +78,26 @@ class TranscriptDecoder(Decoder):
     def knows(self, line: Line) -> bool:
         return bool(line.session_id) or line.type in _TIMED or line.type in _WITHOUT_SESSION
 
-    def decode(self, line: Line) -> Iterator[Event]:
-        self.release = as_text(line.version) or self.release
-        if line.type in _UNTIMED:
-            if not self.agent:
-                yield from self._title_or_cost(line, self._main(line).session)
-        elif line.type in _TIMED:
+    def decode(self, line: Line) -> Iterable[Event]:
+        if line.version != self.release:
+            self.release = as_text(line.version) or self.release
+        if line.type in _TIMED:
             self.ts = epoch_ms(line.timestamp) or self.ts
             if not self.ts:
                 raise ValueError("no line so far has a time")
             if line.is_sidechain or self.agent:
-                yield from self._in_sidechain(self._sidechain(line), line)
-            else:
-                yield from self._in_main(self._main(line), line)
-        elif line.type == "api-request":
-            yield from self._request(line)
-        elif line.type == "fork-context-ref":
+                return self._in_sidechain(self._sidechain(line), line)
+            return self._in_main(self._main(line), line)
+        if line.type in _UNTIMED:
+            return () if self.agent else self._title_or_cost(line, self._main(line).session)
+        if line.type == "api-request":
+            return self._request(line)
+        if line.type == "fork-context-ref":
             self.is_fork = True
         elif line.type not in _BOOKKEEPING and (self.ts or line.session_id):
             name = as_text(line.type) or "(unnamed)"
-            yield Unknown(session=self.file_id, kind="record", name=name, release=self.release)
+            return [Unknown(session=self.file_id, kind="record", name=name, release=self.release)]
+        return ()
 
     def refused(self, head: bytes, tail: bytes) -> Iterator[Event]:
         conversation = self.main
@@ -118,6 +126,8 @@ class TranscriptDecoder(Decoder):
             yield from conversation.requested(line, ts)
 
     def _main(self, line: Line) -> Conversation:
+        if self.main and self.main.session == line.session_id:
+            return self.main
         session = self.main.session if self.main else self.file_id
         # Release 1 continues a session in a new file. Later ones copy its lines to a fork, with the old id.
         is_own = line.session_id == self.file_id
@@ -142,19 +152,23 @@ class TranscriptDecoder(Decoder):
             sidechain.recent_uuids = [*sidechain.recent_uuids, as_text(line.uuid)][-_RECENT_UUIDS:]
         return sidechain
 
-    def _in_main(self, main: Conversation, line: Line) -> Iterator[Event]:
-        for origin in (line.session_id, line.request_session_id, member(line.forked_from, "sessionId")):
-            if origin and origin != main.session and as_text(origin) and origin not in self.origins:
-                self.origins = [*self.origins, origin][-_MAX_ORIGINS:]
-                yield SessionSeen(session=main.session, copied_from=origin)
-        turn = main.turn
-        yield from self._line(main, line, self.ts)
+    def _in_main(self, main: Conversation, line: Line) -> list[Event]:
+        names_other = line.session_id != main.session or line.request_session_id or line.forked_from
+        events, turn = list(self._origins(main, line)) if names_other else [], main.turn
+        events += self._line(main, line, self.ts)
         if main.turn != turn:  # a subagent without an id does not outlive its turn
             self.sidechains = [each for each in self.sidechains if not each.recent_uuids]
+        return events
+
+    def _origins(self, main: Conversation, line: Line) -> Iterator[Event]:
+        for origin in (line.session_id, line.request_session_id, member(line.forked_from, "sessionId")):
+            if origin != main.session and as_text(origin) and origin not in self.origins:
+                self.origins = [*self.origins, origin][-_MAX_ORIGINS:]
+                yield SessionSeen(session=main.session, copied_from=origin)
 
     def _in_sidechain(self, sidechain: Sidechain, line: Line) -> Iterator[Event]:
         if sidechain.visibility == "unknown":
-            content = member(line.message, "content")
+            content = message_of(line).content
             if self.workflow and content_text(content).startswith(prompts.RELAYED_PROMPT):
                 return
             if self.is_fork and line.type == "assistant":  # a copy of the call that started it
@@ -162,7 +176,7 @@ class TranscriptDecoder(Decoder):
                 return
             if self.is_fork and line.type == "user":
                 own = [block for block in blocks_of(content) if block.get("type") != "tool_result"]
-                line = replace(line, message={"content": own})
+                line = replace(line, message=Message(content=own))
             yield from self._classify(sidechain, line)
         if sidechain.visibility == "shown":
             held, sidechain.held = sidechain.held, []
@@ -172,7 +186,7 @@ class TranscriptDecoder(Decoder):
 
     def _classify(self, sidechain: Sidechain, line: Line) -> Iterator[Event]:
         """Shows a sidechain at its first real prompt or call. A warm-up has neither."""
-        content, root = member(line.message, "content"), as_text(line.session_id)
+        content, root = message_of(line).content, as_text(line.session_id)
         prompt = content_text(content) if line.type == "user" and not line.is_meta else None
         calls = isinstance(content, list) and any(member(block, "type") == "tool_use" for block in content)
         if prompt is not None and subagents.is_internal_prompt(prompt):

@@ -58,6 +58,26 @@ class Attachment(Struct, rename="camel", omit_defaults=True, gc=False):
     condition: Any = None
 
 
+class Usage(Struct, omit_defaults=True, gc=False):
+    """The tokens of a reply, or of one of its `iterations`, which also have a type and a model."""
+
+    input_tokens: Any = 0
+    output_tokens: Any = 0
+    cache_read_input_tokens: Any = 0
+    cache_creation_input_tokens: Any = 0
+    iterations: Any = None
+    type: Any = None
+    model: Any = None
+
+
+class Message(Struct, omit_defaults=True, gc=False):
+    id: Any = None
+    model: Any = None
+    content: Any = None
+    stop_reason: Any = None
+    usage: Usage | Other = None
+
+
 class Line(Struct, rename="camel", omit_defaults=True, gc=False):
     type: Any = None
     subtype: Any = None
@@ -73,7 +93,7 @@ class Line(Struct, rename="camel", omit_defaults=True, gc=False):
     cwd: Any = None
     git_branch: Any = None
 
-    message: Any = None
+    message: Message | Other = None
     content: Any = None
     origin: Any = None
     turn_origin: Any = None
@@ -100,6 +120,10 @@ class Line(Struct, rename="camel", omit_defaults=True, gc=False):
     custom_title: Any = None
     ai_title: Any = None
     total_cost: Any = field(default=None, name="totalCostUSD")
+
+
+def message_of(line: Line) -> Message:
+    return line.message if type(line.message) is Message else Message()
 
 
 def digest(value: str) -> str:

@@ -47,7 +47,8 @@ def events(spot: Spot, line: Line, block: Json, launches: Launches) -> Iterator[
     exited = _EXIT_CODE.match(result) if failed else None
     exit_code = int(exited[1]) if exited else None
     status = _failure(line, result, exit_code) if failed else "ok"
-    approved = as_text(member(line.permission_decision, "source")).startswith("user")
+    decision = line.permission_decision
+    approved = decision is not None and as_text(member(decision, "source")).startswith("user")
     ended = CallEnded(
         **spot,
         status=status,
@@ -59,15 +60,15 @@ def events(spot: Spot, line: Line, block: Json, launches: Launches) -> Iterator[
         ended.duration_ms = details.ran_ms
         if details.structured_patch:
             ended.patch = _patch(as_dicts(details.structured_patch))
-        yield from _spawned(ended, details, as_text(line.session_id))
-        if task := _delegated_task(details):
-            ended.task = task
-            launches.add(ended)
-        else:
-            ended.task = as_text(details.background_task_id) or None
+        ended.task = as_text(details.background_task_id) or None
+        if details.status:
+            yield from _spawned(ended, details, as_text(line.session_id))
+            if task := _delegated_task(details):
+                ended.task = task
+                launches.add(ended)
         if details.interrupted is True and not ended.task and status != "denied":
             ended.status = "interrupted"
-        if report := _polled(details):
+        if (details.shell_id or details.task or details.message) and (report := _polled(details)):
             yield from launches.events(ended.session, ended.ts, report)
     yield ended
 
@@ -99,8 +100,6 @@ def _patch(hunks: list[Json]) -> str:
 
 
 def _spawned(ended: CallEnded, details: Details, root: str) -> Iterator[Spawned]:
-    if not details.status:
-        return
     if agent := as_text(details.agent_id):
         yield Spawned(session=ended.session, key=ended.key, child=subagents.session_key(root, agent))
     elif details.task_id and (run := as_text(details.run_id)):

@@ -16,7 +16,8 @@ from runfall.store.bodies import Unpacker
 from runfall.store.format1 import facts
 from runfall.store.format1.old_session import OldSession, decode_facts
 from runfall.store.loader import Loader
-from runfall.timeline.changes import Body, CallChange, Changes, MessageChange
+from runfall.timeline.bodies import Body
+from runfall.timeline.changes import CallChange, Changes, MessageChange
 from runfall.timeline.items import CallItem, Copyable, Text
 from runfall.timeline.sorted_list import FOREVER
 
@@ -87,7 +88,7 @@ def _items(
 ) -> Iterator[Copyable]:
     item_ids = [session_id + suffix for suffix in suffixes]
     for kind in get_args(Copyable) if item_ids else ():
-        yield from (item for item, is_copy in Loader(db).items(kind, item_ids) if with_copies or not is_copy)
+        yield from (each.item for each in Loader(db).items(kind, item_ids) if with_copies or not each.is_copy)
 
 
 def _places(fork: OldSession, run_id: str, originals: list[Copyable]) -> Places:
