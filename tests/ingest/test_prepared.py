@@ -5,43 +5,35 @@ import pickle
 import tarfile
 import time
 from dataclasses import replace
-from pathlib import Path
 from unittest.mock import Mock
 
 import msgspec
 import pytest
 
+from benchmarks import opencode_db
 from runfall.agents import installed
-from runfall.agents.claude_code.layout import ClaudeCodeLayout
-from runfall.agents.codex.layout import CodexLayout
-from runfall.agents.openclaw.layout import OpenClawLayout
+from runfall.clock import wall_clock
+from runfall.compat import zstd
 from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from runfall.demo.writers.transcript import Shell
 from runfall.events import Said
 from runfall.ingest.preparing import preparer
 from runfall.prepared import Prepared, PreparedEvents, sessions_in, split_unknown
-from runfall.tail import prefetch
+from runfall.tail import folder, prefetch, storage_source
 from runfall.tail.prefetch import PrefetchPool
-from runfall.tail.prefetch_worker import read_slice
-from runfall.testing.pipeline import Pipeline
+from runfall.testing.pipeline import Pipeline, export_of
 from runfall.timeline import fold
+from runfall.timeline.bodies import Body
 from runfall.timeline.parts import Splitter, unpack_parts, validated
 from tests.support.server import DEADLINE, wait_for
+from tests.support.slices import FIXTURES, LAYOUTS, first_slices
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 RUNS = 12  # in several slices
 
 
-@pytest.mark.parametrize(
-    ("agent", "layout"),
-    [("claude-code", ClaudeCodeLayout()), ("codex", CodexLayout()), ("openclaw", OpenClawLayout())],
-)
-def test_every_recorded_event_and_its_items_survive_the_trip(tmp_path, agent, layout):
-    for archive in (FIXTURES / agent).glob("*.tar.xz"):
-        with tarfile.open(archive) as packed:
-            packed.extractall(tmp_path / archive.name, filter="data")
-    files = [*tmp_path.rglob("*.jsonl"), *(FIXTURES / agent).rglob("*.jsonl")]
-    batches = [piece.events for file in files if (piece := read_slice(layout, str(file), 3, b"", 0))]
+@pytest.mark.parametrize("agent", LAYOUTS)
+def test_every_recorded_event_and_its_items_survive_the_trip(tmp_path, agent):
+    batches = [piece.events for piece in first_slices(tmp_path, agent)]
     assert sum(map(len, batches)) > 100
     splitter = Splitter.of(installed(), agent)
     prepare = pickle.loads(pickle.dumps(preparer(installed(), agent)))
@@ -51,7 +43,14 @@ def test_every_recorded_event_and_its_items_survive_the_trip(tmp_path, agent, la
         known, unknown = split_unknown(events)
         assert (list(received), len(received), received.prepared.unknown) == (known, len(known), unknown)
         assert sessions_in(received) == sessions_in(known)
-        assert unpack_parts(received.prepared.packed) == splitter.split(map(validated, known))
+        parts = {name: unframed(part) for name, part in unpack_parts(received.prepared.packed).items()}
+        assert parts == splitter.split(map(validated, known))
+
+
+def unframed(part):
+    contents = zstd.decompress(part.frame.compressed) if part.frame else b""
+    framed = {key: Body(contents[slice(*b.span)], b.words) for key, b in part.bodies.items() if b.span}
+    return msgspec.structs.replace(part, bodies=part.bodies | framed, frame=None)
 
 
 def test_an_impossible_value_is_not_prepared():
@@ -75,8 +74,8 @@ def write_history(home):
     os.utime(writer.path, (0, time.time() - 60))
 
 
-def read(folder, home, forgotten_until=None):
-    with Pipeline.of(folder, "claude-code", home) as pipeline:
+def read(data_dir, home, forgotten_until=None):
+    with Pipeline.of(data_dir, "claude-code", home) as pipeline:
         if forgotten_until:
             with pipeline.store.writing(0) as writer:
                 writer.db.execute("INSERT INTO forgotten VALUES (?, ?, 0)", forgotten_until)
@@ -94,7 +93,8 @@ def use_the_process(monkeypatch):
         wait_for(lambda: pool.is_ready)
 
     def use():
-        monkeypatch.setattr(prefetch, "MIN_BACKLOG_BYTES", 1)
+        monkeypatch.setattr(folder, "MUCH_HISTORY_BYTES", 1)
+        monkeypatch.setattr(storage_source, "MUCH_HISTORY_SESSIONS", 1)
         monkeypatch.setattr(prefetch, "TIMEOUT_SECONDS", DEADLINE)
         monkeypatch.setattr(PrefetchPool, "_start", start_and_wait)
         monkeypatch.setattr(fold, "unpack_parts", unpacked)
@@ -126,4 +126,19 @@ def test_a_prepared_slice_that_breaks_the_fold_is_taken_in_parts(tmp_path, use_t
     unpacked.side_effect = RuntimeError
     monkeypatch.setattr(Pipeline, "survives_faults", True)
     assert read(tmp_path / "helped", home) == alone
+    assert unpacked.called
+
+
+@pytest.mark.parametrize("agent", ["opencode", "openclaw"])
+def test_a_databases_sessions_are_prefetched_to_the_same_rows(tmp_path, use_the_process, agent):
+    home = tmp_path / "state"
+    if agent == "opencode":
+        opencode_db.build(home / "opencode.db", 3 * 2**20)
+    else:
+        with tarfile.open(FIXTURES / "openclaw/2026.9.6.tar.xz") as packed:
+            packed.extractall(tmp_path, filter="data")
+    now = wall_clock()
+    alone, unpacked = export_of(agent, home, now=now), use_the_process()
+    assert len(alone) > 1
+    assert export_of(agent, home, now=now) == alone
     assert unpacked.called

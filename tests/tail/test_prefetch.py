@@ -3,26 +3,21 @@
 import json
 import os
 import signal
-import tarfile
 from pathlib import Path
 
 import msgspec
 import psutil
 import pytest
 
-from runfall.agents.claude_code.layout import ClaudeCodeLayout
-from runfall.agents.codex.layout import CodexLayout
-from runfall.agents.openclaw.layout import OpenClawLayout
 from runfall.events import Said
-from runfall.tail import prefetch
+from runfall.tail import folder, prefetch
 from runfall.tail.lines import SLICE_BYTES, line_reader
-from runfall.tail.prefetch_worker import read_slice
 from runfall.tail.reader import Decoder, Slice
 from tests.support.server import wait_for
+from tests.support.slices import LAYOUTS, first_slices
 from tests.tail.driver import Driver, Layout, append, records
 
 ROOT = Path(__file__).parents[2]
-FIXTURES = ROOT / "tests/fixtures"
 TEXT = "x" * 10_000
 PER_SLICE = SLICE_BYTES // len(TEXT) + 1
 COUNT = 6 * PER_SLICE
@@ -48,7 +43,7 @@ class SignedLayout(Layout):
 def begin(tmp_path, monkeypatch):
     """Reads the first slice of a long file, by when the worker has been started, and waits for the worker."""
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setattr(prefetch, "MIN_BACKLOG_BYTES", SLICE_BYTES)
+    monkeypatch.setattr(folder, "MUCH_HISTORY_BYTES", SLICE_BYTES)
     drivers = []
 
     def begin(ending=b""):
@@ -126,16 +121,9 @@ def test_damage_and_an_unfinished_end_are_reported_all_the_same(begin):
     assert "ends in the middle" in causes
 
 
-@pytest.mark.parametrize(
-    ("agent", "layout"),
-    [("claude-code", ClaudeCodeLayout()), ("codex", CodexLayout()), ("openclaw", OpenClawLayout())],
-)
-def test_every_recorded_event_survives_the_trip(tmp_path, agent, layout):
-    for archive in (FIXTURES / agent).glob("*.tar.xz"):
-        with tarfile.open(archive) as packed:
-            packed.extractall(tmp_path / archive.name, filter="data")
-    files = [*tmp_path.rglob("*.jsonl"), *(FIXTURES / agent).rglob("*.jsonl")]
-    pieces = [piece for file in files if (piece := read_slice(layout, str(file), 3, b"", 0))]
+@pytest.mark.parametrize("agent", LAYOUTS)
+def test_every_recorded_event_survives_the_trip(tmp_path, agent):
+    pieces = first_slices(tmp_path, agent)
     assert sum(len(piece.events) for piece in pieces) > 100
     for piece in pieces:
         assert msgspec.msgpack.decode(msgspec.msgpack.encode(piece), type=Slice) == piece
@@ -143,7 +131,7 @@ def test_every_recorded_event_survives_the_trip(tmp_path, agent, layout):
 
 def test_other_history_is_read_while_the_process_is_busy(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setattr(prefetch, "MIN_BACKLOG_BYTES", SLICE_BYTES)
+    monkeypatch.setattr(folder, "MUCH_HISTORY_BYTES", SLICE_BYTES)
     append(tmp_path / "long.jsonl", records(*range(COUNT), text=TEXT), age_s=10)
     append(tmp_path / "older.jsonl", records(-1), age_s=20)
     driver = Driver(tmp_path, SignedLayout())

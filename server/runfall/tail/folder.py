@@ -4,23 +4,26 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
 from msgspec.structs import replace
 
 from runfall.checkpoint import Checkpoint
-from runfall.source import LIVE, Batch, Context, SourceStatus
+from runfall.source import Batch, Context, SourceStatus
 from runfall.tail import access
 from runfall.tail.poller import TICK_MS, StatPoller
-from runfall.tail.prefetch import FILES_AHEAD, PrefetchPool
-from runfall.tail.reader import NOT_LINES_FORMAT, UNKNOWN_FORMAT, Layout, Reader, Slice
-from runfall.tail.stream import Stream, StreamSource
+from runfall.tail.prefetching import PrefetchingSource
+from runfall.tail.reader import NOT_LINES_FORMAT, UNKNOWN_FORMAT, Layout, NewReader, Reader
+from runfall.tail.stream import Stream
 from runfall.tail.timers import IDLE_MS, has_ticked, next_tick
 from runfall.tail.tree import Folder, Node, Tree
 from runfall.tail.watcher import FileWatcher
 from runfall.text import counted, path_text
 
+MUCH_HISTORY_BYTES = 16 * 2**20
+_PREFETCHED_BYTES = 16 * 2**10  # less than this is quicker to read than to ask for
 _FIRST_LISTING_SECONDS = 0.02  # spent on finding files before any is read, so that the newest go first
 _LISTING_SECONDS = 0.01
 _RETRIES_PER_TICK = 2
@@ -37,6 +40,12 @@ class File(Stream):
     def new_reader(self) -> Reader | None:
         return self.layout.reader(Path(self.location), self.depth)
 
+    def portable_reader(self) -> NewReader | None:
+        is_portable = self.reader is None or self.reader.is_portable
+        if is_portable and self.signature and self.unread_bytes >= _PREFETCHED_BYTES:
+            return partial(self.layout.reader, Path(self.location), self.depth)
+        return None
+
     def unload(self) -> None:
         """Leaves the reader's state to the store. It is the bulk of a file's memory, and most never grow."""
         if self.recall and self.checkpoint.signature and self.checkpoint.saved:
@@ -48,7 +57,7 @@ class File(Stream):
         return self.checkpoint.saved
 
 
-class FolderSource(StreamSource[File]):
+class FolderSource(PrefetchingSource[File]):
     """Finds the files that a layout names, notices when they change, and reads them in slices."""
 
     def __init__(self, agent: str, path: Path, layout: Layout, *, file_events: bool = True) -> None:
@@ -63,7 +72,6 @@ class FolderSource(StreamSource[File]):
         self._poller = StatPoller(self._tree)
         self._watcher = FileWatcher(context.wake)
         self._recall = context.recall
-        self._prefetch = PrefetchPool(self._layout, context.preparer(self.agent))
         self._ticked_ts: int | None = None
 
     def scan(self, now: int) -> int:
@@ -75,31 +83,17 @@ class FolderSource(StreamSource[File]):
             self._list(_FIRST_LISTING_SECONDS if ticked_ts is None else _LISTING_SECONDS)
         else:
             self._check_everything()
-        if not self.indexing():
-            self._prefetch.close()
         can_rest = self._trusts_events() or isinstance(self._tree.root_error, FileNotFoundError)
         return now if self._tree.listing else next_tick(IDLE_MS if can_rest else TICK_MS, now)
 
     def read(self) -> Batch:
         batch = super().read()
-        if self.indexing():
-            if batch.checkpoints and (file := self.streams.get(batch.stream)):
-                batch.committed = file.unload
-            upcoming: dict[Stream, int] = {file: file.depth for file in self.scheduler.upcoming(FILES_AHEAD)}
-            self._prefetch.submit(upcoming, self.totals.unread_bytes, self.now)
+        if self.indexing() and batch.checkpoints and (file := self.streams.get(batch.stream)):
+            batch.committed = file.unload
         return batch
 
-    def next_stream(self) -> File | None:
-        """Passes over history that the prefetch process is still decoding, so that neither process idles."""
-        if self._prefetch.is_ready and self.scheduler.pending() != LIVE:
-            for file in self.scheduler.upcoming(FILES_AHEAD + 1):
-                if not self._prefetch.is_decoding(file):
-                    self.scheduler.discard(file)
-                    return file
-        return super().next_stream()
-
-    def read_slice(self, stream: File) -> Slice:
-        return self._prefetch.take(stream) or super().read_slice(stream)
+    def has_much_history(self) -> bool:
+        return self.totals.unread_bytes >= MUCH_HISTORY_BYTES
 
     def on_failure(self, stream: File, error: Exception) -> None:
         if stream.node:
@@ -133,7 +127,6 @@ class FolderSource(StreamSource[File]):
 
     def close(self) -> None:
         self._watcher.close()
-        self._prefetch.close()
         super().close()
 
     def _explain_root(self, status: SourceStatus) -> None:

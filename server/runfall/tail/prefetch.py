@@ -11,7 +11,7 @@ import pickle
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
@@ -22,16 +22,15 @@ import msgspec
 
 from runfall.checkpoint import Checkpoint
 from runfall.events import Event
+from runfall.health import ProblemError
 from runfall.prepared import Prepare, Prepared, PreparedEvents
-from runfall.tail.prefetch_worker import Request, read_events
-from runfall.tail.reader import Layout, Slice
+from runfall.tail.prefetch_worker import Task, resumed
+from runfall.tail.reader import Slice
 from runfall.tail.stream import Stream
 from runfall.worker import Worker
 
-FILES_AHEAD = 8
+STREAMS_AHEAD = 8
 PIPE_BYTES = 2**19  # most answers fit, so the process need not wait until they are taken
-MIN_BACKLOG_BYTES = 16 * 2**20  # less history than this does not pay for starting a process
-MIN_FILE_BYTES = 16 * 2**10
 TIMEOUT_SECONDS = 2.0
 
 _decode = msgspec.msgpack.Decoder(tuple[Slice, Prepared | None]).decode
@@ -40,43 +39,43 @@ log = logging.getLogger(__name__)
 
 
 class _Job(NamedTuple):
-    """The result is valid while the file still has this signature and this checkpoint."""
-
-    signature: bytes
-    checkpoint: Checkpoint
-    request: Request
+    checkpoint: Checkpoint  # the result is valid only while the stream is still there
+    task: Task
     result: Future[bytes]
 
 
 class PrefetchPool:
-    def __init__(self, layout: Layout, prepare: Prepare | None) -> None:
+    def __init__(self, prepare: Prepare | None) -> None:
         self.is_ready = False
-        self._layout = layout
         self._prepare = prepare
         self._process: subprocess.Popen[bytes] | None = None
         self._has_started = False
         self._jobs: dict[Stream, _Job] = {}
         self._running: deque[Future[bytes]] = deque()  # in the order in which the process answers
 
-    def submit(self, upcoming: Mapping[Stream, int], backlog_bytes: int, now: int) -> None:
-        """Requests the next slice of each upcoming file, which is given with its depth. Drops other jobs."""
+    def submit(self, upcoming: Sequence[Stream], now: int) -> None:
+        """Asks for the next slice of each stream, and drops other jobs. The first call starts the process."""
         try:
-            if not self._has_started and backlog_bytes >= MIN_BACKLOG_BYTES:
+            if not self._has_started and any(stream.portable_reader() for stream in upcoming):
                 self._start()
-            self._jobs = {file: job for file, job in self._jobs.items() if file in upcoming}
-            for file, depth in upcoming.items():
-                if self.is_ready and file not in self._jobs and len(self._running) < FILES_AHEAD:
-                    self._request(file, depth, now)
+            self._jobs = {stream: job for stream, job in self._jobs.items() if stream in upcoming}
+            for stream in upcoming:
+                if self.is_ready and stream not in self._jobs and len(self._running) < STREAMS_AHEAD:
+                    self._ask(stream, now)
         except Exception as error:
             self._give_up(error)
 
-    def is_decoding(self, file: Stream) -> bool:
-        return file in self._jobs and not self._jobs[file].result.done()
+    def drop(self, stream: Stream) -> None:
+        """Call this when the stream has changed."""
+        self._jobs.pop(stream, None)
 
-    def take(self, file: Stream) -> Slice | None:
-        """The file's next slice, if that was prefetched and the file has not changed since."""
-        job = self._jobs.pop(file, None)
-        if job is None or (job.signature, job.checkpoint) != (file.signature, file.checkpoint):
+    def is_decoding(self, stream: Stream) -> bool:
+        return stream in self._jobs and not self._jobs[stream].result.done()
+
+    def take(self, stream: Stream) -> Slice | None:
+        """The stream's next slice, if that was prefetched."""
+        job = self._jobs.pop(stream, None)
+        if job is None or job.checkpoint != stream.checkpoint:
             return None
         try:
             answer: tuple[Slice, Prepared | None] = _decode(job.result.result(TIMEOUT_SECONDS))
@@ -85,10 +84,10 @@ class PrefetchPool:
             return None
         except msgspec.DecodeError:  # the process has ended, or has left this slice to the ingester
             return None
-        file.close()  # any reader that the file still holds is now behind its checkpoint
+        stream.close()  # any reader that it still holds is now behind its checkpoint
         piece, prepared = answer
         if prepared:
-            return replace(piece, events=PreparedEvents(prepared, partial(self._decode_again, job.request)))
+            return replace(piece, events=PreparedEvents(prepared, partial(_decode_again, stream, job.task)))
         return piece
 
     def close(self) -> None:
@@ -106,28 +105,20 @@ class PrefetchPool:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=PIPE_BYTES
         )
         assert self._process.stdout
-        self._send((self._layout, self._prepare))
+        self._send(self._prepare)
         Worker("prefetch", partial(self._receive, self._process.stdout)).start()
 
-    def _request(self, file: Stream, depth: int, now: int) -> None:
-        is_portable = file.reader is None or file.reader.is_portable
-        if is_portable and file.signature and file.unread_bytes >= MIN_FILE_BYTES:
-            request = (file.location, depth, file.saved(), now)
-            job = self._jobs[file] = _Job(file.signature, file.checkpoint, request, Future())
+    def _ask(self, stream: Stream, now: int) -> None:
+        if new_reader := stream.portable_reader():
+            job = self._jobs[stream] = _Job(
+                stream.checkpoint, Task(new_reader, stream.saved(), now), Future()
+            )
             self._running.append(job.result)
-            self._send(request)
+            self._send(job.task)
 
-    def _decode_again(self, request: Request) -> Sequence[Event]:
-        """If the file has changed in the moment since, the next read takes up what is new."""
-        try:
-            return read_events(self._layout, *request)
-        except OSError as error:
-            log.warning("Part of %s was not stored, as it could no longer be read: %s", request[0], error)
-            return ()
-
-    def _send(self, request: object) -> None:
+    def _send(self, message: object) -> None:
         if self._process and self._process.stdin:
-            pickle.dump(request, self._process.stdin)
+            pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
 
     def _receive(self, results: IO[bytes]) -> None:
@@ -143,3 +134,13 @@ class PrefetchPool:
     def _give_up(self, error: Exception) -> None:
         log.debug("history is read without a second process", exc_info=error)
         self.close()
+
+
+def _decode_again(stream: Stream, task: Task) -> Sequence[Event]:
+    """If the stream has changed in the moment since, the next read takes up what is new."""
+    try:
+        reader = resumed(stream.new_reader, task.saved)
+        return reader.read(task.now).events if reader else ()
+    except (OSError, ProblemError) as error:
+        log.warning("Part of %s was not stored, as it could no longer be read: %s", stream.location, error)
+        return ()

@@ -1,7 +1,7 @@
 """What an agent gives to `FolderSource`: a layout, readers for its files and decoders for their records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -62,6 +62,9 @@ class Reader(ABC):
 
     def close(self) -> None:  # noqa: B027 - most readers hold nothing
         """Closes whatever the reader holds open."""
+
+
+NewReader = Callable[[], Reader | None]
 
 
 class Layout(Protocol):

@@ -66,6 +66,7 @@ class Storage(ABC):
         self.problems: list[Problem] = []  # parts of it that cannot be read
         self.is_listed = False  # all of its sessions have been listed at least once
         self.has_events = False  # its source is woken when one of its files is written
+        self.reopen: Callable[[Path], Storage] | None = None  # a module's function, for the prefetch process
         self.updated: dict[str, int] = {}  # every session in it, with about when that last changed
         self._progress: dict[str, Progress] = {}
         self._active_ts = 0  # the latest of any session

@@ -1,7 +1,9 @@
 """A source whose streams are the sessions in one or more storages. Each session has its own checkpoint."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -9,14 +11,16 @@ import msgspec
 from runfall.health import ProblemError
 from runfall.source import Context, Problem
 from runfall.tail import access, skips
-from runfall.tail.reader import Reader, Slice
+from runfall.tail.prefetching import PrefetchingSource
+from runfall.tail.reader import NewReader, Reader, Slice
 from runfall.tail.storage import Progress, Storage, restored
-from runfall.tail.stream import Stream, StreamSource
+from runfall.tail.stream import Stream
 from runfall.tail.timers import IDLE_MS, next_tick
 from runfall.text import path_text
 
 log = logging.getLogger(__name__)
 
+MUCH_HISTORY_SESSIONS = 50
 _MAX_LIVE = 20  # when more sessions than this change at once, they were imported and count as history
 
 
@@ -37,24 +41,28 @@ class Session(Stream):
         return self.id
 
     def new_reader(self) -> Reader:
-        return _SessionReader(self)
+        return _SessionReader(self.storage, self.id, self.location)
+
+    def portable_reader(self) -> NewReader | None:
+        reopen = self.storage.reopen
+        return reopen and partial(_reader_elsewhere, reopen, self.storage.path, self.id, self.location)
 
     def progress(self) -> Progress:
         return restored(self.checkpoint.signature, Progress) or Progress()
 
 
 class _SessionReader(Reader):
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    is_portable = True
+
+    def __init__(self, storage: Storage, session_id: str, location: str) -> None:
+        self._storage, self._session_id, self._location = storage, session_id, location
         self._saved = b""
 
     def restore(self, saved: bytes) -> None:
         self._saved = saved
 
     def read(self, now: int) -> Slice:
-        session = self._session
-        piece = session.storage.read(session.id, self._saved, now)
-        session.storage.remember(session.id, (piece and piece.progress) or Progress(), now)
+        piece = self._storage.read(self._session_id, self._saved, now)
         if piece is None:  # the next listing removes its stream
             return Slice()
         self._saved = piece.saved
@@ -65,13 +73,25 @@ class _SessionReader(Reader):
             more=piece.progress is None,
             from_start=piece.from_start,
             problems=[
-                skips.problem(Path(session.location), reason, times=count)
+                skips.problem(Path(self._location), reason, times=count)
                 for reason, count in piece.skipped.items()
             ],
         )
 
 
-class StorageSource(StreamSource[Session]):
+def _reader_elsewhere(
+    reopen: Callable[[Path], Storage], path: Path, session_id: str, location: str
+) -> Reader:
+    return _SessionReader(_reopened(reopen, path), session_id, location)
+
+
+@cache
+def _reopened(reopen: Callable[[Path], Storage], path: Path) -> Storage:
+    """It stays open until the prefetch process ends."""
+    return reopen(path)
+
+
+class StorageSource(PrefetchingSource[Session]):
     """Follows the storages that `add_storage` gives it."""
 
     def reset(self, context: Context) -> None:
@@ -105,6 +125,14 @@ class StorageSource(StreamSource[Session]):
                 self._scan_storage(key)
         self.discovering = bool(self._unlisted)
         return min([next_tick(IDLE_MS, now), *(now + each.wait_ms(now) for each in self.storages.values())])
+
+    def has_much_history(self) -> bool:
+        return len(self.unindexed) >= MUCH_HISTORY_SESSIONS
+
+    def read_slice(self, stream: Session) -> Slice:
+        piece = super().read_slice(stream)
+        stream.storage.remember(stream.id, restored(piece.signature or b"", Progress) or Progress(), self.now)
+        return piece
 
     def on_failure(self, stream: Session, error: Exception) -> None:
         if _is_transient(error):

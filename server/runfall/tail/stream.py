@@ -28,7 +28,7 @@ from runfall.events import Event
 from runfall.health import Health, ProblemError
 from runfall.source import Batch, Context, SourceStatus
 from runfall.tail import access
-from runfall.tail.reader import Reader, Slice
+from runfall.tail.reader import NewReader, Reader, Slice
 from runfall.tail.scheduler import Scheduler
 from runfall.tail.timers import has_ticked, next_tick
 from runfall.tail.unknown import UnknownTally, take_unknown
@@ -61,6 +61,10 @@ class Stream(ABC):
     @abstractmethod
     def new_reader(self) -> Reader | None:
         """A reader that is at the start. Making one must be cheap."""
+
+    def portable_reader(self) -> NewReader | None:
+        """Makes the reader in the prefetch process, so it must pickle. `None` leaves it to the ingester."""
+        return None
 
     def saved(self) -> bytes:
         """The reader's state as of the checkpoint."""

@@ -11,7 +11,7 @@ from runfall import events, ids
 from runfall.events import Event, Speaker, place_at
 from runfall.model import PROMPT_CHARS, Notice
 from runfall.timeline import bodies, items, tools
-from runfall.timeline.bodies import Body, Frame
+from runfall.timeline.bodies import Body
 from runfall.timeline.items import NANODOLLARS, Copyable, SessionItem
 from runfall.toolspec import ToolSpec
 
@@ -52,17 +52,6 @@ class Itemizer:
             self._add_turn_end(event)
         else:
             self._add_other(event)
-
-    def frame_calls(self) -> Frame | None:
-        """Moves the inputs and results of all calls into one frame."""
-        contents, end = [], 0
-        for call_id in self._call_ids.values():
-            for message_id, fingerprint, _ in self.copyables[call_id].messages():
-                if body := self.bodies.get(key := (message_id, fingerprint)):
-                    start, end = end, end + len(body.content)
-                    contents.append(body.content)
-                    self.bodies[key] = Body(b"", body.words, (start, end))
-        return Frame.of(contents) if contents else None
 
     def _add_other(self, event: Event) -> None:
         match event:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from operator import itemgetter
 from typing import Self
 
@@ -11,9 +12,9 @@ import msgspec
 from runfall import events, ids
 from runfall.events import Event
 from runfall.source import READER_VERSION, Agent
-from runfall.timeline.bodies import Frame
+from runfall.timeline.bodies import Body, Frame
 from runfall.timeline.itemize import Bodies, Itemizer
-from runfall.timeline.items import Copyable, SessionItem
+from runfall.timeline.items import CallItem, Copyable, SessionItem
 from runfall.timeline.session import Extent
 from runfall.toolspec import ToolSpec
 
@@ -28,7 +29,6 @@ class BatchPart(msgspec.Struct, array_like=True):
     session_items: list[SessionItem]
     copyables: list[Copyable]
     bodies: Bodies
-    frame: Frame | None  # holds the inputs and results of calls
     patches: dict[str, str]  # by call
     observations: dict[str, events.Observed]  # by call
     kept_events: list[KeptEvent] = []
@@ -36,10 +36,24 @@ class BatchPart(msgspec.Struct, array_like=True):
     times: list[int] = msgspec.field(default_factory=lambda: [0])  # when the session was heard from
     life_ts: int = 0  # of the latest sign of life that is no activity
     span: tuple[int, int] | None = None  # the first and the last place that was read from a transcript
+    frame: Frame | None = None  # holds the bodies that have a span
 
 
-pack_parts = msgspec.msgpack.Encoder().encode
 unpack_parts = msgspec.msgpack.Decoder(dict[str, BatchPart]).decode
+
+
+def pack_parts(parts: dict[str, BatchPart]) -> bytes:
+    """For another process. It first moves the bodies of calls into the frame that the store will keep."""
+    for part in parts.values():
+        calls = [item for item in part.copyables if type(item) is CallItem]
+        contents, end = [], 0
+        for message_id, fingerprint, _ in chain.from_iterable(map(CallItem.messages, calls)):
+            if body := part.bodies.get(key := (message_id, fingerprint)):
+                start, end = end, end + len(body.content)
+                contents.append(body.content)
+                part.bodies[key] = Body(b"", body.words, (start, end))
+        part.frame = Frame.of(contents) if contents else None
+    return msgspec.msgpack.encode(parts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +85,6 @@ class Splitter:
             session_items=itemizer.session_items,
             copyables=list(itemizer.copyables.values()),
             bodies=itemizer.bodies,
-            frame=itemizer.frame_calls(),
             patches=itemizer.patches,
             observations=itemizer.observations,
         )

@@ -36,7 +36,9 @@ _Steps = deque[tuple[int, TrajectoryRow | None]]  # trajectory rows, each with i
 
 
 def open_database(path: Path) -> SqliteSessions:
-    return SqliteSessions(path, REQUIRED, _Queries, (_POLL_MS, _POLL_MS))
+    storage = SqliteSessions(path, REQUIRED, _Queries, (_POLL_MS, _POLL_MS))
+    storage.reopen = open_database
+    return storage
 
 
 class _Position(msgspec.Struct, array_like=True):

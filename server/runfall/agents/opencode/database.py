@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from runfall.agents.fields import as_text, epoch_ms
+from runfall.agents.opencode.position import read_session
 from runfall.agents.opencode.records import Info
 from runfall.agents.opencode.rows import RowsV1, RowsV2
 from runfall.agents.opencode.transcript import ReadSession, Transcript
@@ -42,8 +43,8 @@ _LISTING_MS_PER_COUNTER = 0.5
 _SLOWEST_LISTING_MS = 10_000
 
 
-def open_database(path: Path, read_session: ReadSession) -> SqliteSessions:
-    return SqliteSessions(path, _COLUMNS, partial(_Queries, read_session), _POLL_MS)
+def open_database(path: Path, read: ReadSession = read_session) -> SqliteSessions:
+    return SqliteSessions(path, _COLUMNS, partial(_Queries, read), _POLL_MS)
 
 
 class _Queries(Queries):
@@ -53,8 +54,8 @@ class _Queries(Queries):
     active session. Messages and parts are only ever reached through an index.
     """
 
-    def __init__(self, read_session: ReadSession, schema: Schema) -> None:
-        self._read_session = read_session
+    def __init__(self, read: ReadSession, schema: Schema) -> None:
+        self._read_session = read
         self._columns, self._usable = schema.columns, schema.usable
         self._session_tables = [
             table for table, (_, rest) in _FORMATS.items() if {table, *rest} <= self._usable

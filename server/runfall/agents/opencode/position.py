@@ -16,8 +16,8 @@ from runfall.tail.records import LimitError, check_depth
 from runfall.tail.skips import Reason
 from runfall.tail.storage import Progress, SessionSlice, SkipCounts, restored
 
-SLICE_BYTES = 128 * 1024
-SLICE_MESSAGES = 40
+SLICE_BYTES = 512 * 1024
+SLICE_MESSAGES = 60
 _MAX_UNSETTLED = 50  # how many messages may follow one that is still expected to change
 _PROMPTS_KEPT = 20
 _ALL = 2**31
@@ -80,6 +80,10 @@ class _Position(Struct, kw_only=True, omit_defaults=True):
         more = False
         for index, message_id in enumerate(ids, start.index):
             resume = _Resume(index, message_id, copy(decoder), skipped)
+            if transcript.size >= SLICE_BYTES or index - start.index >= SLICE_MESSAGES:
+                self.resume = next((each for each, held in unsettled if _may_change(held, None)), resume)
+                if more := self.resume.index > start.index:
+                    break
             message, decoded = _decode(transcript, decoder, message_id)
             skipped = _add_skips(skipped, transcript.skipped)
             events += decoded
@@ -95,10 +99,6 @@ class _Position(Struct, kw_only=True, omit_defaults=True):
             ]
             unsettled.append((resume, message))  # the last one may still be getting its parts
             self.resume = unsettled[0][0]
-            is_full = transcript.size >= SLICE_BYTES or index - start.index >= SLICE_MESSAGES
-            if is_full and self.resume.index > start.index and message_id != ids[-1]:
-                more = True
-                break
         working = decoder.turns.is_open or any(_may_change(held, None) for _, held in unsettled)
         return _Reading(events, more, working, dict(Counter(skipped) + Counter(own_skipped)))
 

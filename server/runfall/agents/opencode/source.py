@@ -106,7 +106,10 @@ class OpenCodeSource(StorageSource):
         from runfall.agents.opencode.tree import Tree
 
         read = partial(self._read_unless_copied, key)
-        self.add_storage(key, Tree(path, self._path, read) if is_tree else open_database(path, read))
+        storage = Tree(path, self._path, read) if is_tree else open_database(path, read)
+        if not is_tree and key == self._newest_first[0]:  # only this process knows what an older one repeats
+            storage.reopen = open_database
+        self.add_storage(key, storage)
 
     def _read_unless_copied(self, key: str, transcript: "Transcript", saved: bytes) -> SessionSlice:
         """Skips the old copy of a session that an upgrade has copied into a newer storage."""
