@@ -36,13 +36,14 @@ def derive(cache: SessionCache, session: CachedSession, run: CachedRun, evidence
     span = index.starts[0], max(*last_times, ending.ts if ending and ending.watched else 0)
 
     since = _changed_since(contents, span)
+    waits_since = max(0, since - CLOCK_SLACK_MS)  # a wait can depend on what follows it this closely
     processes = [each.process for each in evidence.lineage]
     found = chain(
-        waits.of_calls(index, since, processes),
-        waits.of_pauses(index, _pauses(session, index, since, processes[:1])),
-        waits.of_subagent(index, _pauses(session, index, since, processes[1:])),
+        waits.of_calls(index, waits_since, processes),
+        waits.of_pauses(index, _pauses(session, index, waits_since, processes[:1])),
+        waits.of_subagent(index, _pauses(session, index, waits_since, processes[1:])),
     )
-    since = min(since, contents.waits.update(found, since, None if is_open else span[1]))
+    since = min(since, contents.waits.update(found, waits_since, None if is_open else span[1]))
     since = _split_lengths(cache, session, contents, since)
     if index.has_subagents():
         since = index.last_before(since)  # a rest begins at the last activity before it
@@ -156,11 +157,11 @@ def _error(index: RunIndex) -> str | None:
 
 
 def _changed_since(contents: RunContents, span: Span) -> int:
-    """The time before which the run's waits and its split of time still hold."""
+    """The time before which nothing in the run has changed."""
     old_start, old_end = contents.time.span
     if span[0] != old_start:
         return 0
-    return min(contents.index.changed_since - CLOCK_SLACK_MS, old_end, span[1])
+    return min(contents.index.changed_since, old_end, span[1])
 
 
 def _pauses(
