@@ -3,6 +3,7 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, Self
 
 import msgspec
@@ -112,6 +113,7 @@ def _format_cursor(cursor: Cursor, wanted: Subscription) -> str:
     return f"{cursor.store_id}.{_digest(wanted)}.{'partial' if cursor.pending_revs else cursor.rev}"
 
 
+@lru_cache(maxsize=64)
 def _digest(wanted: Subscription) -> str:
     kinds = sorted([*wanted.kinds, "message_refs"] if wanted.message_refs else wanted.kinds)
     return f"{zlib.crc32(ascii((wanted.session, wanted.agent, kinds)).encode()):08x}"

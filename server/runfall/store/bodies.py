@@ -10,6 +10,7 @@ import msgspec
 from runfall.compat import zstd
 from runfall.ids import session_of
 from runfall.store import set_aside
+from runfall.store.schema import LISTED
 from runfall.timeline.bodies import Body, Frame
 
 FRAMES_KEPT = 4
@@ -58,9 +59,7 @@ def release(db: sqlite3.Connection, message_ids: list[str]) -> set[str]:
     """
     if not message_ids:
         return set()
-    sql = """
-        SELECT id, body_id FROM messages WHERE id IN (SELECT value FROM json_each(?)) AND body_id IS NOT NULL
-    """
+    sql = f"SELECT id, body_id FROM {LISTED} messages WHERE id = listed AND body_id IS NOT NULL"
     frame_ids = dict(db.execute(sql, (msgspec.json.encode(message_ids).decode(),)).fetchall())
     for frame_id, users in Counter(frame_ids.values()).items():
         db.execute("DELETE FROM bodies WHERE id = ? AND users <= ?", (frame_id, users))

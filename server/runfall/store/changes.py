@@ -1,10 +1,11 @@
 """The store read as a log: the rows past a rev, oldest first, each in its latest state."""
 
-import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from runfall.model import KINDS, Alert, Call, Kind, Message, Removal, Run, Session
@@ -51,6 +52,13 @@ def changes_since(db: sqlite3.Connection, rev: int, wanted: Filter, limit: int =
 
 
 def revs_since(db: sqlite3.Connection, rev: int, wanted: Filter, limit: int) -> list[int]:
+    values = {"rev": rev, "limit": limit, "session": wanted.session, "agent": wanted.agent}
+    (revs,) = db.execute(_revs_query(wanted), values).fetchone()
+    return sorted(msgspec.json.decode(revs))
+
+
+@lru_cache(maxsize=64)
+def _revs_query(wanted: Filter) -> str:
     scans = [
         f"SELECT rev FROM {kind} AS t WHERE rev > :rev AND {_condition(kind, wanted)}"
         for kind in KINDS
@@ -58,26 +66,35 @@ def revs_since(db: sqlite3.Connection, rev: int, wanted: Filter, limit: int) -> 
     ]
     scans.append(f"SELECT rev FROM removals WHERE rev > :rev AND {_removal_condition(wanted)}")
     merged = f"{' UNION ALL '.join(scans)} ORDER BY rev LIMIT :limit"
-    values = {"rev": rev, "limit": limit, "session": wanted.session, "agent": wanted.agent}
-    (revs,) = db.execute(f"{SUBTREE} SELECT json_group_array(rev) FROM ({merged})", values).fetchone()
-    return sorted(json.loads(revs))
+    return f"{SUBTREE} SELECT json_group_array(rev) FROM ({merged})"
 
 
 def rows_at(db: sqlite3.Connection, revs: Sequence[int]) -> dict[int, Change]:
-    """The rows that still have these revs. No two tables share one."""
-    where, values = "rev IN (SELECT value FROM json_each(:revs))", {"revs": json.dumps(revs)}
-    found: list[Change] = [
-        *select(db, Session, where, values),
-        *select(db, Run, where, values),
-        *select(db, Call, where, values),
-        *select(db, Alert, where, values),
-        *select_messages(db, where, values),
-        *(
-            Removal(kind=kind, id=id, rev=rev)
-            for kind, id, rev in db.execute(f"SELECT kind, id, rev FROM removals WHERE {where}", values)
-        ),
-    ]
-    return {row.rev: row for row in found}
+    """The rows that still have these revs, and perhaps some between them. No two tables share a rev."""
+    if not revs:
+        return {}
+    values = {"first": min(revs), "last": max(revs), "revs": msgspec.json.encode(revs).decode()}
+    is_dense = max(revs) - min(revs) < 2 * len(revs)  # as in a live delta, for which a range is far quicker
+    where = "rev BETWEEN :first AND :last" if is_dense else "rev IN (SELECT value FROM json_each(:revs))"
+    found: dict[int, Change] = {}
+    for rows in _rows_by_table(db, where, values):
+        found.update((row.rev, row) for row in rows)
+        if all(map(found.__contains__, revs)):
+            break
+    return found
+
+
+def _rows_by_table(
+    db: sqlite3.Connection, where: str, values: Mapping[str, object]
+) -> Iterator[Sequence[Change]]:
+    """The tables that change most often come first."""
+    yield select(db, Session, where, values)
+    yield select(db, Run, where, values)
+    yield select(db, Call, where, values)
+    yield select_messages(db, where, values)
+    yield select(db, Alert, where, values)
+    removals = db.execute(f"SELECT kind, id, rev FROM removals WHERE {where}", values)
+    yield [Removal(kind=kind, id=id, rev=rev) for kind, id, rev in removals]
 
 
 def _condition(kind: Kind, wanted: Filter) -> str:

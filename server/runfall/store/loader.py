@@ -11,6 +11,7 @@ from runfall.ids import session_of
 from runfall.model import Alert, Call, Run, Session
 from runfall.store import queries
 from runfall.store.rows import id_range
+from runfall.store.schema import LISTED
 from runfall.store.set_aside import decode_each
 from runfall.timeline.changes import Forgotten, Stored
 from runfall.timeline.items import CallItem, Copyable, Request, SessionItem, Text, Tokens, Turn, TurnEnd
@@ -94,8 +95,7 @@ class Loader:
             yield stored, states.get(stored.item.id) or CallState()
 
     def items(self, kind: type[Copyable], item_ids: Collection[str]) -> Iterable[Stored]:
-        listed = msgspec.json.encode(list(item_ids)).decode()
-        return self._select(kind, "id IN (SELECT value FROM json_each(?))", listed)
+        return self._select(kind, "id = listed", msgspec.json.encode(list(item_ids)).decode(), join=LISTED)
 
     def items_between(self, kind: type[Copyable], session_id: str, first: int, last: int) -> Iterable[Stored]:
         if ITEM_TABLES[kind].has_place_index:
@@ -137,21 +137,21 @@ class Loader:
         """
         return self._column(sql, active_since)
 
-    def _select(self, kind: type[Copyable], where: str, *values: object) -> list[Stored]:
+    def _select(self, kind: type[Copyable], where: str, *values: object, join: str = "") -> list[Stored]:
         if kind is Request:
-            return self._requests(where, values)
+            return self._requests(f"{join} requests WHERE {where}", values)
         table = ITEM_TABLES[kind]
-        sql = f"SELECT id, item, {table.is_copy} FROM {table.name} WHERE {where} AND item IS NOT NULL"
+        sql = f"SELECT id, item, {table.is_copy} FROM {join} {table.name} WHERE {where} AND item IS NOT NULL"
         found = decode_each(
             self._db, table.name, "item", _DECODERS[kind], self._db.execute(sql, values).fetchall()
         )
         return [Stored(item, bool(is_copy)) for item, (_, _, is_copy) in found]
 
-    def _requests(self, where: str, values: tuple[object, ...]) -> list[Stored]:
+    def _requests(self, source: str, values: tuple[object, ...]) -> list[Stored]:
         sql = f"""
             SELECT is_copy, id, version, place, ts, model, output_tokens, input_tokens, cache_read_tokens,
                 cache_write_tokens, coalesce(nanodollars, 0), nanodollars IS NOT NULL
-            FROM requests WHERE {where}
+            FROM {source}
         """
         return [
             Stored(Request(request_id, version, place, ts, Tokens(*tokens), model), bool(is_copy))

@@ -8,6 +8,10 @@ from runfall.store.errors import StoreError
 
 VERSION = 2
 
+# Joins the values of a JSON array to the table that follows. `IN` would first copy them to a temporary table,
+# which costs more than the rest of an append's query.
+LISTED = "(SELECT value AS listed FROM json_each(?)) CROSS JOIN"
+
 
 def version_of(db: sqlite3.Connection, path: Path) -> int:
     """0 for an empty file."""

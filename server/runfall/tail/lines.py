@@ -66,11 +66,15 @@ class LineReader(Reader):
     def read(self, now: int) -> Slice:
         with open_shared(self._path, _BUFFER_BYTES) as file:
             stat = os.fstat(file.fileno())
-            if self._at.offset and self._at.fingerprint != _fingerprint(file, stat, self._at.offset):
+            head = file.read(_EDGE_BYTES)
+            if self._at.offset and self._at.fingerprint != _fingerprint(file, stat, head, self._at.offset):
                 self._start_over()
             file.seek(self._at.offset)
             events, more, unfinished = self._read_from(file)
-            self._at.fingerprint = _fingerprint(file, stat, self._at.offset)
+            if len(head) < min(self._at.offset, _EDGE_BYTES):  # the file has grown meanwhile
+                file.seek(0)
+                head = file.read(_EDGE_BYTES)
+            self._at.fingerprint = _fingerprint(file, stat, head, self._at.offset)
         unread = max(stat.st_size - self._at.offset, 0) if more else 0
         self._written_ts = int(stat.st_mtime * 1000)
         abandoned = unfinished and self.poll(now)
@@ -222,10 +226,8 @@ def line_reader(
     )
 
 
-def _fingerprint(file: BufferedReader, stat: os.stat_result, offset: int) -> tuple[int, ...]:
+def _fingerprint(file: BufferedReader, stat: os.stat_result, head: bytes, offset: int) -> tuple[int, ...]:
     """Changes if the file was replaced, or if either end of its first `offset` bytes was rewritten."""
     length = min(offset, _EDGE_BYTES)
-    file.seek(0)
-    head = file.read(length)
     file.seek(offset - length)
-    return stat.st_ino, zlib.crc32(head), zlib.crc32(file.read(length))
+    return stat.st_ino, zlib.crc32(head[:length]), zlib.crc32(file.read(length))

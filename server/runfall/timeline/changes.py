@@ -1,7 +1,6 @@
 """The two ends of the fold: what it may ask of the store, and what it gives the store to write."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
@@ -89,24 +88,23 @@ class Tombstone(NamedTuple):
     lineage: list[str]
 
 
-@dataclass(slots=True)
-class Changes:
+class Changes(Struct):
     """What one step of the fold changed."""
 
-    items: dict[str, Item] = field(default_factory=dict)
-    sessions: dict[CachedSession, bool] = field(default_factory=dict)  # whether the row changed too
-    runs: dict[str, CachedRun] = field(default_factory=dict)
-    calls: dict[str, CallChange] = field(default_factory=dict)
-    messages: dict[str, MessageChange] = field(default_factory=dict)
-    frames: dict[str, Frame] = field(default_factory=dict)  # by session; the bodies of its calls lie in it
-    outputs: dict[str, str | None] = field(default_factory=dict)  # by call; None deletes one
-    patches: dict[str, str] = field(default_factory=dict)  # by call
-    alerts: dict[str, Alert] = field(default_factory=dict)
-    copies: set[str] = field(default_factory=set)  # those of `items` that are hidden
-    deleted: dict[str, Item] = field(default_factory=dict)
-    deleted_messages: list[str] = field(default_factory=list)
-    tombstones: list[Tombstone] = field(default_factory=list)
-    forgotten: dict[str, Forgotten] = field(default_factory=dict)
-    relinked: list[str] = field(default_factory=list)  # stored sessions that got another parent
-    finished: list[tuple[str, Call]] = field(default_factory=list)  # calls that just ended, with the agent
-    refused: list[str] = field(default_factory=list)  # why each event that made no sense was left out
+    items: dict[str, Item] = {}
+    sessions: dict[CachedSession, bool] = {}  # whether the row changed too
+    runs: dict[str, CachedRun] = {}
+    calls: dict[str, CallChange] = {}
+    messages: dict[str, MessageChange] = {}
+    frames: dict[str, Frame] = {}  # by session; the bodies of its calls lie in it
+    outputs: dict[str, str | None] = {}  # by call; None deletes one
+    patches: dict[str, str] = {}  # by call
+    alerts: dict[str, Alert] = {}
+    copies: set[str] = set()  # those of `items` that are hidden
+    deleted: dict[str, Item] = {}
+    deleted_messages: list[str] = []
+    tombstones: list[Tombstone] = []
+    forgotten: dict[str, Forgotten] = {}
+    relinked: list[str] = []  # stored sessions that got another parent
+    finished: list[tuple[str, Call]] = []  # calls that just ended, with the agent
+    refused: list[str] = []  # why each event that made no sense was left out

@@ -1,6 +1,6 @@
 """What a session's surroundings say about whether its work is over."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from runfall import ids
 from runfall.timeline.cache import SessionCache
@@ -9,8 +9,7 @@ from runfall.timeline.session import CachedSession, Ending
 from runfall.timeline.sorted_list import FOREVER
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(Struct, frozen=True):
     lineage: list[CachedSession]
     releases: list[Ending]  # a parent had its answer
     deaths: list[Ending]  # its process, or one above it, was found dead

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any, assert_never, get_args
 
 import msgspec
@@ -25,18 +24,17 @@ _DETAIL_NAMES = get_args(items.DetailName)
 Bodies = dict[tuple[str, items.Fingerprint | None], Body]  # by message id and fingerprint
 
 
-@dataclass(frozen=True, slots=True)
-class Itemizer:
+class Itemizer(msgspec.Struct, frozen=True):
     session_id: str
     agent_name: str
     tool_specs: Mapping[str, ToolSpec]
     version: int
-    session_items: list[SessionItem] = field(default_factory=list)
-    copyables: dict[str, Copyable] = field(default_factory=dict)  # merged, by id
-    bodies: Bodies = field(default_factory=dict)
-    observations: dict[str, events.Observed] = field(default_factory=dict)  # by call
-    patches: dict[str, str] = field(default_factory=dict)  # by call
-    _call_ids: dict[str, str] = field(default_factory=dict)  # by key, so that each is hashed once
+    session_items: list[SessionItem] = []
+    copyables: dict[str, Copyable] = {}  # merged, by id
+    bodies: Bodies = {}
+    observations: dict[str, events.Observed] = {}  # by call
+    patches: dict[str, str] = {}  # by call
+    _call_ids: dict[str, str] = {}  # by key, so that each is hashed once
 
     def add(self, event: Event) -> None:
         # Nine in ten events are of these types, and `match` would test each several times slower.

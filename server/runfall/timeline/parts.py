@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
 from typing import Self
@@ -56,8 +55,7 @@ def pack_parts(parts: dict[str, BatchPart]) -> bytes:
     return msgspec.msgpack.encode(parts)
 
 
-@dataclass(frozen=True, slots=True)
-class Splitter:
+class Splitter(msgspec.Struct, frozen=True):
     """Makes the parts of one agent's events, which must be valid."""
 
     agent_name: str

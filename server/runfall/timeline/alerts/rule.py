@@ -17,7 +17,7 @@ from runfall.timeline.session import CachedSession
 _MESSAGE = re.compile(r'"message":\s*"((?:[^"\\]|\\.)+)"')
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Rule(ABC):
     """Checks one session for one kind of alert. Its rows are up to date, and it is not stale."""
 
