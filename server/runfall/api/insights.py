@@ -1,8 +1,8 @@
 """Routes for figures across sessions, and for the calls behind them."""
 
 import sqlite3
+from datetime import tzinfo
 from typing import Annotated
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
@@ -53,7 +53,9 @@ def _check_period(query: Filter) -> None:
         raise bad_request("?until= is before ?since=. Both are times in epoch milliseconds.")
 
 
-def _zone(name: str) -> ZoneInfo:
+def _zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -3,6 +3,7 @@
 import os
 import zlib
 from collections.abc import Callable
+from functools import cached_property
 from io import BufferedReader
 from pathlib import Path
 from typing import Any
@@ -56,8 +57,16 @@ class LineReader(Reader):
         self._attached_bytes = 0  # they count toward the size of the slice that is being read
         self._written_ts = 0
         self._from_start = False  # of the slice that is being read
-        self._at = _Position()
-        self._decoder = new_decoder()
+
+    # Most readers are made only to tell what a file is, so these two wait until they are needed.
+
+    @cached_property
+    def _at(self) -> _Position:
+        return _Position()
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return self._new_decoder()
 
     def restore(self, saved: bytes) -> None:
         self._at, state = msgspec.json.decode(saved, type=tuple[_Position, msgspec.Raw])

@@ -5,11 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from runfall.agents.claude_code import saved_outputs, status, subagents
-from runfall.agents.claude_code.decoder import TranscriptDecoder
 from runfall.agents.fields import UUID
 from runfall.tail.document import DocumentReader
 from runfall.tail.lines import line_reader
-from runfall.tail.reader import Reader
+from runfall.tail.reader import Decoder, Reader
 from runfall.text import path_text
 
 _PROJECT = re.compile(r"-|[A-Za-z]--")  # a folder's path, with dashes for its separators
@@ -52,7 +51,9 @@ class ClaudeCodeLayout:
         )
 
 
-def _decoder(file: Path, agent: str) -> TranscriptDecoder:
+def _decoder(file: Path, agent: str) -> Decoder:
+    from runfall.agents.claude_code.decoder import TranscriptDecoder
+
     stem = path_text(file.name).partition(".")[0]
     workflow = path_text(file.parent.name) if file.parent.parent.name == "workflows" else ""
     return TranscriptDecoder(file_id=stem, named=bool(UUID.fullmatch(stem)), agent=agent, workflow=workflow)
