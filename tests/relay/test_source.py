@@ -153,12 +153,12 @@ def test_a_machine_that_said_goodbye_is_not_listed_until_it_is_back(tmp_path, br
         assert desk.until(lambda: desk.source("host laptop")).state == "ok"
 
 
-@pytest.mark.parametrize(("heartbeat_ts", "is_listed"), [(START - 1, False), (START + 1, True)])
+@pytest.mark.parametrize(("later_ms", "is_listed"), [(-1, False), (1, True)])
 @pytest.mark.parametrize("order", [list, reversed])
-def test_the_later_of_a_goodbye_and_a_heartbeat_counts_in_either_order(heartbeat_ts, is_listed, order):
+def test_the_later_of_a_goodbye_and_a_heartbeat_counts_in_either_order(later_ms, is_listed, order):
     registry, sender = hosts.HostRegistry({}, {}, START), {"origin": "0" * 16, "host": "ci"}
     goodbye = partial(registry.note_rows, RowBatch(**sender, ts=START, goodbye=True))
-    heartbeat = partial(registry.note_heartbeat, wire.Heartbeat(**sender, ts=heartbeat_ts))
+    heartbeat = partial(registry.note_heartbeat, wire.Heartbeat(**sender, ts=START + later_ms))
     for arrive in order([goodbye, heartbeat]):
         arrive(START + 2)
     assert bool(registry.statuses()) == is_listed
