@@ -21,7 +21,7 @@ from runfall.text import counted, path_text
 if TYPE_CHECKING:
     from runfall.agents.opencode.transcript import Transcript
 
-_SOON_MS = 50
+_REST_MS = 25  # OpenCode commits many times a second while it streams, and those are read together
 
 
 class OpenCodeSource(StorageSource):
@@ -44,14 +44,13 @@ class OpenCodeSource(StorageSource):
         if self._discovered_ts is None or not self.follow or has_ticked(self._discovered_ts, IDLE_MS, now):
             self._discover()
             self._discovered_ts = now
-        self._watcher.take_paths()
+        was_written = bool(self._watcher.take_paths())
+        self._wakes_on_write = not was_written
         self._watcher.has_gap = False  # every scan looks at all the files
         for storage in self.storages.values():
             storage.has_events = bool(self._watcher.covered)
         due_ts = super().scan(now)
-        # OpenCode commits many times a second while it streams, and polling reads those together.
-        self._wakes_on_write = due_ts - now > _SOON_MS
-        return due_ts
+        return min(due_ts, now + _REST_MS) if was_written else due_ts
 
     def close(self) -> None:
         self._watcher.close()
