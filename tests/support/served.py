@@ -9,7 +9,8 @@ from runfall.api.server import WebServer
 from runfall.cli.listen import listen
 from runfall.clock import wall_clock
 from runfall.events import CallBegan, CallEnded, Prompted, Said, SessionSeen, Spawned, TurnEnded
-from runfall.ingest.retention import POLL_MS, ask_to_forget
+from runfall.ingest.retention import ask_to_forget
+from runfall.tail.timers import IDLE_MS
 from tests.support.pipeline import AGENT, Pipeline
 from tests.support.server import DEADLINE, Client
 
@@ -116,7 +117,7 @@ class Actor:
     def forget(self):
         request = ask_to_forget(self._pipeline.store.path.parent, self.id)
         real_now = self._pipeline.now
-        for lead in (POLL_MS * 2, 0):  # advance the clock past the next poll for requests
+        for lead in (IDLE_MS * 2, 0):  # advance the clock past the next poll for requests
             self._pipeline.drain((real_now or wall_clock()) + lead)
         self._pipeline.now = real_now
         assert not request.exists()

@@ -1,10 +1,11 @@
 """/metrics, for Prometheus.
 
-Importing prometheus_client takes time and memory, so it is loaded by the first scrape or live call.
+Importing prometheus_client takes time and memory, so it is loaded by the first scrape, or after many calls.
 """
 
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -24,6 +25,7 @@ from runfall.store import queries
 if TYPE_CHECKING:
     from prometheus_client import Metric
 
+MAX_UNCOUNTED = 256
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 DURATION_BOUNDS = (0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0)
 LAG_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 60.0)
@@ -35,17 +37,22 @@ class Metrics:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._loaded: _CallMetrics | None = None
+        self._uncounted: deque[tuple[str, Call, int]] = deque()  # each with its agent and its commit's time
 
     def add(self, commit: Commit) -> None:
-        for agent, call in commit.ended:
-            self._load().add(agent, call)
+        """Only queues the calls, as subscribers are waiting for this commit."""
+        self._uncounted.extend((agent, call, wall_clock()) for agent, call in commit.ended)
+        if len(self._uncounted) >= MAX_UNCOUNTED:
+            self._count()
 
     def collect(self) -> Iterable["Metric"]:
-        return self._load().registry.collect()
+        return self._count().registry.collect()
 
-    def _load(self) -> "_CallMetrics":
+    def _count(self) -> "_CallMetrics":
         with self._lock:
             self._loaded = self._loaded or _CallMetrics()
+            while self._uncounted:
+                self._loaded.add(*self._uncounted.popleft())
             return self._loaded
 
 
@@ -63,13 +70,13 @@ class _CallMetrics:
         self._durations = histogram("call_duration", "Calls' lengths.", by_tool, buckets=DURATION_BOUNDS)
         self._lag = histogram("ingest_lag", "From a call's end to its commit.", buckets=LAG_BOUNDS)
 
-    def add(self, agent: str, call: Call) -> None:
+    def add(self, agent: str, call: Call, committed_ts: int) -> None:
         work = call.background if call.background and call.family != "subagent" else call
         self._calls.labels(agent, call.family, work.status).inc()
         self._failures.labels(agent, call.family).inc(int(work.status == "error"))
         if work.end_ts is not None:
             self._durations.labels(agent, call.family).observe(max(0, work.end_ts - call.start_ts) / 1000)
-            self._lag.observe(max(0, wall_clock() - work.end_ts) / 1000)
+            self._lag.observe(max(0, committed_ts - work.end_ts) / 1000)
 
 
 def metrics_endpoint(feed: Feed, metrics: Metrics) -> Endpoint:

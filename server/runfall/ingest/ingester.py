@@ -5,18 +5,19 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
+from math import inf
 
 from runfall.clock import wall_clock
 from runfall.compat import release_free_memory
 from runfall.ingest.committer import Commit, Committer, Read
-from runfall.ingest.retention import POLL_MS, Retention
+from runfall.ingest.retention import Retention
 from runfall.ingest.status import Status, StatusCollector
 from runfall.ingest.supervisor import SourceSupervisor
 from runfall.settings import Settings
 from runfall.source import PROBE, Agent, Batch, HistorySource, Source, SourceStatus, WriteRows
 from runfall.store import Store
 from runfall.store.writer import Writer
-from runfall.tail.timers import next_tick
+from runfall.tail.timers import IDLE_MS, next_tick
 from runfall.timeline import Timeline
 from runfall.worker import Worker
 
@@ -147,8 +148,9 @@ class Ingester:
                 self._status.refresh(indexing=self._indexing)
                 self._worker.sleep(RETRY_SECONDS)
                 continue
-            recovered = self._status.clear_failure()
-            self._status.refresh(indexing=self._indexing, force=recovered or not (busy or is_idle))
+            if self._status.clear_failure():
+                self._status.refresh(indexing=self._indexing)
+            self._status.refresh_if_due(indexing=self._indexing, is_outdated=busy or not is_idle)
             was_woken = busy or self._wait()
             is_idle = not (was_woken or self._indexing)
 
@@ -273,9 +275,10 @@ class Ingester:
         now = self._clock()
         polls = (supervisor.due_ts for supervisor in self._supervisors.values())
         due_ts = min(
-            ts for ts in (next_tick(POLL_MS, now), self._timeline.next_deadline(), *polls) if ts is not None
+            ts for ts in (next_tick(IDLE_MS, now), self._timeline.next_deadline(), *polls) if ts is not None
         )
-        return self._worker.wait(max(0, due_ts - now) / 1000)
+        seconds = min((due_ts - now) / 1000, (self._status.due_time or inf) - time.monotonic())
+        return self._worker.wait(max(0, seconds))
 
     def _announce(self) -> None:
         commit = self._committer.take_commit()

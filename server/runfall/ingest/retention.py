@@ -16,7 +16,6 @@ from runfall.tail.timers import IDLE_MS, has_ticked
 from runfall.timeline import Timeline
 
 REQUESTS = "forget"  # a folder of empty files, named by session id: only the writer may change the store
-POLL_MS = IDLE_MS
 SCREEN_MS = 600_000
 PRUNE_MS = 3_600_000
 
@@ -46,7 +45,7 @@ class Retention:
 
     def work(self, now: int, *, indexing: bool) -> bool:
         """Does the next thing that is due. Returns whether it removed a session: then call it again."""
-        if has_ticked(self._polled_ts, POLL_MS, now):
+        if has_ticked(self._polled_ts, IDLE_MS, now):
             self._polled_ts = now
             if self._forget_requested(now):
                 return True
@@ -122,7 +121,7 @@ class Retention:
                 log.warning("%s %s", detail, fix)
             self.warning = store_status(self._store.path, "warning", detail, fix)
         else:
-            self.warning, self._erase_delay_ms = None, POLL_MS
+            self.warning, self._erase_delay_ms = None, IDLE_MS
             self._backoff.reset()
 
 

@@ -30,6 +30,7 @@ class StatusCollector:
         self.latest = Status(indexing=True, sources=())
         self.reporters: list[Callable[[], Iterable[SourceStatus]]] = []  # these give further statuses
         self.listeners: list[Callable[[], None]] = []  # called when `latest` has changed
+        self.due_time: float | None = None  # on the monotonic clock, while `latest` is outdated
         self.logs_changes = False
         self.homes_named = False
         self._store = store
@@ -39,11 +40,17 @@ class StatusCollector:
         self._logged_states: dict[str, SourceState] = {}
         self._refreshed_time = 0.0
 
-    def refresh(self, *, indexing: bool, force: bool = True) -> None:
-        """Updates `latest`. Without `force`, it does so at most every `REFRESH_SECONDS`."""
-        if not force and time.monotonic() - self._refreshed_time < REFRESH_SECONDS:
-            return
-        self._refreshed_time = time.monotonic()
+    def refresh_if_due(self, *, indexing: bool, is_outdated: bool) -> None:
+        """A refresh waits a moment for more changes, and so never holds up the push of a commit."""
+        now = time.monotonic()
+        if is_outdated and self.due_time is None:
+            self.due_time = now + REFRESH_SECONDS
+        due_time = self.due_time or self._refreshed_time + REFRESH_SECONDS
+        if now >= due_time or indexing != self.latest.indexing:
+            self.refresh(indexing=indexing)
+
+    def refresh(self, *, indexing: bool) -> None:
+        self._refreshed_time, self.due_time = time.monotonic(), None
         sources = [supervisor.status() for supervisor in self._supervisors]
         sources = [each for each in sources if (each.name, each.state) != (PROBE, "ok")]
         for status in sources:
