@@ -16,6 +16,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import NotFoundError
 
+from runfall.async_worker import AsyncWorker
 from runfall.clock import wall_clock
 from runfall.health import Health
 from runfall.relay import wire
@@ -29,7 +30,6 @@ from runfall.relay.connection import (
     StreamState,
 )
 from runfall.source import Problem
-from runfall.worker import AsyncWorker
 
 WINDOW = 128  # messages that are received and not yet committed
 MAX_HEARTBEATS = 20_000

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 from nats.aio.msg import Msg
 
+from runfall.async_worker import AsyncWorker
 from runfall.clock import wall_clock
 from runfall.feed.cursor import Cursor
 from runfall.health import Health
@@ -25,7 +26,6 @@ from runfall.relay.rows import RowBatch
 from runfall.source import SourceStatus
 from runfall.store import Store
 from runfall.store.changes import read_log
-from runfall.worker import AsyncWorker
 
 RECONNECT_SECONDS = 1.0  # how long a forwarder that is stopped waits for a broker that is down
 

@@ -9,9 +9,9 @@ from runfall.agents.openclaw.gateway.address import Address
 from runfall.agents.openclaw.gateway.client import Client
 from runfall.agents.openclaw.gateway.outbox import Outbox
 from runfall.agents.openclaw.gateway.timeouts import Timeouts
+from runfall.async_worker import AsyncWorker
 from runfall.health import Health
 from runfall.source import Batch, Context, HistoryError, SourceStatus
-from runfall.worker import AsyncWorker
 
 _POLL_MS = 60_000  # the worker calls `wake`, so polling finds nothing
 _CLOSING_SECONDS = 3
