@@ -19,7 +19,7 @@ PAUSE_SECONDS = 0.25
 MAX_PAUSES = 40
 QUIET_SECONDS = 3.0
 KEPT_BYTES = 8 * 2**20
-RESTART_PAGES = 2048
+RESTART_PAGES = 8192  # 32 MB. A restart holds up the writer, and indexing fills 8 MB in one transaction.
 
 log = logging.getLogger(__name__)
 
