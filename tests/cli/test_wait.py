@@ -49,3 +49,12 @@ def test_the_exit_code_says_how_an_open_run_stands(served, ask, state, exit_code
     actor.call("deploy")
     actor.tell(Presence(session="main", ts=actor.ts + 1, state=state))
     assert ask("wait", "main", "--timeout", "1ms").exit_code == exit_code
+
+
+def test_a_death_is_told_from_an_interruption(served):
+    actor, waiter = Actor(served.pipeline, "main"), Waiter(Client(served.url), "main")
+    actor.prompt()
+    actor.call("deploy")
+    assert waiter.look() is None
+    actor.tell(Presence(session="main", ts=actor.ts + 1, state="gone", watched=True))
+    assert waiter.look() == (1, "The agent died during a call: bash deploy")

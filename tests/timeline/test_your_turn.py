@@ -35,6 +35,8 @@ def test_a_failed_run_shows_its_error_and_an_interrupted_one_nothing(pipeline):
     [
         ('400: {"error":{"code":400,"message":"No model \\"x\\""}}', '400: No model "x"'),
         ('[API Error: {"type": "error", "message": "Too long"}]', "[API Error: Too long]"),
+        ('{"message": "Caf\\u00e9 is full.\\nTry C:\\\\tmp"}', "Café is full. Try C:\\tmp"),
+        ('{"message": "Cut \\ud83d"}', '{"message": "Cut \\ud83d"}'),
         ('Bad input: {"path": 1}', 'Bad input: {"path": 1}'),
     ],
 )

@@ -96,7 +96,7 @@ class Waiter:
             self._extend_grace()
             return None
         has_ended = run is not None and run["status"] != "open" and run_state != self._initial_run_state
-        return _outcome(run) if has_ended or is_grace_over else None
+        return (self._death(session) or _outcome(run)) if has_ended or is_grace_over else None
 
     def _extend_grace(self) -> None:
         self._grace_end = time.monotonic() + GRACE_SECONDS
@@ -104,6 +104,12 @@ class Waiter:
     def _last_run(self, session: Row) -> Row | None:
         runs = self._client.get(f"/api/sessions/{session['id']}/runs", limit="1", calls="false")["runs"]
         return next(iter(runs), None)
+
+    def _death(self, session: Row) -> Outcome | None:
+        """A run that its agent's death ended is only `interrupted`. The alert has the cause."""
+        lanes = self._client.get("/api/board")["sessions"]
+        alerts = (alert for lane in lanes if lane["id"] == session["id"] for alert in lane["alerts"])
+        return next((Outcome(FAILED, alert["text"]) for alert in alerts if alert["kind"] == "died"), None)
 
     def _waiting(self, session: Row) -> Row | None:
         """The session or subagent that waits for the person."""

@@ -3,8 +3,11 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
+
+import msgspec
 
 from runfall import ids
 from runfall.model import Alert, AlertKind, Call, Ground, Run
@@ -14,7 +17,7 @@ from runfall.timeline.evidence import Evidence
 from runfall.timeline.run import CachedRun
 from runfall.timeline.session import CachedSession
 
-_MESSAGE = re.compile(r'"message":\s*"((?:[^"\\]|\\.)+)"')
+_MESSAGE = re.compile(r'"message":\s*("(?:[^"\\]|\\.)+")')
 
 
 @dataclass(slots=True)
@@ -85,8 +88,10 @@ def label(call: Call) -> str:
 def plain_error(text: str) -> str:
     """Agents pass on the JSON that a provider answered with. Only its message is worth a glance."""
     start, end = text.find("{"), text.rfind("}") + 1
-    found = _MESSAGE.search(text, start, end) if 0 <= start < end else None
-    return text[:start] + found[1].replace('\\"', '"') + text[end:] if found else text
+    if 0 <= start < end and (found := _MESSAGE.search(text, start, end)):
+        with suppress(ValueError):
+            return text[:start] + msgspec.json.decode(found[1], type=str) + text[end:]
+    return text
 
 
 def duration(ms: int) -> str:
