@@ -9,6 +9,7 @@ import subprocess
 
 from runfall.testing import check_truth
 from tests.live.installs import cache_folder
+from tests.live.terminal import Terminal
 from tests.support.server import wait_for
 
 SHELL_PROMPT = "shell>"
@@ -16,10 +17,11 @@ RECORDED_HOME = "/home/dev"
 LONGEST_TEXT = 300  # in a recording; what is longer is the agent's own instructions to its model
 
 
-class Tour:
+class Tour(Terminal):
     """The truth is what the test says it did, never what runfall read."""
 
     def __init__(self, stage, model, **variables):
+        super().__init__(self._run_tmux, "%0")
         self.stage, self.model = stage, model
         self.runs = []
         self.subagents = {}  # by the id of the call that started each, its one run
@@ -39,28 +41,6 @@ class Tour:
         wait_for(lambda: self.screen().rstrip().endswith(SHELL_PROMPT), "the shell")
         self.enter("clear; " + shlex.join(map(str, command)), echo="clear")
         self.see(ready)
-
-    def enter(self, text, echo=None):
-        """Agents take an Enter that comes with the text for a part of a paste, so it waits for the echo."""
-        echo = echo or text
-        before = self.screen().count(echo)
-        self._tmux("send-keys", "-l", text)
-        wait_for(lambda: self.screen().count(echo) > before, f"the echo of {text}")
-        self._tmux("run-shell", "sleep 0.4")
-        self.press("Enter")
-
-    def press(self, *keys):
-        self._tmux("send-keys", *keys)
-
-    def screen(self):
-        return self._tmux("capture-pane", "-p", "-J")
-
-    def see(self, text):
-        try:
-            wait_for(lambda: text in self.screen(), f"{text!r} on the screen")
-        except AssertionError as error:
-            error.add_note(self.screen())
-            raise
 
     def prompt(self, text, steps, calls):
         """Types a prompt that the model answers with `steps`. `calls` gives how each call must end."""
@@ -92,7 +72,7 @@ class Tour:
         """Waits until the probe has seen this call's command and the agent's pane. Returns the pid."""
         wait_for(lambda: (self.stage.call(call_id)["progress"] or {}).get("activity") in ("sleeping", "busy"))
         process = wait_for(lambda: self.session()["process"], "the agent's process")
-        assert process["tmux_pane"] == "%0"
+        assert process["tmux_pane"] == self.pane
         return process["pid"]
 
     def record(self, agent, home, patterns, session_id):
@@ -122,7 +102,7 @@ class Tour:
         text = text.replace(home, RECORDED_HOME).replace(str(cache_folder()), "/opt")
         return text.replace(re.sub("/", "-", home), RECORDED_HOME.replace("/", "-"))
 
-    def _tmux(self, *arguments):
+    def _run_tmux(self, *arguments):
         command = ["tmux", "-S", self.stage.folder / "tmux", "-f", os.devnull, *arguments]
         return subprocess.run(
             command, env=self._environment, check=True, capture_output=True, text=True
