@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -70,6 +71,18 @@ def test_a_file_name_cannot_write_on_the_terminal(tmp_path):
     output = doctor("--codex", home).output
     assert "evil.jsonl:1" in output
     assert [mark for mark in ("\x1b]", "\x1b[2J", "\x07", "\r", "\u202e") if mark in output] == []
+
+
+@pytest.mark.parametrize("debug", ["1", ""])
+def test_tracebacks_are_printed_on_request_and_cannot_write_on_the_terminal(tmp_path, debug):
+    (tmp_path / "codex").mkdir()
+    (tmp_path / "codex" / "\x1b[2Jevil.jsonl").write_text("{}\n")
+    fail = "from runfall.tail.lines import LineReader; LineReader.read = lambda *_: 1 / 0"
+    script = f"{fail}; from runfall.__main__ import main; main()"
+    command = [sys.executable, "-c", script, "doctor", "--codex", tmp_path / "codex"]
+    environment = scratch_environment(tmp_path / "home", RUNFALL_DEBUG=debug)
+    log = subprocess.run(command, env=environment, capture_output=True, text=True, check=False).stderr
+    assert ("Traceback" in log, "evil.jsonl" in log, "\x1b" in log) == (bool(debug), bool(debug), False)
 
 
 def test_a_store_is_checked_and_left_as_it_was(data_dir):

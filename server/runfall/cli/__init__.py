@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 from importlib import import_module
 from typing import Any
 
@@ -10,6 +11,7 @@ import click
 from runfall import __version__
 from runfall.client import ClientError
 from runfall.store.errors import StoreError
+from runfall.text import printable_line
 
 COMMANDS = (
     "serve",
@@ -42,13 +44,25 @@ class _Commands(click.Group):
         return super().parse_args(ctx, [DEFAULT_COMMAND, *args] if is_for_default else args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Importing a command loads the plug-ins, which logs those that fail.
-        logging.basicConfig(format="runfall: %(message)s")
-        logging.getLogger("runfall").setLevel(logging.INFO)  # progress, as of a migration
+        _set_up_log()  # first, as importing a command loads the plug-ins, and logs those that fail
         try:
             return super().invoke(ctx)
         except (ClientError, StoreError) as error:
             raise click.ClickException(str(error)) from None
+
+
+class _PrintableFormatter(logging.Formatter):
+    """An exception can quote a transcript."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(map(printable_line, super().format(record).split("\n")))
+
+
+def _set_up_log() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PrintableFormatter("runfall: %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("runfall").setLevel(logging.DEBUG if os.environ.get("RUNFALL_DEBUG") else logging.INFO)
 
 
 @click.group("runfall", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
