@@ -117,6 +117,15 @@ async def test_an_idle_process_ends_and_the_next_body_starts_another():
             await asyncio.to_thread(wait_for, lambda: children() <= others, "the process to end")
 
 
+async def test_closing_answers_the_requests_under_way_and_leaves_no_process(caplog):
+    others, process = children(), RenderProcess()
+    requests = [asyncio.create_task(process.ask(HELLO_LINE)) for _ in range(3)]
+    await asyncio.sleep(0)  # the first is now starting the process
+    await process.close()
+    assert (await asyncio.gather(*requests))[1:] == [None, None]
+    assert (children() <= others, caplog.text) == (True, "")
+
+
 def test_the_server_itself_loads_no_parser():
     script = "import sys, runfall.render.renderer, runfall.render.sections; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

@@ -26,24 +26,35 @@ class RenderProcess:
         self._lock = asyncio.Lock()
         self._process: Process | None = None
         self._idle: asyncio.Task[None] | None = None
+        self._is_closed = False
 
     async def ask(self, request: bytes) -> bytes | None:
-        """Returns the process's answer, or `None` if no process could be started."""
+        """Returns the process's answer, or `None` if this is closed or no process could be started."""
         async with self._lock:
+            if self._is_closed:
+                return None
             if self._idle:
                 self._idle.cancel()
             try:
                 answer = await self._exchange(request)
             except (TimeoutError, asyncio.IncompleteReadError):
-                log.warning("Showing plain text, as the process that formats it hung or ended.")
+                if not self._is_closed:
+                    log.warning("Showing plain text, as the process that formats it hung or ended.")
                 return GAVE_UP
             except OSError as error:
                 log.warning("Showing plain text, as the process that formats it cannot be reached: %s", error)
                 return None
-            self._idle = asyncio.create_task(self._close_when_idle())
+            self._idle = asyncio.create_task(self._end_when_idle())
             return answer
 
     async def close(self) -> None:
+        """Leaves no request starting a process. Cancelling that as the event loop ends can hang asyncio."""
+        self._is_closed = True
+        await self._end_process()
+        async with self._lock:
+            await self._end_process()
+
+    async def _end_process(self) -> None:
         if process := self._process:
             self._process = None
             with suppress(ProcessLookupError):
@@ -63,9 +74,9 @@ class RenderProcess:
             async with asyncio.timeout(self._answer_seconds):
                 return await self._process.stdout.readuntil(b"\n")
         except BaseException:  # also a cancellation, or the next request would get this one's answer
-            await self.close()
+            await self._end_process()
             raise
 
-    async def _close_when_idle(self) -> None:
+    async def _end_when_idle(self) -> None:
         await asyncio.sleep(self._idle_seconds)
-        await self.close()
+        await self._end_process()
