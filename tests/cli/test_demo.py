@@ -10,6 +10,15 @@ from tests.support.server import DEADLINE, Server, wait_for
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
+@pytest.fixture(autouse=True)
+def no_signal_is_ignored():
+    """Under `nohup`, the demo would ignore SIGHUP, as it should."""
+    before = {number: signal.signal(number, signal.SIG_DFL) for number in STOP_SIGNALS}
+    yield
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
 @pytest.mark.parametrize("stop_signal", STOP_SIGNALS, ids=lambda number: number.name)
 def test_it_plays_in_a_temporary_folder_and_leaves_nothing_behind(tmp_path, stop_signal):
     temporary, store = tmp_path / "temporary", tmp_path / "store"
