@@ -12,6 +12,10 @@ from runfall.events import Event, SessionSeen, Unknown
 Prepare = Callable[[Sequence[Event]], bytes]  # raises if an event holds an impossible value
 
 
+class DecodeAgainError(Exception):
+    """Prepared events could not be decoded again, so their source must go back to its last commit."""
+
+
 class Prepared(msgspec.Struct, frozen=True):
     """What crosses between the processes in place of the events, which would double its size."""
 
@@ -38,7 +42,10 @@ class PreparedEvents(Sequence[Event]):
 
     @cached_property
     def _events(self) -> Sequence[Event]:
-        return split_unknown(self.decode_again())[0]
+        try:
+            return split_unknown(self.decode_again())[0]
+        except Exception as error:
+            raise DecodeAgainError from error
 
     def __len__(self) -> int:
         return self.prepared.length

@@ -37,6 +37,15 @@ def test_calls_are_counted_once_by_agent_and_family(served):
     assert samples["skipped_records", "told"] == 0
 
 
+def test_calls_are_counted_whole_however_many_end_between_two_scrapes(served, monkeypatch):
+    monkeypatch.setattr("runfall.api.metrics.MAX_UNCOUNTED", 2)
+    session = Actor(served.pipeline, "main", agent="a")
+    session.prompt()
+    for _ in range(5):
+        session.result(session.call())
+    assert scrape(served)["calls_total", "a", "shell", "ok"] == 5
+
+
 def test_history_moves_no_counter(served):
     with Actor(served.pipeline, "old", at=wall_clock() - 86_400_000, agent="a") as old:
         old.run("make", "test")

@@ -4,10 +4,13 @@ import os
 import pickle
 import tarfile
 import time
+from contextlib import closing
 from dataclasses import replace
-from unittest.mock import Mock
+from itertools import chain, repeat
+from unittest.mock import DEFAULT, Mock
 
 import msgspec
+import psutil
 import pytest
 
 from benchmarks import opencode_db
@@ -19,6 +22,7 @@ from runfall.demo.writers.transcript import Shell
 from runfall.events import Said
 from runfall.ingest.preparing import preparer
 from runfall.prepared import Prepared, PreparedEvents, sessions_in, split_unknown
+from runfall.source import Context
 from runfall.tail import folder, prefetch, storage_source
 from runfall.tail.prefetch import PrefetchPool
 from runfall.testing.pipeline import Pipeline, export_of
@@ -127,6 +131,46 @@ def test_a_prepared_slice_that_breaks_the_fold_is_taken_in_parts(tmp_path, use_t
     monkeypatch.setattr(Pipeline, "survives_faults", True)
     assert read(tmp_path / "helped", home) == alone
     assert unpacked.called
+
+
+@pytest.mark.parametrize("needed_by", ["a removal", "a fault"])
+def test_a_slice_that_cannot_be_decoded_again_is_read_anew(tmp_path, use_the_process, monkeypatch, needed_by):
+    write_history(home := tmp_path / "claude")
+    whole, _ = read(tmp_path / "whole", home)
+    removal = (whole["id"], whole["runs"][0]["end_ts"]) if needed_by == "a removal" else None
+    alone, unpacked = read(tmp_path / "alone", home, removal), use_the_process()
+    if needed_by == "a fault":
+        unpacked.side_effect = RuntimeError
+        monkeypatch.setattr(Pipeline, "survives_faults", True)
+    decode = Mock(wraps=prefetch._decode_again, side_effect=chain([OSError], repeat(DEFAULT)))
+    monkeypatch.setattr(prefetch, "_decode_again", decode)
+    assert read(tmp_path / "helped", home, removal) == alone
+    assert decode.called
+
+
+def test_the_process_keeps_no_database_open_between_slices(tmp_path, use_the_process):
+    opencode_db.build(database := tmp_path / "opencode.db", 3 * 2**20)
+    use_the_process()
+    with closing(installed()["opencode"].open_home(tmp_path)) as source:
+        source.start(Context(checkpoints={}, reread=False, wake=lambda: None, follow=True))
+        source.poll(wall_clock())
+        source.read()
+        assert source._prefetch._jobs
+        wait_for(lambda: not source._prefetch._running)
+        process = psutil.Process(source._prefetch._process.pid)
+        assert str(database) not in {file.path for file in process.open_files()}
+
+
+def test_only_the_newest_database_is_prefetched_also_if_it_comes_later(tmp_path):
+    def prefetched():
+        source.poll(wall_clock())
+        return {storage.path.name for storage in source.storages.values() if storage.reopen}
+
+    with closing(installed()["opencode"].open_home(tmp_path)) as source:
+        opencode_db.build(tmp_path / "opencode-dev.db", 1)
+        assert prefetched() == {"opencode-dev.db"}
+        opencode_db.build(tmp_path / "opencode.db", 1)
+        assert prefetched() == {"opencode.db"}
 
 
 @pytest.mark.parametrize("agent", ["opencode", "openclaw"])

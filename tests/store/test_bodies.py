@@ -1,5 +1,11 @@
 import random
 
+import pytest
+
+from runfall.ingest.preparing import preparer
+from runfall.prepared import Prepared, PreparedEvents
+from runfall.source import Batch
+from tests.support.pipeline import AGENT
 from tests.support.story import Story, calls, named
 
 main = Story()
@@ -26,11 +32,16 @@ def test_a_frame_goes_with_its_last_body(pipeline):
     assert stored_bytes(pipeline) < 100
 
 
-def test_what_a_batch_only_repeats_is_not_stored_again(pipeline):
+@pytest.mark.parametrize("is_prefetched", [False, True])
+def test_what_a_batch_only_repeats_is_not_stored_again(pipeline, is_prefetched):
     output = random.Random(1).randbytes(10_000).hex()
     known = main.prompt(0), main.call(1, "long"), main.result(2, "long", result=output)
     pipeline.tell(*known)
     before = stored_bytes(pipeline)
-    pipeline.tell(*known, main.call(3, "new"))
+    again = [*known, main.call(3, "new")]
+    if is_prefetched:  # its bodies then come in one frame
+        again = PreparedEvents(Prepared.of(again, preparer({}, AGENT)), again.copy)
+    pipeline.told.batches.append(Batch(agent=AGENT, events=again))
+    pipeline.drain()
     assert calls(named(pipeline))["new"]["input"] == {"command": "new"}
     assert stored_bytes(pipeline) - before < 100

@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 from runfall.events import Said
-from runfall.tail import folder, prefetch
+from runfall.tail import folder, prefetch, prefetching
 from runfall.tail.lines import SLICE_BYTES, line_reader
 from runfall.tail.reader import Decoder, Slice
-from tests.support.server import wait_for
+from tests.support.server import DEADLINE, wait_for
 from tests.support.slices import LAYOUTS, first_slices
 from tests.tail.driver import Driver, Layout, append, records
 
@@ -129,9 +129,14 @@ def test_every_recorded_event_survives_the_trip(tmp_path, agent):
         assert msgspec.msgpack.decode(msgspec.msgpack.encode(piece), type=Slice) == piece
 
 
-def test_other_history_is_read_while_the_process_is_busy(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("timeout", "second"), [(DEADLINE, "older.jsonl"), (0, "long.jsonl")])
+def test_other_history_is_read_while_the_process_is_busy_but_not_overdue(
+    tmp_path, monkeypatch, timeout, second
+):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setattr(folder, "MUCH_HISTORY_BYTES", SLICE_BYTES)
+    monkeypatch.setattr(prefetch, "TIMEOUT_SECONDS", timeout)
+    monkeypatch.setattr(prefetching, "STREAMS_AHEAD", 1)
     append(tmp_path / "long.jsonl", records(*range(COUNT), text=TEXT), age_s=10)
     append(tmp_path / "older.jsonl", records(-1), age_s=20)
     driver = Driver(tmp_path, SignedLayout())
@@ -140,6 +145,6 @@ def test_other_history_is_read_while_the_process_is_busy(tmp_path, monkeypatch):
         driver.read()
         wait_for(lambda: driver.source._prefetch.is_ready)
         workers()[0].send_signal(signal.SIGSTOP)
-        assert [driver.read().stream for _ in range(2)] == ["long.jsonl", "older.jsonl"]
+        assert [driver.read().stream for _ in range(2)] == ["long.jsonl", second]
     finally:
         driver.source.close()

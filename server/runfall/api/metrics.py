@@ -40,7 +40,7 @@ class Metrics:
         self._uncounted: deque[tuple[str, Call, int]] = deque()  # each with its agent and its commit's time
 
     def add(self, commit: Commit) -> None:
-        """Only queues the calls, as subscribers are waiting for this commit."""
+        """Counts many calls at once, so that most commits pay nothing for it."""
         self._uncounted.extend((agent, call, wall_clock()) for agent, call in commit.ended)
         if len(self._uncounted) >= MAX_UNCOUNTED:
             self._count()

@@ -58,8 +58,8 @@ class WebServer(uvicorn.Server):
 
     def __init__(self, reader: Reader, ingester: Ingester, access: Access, max_subscribers: int) -> None:
         feed, metrics = Feed(reader), Metrics()
-        ingester.on_commit(metrics.add)
         ingester.on_commit(lambda commit: feed.committed(commit.rev))
+        ingester.on_commit(metrics.add)
         ingester.on_status_change(feed.status_changed)
         self._backend = Backend(reader, ingester)
         config = uvicorn.Config(

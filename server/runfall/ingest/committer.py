@@ -9,6 +9,7 @@ from dataclasses import replace
 from msgspec import Struct
 
 from runfall.model import Call
+from runfall.prepared import DecodeAgainError
 from runfall.source import Batch
 from runfall.store import Store, repair
 from runfall.store.writer import Writer
@@ -34,7 +35,10 @@ ReadMore = Callable[[], list[Read]]
 
 
 class Committer:
-    """Its methods raise `sqlite3.Error` if the store fails, and can then be called again."""
+    """Its methods raise `sqlite3.Error` if the store fails, and can then be called again.
+
+    `commit` can also raise `DecodeAgainError`.
+    """
 
     def __init__(self, store: Store, timeline: Timeline) -> None:
         self._store = store
@@ -48,7 +52,7 @@ class Committer:
         """
         try:
             return self._transact(reads, now, read_more)
-        except sqlite3.Error:
+        except (sqlite3.Error, DecodeAgainError):
             raise
         except Exception:
             log.exception("A batch could not be folded; taking its events one by one")

@@ -13,6 +13,7 @@ from runfall.ingest.committer import Commit, Committer, Read
 from runfall.ingest.retention import Retention
 from runfall.ingest.status import Status, StatusCollector
 from runfall.ingest.supervisor import SourceSupervisor
+from runfall.prepared import DecodeAgainError, PreparedEvents
 from runfall.settings import Settings
 from runfall.source import PROBE, Agent, Batch, HistorySource, Source, SourceStatus, WriteRows
 from runfall.store import Store
@@ -244,7 +245,12 @@ class Ingester:
         ]
 
     def _commit(self, now: int) -> None:
-        refused = self._committer.commit(self._uncommitted, now, self._read_more_history)
+        try:
+            refused = self._committer.commit(self._uncommitted, now, self._read_more_history)
+        except DecodeAgainError:
+            log.debug("a prefetched slice is read again", exc_info=True)
+            self._take_back_prefetched()
+            return
         self._history_seconds = min(2 * self._history_seconds, HISTORY_SECONDS)
         reads, self._uncommitted = self._uncommitted, []
         self._announce()
@@ -256,6 +262,13 @@ class Ingester:
             else:
                 self._unfinished[read.source, batch.agent, batch.stream] = now
             self._supervisors[read.source].acknowledge(batch)
+
+    def _take_back_prefetched(self) -> None:
+        """Their sources go back to the last commit. The batches of the others are committed next."""
+        names = {read.source for read in self._uncommitted if isinstance(read.batch.events, PreparedEvents)}
+        self._uncommitted = [read for read in self._uncommitted if read.source not in names]
+        for name in names:
+            self._supervisors[name].restart()
 
     def _finish_indexing(self, now: int) -> None:
         for supervisor in self._supervisors.values():

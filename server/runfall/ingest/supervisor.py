@@ -86,8 +86,12 @@ class SourceSupervisor:
         if isinstance(self._source, Erasable) and None not in erased.values():
             self._guarded(partial(self._source.erase, erased), None)
         else:
-            self.close()
-            self.due_ts = 0
+            self.restart()
+
+    def restart(self) -> None:
+        """Has the next poll start the source again from its last commit."""
+        self.close()
+        self.due_ts = 0
 
     def finish_reread(self, now: int) -> None:
         """Ends a re-read once indexing is over. A source that could not be read still owes its own."""

@@ -11,7 +11,7 @@ from runfall.compat import zstd
 from runfall.ids import session_of
 from runfall.store import set_aside
 from runfall.store.schema import LISTED
-from runfall.timeline.bodies import Body, Frame
+from runfall.timeline.bodies import Body, BodyFrame
 
 FRAMES_KEPT = 4
 
@@ -19,7 +19,7 @@ Slice = tuple[int, int, int]  # the frame's id, and the start and end in what it
 
 
 def put(
-    db: sqlite3.Connection, bodies: Mapping[str, Body], frames: Mapping[str, Frame], replaced: set[str]
+    db: sqlite3.Connection, bodies: Mapping[str, Body], frames: Mapping[str, BodyFrame], replaced: set[str]
 ) -> dict[str, Slice]:
     """Stores the bodies of these messages, and returns where each is. `frames` are by session."""
     contents = {message_id: body.content for message_id, body in bodies.items() if not body.span}
@@ -39,12 +39,12 @@ def put(
         groups[message_id if message_id in replaced else session_of(message_id)][message_id] = content
     for owner_id, group in groups.items():
         spans = dict(zip(group, pairwise(accumulate(map(len, group.values()), initial=0)), strict=True))
-        slices |= _insert(db, session_of(owner_id), Frame.of(group.values()), spans)
+        slices |= _insert(db, session_of(owner_id), BodyFrame.of(group.values()), spans)
     return slices
 
 
 def _insert(
-    db: sqlite3.Connection, session_id: str, frame: Frame, spans: Mapping[str, tuple[int, int]]
+    db: sqlite3.Connection, session_id: str, frame: BodyFrame, spans: Mapping[str, tuple[int, int]]
 ) -> dict[str, Slice]:
     sql = "INSERT INTO bodies (session_id, users, frame) VALUES (?, ?, ?)"
     frame_id = db.execute(sql, (session_id, frame.count, frame.compressed)).lastrowid

@@ -12,7 +12,7 @@ from runfall.model import KINDS, Alert, Call, Kind, Run, Session
 from runfall.store import bodies, queries
 from runfall.store.loader import ITEM_TABLES
 from runfall.store.rows import id_range
-from runfall.timeline.bodies import Frame
+from runfall.timeline.bodies import BodyFrame
 from runfall.timeline.changes import CallChange, Changes, MessageChange, Tombstone
 from runfall.timeline.items import CallItem, Copyable, Item, Request, Text, TurnEnd
 from runfall.timeline.session import CachedSession
@@ -27,6 +27,7 @@ Columns = tuple[object, ...]
 sqlite3.register_adapter(type(None), {None: None}.get)
 sqlite3.register_adapter(bytes, bytes)
 # SQLite stores this as NULL, and it needs no adapter. That saves a fifth of writing a call or a message.
+# With `value or _NULL`, an empty value becomes NULL too.
 _NULL = float("nan")
 
 _PUT_MESSAGE_KEEPING_BODY = """
@@ -133,7 +134,7 @@ class Writer:
             self._put("dismissed_alerts", [(alert_id,)])
 
     def messages(
-        self, changes: Iterable[MessageChange], items: Mapping[str, Item], frames: Mapping[str, Frame]
+        self, changes: Iterable[MessageChange], items: Mapping[str, Item], frames: Mapping[str, BodyFrame]
     ) -> None:
         ordered = sorted(changes, key=attrgetter("row.index"))
         replaced = bodies.release(self.db, [each.row.id for each in ordered if each.body])

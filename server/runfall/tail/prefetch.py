@@ -10,6 +10,7 @@ import logging
 import pickle
 import subprocess
 import sys
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -22,7 +23,6 @@ import msgspec
 
 from runfall.checkpoint import Checkpoint
 from runfall.events import Event
-from runfall.health import ProblemError
 from runfall.prepared import Prepare, Prepared, PreparedEvents
 from runfall.tail.prefetch_worker import Task, resumed
 from runfall.tail.reader import Slice
@@ -39,9 +39,10 @@ log = logging.getLogger(__name__)
 
 
 class _Job(NamedTuple):
-    checkpoint: Checkpoint  # the result is valid only while the stream is still there
+    checkpoint: Checkpoint  # the result is valid only while the stream is still at this one
     task: Task
     result: Future[bytes]
+    asked_time: float  # on the monotonic clock
 
 
 class PrefetchPool:
@@ -70,7 +71,9 @@ class PrefetchPool:
         self._jobs.pop(stream, None)
 
     def is_decoding(self, stream: Stream) -> bool:
-        return stream in self._jobs and not self._jobs[stream].result.done()
+        """False once the answer is overdue, so that `take` finds out whether the process hangs."""
+        job = self._jobs.get(stream)
+        return bool(job and not job.result.done() and time.monotonic() - job.asked_time < TIMEOUT_SECONDS)
 
     def take(self, stream: Stream) -> Slice | None:
         """The stream's next slice, if that was prefetched."""
@@ -110,9 +113,8 @@ class PrefetchPool:
 
     def _ask(self, stream: Stream, now: int) -> None:
         if new_reader := stream.portable_reader():
-            job = self._jobs[stream] = _Job(
-                stream.checkpoint, Task(new_reader, stream.saved(), now), Future()
-            )
+            task = Task(new_reader, stream.saved(), now)
+            job = self._jobs[stream] = _Job(stream.checkpoint, task, Future(), time.monotonic())
             self._running.append(job.result)
             self._send(job.task)
 
@@ -138,9 +140,6 @@ class PrefetchPool:
 
 def _decode_again(stream: Stream, task: Task) -> Sequence[Event]:
     """If the stream has changed in the moment since, the next read takes up what is new."""
-    try:
-        reader = resumed(stream.new_reader, task.saved)
-        return reader.read(task.now).events if reader else ()
-    except (OSError, ProblemError) as error:
-        log.warning("Part of %s was not stored, as it could no longer be read: %s", stream.location, error)
-        return ()
+    reader = resumed(stream.new_reader, task.saved)
+    assert reader  # the same call made one in the process
+    return reader.read(task.now).events

@@ -4,7 +4,7 @@ import logging
 import pickle
 import signal
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,8 +28,9 @@ class Task(NamedTuple):
 def read_slice(task: Task) -> Slice | None:
     if (reader := resumed(task.new_reader, task.saved)) is None:
         return None
-    piece = reader.read(task.now)
-    return piece if reader.interval_ms is None else None  # the ingester must keep a reader that is polled
+    with closing(reader):
+        piece = reader.read(task.now)
+        return piece if reader.interval_ms is None else None  # the ingester must keep a reader that is polled
 
 
 def resumed(new_reader: NewReader, saved: bytes) -> Reader | None:

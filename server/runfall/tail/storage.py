@@ -57,6 +57,9 @@ def restored(saved: bytes, kind: type[T]) -> T | None:
         return None
 
 
+Reopen = Callable[[Path], "Storage"]  # makes a storage in the prefetch process, so it must pickle
+
+
 class Storage(ABC):
     """Finds the sessions that changed, and reads them. Making one must be cheap and touch no disk."""
 
@@ -66,7 +69,7 @@ class Storage(ABC):
         self.problems: list[Problem] = []  # parts of it that cannot be read
         self.is_listed = False  # all of its sessions have been listed at least once
         self.has_events = False  # its source is woken when one of its files is written
-        self.reopen: Callable[[Path], Storage] | None = None  # a module's function, for the prefetch process
+        self.reopen: Reopen | None = None  # without it, the storage is not prefetched
         self.updated: dict[str, int] = {}  # every session in it, with about when that last changed
         self._progress: dict[str, Progress] = {}
         self._active_ts = 0  # the latest of any session

@@ -1,7 +1,6 @@
 """A source whose streams are the sessions in one or more storages. Each session has its own checkpoint."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from runfall.source import Context, Problem
 from runfall.tail import access, skips
 from runfall.tail.prefetching import PrefetchingSource
 from runfall.tail.reader import NewReader, Reader, Slice
-from runfall.tail.storage import Progress, Storage, restored
+from runfall.tail.storage import Progress, Reopen, Storage, restored
 from runfall.tail.stream import Stream
 from runfall.tail.timers import IDLE_MS, next_tick
 from runfall.text import path_text
@@ -45,7 +44,7 @@ class Session(Stream):
 
     def portable_reader(self) -> NewReader | None:
         reopen = self.storage.reopen
-        return reopen and partial(_reader_elsewhere, reopen, self.storage.path, self.id, self.location)
+        return reopen and partial(_PrefetchReader, reopen, self.storage.path, self.id, self.location)
 
     def progress(self) -> Progress:
         return restored(self.checkpoint.signature, Progress) or Progress()
@@ -79,15 +78,18 @@ class _SessionReader(Reader):
         )
 
 
-def _reader_elsewhere(
-    reopen: Callable[[Path], Storage], path: Path, session_id: str, location: str
-) -> Reader:
-    return _SessionReader(_reopened(reopen, path), session_id, location)
+class _PrefetchReader(_SessionReader):
+    """Nothing polls the storage in the prefetch process, so each reader closes it."""
+
+    def __init__(self, reopen: Reopen, path: Path, session_id: str, location: str) -> None:
+        super().__init__(_reopened(reopen, path), session_id, location)
+
+    def close(self) -> None:
+        self._storage.close()
 
 
 @cache
-def _reopened(reopen: Callable[[Path], Storage], path: Path) -> Storage:
-    """It stays open until the prefetch process ends."""
+def _reopened(reopen: Reopen, path: Path) -> Storage:
     return reopen(path)
 
 

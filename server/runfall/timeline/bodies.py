@@ -30,7 +30,7 @@ class Body(msgspec.Struct, array_like=True, frozen=True, gc=False):
     span: tuple[int, int] | None = None  # in place of the content: where that lies in its session's frame
 
 
-class Frame(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class BodyFrame(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """Bodies that are compressed together, as the store keeps them."""
 
     compressed: bytes

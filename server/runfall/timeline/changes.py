@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 
 from runfall.model import Alert, Call, Kind, Message
-from runfall.timeline.bodies import Body, Frame
+from runfall.timeline.bodies import Body, BodyFrame
 from runfall.timeline.items import CallItem, Copyable, Item
 from runfall.timeline.run import CachedRun, CallState
 from runfall.timeline.session import CachedSession
@@ -96,7 +96,7 @@ class Changes(Struct):
     runs: dict[str, CachedRun] = {}
     calls: dict[str, CallChange] = {}
     messages: dict[str, MessageChange] = {}
-    frames: dict[str, Frame] = {}  # by session; the bodies of its calls lie in it
+    frames: dict[str, BodyFrame] = {}  # by session; the bodies of its calls lie in it
     outputs: dict[str, str | None] = {}  # by call; None deletes one
     patches: dict[str, str] = {}  # by call
     alerts: dict[str, Alert] = {}

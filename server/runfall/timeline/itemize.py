@@ -76,8 +76,8 @@ class Itemizer(msgspec.Struct, frozen=True):
                 | events.Rewound()
             ):
                 self.session_items.append(self._session_item(event))
-            case _:
-                pass  # `ReplyBegan` counts only as activity, and `Unknown` is counted by its source
+            case _:  # the first counts only as activity, and the second is counted by its source
+                assert isinstance(event, events.ReplyBegan | events.Unknown)
 
     def _keep(self, item: Copyable) -> None:
         known = self.copyables.get(item.id)

@@ -11,7 +11,7 @@ import msgspec
 from runfall import events, ids
 from runfall.events import Event
 from runfall.source import READER_VERSION, Agent
-from runfall.timeline.bodies import Body, Frame
+from runfall.timeline.bodies import Body, BodyFrame
 from runfall.timeline.itemize import Bodies, Itemizer
 from runfall.timeline.items import CallItem, Copyable, SessionItem
 from runfall.timeline.session import Extent
@@ -19,7 +19,7 @@ from runfall.toolspec import ToolSpec
 
 # The events that say something of other sessions or of a process, which the fold must see for itself.
 KeptEvent = events.SessionSeen | events.Spawned | events.Presence
-Spot = tuple[int, int]  # a place and a time
+PlaceAndTime = tuple[int, int]
 
 
 class BatchPart(msgspec.Struct, array_like=True):
@@ -35,14 +35,14 @@ class BatchPart(msgspec.Struct, array_like=True):
     times: list[int] = msgspec.field(default_factory=lambda: [0])  # when the session was heard from
     life_ts: int = 0  # of the latest sign of life that is no activity
     span: tuple[int, int] | None = None  # the first and the last place that was read from a transcript
-    frame: Frame | None = None  # holds the bodies that have a span
+    frame: BodyFrame | None = None  # holds the bodies that have a span
 
 
 unpack_parts = msgspec.msgpack.Decoder(dict[str, BatchPart]).decode
 
 
 def pack_parts(parts: dict[str, BatchPart]) -> bytes:
-    """For another process. It first moves the bodies of calls into the frame that the store will keep."""
+    """Encodes `parts` for the ingester, after moving their calls' bodies into the frame that is stored."""
     for part in parts.values():
         calls = [item for item in part.copyables if type(item) is CallItem]
         contents, end = [], 0
@@ -51,7 +51,7 @@ def pack_parts(parts: dict[str, BatchPart]) -> bytes:
                 start, end = end, end + len(body.content)
                 contents.append(body.content)
                 part.bodies[key] = Body(b"", body.words, (start, end))
-        part.frame = Frame.of(contents) if contents else None
+        part.frame = BodyFrame.of(contents) if contents else None
     return msgspec.msgpack.encode(parts)
 
 
@@ -97,8 +97,8 @@ def validated(event: Event) -> Event:
 
 def _note_extent(part: BatchPart, batch: Sequence[Event]) -> None:
     extent, times = part.extent, part.times
-    words: list[Spot] = []  # the model's replies and calls
-    others: list[Spot] = []  # all other activity
+    words: list[PlaceAndTime] = []  # the model's replies and calls
+    others: list[PlaceAndTime] = []  # all other activity
     places = []  # of what is no activity
     contexts = [extent.context]  # the place and size of each context
     for event in batch:
@@ -126,10 +126,10 @@ def _note_extent(part: BatchPart, batch: Sequence[Event]) -> None:
             places.append(event.position)
         else:
             _note_other(part, event)
-    spots = words + others
-    times += map(itemgetter(1), spots)
-    places += map(itemgetter(0), spots)
-    extent.last_ts, extent.latest, extent.context = max(times), max(spots, default=(0, 0)), max(contexts)
+    activity = words + others
+    times += map(itemgetter(1), activity)
+    places += map(itemgetter(0), activity)
+    extent.last_ts, extent.latest, extent.context = max(times), max(activity, default=(0, 0)), max(contexts)
     extent.note_word(*max(words, default=(0, 0)))
     part.span = (min(places), max(places)) if places else None
 

@@ -268,7 +268,9 @@ def test_a_server_pushes_a_running_call_and_never_blocks_the_agent(v1, tmp_path)
         wait_for(lambda: v1.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0))
 
 
-def test_a_quiet_database_is_polled_seldom_and_a_commit_wakes_its_source(v1, tmp_path):
+@pytest.fixture
+def resting(v1, tmp_path):
+    """A source that only a file event wakes, the event that it sets then, and the times of later polls."""
     if not HAS_INOTIFY or not are_local([str(tmp_path)]):
         pytest.skip("only inotify on a local disk is trusted")
     v1.prompt("ses_a", 0, "Build")
@@ -283,7 +285,24 @@ def test_a_quiet_database_is_polled_seldom_and_a_commit_wakes_its_source(v1, tmp
         source.start(Context(checkpoints={}, reread=False, wake=woken.set, follow=True))
         wait_for(is_resting)
         woken.clear()
-        v1.prompt("ses_b", 0, "Test")
-        wait_for(woken.is_set)
-        source.poll(next(ticks))
-        assert "ses_b" in {batch.stream for batch in batches_of(source)}
+        yield source, woken, ticks
+
+
+def test_a_quiet_database_is_polled_seldom_and_a_commit_wakes_its_source(v1, resting):
+    source, woken, ticks = resting
+    v1.prompt("ses_b", 0, "Test")
+    wait_for(woken.is_set)
+    source.poll(next(ticks))
+    assert "ses_b" in {batch.stream for batch in batches_of(source)}
+
+
+def test_a_commit_just_after_another_is_read_after_a_short_rest(v1, resting):
+    source, woken, ticks = resting
+    v1.prompt("ses_b", 0, "Test")
+    wait_for(woken.is_set)
+    due_ts = source.poll(now := next(ticks))
+    batches_of(source)
+    v1.prompt("ses_c", 0, "Ship")
+    assert due_ts <= now + 25
+    source.poll(due_ts)
+    assert "ses_c" in {batch.stream for batch in batches_of(source)}

@@ -11,7 +11,7 @@ from runfall.agents.opencode import log
 from runfall.agents.opencode.layout import discover
 from runfall.source import Context, SourceStatus
 from runfall.tail import access
-from runfall.tail.storage import Progress, SessionSlice
+from runfall.tail.storage import Progress, SessionSlice, Storage
 from runfall.tail.storage_source import StorageSource
 from runfall.tail.timers import IDLE_MS, has_ticked
 from runfall.tail.watcher import FileWatcher, Watched
@@ -95,6 +95,8 @@ class OpenCodeSource(StorageSource):
         for key, path in paths.items():
             if key not in self.storages:
                 self._open(key, path, is_tree=path in found.trees)
+            # The prefetch process cannot skip what a newer storage has copied, so it reads only the newest.
+            self.storages[key].reopen = _open_database if path in found.databases[:1] else None
         if self.follow and HAS_INOTIFY:
             self._watcher.watch(_folders_of(found.databases))
         if found.databases and log.PATH not in self.storages and self._path.is_dir():
@@ -105,10 +107,7 @@ class OpenCodeSource(StorageSource):
         from runfall.agents.opencode.tree import Tree
 
         read = partial(self._read_unless_copied, key)
-        storage = Tree(path, self._path, read) if is_tree else open_database(path, read)
-        if not is_tree and key == self._newest_first[0]:  # only this process knows what an older one repeats
-            storage.reopen = open_database
-        self.add_storage(key, storage)
+        self.add_storage(key, Tree(path, self._path, read) if is_tree else open_database(path, read))
 
     def _read_unless_copied(self, key: str, transcript: "Transcript", saved: bytes) -> SessionSlice:
         """Skips the old copy of a session that an upgrade has copied into a newer storage."""
@@ -128,6 +127,12 @@ class OpenCodeSource(StorageSource):
             self._sizes = sizes
             self._session_count = len(set().union(*(storage.updated for storage in storages)))
         return self._session_count
+
+
+def _open_database(path: Path) -> Storage:
+    from runfall.agents.opencode.database import open_database
+
+    return open_database(path)
 
 
 def _folders_of(databases: list[Path]) -> Watched:
