@@ -1,8 +1,9 @@
 """Reads a patch, as a unified diff or in a `*** Begin Patch` envelope, into the lines of each file."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 LineKind = Literal["same", "added", "removed", "gap"]
 
@@ -28,8 +29,7 @@ class Line(NamedTuple):
     number: int | None = None  # in the new file, or for a removed line in the old one
 
 
-@dataclass(slots=True)
-class FilePatch:
+class FilePatch(Struct):
     path: str = ""  # empty if the patch names no file
     verb: str = ""
     lines: list[Line] = field(default_factory=list)
@@ -44,8 +44,7 @@ class FilePatch:
         return sum(line.kind == kind for line in self.lines)
 
 
-@dataclass(slots=True)
-class _Hunk:
+class _Hunk(Struct):
     """The numbers of the next line on each side, and those at which the hunk ends."""
 
     old: int = 0

@@ -4,15 +4,15 @@ An agent only describes these. The probe does the looking, and says nothing wher
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
+
+from msgspec import Struct
 
 from runfall.toolspec import command_line
 
 
-@dataclass(frozen=True, slots=True)
-class ByPidFile:
+class ByPidFile(Struct, frozen=True):
     """The agent writes down its pid. `pids(home, session)` gives each pid with the file that names it.
 
     A process that began after its file was last written has only reused the number, and is left out.
@@ -21,15 +21,13 @@ class ByPidFile:
     pids: Callable[[Path, str], Iterable[tuple[int, Path]]]
 
 
-@dataclass(frozen=True, slots=True)
-class ByLock:
+class ByLock(Struct, frozen=True):
     """The agent locks `file(home, session)` while it has the session open. The probe never takes the lock."""
 
     file: Callable[[Path, str], Path]
 
 
-@dataclass(frozen=True, slots=True)
-class ByFolder:
+class ByFolder(Struct, frozen=True):
     """The agent works in the session's folder, and `is_agent(arguments)` knows it by its command line.
 
     If it keeps a database open, name that in `databases(home)`: only a process that has it open then counts.
@@ -39,8 +37,7 @@ class ByFolder:
     databases: Callable[[Path], Iterable[Path]] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Scripts:
+class Scripts(Struct, frozen=True):
     """A tool that runs code, whose own commands the agent records only once they have ended.
 
     The probe announces each one while it runs, as a call of `command_tool` whose key is its `call_variable`.
@@ -66,8 +63,7 @@ class Approvals(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ProcessSpec:
+class ProcessSpec(Struct, frozen=True, kw_only=True):
     """`session` is always the agent's own id. Of a process's environment, only what is named here is kept."""
 
     agent: ByPidFile | ByLock | ByFolder

@@ -4,9 +4,10 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
+
+from msgspec import Struct, field
 
 from runfall.model import Family
 
@@ -44,8 +45,7 @@ _POWERSHELL = re.compile(r"(^|[\\/])(powershell|pwsh)(\.exe)? -c(ommand)?$", re.
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]")
 
 
-@dataclass(frozen=True, slots=True)
-class Timeout:
+class Timeout(Struct, frozen=True):
     """Where a tool's input says how long it may run. A call that took longer must have waited."""
 
     field: str
@@ -74,8 +74,7 @@ class Question(NamedTuple):
     answers: Sequence[str] = ()  # the chosen labels, or the person's own words
 
 
-@dataclass(frozen=True, slots=True)
-class ToolSpec:
+class ToolSpec(Struct, frozen=True):
     """One tool of an agent.
 
     `subject` says what a call is about, and its first line or so becomes the summary. It lists the input

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from runfall.guard import guarded
 from runfall.model import FullCall
@@ -21,8 +23,7 @@ _MAX_EDITS = 100
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(Struct, frozen=True):
     title: str
     body: Body
     folded: bool = False
@@ -41,8 +42,7 @@ class Section:
         return is_cut(self.body.text) or is_cut(self.body.before)
 
 
-@dataclass(frozen=True, slots=True)
-class _Input:
+class _Input(Struct, frozen=True):
     """A call's input, or one edit in it, whose fields are looked up by their role."""
 
     fields: Mapping[str, Any]

@@ -6,9 +6,10 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from runfall.health import Health
 from runfall.source import Problem
@@ -32,8 +33,7 @@ class Signature(NamedTuple):
         return b"%x %x %x" % self
 
 
-@dataclass(slots=True, eq=False)
-class Node:
+class Node(Struct, eq=False):
     path: str
     real: str  # with links resolved, so that a file with two paths is read once
     depth: int
@@ -47,7 +47,6 @@ class Node:
         self.settled = abs(now - self.signature.ts) > SETTLE_MS
 
 
-@dataclass(slots=True, eq=False)
 class Folder(Node):
     children: dict[str, Node | None] = field(default_factory=dict)  # None: the layout has no use for it
     stale: bool = False  # it has changed since its listing began

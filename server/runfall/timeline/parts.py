@@ -38,7 +38,8 @@ class BatchPart(msgspec.Struct, array_like=True):
     frame: BodyFrame | None = None  # holds the bodies that have a span
 
 
-unpack_parts = msgspec.msgpack.Decoder(dict[str, BatchPart]).decode
+def unpack_parts(packed: memoryview) -> dict[str, BatchPart]:
+    return msgspec.msgpack.decode(packed, type=dict[str, BatchPart])
 
 
 def pack_parts(parts: dict[str, BatchPart]) -> bytes:

@@ -1,9 +1,8 @@
 """A run in memory: its row and, once it is needed, the items in its range."""
 
 from bisect import insort
-from dataclasses import dataclass, field
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from runfall.model import Call, Run
 from runfall.timeline.items import CallItem, RunItem, Text, TurnEnd
@@ -21,8 +20,7 @@ class CallState(Struct, eq=False, gc=False):
     progress_ts: int = 0  # when its progress last changed
 
 
-@dataclass(slots=True, eq=False)
-class RunContents:
+class RunContents(Struct, eq=False):
     items: dict[str, RunItem] = field(default_factory=dict)
     order: list[tuple[int, str]] = field(default_factory=list)  # place, id
     copies: set[str] = field(default_factory=set)  # items that another session owns
@@ -58,8 +56,7 @@ class RunContents:
             self.index.toggle_end(item, present)
 
 
-@dataclass(slots=True, eq=False)
-class CachedRun:
+class CachedRun(Struct, eq=False):
     """`row` is `None` while there is nothing to show: no prompt of its own and no work."""
 
     id: str

@@ -4,8 +4,9 @@ Quotes inside a JSON string are escaped, so the text of a result cannot pass for
 """
 
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from runfall.agents.fields import epoch_ms
 
@@ -19,8 +20,7 @@ class OversizeResult(NamedTuple):
     failed: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class ResultFields:
+class ResultFields(Struct, frozen=True, kw_only=True):
     """Names the fields of an agent's result line. The first match counts, at whatever depth."""
 
     kind: tuple[str, str]  # a field near the start, and a pattern for the value that marks a result
