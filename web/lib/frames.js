@@ -5,8 +5,6 @@
 
 import { now } from "./clock.js";
 
-/** A draw function returns this to be called again in the next frame. */
-export const NEXT_FRAME = 0;
 /** A draw function with a running timer returns this, which is short enough that no second is skipped. */
 export const TICK_MS = 250;
 
@@ -46,8 +44,7 @@ export function scheduleDraw(draw, signal) {
     clearTimeout(timer);
     if (signal?.aborted) return;
     const delay = draw(time);
-    if (delay === NEXT_FRAME) request();
-    else if (typeof delay === "number") timer = window.setTimeout(request, delay);
+    if (typeof delay === "number") timer = window.setTimeout(request, delay);
   }
   return request;
 }

@@ -7,7 +7,8 @@ import { promptOf } from "../labels/runs.js";
 import { UNREAD } from "../labels/sessions.js";
 import { h, refill, setText } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
-import { NEXT_FRAME, scheduleDraw, TICK_MS } from "../lib/frames.js";
+import { scheduleDraw, TICK_MS } from "../lib/frames.js";
+import { clamp } from "../lib/time-scale.js";
 import { failureNotice, notice, spinner } from "../lib/widgets.js";
 import { createCopyLink } from "../session-page/copy-link.js";
 import { createChanges } from "./changes.js";
@@ -25,7 +26,10 @@ import { Waterfall } from "./waterfall.js";
 /** @import { CreateScale } from "../lib/time-scale.js" */
 /** @import { Route } from "../routes.js" */
 
-/** A live run is redrawn whenever its bars have moved this far, and at least ten times a second. */
+/**
+ * A live run is redrawn whenever its bars have moved this far, but from ten to thirty times a second.
+ * Any more often, and a new call would usually wait for the frame before it.
+ */
 const STEP_PX = 0.5;
 const TENTH_MS = 100;
 const TWO_FRAMES_MS = 33;
@@ -151,7 +155,7 @@ export class MonitorView {
     if (feed.state !== "live") return undefined;
     if (!live) return this.calls().some((call) => isGrowing(rows, call)) ? TICK_MS : undefined;
     const stepMs = (scene.scale.visibleMs / scene.widthPx) * STEP_PX;
-    return stepMs < TWO_FRAMES_MS ? NEXT_FRAME : Math.min(stepMs, TENTH_MS) - TWO_FRAMES_MS / 2;
+    return clamp(stepMs, TWO_FRAMES_MS, TENTH_MS) - TWO_FRAMES_MS / 2; // the draw then waits for a frame
   }
 
   #load() {
