@@ -149,11 +149,12 @@ class _Session:
         row = (*ids, self._id, self.ts, self.ts, json.dumps(data))
         self._db.execute(
             f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})"
-            " ON CONFLICT DO UPDATE SET time_updated = excluded.time_updated, data = excluded.data",
+            " ON CONFLICT (id) DO UPDATE SET time_updated = excluded.time_updated, data = excluded.data",
             row,
         )
         self._db.execute(
-            "INSERT INTO event_sequence VALUES (?, 0) ON CONFLICT DO UPDATE SET seq = seq + 1", (self._id,)
+            "INSERT INTO event_sequence VALUES (?, 0) ON CONFLICT (aggregate_id) DO UPDATE SET seq = seq + 1",
+            (self._id,),
         )
 
 
