@@ -7,6 +7,7 @@ import pytest
 
 from runfall.clock import wall_clock
 from runfall.events import ProcessSeen
+from runfall.ingest import ingester
 from runfall.model import Process
 from runfall.relay import hosts, wire
 from runfall.relay.connection import STREAM
@@ -151,6 +152,19 @@ def test_a_machine_that_said_goodbye_is_not_listed_until_it_is_back(tmp_path, br
         assert late.source("host laptop") is None
     with publishing(laptop, broker):
         assert desk.until(lambda: desk.source("host laptop")).state == "ok"
+
+
+def test_indexing_ends_only_once_the_backlog_has_told_on_its_machines(tmp_path, broker, laptop, monkeypatch):
+    monkeypatch.setattr(ingester, "READ_SECONDS", 0)  # a commit for each batch
+    with publishing(laptop, broker) as publisher:
+        wait_for(lambda: publisher.is_caught_up)
+        publisher.say_goodbye(DEADLINE)
+    with Listener(tmp_path / "late", broker) as late:
+        wait_for(lambda: late.ingester._poll(force=True) or late.relay.pending())
+        while late.relay.indexing():
+            late.ingester._poll(force=True)
+            late.ingester._work()
+        assert named(late)["unreachable"] == "laptop has stopped forwarding"
 
 
 @pytest.mark.parametrize(("later_ms", "is_listed"), [(-1, False), (1, True)])

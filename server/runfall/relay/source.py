@@ -44,7 +44,7 @@ class RelaySource:
 
     def indexing(self) -> bool:
         reading = self._reading
-        return reading is not None and reading.is_behind and self._health.failure is None
+        return reading is not None and reading.is_indexing and self._health.failure is None
 
     def status(self) -> SourceStatus:
         stream = self._reading.inbox.stream if self._reading else None
@@ -71,6 +71,7 @@ class _Reading:
         self._parts = Parts(context.checkpoints, self._unsaved)
         self.hosts = HostRegistry(context.checkpoints, self._unsaved, wall_clock())
         self.is_behind = True  # until all that the stream held at the start has been read
+        self.is_indexing = True  # until what that said of the hosts has been read too
         position = msgspec.json.decode(context.checkpoints.get(_POSITION, b"[]"), type=Position)
         self.inbox = Inbox(address, host, position, health, context.wake)
 
@@ -91,6 +92,7 @@ class _Reading:
         if is_due:
             self.hosts.update_silence(now, is_behind=self.is_behind)
             self._updated_ts = now
+        self.is_indexing &= self.is_behind or self.hosts.has_changed
 
     def pending(self) -> int | None:
         if self.inbox.messages:
@@ -111,7 +113,7 @@ class _Reading:
             batch.committed = partial(self.inbox.acknowledge, message)
         batch.checkpoints = dict(self._unsaved)
         self._unsaved.clear()
-        if self.is_behind:
+        if self.is_indexing:
             self.poll(wall_clock())
         return batch
 
