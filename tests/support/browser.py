@@ -86,6 +86,12 @@ def leave(page):
     page.goto("about:blank")
 
 
+def forget_restart(console_errors):
+    """Drops what a restart makes the browser log. A server that is just back answers `POST /ws` with 426."""
+    expected = ("net::ERR_CONNECTION", "426 (Upgrade Required)")
+    console_errors[:] = [error for error in console_errors if not any(each in error for each in expected)]
+
+
 @contextmanager
 def visited(server, page):
     """Runs a server. The page is unloaded before the server stops, or it would log connection errors."""

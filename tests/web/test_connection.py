@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from runfall.demo.writers.claude_code import ClaudeCodeWriter
 from runfall.demo.writers.transcript import Shell
-from tests.support.browser import leave, listening, visited
+from tests.support.browser import forget_restart, leave, listening, visited
 from tests.support.disk import NO_BYTECODE, leave_room
 from tests.support.gateway import TOKEN, Gateway
 from tests.support.server import Server
@@ -81,7 +81,7 @@ def test_a_lost_server_is_marked_and_the_page_catches_up(page, empty_stage, cons
     expect(page.locator(".bar[data-status=ok]")).to_have_count(1)
     expect(page.locator(".row:has(.bar[data-growing])")).to_contain_text("make test")
     leave(page)
-    console_errors[:] = [error for error in console_errors if "net::ERR_CONNECTION" not in error]
+    forget_restart(console_errors)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process")
@@ -104,7 +104,7 @@ def test_a_full_disk_is_limit_in_place_of_the_progress_of_indexing(page, tmp_pat
         ClaudeCodeWriter(home, title="Later").prompt("Test it")
         expect(banner).to_contain_text(re.compile("^Cannot write to the store.*Make room"))
         leave(page)
-    console_errors[:] = [error for error in console_errors if "net::ERR_CONNECTION" not in error]
+    forget_restart(console_errors)
 
 
 def test_a_gateways_session_is_fetched_when_opened_and_its_loss_is_explained(page, tmp_path):

@@ -8,7 +8,7 @@ from runfall.demo.writers.transcript import Shell
 from runfall.events import Said
 from runfall.settings import Settings
 from runfall.store.removal import DAY_MS
-from tests.support.browser import leave
+from tests.support.browser import forget_restart, leave
 from tests.web.desk import Desk
 from tests.web.site import badge, panel, section, transcript
 
@@ -79,7 +79,7 @@ def test_show_all_keeps_the_message_while_the_server_is_down(desk, page, console
     expect(message).to_contain_text("its last line")
     expect(message.get_by_role("alert")).to_be_hidden()
     leave(page)
-    console_errors[:] = [error for error in console_errors if "ERR_CONNECTION_" not in error]
+    forget_restart(console_errors)
 
 
 @pytest.fixture

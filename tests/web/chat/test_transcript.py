@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from runfall.demo.writers.transcript import Shell
-from tests.support.browser import leave, listening, wait_for_draw
+from tests.support.browser import forget_restart, leave, listening, wait_for_draw
 from tests.support.server import wait_for
 from tests.web.site import panel, transcript
 
@@ -183,4 +183,4 @@ def test_it_catches_up_after_a_restart_and_says_where_bodies_are_missing(empty_s
     page.locator(".badge").click()
     expect(panel(page)).to_contain_text("--no-bodies")
     leave(page)
-    console_errors[:] = [error for error in console_errors if "ERR_CONNECTION_" not in error]
+    forget_restart(console_errors)
