@@ -26,13 +26,15 @@ def payload(message):
 
 
 def comparable(value):
-    """Drops what depends on when a dashboard reads: its revs, and since when and why a session is stale.
+    """Drops what depends on when a dashboard reads: its revs, and since when a session is stale.
 
     A machine's goodbye is remembered for a day, after which it is only unreachable.
     """
     if isinstance(value, dict):
         kept = {key: comparable(item) for key, item in value.items() if key not in ("rev", "state_ts")}
-        return kept | {"unreachable": True} if value.get("unreachable") else kept
+        if reason := kept.get("unreachable"):
+            kept["unreachable"] = reason.replace("has stopped forwarding", "is unreachable")
+        return kept
     return list(map(comparable, value)) if isinstance(value, list) else value
 
 
