@@ -154,7 +154,7 @@ def test_a_machine_that_said_goodbye_is_not_listed_until_it_is_back(tmp_path, br
         assert desk.until(lambda: desk.source("host laptop")).state == "ok"
 
 
-def test_indexing_ends_only_once_the_backlog_has_told_on_its_machines(tmp_path, broker, laptop, monkeypatch):
+def test_a_goodbye_in_the_backlog_is_stored_before_indexing_ends(tmp_path, broker, laptop, monkeypatch):
     monkeypatch.setattr(ingester, "READ_SECONDS", 0)  # a commit for each batch
     with publishing(laptop, broker) as publisher:
         wait_for(lambda: publisher.is_caught_up)

@@ -71,7 +71,7 @@ class _Reading:
         self._parts = Parts(context.checkpoints, self._unsaved)
         self.hosts = HostRegistry(context.checkpoints, self._unsaved, wall_clock())
         self.is_behind = True  # until all that the stream held at the start has been read
-        self.is_indexing = True  # until what that said of the hosts has been read too
+        self.is_indexing = True  # until the changes to the hosts from that backlog have been read too
         position = msgspec.json.decode(context.checkpoints.get(_POSITION, b"[]"), type=Position)
         self.inbox = Inbox(address, host, position, health, context.wake)
 
